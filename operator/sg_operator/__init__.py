@@ -1,0 +1,1 @@
+"""A Kubernetes operator for AWS EC2 security groups."""

@@ -1,0 +1,1 @@
+"""What decides when to reconcile: the watch, the queue and the sweep, with metrics and health."""

@@ -1,0 +1,1 @@
+"""All traffic with AWS. The SDK's dictionaries and exceptions stop here."""

@@ -1,0 +1,1 @@
+"""All traffic with the Kubernetes API, other than the watch."""

@@ -1,0 +1,1 @@
+"""The pure core: spec, status, rules and plans. No I/O, clock or log."""

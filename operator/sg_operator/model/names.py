@@ -1,0 +1,15 @@
+"""The names that users and their stored data depend on."""
+
+GROUP = "ec2.sg-operator.dev"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+KIND = "SecurityGroup"
+PLURAL = "securitygroups"
+
+PREFIX = "sg-operator.dev/"
+FINALIZER = f"{PREFIX}finalizer"
+
+CLUSTER_TAG = f"{PREFIX}cluster"
+NAMESPACE_TAG = f"{PREFIX}namespace"
+NAME_TAG = f"{PREFIX}name"
+MANAGED_TAG = f"{PREFIX}managed"

@@ -1,0 +1,115 @@
+"""The one-peer rule, to which both the spec and EC2's answers are flattened."""
+
+from enum import StrEnum
+from ipaddress import ip_network
+from typing import NamedTuple
+
+ANY = -1
+ALL_PROTOCOLS = "-1"
+PORT_PROTOCOLS = frozenset({"tcp", "udp"})
+ICMP_PROTOCOLS = frozenset({"icmp", "icmpv6"})
+_PROTOCOL_NAMES = {"6": "tcp", "17": "udp", "1": "icmp", "58": "icmpv6", "all": ALL_PROTOCOLS}
+
+
+def canonical_protocol(spelling: str | int) -> str:
+    """The name of a protocol that EC2 knows by name, else its number."""
+    text = str(spelling).lower()
+    return _PROTOCOL_NAMES.get(text, text)
+
+
+class Direction(StrEnum):
+    INGRESS = "ingress"
+    EGRESS = "egress"
+
+
+class PeerKind(StrEnum):
+    IPV4 = "ipv4"
+    IPV6 = "ipv6"
+    PREFIX_LIST = "prefix-list"
+    GROUP = "group"
+
+
+class Peer(NamedTuple):
+    """The far end of a rule: a network address with its mask, a prefix list ID or a group ID."""
+
+    kind: PeerKind
+    value: str
+
+    @property
+    def is_cidr(self) -> bool:
+        return self.kind in (PeerKind.IPV4, PeerKind.IPV6)
+
+    def may_overlap(self, other: "Peer") -> bool:
+        """Groups and prefix lists hide their addresses, so only two CIDRs can be told apart."""
+        if not (self.is_cidr and other.is_cidr):
+            return True
+        return self.kind is other.kind and ip_network(self.value).overlaps(ip_network(other.value))
+
+    def covers(self, other: "Peer") -> bool:
+        if not (self.is_cidr and self.kind is other.kind):
+            return self == other
+        wide, narrow = ip_network(self.value), ip_network(other.value)
+        return wide.prefixlen <= narrow.prefixlen and wide.overlaps(narrow)
+
+
+# Stands for the group's own ID, which is not known until the group exists.
+SELF = Peer(PeerKind.GROUP, "self")
+
+
+class Traffic(NamedTuple):
+    """A rule without its peer. For ICMP the ports are type and code; ANY is a wildcard."""
+
+    direction: Direction
+    protocol: str
+    from_port: int = ANY
+    to_port: int = ANY
+
+    def overlaps(self, other: "Traffic") -> bool:
+        if self.direction is not other.direction:
+            return False
+        if self.protocol == other.protocol and self.protocol in PORT_PROTOCOLS:
+            return self.from_port <= other.to_port and other.from_port <= self.to_port
+        return self.covers(other) or other.covers(self)
+
+    def covers(self, other: "Traffic") -> bool:
+        if self.direction is not other.direction:
+            return False
+        if self.protocol != other.protocol:
+            return self.protocol == ALL_PROTOCOLS
+        if self.protocol in PORT_PROTOCOLS:
+            return self.from_port <= other.from_port and other.to_port <= self.to_port
+        return self.from_port in (ANY, other.from_port) and self.to_port in (ANY, other.to_port)
+
+    @property
+    def service(self) -> str:
+        """Protocol and ports as people say them: `tcp 80-90`, `icmp type 8`, `all traffic`."""
+        if self.protocol == ALL_PROTOCOLS:
+            return "all traffic"
+        if self.protocol in PORT_PROTOCOLS:
+            last = "" if self.to_port == self.from_port else f"-{self.to_port}"
+            return f"{self.protocol} {self.from_port}{last}"
+        if self.protocol not in ICMP_PROTOCOLS:
+            return f"protocol {self.protocol}"
+        kind = "" if self.from_port == ANY else f" type {self.from_port}"
+        code = "" if self.to_port == ANY else f" code {self.to_port}"
+        return f"{self.protocol}{kind}{code}"
+
+    def with_peer(self, peer: object) -> str:
+        preposition = "from" if self.direction is Direction.INGRESS else "to"
+        return f"{self.direction} {self.service} {preposition} {peer}"
+
+
+class Rule(NamedTuple):
+    """A rule's identity. Its description is an attribute, and not part of this."""
+
+    traffic: Traffic
+    peer: Peer
+
+    def may_overlap(self, other: "Rule") -> bool:
+        return self.traffic.overlaps(other.traffic) and self.peer.may_overlap(other.peer)
+
+    def covers(self, other: "Rule") -> bool:
+        return self.traffic.covers(other.traffic) and self.peer.covers(other.peer)
+
+    def __str__(self) -> str:
+        return self.traffic.with_peer(self.peer.value)

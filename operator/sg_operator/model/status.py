@@ -1,0 +1,95 @@
+"""The status of a SecurityGroup, as stored. The descriptions are what `kubectl explain` prints."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, frozen=True)
+
+
+class Condition(_Stored):
+    """One aspect of the object's state, in the kstatus convention."""
+
+    type: str = Field(description="Ready, Reconciling or Stalled.")
+    status: Literal["True", "False", "Unknown"] = Field(description="Whether it holds.")
+    reason: str = Field(description="The cause, in one word.")
+    message: str = Field(description="The cause and the remedy.")
+    observed_generation: int = Field(description="The generation that this is about.")
+    last_transition_time: datetime = Field(description="When status last changed.")
+
+
+class RuleStatus(_Stored):
+    """A rule as EC2 reports it."""
+
+    id: str = Field(alias="securityGroupRuleID", description="The rule's sgr- ID.")
+    is_egress: bool = Field(description="True for an outbound rule.")
+    ip_protocol: str = Field(description="The protocol's name or number; -1 is every protocol.")
+    from_port: int = Field(description="The first port or the ICMP type; -1 is any.")
+    to_port: int = Field(description="The last port or the ICMP code; -1 is any.")
+    cidr_ipv4: str | None = Field(None, alias="cidrIPv4", description="The peer, if IPv4.")
+    cidr_ipv6: str | None = Field(None, alias="cidrIPv6", description="The peer, if IPv6.")
+    prefix_list_id: str | None = Field(
+        None, alias="prefixListID", description="The peer, if a prefix list."
+    )
+    referenced_group_id: str | None = Field(
+        None, alias="referencedGroupID", description="The peer, if a security group."
+    )
+    description: str | None = Field(None, description="The rule's description.")
+
+
+class Intent(_Stored):
+    """A create whose outcome is not known yet. While it stands, nothing different is created."""
+
+    account: str = Field(description="The AWS account that was asked.")
+    region: str = Field(description="The region that was asked.")
+    vpc_id: str = Field(alias="vpcID", description="The VPC that was asked for.")
+    name: str = Field(description="The group name that was asked for.")
+    time: datetime = Field(description="When it was last asked.")
+
+
+class Status(_Stored):
+    """What the operator has learnt. Facts about the group come from EC2, never from the spec."""
+
+    id: str | None = Field(None, description="The group's sg- ID.")
+    arn: str | None = Field(None, description="The group's ARN.")
+    owner_id: str | None = Field(None, alias="ownerID", description="The group's AWS account.")
+    region: str | None = Field(None, description="The group's region.")
+    vpc_id: str | None = Field(None, alias="vpcID", description="The group's VPC.")
+    name: str | None = Field(None, description="The group's name in EC2.")
+    description: str | None = Field(None, description="The group's description in EC2.")
+    owned: bool | None = Field(
+        None, description="True once the group carries this object's ownership tags."
+    )
+    owned_since: datetime | None = Field(
+        None, description="When this object created or found the group. EC2 may lag after it."
+    )
+    intent: Intent | None = Field(None, description="A create whose outcome is not known yet.")
+    managed_tag_keys: list[str] | None = Field(
+        None, description="The tag keys that the operator set, and so may remove."
+    )
+    observed_generation: int = Field(
+        -1, description="The generation that this status is about; -1 until first seen."
+    )
+    rules: list[RuleStatus] | None = Field(None, description="The rules in EC2.")
+    omitted_rule_count: int | None = Field(
+        None, description="How many rules were left out of the list to keep the object small."
+    )
+    ingress_rule_count: int | None = Field(None, description="The number of inbound rules in EC2.")
+    egress_rule_count: int | None = Field(None, description="The number of outbound rules in EC2.")
+    conditions: list[Condition] = Field(
+        default_factory=list, description="Ready, and Reconciling or Stalled while it is false."
+    )
+
+    @property
+    def ready(self) -> Condition | None:
+        return next((each for each in self.conditions if each.type == "Ready"), None)
+
+    def but(self, **changes: Any) -> "Status":
+        return self.model_copy(update=changes)
+
+    def as_stored(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)

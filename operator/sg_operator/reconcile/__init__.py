@@ -1,0 +1,1 @@
+"""One level-triggered pass over one object: locate, resolve, plan, apply, report."""
