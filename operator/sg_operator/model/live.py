@@ -1,0 +1,54 @@
+"""A group and its rules as EC2 reports them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sg_operator.model.names import CLUSTER_TAG, NAME_TAG, NAMESPACE_TAG
+from sg_operator.model.rule import Rule
+
+
+class Owner(NamedTuple):
+    """The object that a group belongs to. Its three tags are the only proof of that."""
+
+    cluster: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def named_by(cls, tags: Mapping[str, str]) -> "Owner | None":
+        parts = [tags.get(key, "") for key in (CLUSTER_TAG, NAMESPACE_TAG, NAME_TAG)]
+        return cls(*parts) if any(parts) else None
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return {CLUSTER_TAG: self.cluster, NAMESPACE_TAG: self.namespace, NAME_TAG: self.name}
+
+    def __str__(self) -> str:
+        return "/".join(self)
+
+
+class LiveRule(NamedTuple):
+    id: str
+    rule: Rule
+    description: str = ""
+    managed: bool = False  # carries the managed tag, so some spec once declared it
+    user_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class LiveGroup:
+    id: str
+    name: str
+    description: str
+    vpc_id: str
+    account: str
+    arn: str
+    tags: Mapping[str, str]
+    # The rules again, without IDs or tags. They come from another call than the LiveRules,
+    # so they show when that call has missed the group.
+    permissions: frozenset[Rule] = frozenset()
+
+    @property
+    def owner(self) -> Owner | None:
+        return Owner.named_by(self.tags)

@@ -1,0 +1,61 @@
+"""The comparator: what must change for a group's rules to be the desired ones."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
+
+from sg_operator.model.desired import DesiredRule
+from sg_operator.model.live import LiveRule
+from sg_operator.model.rule import Rule
+
+_by_rule = attrgetter("rule")
+
+
+class Redescription(NamedTuple):
+    live: LiveRule
+    description: str
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """Sorted, and in the order in which it is applied. An empty plan is false."""
+
+    add: tuple[DesiredRule, ...] = ()
+    mark: tuple[LiveRule, ...] = ()  # declared and present, but without the managed tag
+    describe: tuple[Redescription, ...] = ()
+    remove: tuple[LiveRule, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.add or self.mark or self.describe or self.remove)
+
+    def lines(self) -> list[str]:
+        """One readable line for each change to a rule. Marking changes no rule."""
+        return [
+            *(f"add {each.rule}" for each in self.add),
+            *(f'describe {live.rule} as "{text}"' for live, text in self.describe),
+            *(f"remove {each.rule}" for each in self.remove),
+        ]
+
+
+def plan_rules(desired: Iterable[DesiredRule], live: Iterable[LiveRule]) -> Plan:
+    wanted = {each.rule: each for each in desired}
+    present: dict[Rule, LiveRule] = {}
+    remove = []
+    for each in live:
+        if each.rule in wanted:
+            # EC2 holds a rule once, so a second copy is a lagging read and not worth a write.
+            present.setdefault(each.rule, each)
+        else:
+            remove.append(each)
+    matched = sorted(present.values(), key=_by_rule)
+    return Plan(
+        add=tuple(wanted[rule] for rule in sorted(wanted.keys() - present.keys())),
+        mark=tuple(each for each in matched if not each.managed),
+        describe=tuple(
+            Redescription(each, wanted[each.rule].description)
+            for each in matched
+            if each.description != wanted[each.rule].description
+        ),
+        remove=tuple(sorted(remove, key=_by_rule)),
+    )
