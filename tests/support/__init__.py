@@ -1,0 +1,1 @@
+"""A stand-in for EC2: a backend, the fault layer around it, and a server for both."""
