@@ -1,0 +1,1 @@
+"""The local stack: a real API server, the chart, and the operator as a process."""
