@@ -1,0 +1,112 @@
+"""The forms that single values must have.
+
+The API server runs these patterns with Go's engine and pydantic runs them with Rust's. In both,
+unlike Python's `re`, `$` is the very end of the text. They differ on `\\d`, `\\s` and case
+folding, so those are not used.
+"""
+
+from ipaddress import IPv6Network
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema
+
+from sg_operator.model.rule import ANY, canonical_protocol
+
+MAX_PORT = 65535
+
+# What to tell the user when a value does not match, by pattern.
+REMEDIES: dict[str, str] = {}
+
+
+def _pattern(body: str, remedy: str) -> str:
+    pattern = f"^{body}$"
+    REMEDIES[pattern] = remedy
+    return pattern
+
+
+def _id_pattern(prefix: str, noun: str) -> str:
+    return _pattern(
+        f"{prefix}-[0-9a-f]{{1,32}}", f"write {noun} ID, such as {prefix}-0123456789abcdef0"
+    )
+
+
+# Line breaks may surround a text, because YAML's block scalars end with one.
+_TEXT = _pattern(
+    r"[ \t\r\n]*[a-zA-Z0-9 ._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*",
+    "use only what EC2 accepts: a-z, A-Z, 0-9, spaces and ._-:/()#,@[]+=&;{}!$*",
+)
+_OCTET = "(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"
+_DOTTED = rf"({_OCTET}\.){{3}}{_OCTET}"
+_IPV4 = _pattern(
+    f"{_DOTTED}/(3[0-2]|[12]?[0-9])",
+    "write an IPv4 address with a mask, such as 10.0.0.0/16, or /32 for one host; "
+    "IPv6 goes in ipv6Ranges",
+)
+_HEXTET = "[0-9a-fA-F]{0,4}"
+_IPV6 = _pattern(
+    f"{_HEXTET}(:{_HEXTET}){{1,8}}(:{_DOTTED})?/(12[0-8]|1[01][0-9]|[1-9]?[0-9])",
+    "write an IPv6 address with a mask, such as 2001:db8::/48, or /128 for one host; "
+    "IPv4 goes in ipRanges",
+)
+_ACCOUNT = _pattern("[0-9]{12}", "write an AWS account ID of 12 digits, in quotes")
+
+# Listed, because CEL cannot afford to fold the case of an int-or-string on Kubernetes 1.33.
+_PROTOCOL_NAMES = (
+    *("tcp", "TCP", "Tcp", "udp", "UDP", "Udp", "icmp", "ICMP", "Icmp"),
+    *("icmpv6", "ICMPV6", "ICMPv6", "Icmpv6", "all", "ALL", "All"),
+)
+_PROTOCOL_NUMBERS = range(ANY, 256)
+_PROTOCOLS: dict[str | int, str] = {
+    each: canonical_protocol(each)
+    for each in (*_PROTOCOL_NAMES, *map(str, _PROTOCOL_NUMBERS), *_PROTOCOL_NUMBERS)
+}
+
+
+def spellings_of(protocols: frozenset[str]) -> list[str | int]:
+    return [spelling for spelling, protocol in _PROTOCOLS.items() if protocol in protocols]
+
+
+def _whole_number(value: object) -> object:
+    """JSON has one kind of number, so the API server takes 80.0 as an integer."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _protocol(value: object) -> str:
+    value = _whole_number(value)
+    if isinstance(value, str | int) and not isinstance(value, bool) and value in _PROTOCOLS:
+        return _PROTOCOLS[value]
+    raise ValueError("write tcp, udp, icmp, icmpv6, all, or a protocol number from -1 to 255")
+
+
+def _parsable_ipv6(value: str) -> str:
+    """The pattern does not count colons. In the CRD, `format: cidr` does."""
+    try:
+        IPv6Network(value, strict=False)
+    except ValueError:
+        raise ValueError(REMEDIES[_IPV6]) from None
+    return value
+
+
+Text = Annotated[str, Field(max_length=255, pattern=_TEXT)]
+VpcId = Annotated[str, Field(max_length=36, pattern=_id_pattern("vpc", "a VPC"))]
+GroupId = Annotated[str, Field(pattern=_id_pattern("sg", "a security group"))]
+PrefixListId = Annotated[str, Field(pattern=_id_pattern("pl", "a prefix list"))]
+AccountId = Annotated[str, Field(pattern=_ACCOUNT)]
+IPv4Cidr = Annotated[str, Field(pattern=_IPV4)]
+IPv6Cidr = Annotated[
+    str, Field(pattern=_IPV6, json_schema_extra={"format": "cidr"}), AfterValidator(_parsable_ipv6)
+]
+Port = Annotated[int, Field(ge=ANY, le=MAX_PORT), BeforeValidator(_whole_number)]
+# Any spelling goes in, and the canonical one comes out.
+Protocol = Annotated[
+    str,
+    PlainValidator(_protocol),
+    WithJsonSchema(
+        {
+            "x-kubernetes-int-or-string": True,
+            "pattern": f"^({'|'.join(_PROTOCOL_NAMES)}|-1|{_OCTET})$",
+            "minimum": _PROTOCOL_NUMBERS[0],
+            "maximum": _PROTOCOL_NUMBERS[-1],
+        }
+    ),
+]

@@ -1,0 +1,85 @@
+"""Turns a spec into what it means: canonical one-peer rules, each of them once."""
+
+from collections.abc import Iterator, Mapping
+from ipaddress import IPv4Network, IPv6Network, ip_address
+from typing import Any
+
+from sg_operator.model.checks import ports_of
+from sg_operator.model.declared import Declared, DeclaredRule
+from sg_operator.model.parse import parse_spec
+from sg_operator.model.rule import (
+    ICMP_PROTOCOLS,
+    PORT_PROTOCOLS,
+    SELF,
+    Direction,
+    Peer,
+    PeerKind,
+    Traffic,
+)
+from sg_operator.model.spec import IPv4Range, IPv6Range, Permission, Spec, WrittenPeer
+
+
+def normalise(raw_spec: Mapping[str, Any]) -> Declared:
+    """Raises InvalidSpecError for whatever the API server should have refused."""
+    spec = parse_spec(raw_spec)
+    rules: dict[tuple[Traffic, Peer], DeclaredRule] = {}
+    warnings = []
+    for traffic, permission, permission_path in _permissions(spec):
+        for written, peer, step, user_id in _peers(permission):
+            path = f"{permission_path}.{step}"
+            if warning := _host_bits_warning(written, peer):
+                warnings.append(f"{path}: {warning}")
+            rules.setdefault(
+                (traffic, peer),
+                DeclaredRule(traffic, peer, path, written.description.strip(), user_id),
+            )
+    return Declared(
+        name=_trimmed(spec.name),
+        description=_trimmed(spec.description),
+        vpc_id=spec.vpc_id,
+        tags={tag.key: tag.value for tag in spec.tags},
+        rules=tuple(rules.values()),
+        warnings=tuple(warnings),
+    )
+
+
+def _trimmed(text: str | None) -> str | None:
+    return (text or "").strip() or None
+
+
+def _permissions(spec: Spec) -> Iterator[tuple[Traffic, Permission, str]]:
+    for direction, permissions in (
+        (Direction.INGRESS, spec.ingress_rules),
+        (Direction.EGRESS, spec.egress_rules),
+    ):
+        for index, each in enumerate(permissions):
+            has_ports = each.protocol in PORT_PROTOCOLS or each.protocol in ICMP_PROTOCOLS
+            traffic = Traffic(direction, each.protocol, *(ports_of(each) if has_ports else ()))
+            yield traffic, each, f"spec.{direction}Rules[{index}]"
+
+
+def _peers(permission: Permission) -> Iterator[tuple[WrittenPeer, Peer, str, str | None]]:
+    """Each entry with its canonical peer, its place in the rule and its account, if it has one."""
+    for index, ipv4 in enumerate(permission.ip_ranges):
+        peer = Peer(PeerKind.IPV4, str(IPv4Network(ipv4.cidr, strict=False)))
+        yield ipv4, peer, f"ipRanges[{index}]", None
+    for index, ipv6 in enumerate(permission.ipv6_ranges):
+        peer = Peer(PeerKind.IPV6, str(IPv6Network(ipv6.cidr, strict=False)))
+        yield ipv6, peer, f"ipv6Ranges[{index}]", None
+    for index, listed in enumerate(permission.prefix_lists):
+        yield listed, Peer(PeerKind.PREFIX_LIST, listed.id), f"prefixListIDs[{index}]", None
+    for index, pair in enumerate(permission.group_pairs):
+        peer = Peer(PeerKind.GROUP, pair.group_id) if pair.group_id else SELF
+        yield pair, peer, f"userIDGroupPairs[{index}]", pair.user_id
+
+
+def _host_bits_warning(written: WrittenPeer, peer: Peer) -> str | None:
+    if not isinstance(written, IPv4Range | IPv6Range) or written.cidr == peer.value:
+        return None
+    address, network = (ip_address(each.partition("/")[0]) for each in (written.cidr, peer.value))
+    if address == network:
+        return None
+    return (
+        f"{written.cidr} has host bits set and means all of {peer.value}: write that, or "
+        f"{address}/{address.max_prefixlen} for the one host"
+    )

@@ -1,0 +1,76 @@
+"""Reads a raw spec into its models, or refuses it with each faulty field and its remedy."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from sg_operator.model.checks import CHECKS, SIZE_CHECKS, Check
+from sg_operator.model.declared import FieldError, InvalidSpecError
+from sg_operator.model.formats import REMEDIES
+from sg_operator.model.spec import Spec, Written
+
+T = TypeVar("T")
+
+_UNKNOWN = "unknown field: correct its spelling or remove it (kubectl explain lists the fields)"
+# By pydantic's error type. The braces are filled from the error's context.
+_MESSAGES = {
+    "missing": "this field is required: add it",
+    "extra_forbidden": _UNKNOWN,
+    "invalid_key": _UNKNOWN,
+    "model_type": "write a mapping of fields",
+    "list_type": "write a list",
+    "string_type": "write a string; a number or a boolean needs quotes",
+    "int_type": "write a whole number, without quotes",
+    "string_too_short": "it is empty: write a value",
+    "string_too_long": "too long: shorten it to {max_length} characters",
+    "too_long": "too many items: keep at most {max_length}",
+    "greater_than_equal": "out of range: write {ge} or more",
+    "less_than_equal": "out of range: write {le} or less",
+    "value_error": "{error}",
+}
+
+
+def parse_spec(raw_spec: Mapping[str, Any]) -> Spec:
+    if isinstance(raw_spec, Mapping):
+        _refuse(_failures(SIZE_CHECKS, raw_spec, "spec"))
+    try:
+        spec = Spec.model_validate(raw_spec)
+    except ValidationError as invalid:
+        raise InvalidSpecError(*map(_field_error, invalid.errors())) from None
+    _refuse(_failed_checks(spec))
+    return spec
+
+
+def _failed_checks(spec: Spec) -> Iterator[FieldError]:
+    yield from _failures(CHECKS[Spec], spec, "spec")
+    lists: dict[str, Iterable[Written]] = {
+        "tags": spec.tags,
+        "ingressRules": spec.ingress_rules,
+        "egressRules": spec.egress_rules,
+    }
+    for key, items in lists.items():
+        for index, item in enumerate(items):
+            yield from _failures(CHECKS[type(item)], item, f"spec.{key}[{index}]")
+
+
+def _failures(checks: Iterable[Check[T]], value: T, path: str) -> list[FieldError]:
+    return [FieldError(path + each.field, each.message) for each in checks if not each.holds(value)]
+
+
+def _refuse(errors: Iterable[FieldError]) -> None:
+    if found := tuple(errors):
+        raise InvalidSpecError(*found)
+
+
+def _field_error(error: ErrorDetails) -> FieldError:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in error["loc"])
+    context = error.get("ctx", {})
+    if error["type"] == "string_pattern_mismatch":
+        message = REMEDIES[context["pattern"]]
+    elif template := _MESSAGES.get(error["type"]):
+        message = template.format_map(context)
+    else:
+        message = error["msg"]
+    return FieldError("spec" + "".join(steps), message)

@@ -1,0 +1,43 @@
+"""Turns a pydantic model into the structural schema that a CRD needs."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from sg_operator.model.checks import CHECKS, Validation
+
+Schema = dict[str, Any]
+
+# The API server would write a default into the user's spec, so none is carried over.
+_DROPPED = frozenset({"title", "default", "additionalProperties", "$defs"})
+
+
+def structural_schema(model: type[BaseModel]) -> Schema:
+    """The model's schema with references inlined, nulls left out and its checks attached."""
+    root = model.model_json_schema()
+    checks = {checked.__name__: each for checked, each in CHECKS.items()}
+
+    def convert(node: Mapping[str, Any]) -> Schema:
+        own = {key: value for key, value in node.items() if key not in _DROPPED}
+        if reference := own.pop("$ref", None):
+            return convert(root["$defs"][reference.rpartition("/")[2]]) | own
+        if choices := own.pop("anyOf", None):
+            (present,) = (each for each in choices if each != {"type": "null"})
+            return convert(present) | own
+        if "items" in own:
+            own["items"] = convert(own["items"])
+        if "properties" in own:
+            own["properties"] = {key: convert(each) for key, each in own["properties"].items()}
+            add_validations(own, checks.get(node["title"], ()))
+        return own
+
+    return convert(root)
+
+
+def add_validations(schema: Schema, validations: Iterable[Validation]) -> None:
+    for each in validations:
+        entry = {"rule": each.cel, "message": each.message}
+        if each.field:
+            entry["fieldPath"] = each.field
+        schema.setdefault("x-kubernetes-validations", []).append(entry)

@@ -1,0 +1,185 @@
+"""The spec of a SecurityGroup, as written. The descriptions are what `kubectl explain` prints.
+
+These models hold what a schema can say. Conditions that need CEL are in `checks`.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+
+from sg_operator.model.formats import (
+    AccountId,
+    GroupId,
+    IPv4Cidr,
+    IPv6Cidr,
+    Port,
+    PrefixListId,
+    Protocol,
+    Text,
+    VpcId,
+)
+
+MAX_TAGS = 46  # EC2's 50, less Name and the three ownership tags
+MAX_ITEMS = 1000
+MAX_PEERS = 2000  # as written, in one direction
+
+RULE_LISTS = ("ingressRules", "egressRules")
+PEER_LISTS = ("ipRanges", "ipv6Ranges", "prefixListIDs", "userIDGroupPairs")
+
+_IGNORED = "Accepted and ignored: EC2 works it out from the group."
+
+
+class Written(BaseModel):
+    """Reads input as the API server does under strict field validation."""
+
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", strict=True, frozen=True)
+
+    @classmethod
+    @cache
+    def keys(cls) -> frozenset[str]:
+        return frozenset(field.alias or name for name, field in cls.model_fields.items())
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, data: object) -> object:
+        if not isinstance(data, Mapping):
+            return data
+        known = cls.keys()
+        return {key: value for key, value in data.items() if value is not None or key not in known}
+
+
+class Tag(Written):
+    key: str = Field(
+        min_length=1,
+        max_length=128,
+        description="The tag's key. Keys under aws: and sg-operator.dev/ are reserved.",
+    )
+    value: str = Field("", max_length=256, description="The tag's value; empty if omitted.")
+
+
+class WrittenPeer(Written):
+    description: Text = Field(
+        "", description="The description of this peer's rule in EC2. It is changed in place."
+    )
+
+
+class IPv4Range(WrittenPeer):
+    cidr: IPv4Cidr = Field(
+        alias="cidrIP", description="An IPv4 address with a mask, such as 10.20.0.0/16."
+    )
+
+
+class IPv6Range(WrittenPeer):
+    cidr: IPv6Cidr = Field(
+        alias="cidrIPv6", description="An IPv6 address with a mask, such as 2001:db8::/48."
+    )
+
+
+class PrefixList(WrittenPeer):
+    id: PrefixListId = Field(alias="prefixListID", description="The prefix list's pl- ID.")
+
+
+class ObjectName(Written):
+    name: str | None = Field(None, description="The object's name.")
+    namespace: str | None = Field(None, description="The object's namespace.")
+
+
+class Reference(Written):
+    target: ObjectName | None = Field(None, alias="from", description="The object referred to.")
+
+
+class GroupPair(WrittenPeer):
+    # Pruning a misspelt groupID would leave a pair that names no group, and so open the port to
+    # this group's members. The API server keeps unknown keys here, for the operator to refuse.
+    model_config = ConfigDict(json_schema_extra={"x-kubernetes-preserve-unknown-fields": True})
+
+    group_id: GroupId | None = Field(
+        None, alias="groupID", description="The peer group's sg- ID. Omit it to mean this group."
+    )
+    user_id: AccountId | None = Field(
+        None,
+        alias="userID",
+        description="The AWS account of the peer group. It is sent to EC2 and never compared.",
+    )
+    vpc_id: str | None = Field(None, alias="vpcID", description=_IGNORED)
+    vpc_ref: Reference | None = Field(None, description=_IGNORED)
+    peering_status: str | None = Field(None, description=_IGNORED)
+    vpc_peering_connection_id: str | None = Field(
+        None, alias="vpcPeeringConnectionID", description=_IGNORED
+    )
+
+
+class Permission(Written):
+    """A protocol and ports with their peers. EC2 holds one rule for each peer."""
+
+    protocol: Protocol = Field(
+        alias="ipProtocol",
+        description="tcp, udp, icmp, icmpv6, a protocol number, or all (also -1).",
+    )
+    from_port: Port | None = Field(
+        None,
+        description="For tcp and udp, the first port; required. For icmp and icmpv6, the type; "
+        "-1 or omitted means any. Other protocols have no ports.",
+    )
+    to_port: Port | None = Field(
+        None,
+        description="For tcp and udp, the last port; fromPort if omitted. For icmp and icmpv6, "
+        "the code; -1 or omitted means any.",
+    )
+    ip_ranges: list[IPv4Range] = Field(
+        default_factory=list, max_length=MAX_ITEMS, description="Peers by IPv4 network."
+    )
+    ipv6_ranges: list[IPv6Range] = Field(
+        default_factory=list, max_length=MAX_ITEMS, description="Peers by IPv6 network."
+    )
+    prefix_lists: list[PrefixList] = Field(
+        default_factory=list,
+        alias="prefixListIDs",
+        max_length=MAX_ITEMS,
+        description="Peers by managed prefix list.",
+    )
+    group_pairs: list[GroupPair] = Field(
+        default_factory=list,
+        alias="userIDGroupPairs",
+        max_length=MAX_ITEMS,
+        description="Peers by security group. An entry that names no group means this group.",
+    )
+
+
+class Spec(Written):
+    """The security group that should exist. The operator never writes here."""
+
+    name: Text | None = Field(
+        None,
+        description="The group's name in EC2; k8s/<cluster>/<namespace>/<name> if omitted. "
+        "It cannot change once the group exists.",
+    )
+    description: Text | None = Field(
+        None,
+        description="The group's description in EC2; the operator supplies one if omitted. "
+        "It cannot change once the group exists.",
+    )
+    vpc_id: VpcId | None = Field(
+        None,
+        alias="vpcID",
+        description="The group's VPC; if omitted, the operator's --default-vpc-id, else the "
+        "region's default VPC. It cannot change once the group exists.",
+    )
+    tags: list[Tag] = Field(
+        default_factory=list,
+        max_length=MAX_TAGS,
+        description="Tags for the group. Tags that others have set are left alone.",
+    )
+    ingress_rules: list[Permission] = Field(
+        default_factory=list,
+        max_length=MAX_ITEMS,
+        description="The inbound traffic to allow. Any other inbound rule is removed.",
+    )
+    egress_rules: list[Permission] = Field(
+        default_factory=list,
+        max_length=MAX_ITEMS,
+        description="The outbound traffic to allow. Any other outbound rule is removed, EC2's "
+        "default too, so absent and empty both mean no outbound traffic.",
+    )
