@@ -1,0 +1,55 @@
+"""A test module takes these with `pytest_plugins = ["e2e.support.fixtures"]`."""
+
+import pytest
+
+from e2e.support.account import Account
+from e2e.support.metrics import Metrics
+from e2e.support.objects import Objects
+
+
+@pytest.fixture
+def objects(operator, cluster, namespace):
+    return Objects(cluster, namespace)
+
+
+@pytest.fixture(scope="session")
+def console(shared_ec2):
+    """A boto3 client whose calls meet no fault and are not counted as the operator's."""
+    return shared_ec2.client()
+
+
+@pytest.fixture
+def account(console, namespace):
+    return Account(console, namespace)
+
+
+@pytest.fixture
+def faults(ec2):
+    return ec2.faults
+
+
+@pytest.fixture
+def metrics(operator):
+    return Metrics(operator)
+
+
+@pytest.fixture(scope="session")
+def vpc(console):
+    """The ID of a dual-stack VPC that is not the default one."""
+    created = console.create_vpc(CidrBlock="10.99.0.0/16", AmazonProvidedIpv6CidrBlock=True)
+    return created["Vpc"]["VpcId"]
+
+
+@pytest.fixture(scope="session")
+def prefix_list(console):
+    created = console.create_managed_prefix_list(
+        PrefixListName="cdn", MaxEntries=1, AddressFamily="IPv4"
+    )
+    return created["PrefixList"]["PrefixListId"]
+
+
+@pytest.fixture(scope="session")
+def peer_group(console):
+    """A group in the default VPC that is someone else's, as EC2 describes it."""
+    created = console.create_security_group(GroupName="bastion", Description="Made by hand")
+    return console.describe_security_groups(GroupIds=[created["GroupId"]])["SecurityGroups"][0]
