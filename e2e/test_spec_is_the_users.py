@@ -44,7 +44,7 @@ def test_a_group_deleted_in_ec2_comes_back_and_never_traps_its_object(objects, a
     assert account.group_ids() == {"web": obj["status"]["id"]}
     assert account.lines() == {"web": LINES}
     assert spec_and_generation(obj) == (SPEC, 1)
-    assert obj["status"]["id"] in objects.wait_for_event("web", "Recreated")["message"]
+    objects.wait_for_event("web", "Recreated", first)
 
     account.client.delete_security_group(GroupId=obj["status"]["id"])
     objects.delete("web")
