@@ -4,6 +4,7 @@ import json
 import secrets
 import ssl
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import trustme
@@ -29,6 +30,7 @@ class Cluster:
     def __init__(self, folder):
         self.folder = folder
         self.operator = None  # the one that was started last
+        self.installation = 1  # each has a new service account, which voids the old tokens
         self._ports = {name: loopback.ReservedPort() for name in ("api", "etcd", "peer")}
         self._processes = {}
         self._chart_values = None
@@ -83,9 +85,18 @@ class Cluster:
         eventually(lambda: self.kubectl("get", "securitygroups"))
         self._chart_values = values
 
-    def uninstall_chart(self):
+    @contextmanager
+    def chart_uninstalled(self):
+        """Stop the operator and uninstall the release. It is installed again on exit."""
+        if self.operator:
+            self.operator.stop()
         self.helm("uninstall", RELEASE, f"--namespace={RELEASE_NAMESPACE}")
-        self._chart_values = None
+        values, self._chart_values = self._chart_values, None
+        self.installation += 1
+        try:
+            yield
+        finally:
+            self.install_chart(values)
 
     def write_kubeconfig(self, user, token):
         server = {"server": self.url, "certificate-authority": str(self.folder / "ca.crt")}

@@ -30,7 +30,7 @@ class Operator:
         self._port = loopback.ReservedPort()
         self.url = f"http://{self._port.address}"
         # Now and not at the start, which must work while the API server or the CRD is away.
-        self._arguments, self._environment = self._deploy()
+        self._deploy()
 
     def __enter__(self):
         try:
@@ -57,6 +57,8 @@ class Operator:
             if self.cluster.operator:
                 self.cluster.operator.stop()
             self.cluster.operator = self
+            if self._installation != self.cluster.installation:
+                self._deploy()
             command = [self._executable, *self._arguments]
             self.process = Process(command, self._environment, log_path(self.cluster))
         if wait:
@@ -106,11 +108,12 @@ class Operator:
             | self._env
         )
         # A pod has a network of its own. This process shares the machine's.
-        arguments = [
+        self._arguments = [
             f"--listen={self._port.address}" if argument.startswith("--listen=") else argument
             for argument in container["args"]
         ]
-        return arguments, {name: value for name, value in environment.items() if value is not None}
+        self._environment = {key: value for key, value in environment.items() if value is not None}
+        self._installation = cluster.installation
 
 
 def log_path(cluster):

@@ -1,0 +1,37 @@
+# Needs only Python 3.11 or newer and make. Everything else is installed on first use.
+PYTHON ?= python3
+UV_VERSION := 0.13.15
+export UV := $(CURDIR)/.cache/uv-$(UV_VERSION)/bin/uv
+BIN := .venv/bin
+
+.PHONY: help demo test lint crds sync
+
+help:
+	@echo "make demo   run the operator on a local API server and EC2 (DEMO_EXIT=1: then exit)"
+	@echo "make test   run every test"
+	@echo "make lint   run ruff, mypy and import-linter"
+	@echo "make crds   generate crds/ from the models"
+
+demo: sync
+	@$(BIN)/python -m e2e.demo
+
+test: sync
+	@$(BIN)/python -m e2e.stack.tools > /dev/null
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: sync
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+crds: sync
+	$(BIN)/python -m sg_operator.model.crd > .cache/securitygroups.yaml
+	mv .cache/securitygroups.yaml crds/
+
+sync: .cache/uv-$(UV_VERSION)/bin/uv
+	"$$UV" sync --frozen
+
+.cache/uv-%/bin/uv:
+	$(PYTHON) -m venv .cache/uv-$*
+	.cache/uv-$*/bin/pip install uv==$*

@@ -1,0 +1,193 @@
+"""What the chart renders, and what installing, upgrading and uninstalling it does."""
+
+import json
+import shutil
+import tomllib
+
+import pytest
+import yaml
+
+from e2e.stack.cluster import CHART, RELEASE, RELEASE_NAMESPACE, ROOT
+from e2e.stack.operator import VALUES
+from e2e.stack.wait import eventually
+
+CRD = "crd/securitygroups.ec2.sg-operator.dev"
+
+
+def template(cluster, values, *, chart=CHART, check=True):
+    arguments = ("template", RELEASE, chart, "--values=-", "--kube-version=1.34.0")
+    return cluster.helm(*arguments, stdin=json.dumps(values), check=check)
+
+
+def render(cluster, chart=CHART, **values):
+    output = template(cluster, {"clusterName": "prod"} | values, chart=chart).stdout
+    return {each["kind"]: each for each in yaml.safe_load_all(output)}
+
+
+def container(objects):
+    (only,) = objects["Deployment"]["spec"]["template"]["spec"]["containers"]
+    return only
+
+
+def test_the_chart_passes_helm_lint(cluster):
+    result = cluster.helm("lint", "--strict", CHART, "--set=clusterName=prod", check=False)
+    assert result.returncode == 0, result.stdout
+
+
+def test_the_chart_has_the_version_of_the_package():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({}, "clusterName is required: pass --set clusterName=NAME"),
+        (VALUES | {"driftInterval": "30s"}, "driftInterval"),
+        (VALUES | {"driftInterval": 0}, "driftInterval"),
+        (VALUES | {"defaultVPC": "vpc-0a"}, "defaultVPC"),
+        (VALUES | {"defaultTags": {"teams": "a,b=c"}}, "defaultTags.teams"),
+    ],
+)
+def test_a_bad_value_is_refused_by_name(cluster, values, complaint):
+    result = template(cluster, values, check=False)
+    assert result.returncode != 0
+    assert complaint in result.stderr
+
+
+def test_values_reach_the_pod(cluster):
+    role = {"eks.amazonaws.com/role-arn": "arn:aws:iam::111122223333:role/sg-operator"}
+    objects = render(
+        cluster,
+        region="eu-west-1",
+        listen="[::]:9090",
+        driftInterval=7.5,
+        consistencyWindow=0,
+        defaultVpcId="vpc-0a",
+        defaultTags={"team": 'the "core": #1', "env": "prod"},
+        logFormat="text",
+        logLevel="debug",
+        image={"repository": "registry.example/sg", "tag": "1.10"},
+        serviceAccount={"annotations": role},
+        extraEnv=[{"name": "TZ", "value": "UTC"}],
+    )
+    operator = container(objects)
+    assert operator["args"] == [
+        "run",
+        "--cluster-name=prod",
+        "--listen=[::]:9090",
+        "--drift-interval=7.5",
+        "--consistency-window=0",
+        "--log-format=text",
+        "--log-level=debug",
+        "--default-vpc-id=vpc-0a",
+        '--default-tags=env=prod,team=the "core": #1',
+    ]
+    assert operator["env"] == [
+        {"name": "AWS_REGION", "value": "eu-west-1"},
+        {"name": "TZ", "value": "UTC"},
+    ]
+    assert operator["image"] == "registry.example/sg:1.10"
+    assert operator["ports"] == [{"name": "http", "containerPort": 9090}]
+    assert objects["ServiceAccount"]["metadata"]["annotations"] == role
+
+
+def test_two_pods_never_run_at_once(cluster):
+    deployment = render(cluster)["Deployment"]["spec"]
+    assert (deployment["replicas"], deployment["strategy"]) == (1, {"type": "Recreate"})
+
+
+def test_the_service_and_the_probes_reach_the_operator(cluster, operator):
+    objects = render(cluster)
+    (port,) = container(objects)["ports"]
+    service = objects["Service"]["spec"]
+    pod_labels = objects["Deployment"]["spec"]["template"]["metadata"]["labels"]
+    assert service["selector"].items() <= pod_labels.items()
+    assert [each["targetPort"] for each in service["ports"]] == [port["name"]]
+    for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
+        request = container(objects)[probe]["httpGet"]
+        assert request["port"] == port["name"]
+        operator.get(request["path"])  # raises unless the answer is 200
+
+
+def test_the_pod_meets_the_restricted_security_standard(cluster, namespace):
+    cluster.kubectl("label", "namespace", namespace, "pod-security.kubernetes.io/warn=restricted")
+    deployment = render(cluster)["Deployment"]
+    deployment["metadata"]["namespace"] = namespace
+    result = cluster.kubectl("create", "--dry-run=server", "-f-", stdin=json.dumps(deployment))
+    assert result.stderr == ""
+
+
+def test_the_service_account_may_do_only_what_the_operator_needs(cluster):
+    def permissions(account):
+        review = {
+            "apiVersion": "authorization.k8s.io/v1",
+            "kind": "SelfSubjectRulesReview",
+            "spec": {"namespace": RELEASE_NAMESPACE},
+        }
+        user = f"--as=system:serviceaccount:{RELEASE_NAMESPACE}:{account}"
+        reply = cluster.kubectl(
+            "create", user, "--validate=false", "-ojson", "-f-", stdin=json.dumps(review)
+        )
+        return {
+            f"{verb} {resource}"
+            for rule in json.loads(reply.stdout)["status"]["resourceRules"]
+            for verb in rule["verbs"]
+            for resource in rule["resources"]
+        }
+
+    assert permissions(RELEASE) - permissions("default") == {
+        "get securitygroups",
+        "list securitygroups",
+        "watch securitygroups",
+        "patch securitygroups",
+        "patch securitygroups/status",
+        "create events",
+    }
+
+
+def test_a_packaged_chart_carries_the_generated_crd(cluster, tmp_path):
+    cluster.helm("package", CHART, "--destination", tmp_path)
+    (package,) = tmp_path.glob("*.tgz")
+    (generated,) = (ROOT / "crds").glob("*.yaml")
+    rendered = render(cluster, package)["CustomResourceDefinition"]
+    assert rendered["spec"] == yaml.safe_load(generated.read_text())["spec"]
+
+
+def test_an_upgrade_updates_the_crd(cluster, tmp_path):
+    newer = shutil.copytree(CHART, tmp_path / "chart")
+    (path,) = (newer / "definitions").glob("*.yaml")
+    definition = yaml.safe_load(path.read_text())
+    definition["spec"]["names"]["shortNames"].append("newer")
+    path.write_text(yaml.safe_dump(definition))
+
+    scope = f"--namespace={RELEASE_NAMESPACE}"
+    cluster.helm("upgrade", RELEASE, newer, scope, "--reuse-values")
+    try:
+        assert "newer" in cluster.get(CRD)["spec"]["names"]["shortNames"]
+    finally:
+        cluster.helm("rollback", RELEASE, scope)
+
+
+def test_an_uninstall_keeps_the_crd_and_its_objects(cluster, namespace):
+    scope = f"--namespace={namespace}"
+    cluster.kubectl("apply", scope, "--filename", ROOT / "examples" / "web.yaml")
+    uid = cluster.get(scope, "sg/web")["metadata"]["uid"]
+
+    with cluster.chart_uninstalled():
+        assert cluster.get("deployments", f"--namespace={RELEASE_NAMESPACE}")["items"] == []
+        assert "deletionTimestamp" not in cluster.get(CRD)["metadata"]
+    assert cluster.get(scope, "sg/web")["metadata"]["uid"] == uid
+
+
+def test_deleting_a_namespace_deletes_its_groups(cluster, ec2, operator):
+    scope = "--namespace=doomed"
+    cluster.start_controller_manager()
+    cluster.kubectl("create", "namespace", "doomed")
+    cluster.kubectl("apply", scope, "--filename", ROOT / "examples" / "workers.yaml")
+    cluster.kubectl("wait", scope, "--for=condition=Ready", "sg/workers")
+    filters = [{"Name": "group-id", "Values": [cluster.get(scope, "sg/workers")["status"]["id"]]}]
+
+    cluster.kubectl("delete", "namespace", "doomed", "--wait=false")
+    eventually(lambda: not cluster.get(scope, "sg")["items"], timeout=60)
+    assert ec2.client().describe_security_groups(Filters=filters)["SecurityGroups"] == []
