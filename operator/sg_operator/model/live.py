@@ -45,9 +45,9 @@ class LiveGroup:
     account: str
     arn: str
     tags: Mapping[str, str]
-    # The rules again, without IDs or tags. They come from another call than the LiveRules,
-    # so they show when that call has missed the group.
-    permissions: frozenset[Rule] = frozenset()
+    # The rules themselves come from another call, which can lag behind this one.
+    has_rules: bool = False
+    referenced_groups: frozenset[str] = frozenset()
 
     @property
     def owner(self) -> Owner | None:

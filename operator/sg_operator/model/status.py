@@ -39,6 +39,7 @@ class RuleStatus(_Stored):
         None, alias="referencedGroupID", description="The peer, if a security group."
     )
     description: str | None = Field(None, description="The rule's description.")
+    declared: bool | None = Field(None, description="True if a spec declares or declared it.")
 
 
 class Intent(_Stored):
@@ -48,7 +49,7 @@ class Intent(_Stored):
     region: str = Field(description="The region that was asked.")
     vpc_id: str = Field(alias="vpcID", description="The VPC that was asked for.")
     name: str = Field(description="The group name that was asked for.")
-    time: datetime = Field(description="When it was last asked.")
+    time: datetime = Field(description="When it was first asked.")
 
 
 class Status(_Stored):
@@ -87,6 +88,10 @@ class Status(_Stored):
     @property
     def ready(self) -> Condition | None:
         return next((each for each in self.conditions if each.type == "Ready"), None)
+
+    @property
+    def declared_rule_ids(self) -> set[str]:
+        return {each.id for each in self.rules or () if each.declared}
 
     def but(self, **changes: Any) -> "Status":
         return self.model_copy(update=changes)

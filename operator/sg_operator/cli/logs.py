@@ -1,0 +1,20 @@
+"""The operator's log, on standard error."""
+
+import logging
+
+from pythonjsonlogger.json import JsonFormatter
+
+
+def configure_logging(log_format: str, level: str) -> None:
+    handler = logging.StreamHandler()
+    if log_format == "json":
+        names = {"levelname": "level", "name": "logger"}
+        handler.setFormatter(
+            JsonFormatter(["levelname", "name", "message"], rename_fields=names, timestamp="time")
+        )
+    else:
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)-7s %(message)s"))
+    # Libraries stay at warning whatever the level: botocore's debug lines include credentials.
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    logging.getLogger("sg_operator").setLevel(level.upper())
+    logging.captureWarnings(True)

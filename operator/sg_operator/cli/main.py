@@ -1,0 +1,14 @@
+"""The `sg-operator` command."""
+
+import click
+
+from sg_operator.cli.run import run
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="sg-operator")
+def main() -> None:
+    """Manage AWS EC2 security groups from Kubernetes."""
+
+
+main.add_command(run)

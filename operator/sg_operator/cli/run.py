@@ -1,0 +1,78 @@
+"""`sg-operator run`"""
+
+import asyncio
+from typing import Any
+
+import click
+
+from sg_operator.cli import options
+from sg_operator.cli.logs import configure_logging
+from sg_operator.cli.options import flag
+from sg_operator.controller.process import run_operator
+from sg_operator.controller.server import Address, ListenError
+from sg_operator.ec2.cloud import AwsSetupError, default_session
+from sg_operator.kube.client import KubeError
+from sg_operator.model.settings import Settings
+
+
+@click.command()
+@flag(
+    "--cluster-name",
+    required=True,
+    type=options.cluster_name,
+    metavar="NAME",
+    help="Goes into the ownership tags. Unique among the clusters that share an AWS account.",
+)
+@flag(
+    "--listen",
+    default="0.0.0.0:8080",
+    type=options.address,
+    metavar="HOST:PORT",
+    help="Where /metrics, /healthz and /readyz are served.",
+)
+@flag(
+    "--drift-interval",
+    default="30",
+    type=options.seconds,
+    help="Seconds between sweeps, which find and repair changes made outside Kubernetes.",
+)
+@flag(
+    "--consistency-window",
+    default="300",
+    type=options.seconds,
+    help="Seconds for which EC2's reads may lag a write.",
+)
+@flag(
+    "--default-vpc-id",
+    type=options.vpc_id,
+    help="The VPC of a new group whose spec names none. Otherwise, the region's default VPC.",
+)
+@flag(
+    "--default-tags",
+    default="",
+    type=options.tags,
+    metavar="K=V,K=V",
+    help="Tags for every group. A spec's own tags win.",
+)
+@flag("--log-format", default="json", type=click.Choice(["json", "text"]), help="How to log.")
+@flag(
+    "--log-level",
+    default="info",
+    type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+    help="The least severe lines to log.",
+)
+def run(listen: Address, log_format: str, log_level: str, **settings: Any) -> None:
+    """Run the operator.
+
+    AWS and Kubernetes are found the standard way: AWS_REGION, AWS_ENDPOINT_URL and the SDK's
+    credential chain; KUBECONFIG or the pod's service account.
+
+    \b
+    Example:
+      AWS_REGION=eu-west-1 sg-operator run --cluster-name prod --log-format text
+    """
+    configure_logging(log_format, log_level)
+    try:
+        asyncio.run(run_operator(Settings(**settings), default_session(), listen))
+    except (AwsSetupError, KubeError, ListenError) as error:
+        raise click.ClickException(str(error)) from error

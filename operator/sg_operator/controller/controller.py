@@ -1,0 +1,93 @@
+"""Decide when each object is reconciled: on a change, on a retry, or when a sweep says so."""
+
+import asyncio
+import logging
+from collections import defaultdict
+
+from sg_operator.controller.metrics import Metrics
+from sg_operator.controller.queue import Queue
+from sg_operator.ec2.cloud import Ec2
+from sg_operator.ec2.errors import AwsError
+from sg_operator.kube.events import Events
+from sg_operator.model.resource import Key, Resource
+from sg_operator.reconcile.context import Context
+from sg_operator.reconcile.reconciler import Outcome, Result, reconcile
+from sg_operator.reconcile.sweep import sweep
+
+log = logging.getLogger(__name__)
+
+_WORKERS = 16
+
+
+class Controller:
+    def __init__(self, context: Context, events: Events, metrics: Metrics) -> None:
+        self._context = context
+        self._events = events
+        self._metrics = metrics
+        self._queue = Queue(self._reconcile, _WORKERS)
+
+    async def run(self) -> None:
+        """Run until cancelled. The store must already hold every object."""
+        store = self._context.store
+        store.listen(self._changed)
+        for resource in store:
+            self._changed(None, resource)
+        self._queue.start()
+        while True:
+            await self._sweep()
+            await asyncio.sleep(self._context.settings.drift_interval.total_seconds())
+
+    async def drain(self) -> None:
+        await self._queue.drain()
+
+    def _changed(self, before: Resource | None, after: Resource | None) -> None:
+        if after is None:
+            return
+        # One that arrives Ready is left to the sweep, which checks a thousand in a few calls.
+        if after.asks_more_than(before) if before else not after.is_ready:
+            self._queue.add_afresh(after.key)
+
+    async def _reconcile(self, key: Key) -> bool:
+        if (resource := self._context.store.get(key)) is None:
+            return False
+        loop = asyncio.get_running_loop()
+        began = loop.time()
+        try:
+            outcome = await reconcile(self._context, resource)
+        except Exception as error:  # a bug that one object meets must not stop the others
+            log.exception("reconcile failed", extra={"object": str(key)})
+            outcome = Outcome(Result.ERROR, repr(error), [], False, [])
+        self._metrics.reconciled(outcome, loop.time() - began)
+        _log(resource, outcome)
+        for event in outcome.events:
+            await self._events.post(resource, event)
+        return outcome.result in (Result.RETRY, Result.ERROR)
+
+    async def _sweep(self) -> None:
+        self._context.forget_old()
+        places: defaultdict[Ec2, list[Resource]] = defaultdict(list)
+        places[self._context.cloud.ec2()] = []
+        for resource in self._context.store:
+            places[self._context.cloud.ec2(resource.status.region)].append(resource)
+        if all(await asyncio.gather(*(self._sweep_one(*each) for each in places.items()))):
+            self._metrics.swept()
+
+    async def _sweep_one(self, ec2: Ec2, resources: list[Resource]) -> bool:
+        try:
+            due = await sweep(self._context, ec2, resources)
+        except AwsError as error:
+            log.warning("sweep failed: %s", error, extra={"region": ec2.region})
+            return False
+        for key in due:
+            self._queue.add(key)
+        return True
+
+
+def _log(resource: Resource, outcome: Outcome) -> None:
+    fields = {
+        "object": str(resource.key),
+        "generation": resource.generation,
+        "result": outcome.result.value,
+        "changes": len(outcome.changes),
+    }
+    log.info("reconciled %s: %s", resource.key, outcome.detail or outcome.result, extra=fields)

@@ -1,0 +1,47 @@
+"""/metrics, /healthz and /readyz."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from http import HTTPStatus
+from typing import NamedTuple
+
+from aiohttp import web
+from prometheus_client import CollectorRegistry
+from prometheus_client.aiohttp import make_aiohttp_handler
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+
+class ListenError(Exception):
+    """The message is one line, with the remedy."""
+
+
+@asynccontextmanager
+async def serving(
+    address: Address, registry: CollectorRegistry, is_ready: Callable[[], bool]
+) -> AsyncIterator[None]:
+    async def healthz(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def readyz(_: web.Request) -> web.Response:
+        if is_ready():
+            return web.Response(text="ok\n")
+        return web.Response(text="starting\n", status=HTTPStatus.SERVICE_UNAVAILABLE)
+
+    application = web.Application()
+    application.router.add_get("/metrics", make_aiohttp_handler(registry))
+    application.router.add_get("/healthz", healthz)
+    application.router.add_get("/readyz", readyz)
+    runner = web.AppRunner(application, access_log=None)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, *address).start()
+        except OSError as error:
+            raise ListenError(f"cannot listen: {error}; choose another --listen") from error
+        yield
+    finally:
+        await runner.cleanup()

@@ -1,0 +1,106 @@
+"""Keep the store current. kopf only watches: its change handlers cannot keep the promises."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import kopf
+
+from sg_operator.kube.client import KubeError, load_configuration
+from sg_operator.kube.objects import Objects
+from sg_operator.kube.store import Store
+from sg_operator.model.names import GROUP, PLURAL, VERSION
+from sg_operator.model.resource import Key
+
+log = logging.getLogger(__name__)
+
+_RELIST_SECONDS = 300
+_RESTART_SECONDS = 2
+
+
+async def watch(store: Store) -> None:
+    """Run kopf until cancelled, in a thread: on its way out it cancels every task on its loop."""
+    registry = _registry(store, asyncio.get_running_loop())
+    while True:
+        stop = threading.Event()
+        operator = kopf.operator(
+            registry=registry,
+            settings=_settings(),
+            standalone=True,
+            clusterwide=True,
+            stop_flag=stop,
+        )
+        try:
+            await asyncio.to_thread(asyncio.run, operator)
+        except Exception as error:
+            log.warning("the watch failed, and starts again: %r", error)
+        finally:
+            stop.set()
+        await asyncio.sleep(_RESTART_SECONDS)
+
+
+async def relist(objects: Objects) -> None:
+    """A deletion during a gap in the watch is never delivered, so list now and then."""
+    while True:
+        await asyncio.sleep(_RELIST_SECONDS)
+        try:
+            await objects.relist()
+        except KubeError as error:
+            log.warning("list failed: %s", error)
+
+
+def _registry(store: Store, loop: asyncio.AbstractEventLoop) -> kopf.OperatorRegistry:
+    registry = kopf.OperatorRegistry()
+    kopf.on.login(registry=registry)(_login)
+
+    @kopf.on.event(GROUP, VERSION, PLURAL, registry=registry)
+    async def seen(event: kopf.RawEvent, **_: Any) -> None:
+        body = event["object"]
+        if event["type"] == "DELETED":
+            loop.call_soon_threadsafe(store.remove, Key.of(body), body["metadata"]["uid"])
+        else:
+            loop.call_soon_threadsafe(store.put, body)
+
+    return registry
+
+
+async def _login(**_: Any) -> kopf.ConnectionInfo:
+    """Use the cluster and identity that the operator's own requests use."""
+    configuration = await load_configuration()
+    header = await configuration.get_api_key_with_prefix("BearerToken") or ""
+    scheme, _space, token = header.rpartition(" ")
+    return kopf.ConnectionInfo(
+        server=configuration.host,
+        ca_path=configuration.ssl_ca_cert,
+        insecure=not configuration.verify_ssl,
+        scheme=scheme or None,
+        token=token or None,
+        certificate_path=configuration.cert_file,
+        private_key_path=configuration.key_file,
+        trust_env=True,
+    )
+
+
+class _EndlessBackoffs:
+    """With a finite list, kopf stops watching when the API server is away for long."""
+
+    def __iter__(self) -> Iterator[float]:
+        yield from (0.5, 1, 2)
+        while True:
+            yield 3
+
+
+def _settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.posting.enabled = False
+    settings.scanning.disabled = True  # it needs to list CRDs and namespaces
+    settings.networking.error_backoffs = _EndlessBackoffs()
+    settings.networking.connect_timeout = 10
+    # Without these, a connection that died silently would leave the operator blind.
+    settings.watching.server_timeout = 240
+    settings.watching.client_timeout = 270
+    settings.watching.chunk_size = 250
+    settings.watching.reconnect_backoff = 0.5
+    return settings

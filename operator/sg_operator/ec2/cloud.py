@@ -1,0 +1,65 @@
+"""The AWS account and its regions, found the SDK's standard way."""
+
+import asyncio
+import os
+from collections.abc import Callable
+
+import boto3
+from botocore.exceptions import BotoCoreError, ClientError
+
+from sg_operator.ec2.caller import CLIENT_CONFIG, Call, Caller
+from sg_operator.ec2.reader import Reader
+from sg_operator.ec2.writer import Writer
+
+
+class AwsSetupError(Exception):
+    """AWS cannot be called at all. The message is one line, with the remedy."""
+
+
+def default_session() -> boto3.Session:
+    try:
+        # botocore itself reads only AWS_DEFAULT_REGION.
+        session = boto3.Session(region_name=os.environ.get("AWS_REGION") or None)
+        credentials = session.get_credentials()
+    except (BotoCoreError, ClientError) as error:
+        raise AwsSetupError(f"cannot load the AWS configuration: {error}") from error
+    if not session.region_name:
+        raise AwsSetupError("no AWS region: set AWS_REGION (the chart's value is `region`)")
+    if credentials is None:
+        raise AwsSetupError(
+            "no AWS credentials: use IRSA or Pod Identity, "
+            "or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+        )
+    return session
+
+
+class Ec2:
+    """EC2 in one account and region."""
+
+    def __init__(self, session: boto3.Session, region: str, report: Callable[[Call], None]) -> None:
+        call = Caller(session.client("ec2", region, config=CLIENT_CONFIG), report)
+        self.region = region
+        self.read = Reader(call, session.get_partition_for_region(region), region)
+        self.write = Writer(call)
+        self._sts = Caller(session.client("sts", region, config=CLIENT_CONFIG), report)
+        self._account: str | None = None
+        self._asking = asyncio.Lock()
+
+    async def account(self) -> str:
+        async with self._asking:
+            if self._account is None:
+                self._account = str((await self._sts("GetCallerIdentity"))["Account"])
+            return self._account
+
+
+class Cloud:
+    def __init__(self, session: boto3.Session, report: Callable[[Call], None]) -> None:
+        self._session = session
+        self._report = report
+        self._regions: dict[str, Ec2] = {}
+
+    def ec2(self, region: str | None = None) -> Ec2:
+        region = region or self._session.region_name
+        if region not in self._regions:
+            self._regions[region] = Ec2(self._session, region, self._report)
+        return self._regions[region]

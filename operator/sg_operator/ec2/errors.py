@@ -1,0 +1,107 @@
+"""The one place that says what an AWS error means."""
+
+import re
+from enum import Enum, auto
+
+from botocore.exceptions import (
+    BotoCoreError,
+    ClientError,
+    ConnectTimeoutError,
+    EndpointConnectionError,
+    NoCredentialsError,
+    ParamValidationError,
+)
+
+from sg_operator.model.problem import Problem, Reason
+
+
+class Fault(Enum):
+    DENIED = auto()
+    THROTTLED = auto()
+    UNSENT = auto()  # it never reached AWS, or AWS did not accept the caller
+    IN_DOUBT = auto()  # it may or may not have taken effect
+    DUPLICATE = auto()
+    NOT_FOUND = auto()
+    QUOTA = auto()
+    IN_USE = auto()
+    REFUSED = auto()
+
+
+_FAULTS = {
+    "UnauthorizedOperation": Fault.DENIED,
+    "AccessDenied": Fault.DENIED,
+    "AccessDeniedException": Fault.DENIED,
+    "RequestLimitExceeded": Fault.THROTTLED,
+    "Throttling": Fault.THROTTLED,
+    "ThrottlingException": Fault.THROTTLED,
+    "AuthFailure": Fault.UNSENT,
+    "Blocked": Fault.UNSENT,
+    "ExpiredToken": Fault.UNSENT,
+    "InvalidClientTokenId": Fault.UNSENT,
+    "OptInRequired": Fault.UNSENT,
+    "RequestExpired": Fault.UNSENT,
+    "SignatureDoesNotMatch": Fault.UNSENT,
+    "InvalidGroup.Duplicate": Fault.DUPLICATE,
+    "InvalidPermission.Duplicate": Fault.DUPLICATE,
+    "InvalidGroup.NotFound": Fault.NOT_FOUND,
+    "InvalidGroupId.Malformed": Fault.NOT_FOUND,
+    "InvalidPermission.NotFound": Fault.NOT_FOUND,
+    "InvalidPrefixListID.NotFound": Fault.NOT_FOUND,
+    "InvalidPrefixListId.Malformed": Fault.NOT_FOUND,
+    "InvalidSecurityGroupRuleId.NotFound": Fault.NOT_FOUND,
+    "RulesPerSecurityGroupLimitExceeded": Fault.QUOTA,
+    "SecurityGroupLimitExceeded": Fault.QUOTA,
+    "TagLimitExceeded": Fault.QUOTA,
+    "DependencyViolation": Fault.IN_USE,
+    "InvalidGroup.InUse": Fault.IN_USE,
+}
+_UNSENT = (ConnectTimeoutError, EndpointConnectionError, NoCredentialsError, ParamValidationError)
+_ABOUT_THE_CALL = (Fault.DENIED, Fault.THROTTLED, Fault.UNSENT, Fault.IN_DOUBT)
+
+
+class AwsError(Exception):
+    def __init__(self, action: str, fault: Fault, code: str, message: str) -> None:
+        # The encoded part differs on every call, and would rewrite status on every retry.
+        message = message.partition("Encoded authorization failure message")[0].strip(" .")
+        super().__init__(f"{action} failed with {code}: {message}.")
+        self.action = action  # as IAM names it, such as ec2:CreateTags
+        self.fault = fault
+        self.code = code
+        self.message = message
+
+    @classmethod
+    def of(cls, action: str, error: Exception) -> "AwsError":
+        if isinstance(error, ClientError):
+            details = error.response.get("Error", {})
+            code = details.get("Code", "Unknown")
+            http_status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)
+            default = Fault.IN_DOUBT if http_status >= 500 else Fault.REFUSED
+            return cls(action, _FAULTS.get(code, default), code, details.get("Message") or "")
+        fault = Fault.UNSENT if isinstance(error, _UNSENT) else Fault.IN_DOUBT
+        message = str(error) if isinstance(error, BotoCoreError) else "the reply was unreadable"
+        return cls(action, fault, type(error).__name__, message)
+
+    @property
+    def about_content(self) -> bool:
+        """True if the same call with other items in it could succeed."""
+        return self.fault not in _ABOUT_THE_CALL
+
+    @property
+    def named_ids(self) -> set[str]:
+        """The groups and prefix lists that AWS's message mentions."""
+        return set(re.findall(r"\b(?:sg|pl)-[0-9a-f]+\b", self.message))
+
+    def problem(self, doing: str = "") -> Problem:
+        text = f"Cannot {doing}: {self}" if doing else str(self)
+        match self.fault:
+            case Fault.DENIED:
+                remedy = f"Allow {self.action} in the operator's IAM policy."
+                return Problem(Reason.ACCESS_DENIED, f"{text} {remedy}")
+            case Fault.THROTTLED:
+                return Problem(Reason.THROTTLED, f"{text} It is retried more slowly.")
+            case Fault.QUOTA:
+                return Problem(Reason.QUOTA_EXCEEDED, f"{text} Free some room or raise the quota.")
+            case Fault.REFUSED:
+                return Problem(Reason.AWS_ERROR, f"{text} Check the spec; it is retried.")
+            case _:
+                return Problem(Reason.AWS_ERROR, f"{text} It is retried.")

@@ -1,0 +1,113 @@
+"""Between the SDK's dictionaries and the model."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from ipaddress import ip_network
+from typing import Any
+
+from sg_operator.model.desired import DesiredRule
+from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.names import MANAGED_TAG
+from sg_operator.model.rule import (
+    ANY,
+    ICMP_PROTOCOLS,
+    PORT_PROTOCOLS,
+    Direction,
+    Peer,
+    PeerKind,
+    Rule,
+    Traffic,
+    canonical_protocol,
+)
+
+Shape = dict[str, Any]
+
+# For each kind of peer: its list and its key in a permission, and its key in a rule.
+_PEER_KEYS = {
+    PeerKind.IPV4: ("IpRanges", "CidrIp", "CidrIpv4"),
+    PeerKind.IPV6: ("Ipv6Ranges", "CidrIpv6", "CidrIpv6"),
+    PeerKind.PREFIX_LIST: ("PrefixListIds", "PrefixListId", "PrefixListId"),
+    PeerKind.GROUP: ("UserIdGroupPairs", "GroupId", "ReferencedGroupId"),
+}
+
+
+def read_group(shape: Shape, partition: str, region: str) -> LiveGroup:
+    permissions = [*shape.get("IpPermissions", ()), *shape.get("IpPermissionsEgress", ())]
+    pairs = (pair for each in permissions for pair in each.get("UserIdGroupPairs", ()))
+    return LiveGroup(
+        id=shape["GroupId"],
+        name=shape["GroupName"],
+        description=shape["Description"],
+        vpc_id=shape.get("VpcId", ""),
+        account=shape["OwnerId"],
+        arn=f"arn:{partition}:ec2:{region}:{shape['OwnerId']}:security-group/{shape['GroupId']}",
+        tags={tag["Key"]: tag.get("Value", "") for tag in shape.get("Tags", ())},
+        has_rules=any(each.get(keys[0]) for each in permissions for keys in _PEER_KEYS.values()),
+        referenced_groups=frozenset(pair["GroupId"] for pair in pairs if "GroupId" in pair),
+    )
+
+
+def read_rule(shape: Shape) -> LiveRule:
+    direction = Direction.EGRESS if shape["IsEgress"] else Direction.INGRESS
+    protocol = canonical_protocol(shape["IpProtocol"])
+    ports = (ANY, ANY)
+    if protocol in PORT_PROTOCOLS or protocol in ICMP_PROTOCOLS:
+        ports = (shape.get("FromPort", ANY), shape.get("ToPort", ANY))
+    return LiveRule(
+        id=shape["SecurityGroupRuleId"],
+        rule=Rule(Traffic(direction, protocol, *ports), _read_peer(shape)),
+        description=shape.get("Description", "").strip(),
+        managed=any(tag["Key"] == MANAGED_TAG for tag in shape.get("Tags", ())),
+        user_id=shape.get("ReferencedGroupInfo", {}).get("UserId"),
+    )
+
+
+def _read_peer(shape: Shape) -> Peer:
+    if cidr := shape.get("CidrIpv4"):
+        return Peer(PeerKind.IPV4, _network(cidr))
+    if cidr := shape.get("CidrIpv6"):
+        return Peer(PeerKind.IPV6, _network(cidr))
+    if prefix_list := shape.get("PrefixListId"):
+        return Peer(PeerKind.PREFIX_LIST, prefix_list)
+    return Peer(PeerKind.GROUP, shape["ReferencedGroupInfo"]["GroupId"])
+
+
+@lru_cache(maxsize=65536)
+def _network(cidr: str) -> str:
+    """Old rules can still carry host bits."""
+    return str(ip_network(cidr, strict=False))
+
+
+def permission(desired: DesiredRule) -> Shape:
+    traffic, peer = desired.rule
+    list_key, value_key, _ = _PEER_KEYS[peer.kind]
+    entry = {value_key: peer.value}
+    if desired.description:
+        entry["Description"] = desired.description
+    if desired.user_id:
+        entry["UserId"] = desired.user_id
+    return {**_traffic(traffic), list_key: [entry]}
+
+
+def rule_update(target: LiveRule) -> Shape:
+    traffic, peer = target.rule
+    *_, peer_key = _PEER_KEYS[peer.kind]
+    # An empty description is sent too: whether an omitted one clears the old is undocumented.
+    body = {**_traffic(traffic), peer_key: peer.value, "Description": target.description}
+    return {"SecurityGroupRuleId": target.id, "SecurityGroupRule": body}
+
+
+def _traffic(traffic: Traffic) -> Shape:
+    return {
+        "IpProtocol": traffic.protocol,
+        "FromPort": traffic.from_port,
+        "ToPort": traffic.to_port,
+    }
+
+
+def tag_list(tags: Mapping[str, str]) -> list[Shape]:
+    return [{"Key": key, "Value": value} for key, value in tags.items()]
+
+
+def filter_list(filters: Mapping[str, Iterable[str]]) -> list[Shape]:
+    return [{"Name": name, "Values": list(values)} for name, values in filters.items()]

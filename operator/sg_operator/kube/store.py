@@ -1,0 +1,63 @@
+"""The newest known version of every SecurityGroup, from watches, lists and our own patches."""
+
+from collections.abc import AsyncIterable, Callable, Iterator, Mapping
+from typing import Any
+
+from sg_operator.model.resource import Key, Resource
+
+Listener = Callable[[Resource | None, Resource | None], None]  # before, after
+
+
+class Store:
+    def __init__(self) -> None:
+        self._resources: dict[Key, Resource] = {}
+        self._listeners: list[Listener] = []
+
+    def __iter__(self) -> Iterator[Resource]:
+        return iter(list(self._resources.values()))
+
+    def get(self, key: Key) -> Resource | None:
+        return self._resources.get(key)
+
+    def listen(self, listener: Listener) -> None:
+        self._listeners.append(listener)
+
+    def put(self, body: Mapping[str, Any]) -> Resource:
+        """Return `body` parsed, and keep it unless a newer version is known."""
+        known = self.get(Key.of(body))
+        if known and known.version == body["metadata"]["resourceVersion"]:
+            return known
+        resource = Resource.parse(body, known)
+        if known is None or int(resource.version) > int(known.version):
+            self._set(resource.key, resource)
+        return resource
+
+    def remove(self, key: Key, uid: str) -> None:
+        if (known := self.get(key)) and known.uid == uid:
+            self._set(key, None)
+
+    async def replace(self, listed: AsyncIterable[Mapping[str, Any]]) -> None:
+        """Take a full list as the truth about every object that did not change while it was read.
+
+        That finds deletions that a watch missed, and versions that went back with an etcd restore.
+        """
+        unlisted = dict(self._resources)
+        async for body in listed:
+            key = Key.of(body)
+            before = unlisted.pop(key, None)
+            if before is None or before is not self.get(key):
+                self.put(body)
+            elif before.version != body["metadata"]["resourceVersion"]:
+                self._set(key, Resource.parse(body))
+        for key, before in unlisted.items():
+            if before is self.get(key):
+                self._set(key, None)
+
+    def _set(self, key: Key, resource: Resource | None) -> None:
+        before = self.get(key)
+        if resource is None:
+            del self._resources[key]
+        else:
+            self._resources[key] = resource
+        for listener in self._listeners:
+            listener(before, resource)

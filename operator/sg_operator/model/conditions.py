@@ -1,0 +1,42 @@
+"""Problems as kstatus conditions."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from textwrap import shorten
+from typing import Literal
+
+from sg_operator.model.problem import Problem, Reason
+from sg_operator.model.status import Condition, Status
+
+MAX_MESSAGE_LENGTH = 4000
+_PRECEDENCE = list(Reason)
+_SYNCED = Problem(Reason.SYNCED, "EC2 matches the spec.")
+
+
+def with_conditions(
+    status: Status, problems: Sequence[Problem], generation: int, now: datetime
+) -> Status:
+    ranked = sorted(problems, key=lambda each: _PRECEDENCE.index(each.reason)) or [_SYNCED]
+    reason = ranked[0].reason
+    messages = " ".join(dict.fromkeys(each.message for each in ranked))
+    message = shorten(messages, MAX_MESSAGE_LENGTH, placeholder=" [cut]")
+
+    truths: dict[str, Literal["True", "False"]] = {"Ready": "False" if problems else "True"}
+    if reason.stalled:
+        truths["Stalled"] = "True"
+    elif reason.reconciling:
+        truths["Reconciling"] = "True"
+
+    since = {(each.type, each.status): each.last_transition_time for each in status.conditions}
+    conditions = [
+        Condition(
+            type=kind,
+            status=truth,
+            reason=reason.value,
+            message=message,
+            observed_generation=generation,
+            last_transition_time=since.get((kind, truth), now.replace(microsecond=0)),
+        )
+        for kind, truth in truths.items()
+    ]
+    return status.but(conditions=conditions, observed_generation=generation)

@@ -1,0 +1,83 @@
+"""EC2's answers, as status shows them."""
+
+from collections.abc import Collection, Sequence
+from operator import attrgetter
+
+from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.rule import Direction, PeerKind, Rule
+from sg_operator.model.status import RuleStatus, Status
+
+# etcd takes 1.5 MiB. The rest is left for conditions, tag keys and Kubernetes' own metadata.
+_OBJECT_BYTES = 1_400_000
+_RULE_LIST_BYTES = 300_000
+_RULE_BYTES = 220  # without its description
+
+_PEER_FIELDS = {
+    PeerKind.IPV4: "cidr_ipv4",
+    PeerKind.IPV6: "cidr_ipv6",
+    PeerKind.PREFIX_LIST: "prefix_list_id",
+    PeerKind.GROUP: "referenced_group_id",
+}
+
+
+def with_identity(status: Status, group: LiveGroup) -> Status:
+    return status.but(
+        id=group.id,
+        arn=group.arn,
+        owner_id=group.account,
+        vpc_id=group.vpc_id,
+        name=group.name,
+        description=group.description,
+    )
+
+
+def with_rules(
+    status: Status, rules: Sequence[LiveRule], wanted: Collection[Rule], object_bytes: int
+) -> Status:
+    """List as many rules as fit beside the `object_bytes` that the user wrote."""
+    room = min(_RULE_LIST_BYTES, _OBJECT_BYTES - object_bytes)
+    declared_before = status.declared_rule_ids
+    listed = []
+    for each in sorted(rules, key=attrgetter("rule", "id")):
+        room -= _RULE_BYTES + len(each.description.replace("&", r"\u0026"))  # as Go stores it
+        if room < 0:
+            break
+        declared = each.managed or each.rule in wanted or each.id in declared_before
+        listed.append(_rule_status(each, declared))
+    egress = sum(each.rule.traffic.direction is Direction.EGRESS for each in rules)
+    return status.but(
+        rules=listed,
+        omitted_rule_count=len(rules) - len(listed) or None,
+        ingress_rule_count=len(rules) - egress,
+        egress_rule_count=egress,
+    )
+
+
+def without_group(status: Status) -> Status:
+    """Forget an absent group, except for where and what it was: its successor takes that over."""
+    return status.but(
+        id=None,
+        arn=None,
+        owned=None,
+        owned_since=None,
+        rules=None,
+        omitted_rule_count=None,
+        ingress_rule_count=None,
+        egress_rule_count=None,
+    )
+
+
+def _rule_status(live: LiveRule, declared: bool) -> RuleStatus:
+    traffic, peer = live.rule
+    return RuleStatus.model_validate(
+        {
+            "id": live.id,
+            "is_egress": traffic.direction is Direction.EGRESS,
+            "ip_protocol": traffic.protocol,
+            "from_port": traffic.from_port,
+            "to_port": traffic.to_port,
+            _PEER_FIELDS[peer.kind]: peer.value,
+            "description": live.description or None,
+            "declared": declared or None,
+        }
+    )

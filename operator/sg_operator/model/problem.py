@@ -1,0 +1,68 @@
+"""Why an object is not Ready."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Reason(StrEnum):
+    """In order of precedence: of several reasons, the first one here is shown."""
+
+    INVALID_SPEC = "InvalidSpec"
+    OWNERSHIP_CONFLICT = "OwnershipConflict"
+    IMMUTABLE_FIELD_CHANGED = "ImmutableFieldChanged"
+    QUOTA_EXCEEDED = "QuotaExceeded"
+    DELETION_BLOCKED = "DeletionBlocked"
+    ACCESS_DENIED = "AccessDenied"
+    REFERENCE_NOT_FOUND = "ReferenceNotFound"
+    AWS_ERROR = "AWSError"
+    THROTTLED = "Throttled"
+    NOT_CONVERGING = "NotConverging"
+    PROGRESSING = "Progressing"
+    SYNCED = "Synced"
+
+    @property
+    def stalled(self) -> bool:
+        """True if it needs a person."""
+        return self in _STALLED
+
+    @property
+    def reconciling(self) -> bool:
+        """True if it can heal without an edit."""
+        return not self.stalled and self is not Reason.SYNCED
+
+
+_STALLED = frozenset(
+    {
+        Reason.INVALID_SPEC,
+        Reason.OWNERSHIP_CONFLICT,
+        Reason.IMMUTABLE_FIELD_CHANGED,
+        Reason.QUOTA_EXCEEDED,
+    }
+)
+
+
+class Problem(NamedTuple):
+    reason: Reason
+    message: str  # the cause and the remedy; the same on every retry, or status would churn
+    # Only a lagging read, perhaps. That is no ground to take back an earlier Ready.
+    inconclusive: bool = False
+
+
+def lagging(message: str) -> Problem:
+    return Problem(Reason.PROGRESSING, message, inconclusive=True)
+
+
+class ProblemError(Exception):
+    """A problem that ends this reconcile."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.message)
+        self.problem = problem
+
+
+def some_of(items: Iterable[object], limit: int = 5) -> str:
+    """A list for a message, visibly cut."""
+    texts = [str(each) for each in items]
+    more = f" and {len(texts) - limit} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + more

@@ -1,0 +1,93 @@
+"""A SecurityGroup object, reduced to what a reconcile needs."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sg_operator.model.declared import Declared, InvalidSpecError
+from sg_operator.model.names import FINALIZER
+from sg_operator.model.normalise import normalise
+from sg_operator.model.status import Status
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+class Key(NamedTuple):
+    namespace: str
+    name: str
+
+    @classmethod
+    def of(cls, body: Mapping[str, Any]) -> "Key":
+        return cls(body["metadata"]["namespace"], body["metadata"]["name"])
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    key: Key
+    uid: str
+    generation: int
+    version: str
+    labels: Mapping[str, str]
+    annotations: Mapping[str, str]
+    finalizers: tuple[str, ...]
+    deleting: bool
+    declared: Declared | None  # None if the spec is invalid
+    invalid: str  # and then, why
+    status: Status
+    size: int  # bytes of spec and annotations, which share etcd's limit with status
+
+    @classmethod
+    def parse(cls, body: Mapping[str, Any], earlier: "Resource | None" = None) -> "Resource":
+        """`earlier` is a previous version of the object, which saves normalising a spec again."""
+        metadata, spec = body["metadata"], body.get("spec") or {}
+        annotations = metadata.get("annotations", {})
+        declared, invalid = None, ""
+        if earlier and (earlier.uid, earlier.generation) == (
+            metadata["uid"],
+            metadata["generation"],
+        ):
+            declared, invalid = earlier.declared, earlier.invalid
+        else:
+            try:
+                declared = normalise(spec)
+            except InvalidSpecError as error:
+                invalid = str(error)
+        return cls(
+            key=Key.of(body),
+            uid=metadata["uid"],
+            generation=metadata["generation"],
+            version=metadata["resourceVersion"],
+            labels=metadata.get("labels", {}),
+            annotations={key: text for key, text in annotations.items() if key != _LAST_APPLIED},
+            finalizers=tuple(metadata.get("finalizers", ())),
+            deleting="deletionTimestamp" in metadata,
+            declared=declared,
+            invalid=invalid,
+            status=Status.model_validate(body.get("status") or {}),
+            size=len(json.dumps([spec, annotations], separators=(",", ":"))),
+        )
+
+    @property
+    def has_finalizer(self) -> bool:
+        return FINALIZER in self.finalizers
+
+    @property
+    def is_ready(self) -> bool:
+        """Ready, and for the current generation."""
+        ready = self.status.ready
+        return bool(
+            ready and ready.status == "True" and ready.observed_generation == self.generation
+        )
+
+    def asks_more_than(self, earlier: "Resource") -> bool:
+        """False for the echo of the operator's own writes, which must not cut a backoff short."""
+        return (
+            (self.uid, self.generation, self.deleting)
+            != (earlier.uid, earlier.generation, earlier.deleting)
+            or self.annotations != earlier.annotations
+            or (earlier.has_finalizer and not self.has_finalizer)
+        )

@@ -1,0 +1,14 @@
+"""What the flags of `sg-operator run` decide about a reconcile."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    cluster_name: str
+    drift_interval: timedelta = timedelta(seconds=30)
+    consistency_window: timedelta = timedelta(seconds=300)
+    default_vpc_id: str | None = None
+    default_tags: Mapping[str, str] = field(default_factory=dict)

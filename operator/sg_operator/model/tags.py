@@ -1,0 +1,31 @@
+"""What must change for a group's tags to be the desired ones."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from sg_operator.model.declared import Declared
+from sg_operator.model.settings import Settings
+
+NAME = "Name"
+
+
+def wanted_tags(declared: Declared, settings: Settings) -> dict[str, str]:
+    return {**settings.default_tags, **declared.tags}
+
+
+class TagPlan(NamedTuple):
+    put: dict[str, str]
+    remove: list[str]
+
+    def __bool__(self) -> bool:
+        return bool(self.put or self.remove)
+
+
+def plan_tags(
+    wanted: Mapping[str, str], live: Mapping[str, str], managed_keys: Iterable[str], name: str
+) -> TagPlan:
+    """Only keys in `managed_keys` are removed, even unseen: a lagging read may hide them."""
+    dropped = set(managed_keys) - wanted.keys()
+    default = {NAME: name} if NAME not in live or NAME in dropped else {}
+    put = {key: value for key, value in {**default, **wanted}.items() if live.get(key) != value}
+    return TagPlan(put, sorted(dropped - {NAME}))

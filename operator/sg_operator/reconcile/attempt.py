@@ -1,0 +1,104 @@
+"""One reconcile of one object: what it has learnt and done so far, and its writes of status."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from sg_operator.kube.client import KubeError
+from sg_operator.kube.events import Event
+from sg_operator.model.conditions import with_conditions
+from sg_operator.model.problem import Problem, Reason
+from sg_operator.model.resource import Resource
+from sg_operator.reconcile.context import Context
+
+_SAVE_TRIES = 5
+
+
+class ChangeKind(StrEnum):
+    ADD = "add"
+    DESCRIBE = "describe"
+    MODIFY = "modify"
+    REMOVE = "remove"
+    TAG = "tag"
+
+
+class Change(NamedTuple):
+    kind: ChangeKind
+    subject: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.subject}"
+
+
+class Attempt:
+    def __init__(self, context: Context, resource: Resource) -> None:
+        self.context = context
+        self.resource = resource  # as it was at the start
+        self.stored = resource  # as it was at our last write
+        self.status = resource.status  # as it will be stored
+        self.owner = context.owner(resource)
+        self.memory = context.memory(resource)
+        # A group stays where it was made, whatever the operator's settings have become.
+        place = self.status.intent or self.status
+        self.ec2 = context.cloud.ec2(place.region)
+        self.problems: list[Problem] = []
+        self.changes: list[Change] = []
+        self.events: list[Event] = []
+        self.released = False
+
+    async def ensure_finalizer(self) -> None:
+        if not self.stored.has_finalizer and not self.stored.deleting:
+            self.stored = await self.context.objects.add_finalizer(self.stored)
+
+    async def release(self) -> None:
+        await self.context.objects.remove_finalizer(self.stored)
+        self.released = True
+
+    async def save(self) -> None:
+        """Store the status if it has changed. What it says of EC2 holds despite a user's edit."""
+        objects = self.context.objects
+        for tries_left in reversed(range(_SAVE_TRIES)):
+            if self.status == self.stored.status:
+                return
+            try:
+                self.stored = await objects.set_status(self.stored, self.status)
+                return
+            except KubeError as error:
+                if not error.conflict or not tries_left:
+                    raise
+                current = await objects.reload(self.stored)
+                if current.status != self.stored.status:
+                    raise
+                self.stored = current
+
+    async def save_if_unedited(self) -> None:
+        """Store the status, and prove that the live object is still the one that was read."""
+        objects, expected = self.context.objects, self.stored.version
+        if self.status != self.stored.status:
+            self.stored = await objects.set_status(self.stored, self.status)
+        elif (await objects.reload(self.stored)).version != expected:
+            raise KubeError.outdated()
+        if self.stored.generation != self.resource.generation:
+            raise KubeError.outdated()
+
+    def show_progress(self, message: str) -> None:
+        """Leave an error of this generation in place, so that retries do not make it flicker."""
+        if self.resource.is_ready or self.status.observed_generation != self.resource.generation:
+            self._set_conditions([Problem(Reason.PROGRESSING, message)])
+
+    async def conclude(self) -> None:
+        """Turn the problems into conditions, and store the status."""
+        stored = self.stored.status
+        only_lag = bool(self.problems) and all(each.inconclusive for each in self.problems)
+        if only_lag and self.stored.is_ready and not self.changes and self.status.id == stored.id:
+            return
+        self._set_conditions(self.problems)
+        await self.save()
+        before, after = stored.ready, self.status.ready
+        if after is None or after.reason in (Reason.SYNCED, Reason.PROGRESSING):
+            return
+        if before is None or (before.reason, before.message) != (after.reason, after.message):
+            self.events.append(Event(after.reason, after.message, warning=True))
+
+    def _set_conditions(self, problems: list[Problem]) -> None:
+        generation, now = self.resource.generation, self.context.clock()
+        self.status = with_conditions(self.status, problems, generation, now)

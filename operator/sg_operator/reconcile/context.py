@@ -1,0 +1,57 @@
+"""What every reconcile shares."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from sg_operator.ec2.cloud import Cloud
+from sg_operator.kube.objects import Objects
+from sg_operator.kube.store import Store
+from sg_operator.model.live import Owner
+from sg_operator.model.resource import Resource
+from sg_operator.model.settings import Settings
+from sg_operator.reconcile.journal import Clock, Journals
+
+
+@dataclass(slots=True)
+class Memory:
+    """Notes on one object between reconciles. Losing them costs time, and never safety."""
+
+    create_in_doubt_at: datetime | None = None
+    generation: int = 0  # what the fields below are about
+    was_synced: bool = False  # if so, a later difference is drift
+    times_changed: Counter[str] = field(default_factory=Counter)  # since the last clean sweep
+    swept: bool = False  # since the last change that keeps coming back was tried
+
+
+class Context:
+    def __init__(
+        self, settings: Settings, store: Store, objects: Objects, cloud: Cloud, clock: Clock
+    ) -> None:
+        self.settings = settings
+        self.store = store
+        self.objects = objects
+        self.cloud = cloud
+        self.clock = clock
+        self.journals = Journals(settings.consistency_window, clock)
+        self._memories: dict[str, Memory] = {}
+
+    def owner(self, resource: Resource) -> Owner:
+        return Owner(self.settings.cluster_name, *resource.key)
+
+    def memory(self, resource: Resource) -> Memory:
+        memory = self._memories.setdefault(resource.uid, Memory())
+        if memory.generation < resource.generation:
+            memory = Memory(memory.create_in_doubt_at, resource.generation)
+            self._memories[resource.uid] = memory
+        memory.was_synced |= resource.is_ready
+        return memory
+
+    def forget_old(self) -> None:
+        present = {resource.uid for resource in self.store}
+        self._memories = {uid: each for uid, each in self._memories.items() if uid in present}
+        self.journals.forget_old()
+
+    def settled(self, written: datetime | None) -> bool:
+        """True once every read shows what was written at that time."""
+        return written is None or self.clock() > written + self.settings.consistency_window

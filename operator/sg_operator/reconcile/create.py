@@ -1,0 +1,116 @@
+"""Create a group so that no failure can make a second one, or leave the first forgotten."""
+
+from sg_operator.ec2.errors import AwsError, Fault
+from sg_operator.kube.events import Event
+from sg_operator.model.declared import Declared
+from sg_operator.model.identity import DEFAULT_DESCRIPTION, default_name
+from sg_operator.model.live import LiveGroup
+from sg_operator.model.problem import Problem, ProblemError, Reason, lagging
+from sg_operator.model.status import Intent
+from sg_operator.model.tags import NAME, wanted_tags
+from sg_operator.reconcile.attempt import Attempt
+from sg_operator.reconcile.locate import attach, recorded_group
+
+
+async def create(attempt: Attempt, declared: Declared) -> LiveGroup:
+    earlier = attempt.status.intent
+    name = declared.name or (earlier or attempt.status).name or default_name(attempt.owner)
+    vpc_id = declared.vpc_id or (earlier or attempt.status).vpc_id or await _default_vpc(attempt)
+    if earlier and (earlier.name, earlier.vpc_id) != (name, vpc_id):
+        raise ProblemError(create_in_doubt(earlier))
+
+    # Rechecking a known conflict takes one read, and no write anywhere.
+    ready = attempt.status.ready
+    conflicted = ready is not None and ready.reason == Reason.OWNERSHIP_CONFLICT
+    if conflicted and (group := await _namesake(attempt, name, vpc_id)):
+        return group
+
+    try:
+        group_id = await _send(attempt, declared, name, vpc_id)
+    except AwsError as error:
+        if error.fault is not Fault.IN_DOUBT and earlier is None:
+            attempt.status = attempt.status.but(intent=None)
+        if error.fault is not Fault.DUPLICATE:
+            raise
+        if group := await _namesake(attempt, name, vpc_id):
+            return group
+        message = f'EC2 has a group named "{name}" in {vpc_id}, but does not show it yet.'
+        raise ProblemError(lagging(message)) from error
+
+    attempt.events.append(Event("Created", f'Created {group_id} ("{name}") in {vpc_id}.'))
+    if group := await recorded_group(attempt, group_id):
+        return group
+    raise ProblemError(lagging(f"{group_id} was deleted as soon as it was created."))
+
+
+def create_in_doubt(intent: Intent) -> Problem:
+    return Problem(
+        Reason.PROGRESSING,
+        f'An earlier request to create "{intent.name}" in {intent.vpc_id} may have succeeded.'
+        " Waiting for that group to show, or for --consistency-window to pass.",
+    )
+
+
+async def _send(attempt: Attempt, declared: Declared, name: str, vpc_id: str) -> str:
+    context, ec2 = attempt.context, attempt.ec2
+    account = await ec2.account()
+    tags = wanted_tags(declared, context.settings)
+    description = declared.description or attempt.status.description or DEFAULT_DESCRIPTION
+
+    await attempt.ensure_finalizer()
+    earlier = attempt.status.intent
+    intent = earlier or Intent(
+        account=account, region=ec2.region, vpc_id=vpc_id, name=name, time=context.clock()
+    )
+    # An earlier create that is still in doubt may have set tags that the spec has since dropped.
+    keys = {*tags, *((attempt.status.managed_tag_keys or ()) if earlier else ())}
+    attempt.status = attempt.status.but(intent=intent, managed_tag_keys=sorted(keys) or None)
+    attempt.show_progress("Creating the group.")
+    await attempt.save_if_unedited()
+
+    try:
+        group_id = await ec2.write.create_group(
+            name, description, vpc_id, {NAME: name, **tags, **attempt.owner.tags}
+        )
+    except AwsError as error:
+        if error.fault is Fault.IN_DOUBT:
+            attempt.memory.create_in_doubt_at = context.clock()
+        raise
+    attempt.memory.create_in_doubt_at = context.clock()  # until the ID is safely stored
+    context.journals.of(group_id).created()
+    attempt.status = attempt.status.but(
+        id=group_id,
+        owner_id=account,
+        region=ec2.region,
+        owned=True,
+        owned_since=context.clock(),
+        intent=None,
+    )
+    await attempt.save()
+    return group_id
+
+
+async def _default_vpc(attempt: Attempt) -> str:
+    vpc_id = attempt.context.settings.default_vpc_id or await attempt.ec2.read.default_vpc_id()
+    if vpc_id is None:
+        message = f"{attempt.ec2.region} has no default VPC. Set spec.vpcID or --default-vpc-id."
+        raise ProblemError(Problem(Reason.AWS_ERROR, message))
+    return vpc_id
+
+
+async def _namesake(attempt: Attempt, name: str, vpc_id: str) -> LiveGroup | None:
+    """The group of that name if it is this object's, None if there is none, else a conflict."""
+    group = await attempt.ec2.read.group_named(name, vpc_id)
+    if group is None or attempt.context.journals.of(group.id).absent:
+        return None
+    if group.owner != attempt.owner:
+        holder = f"belongs to {group.owner}" if group.owner else "this operator did not create"
+        raise ProblemError(
+            Problem(
+                Reason.OWNERSHIP_CONFLICT,
+                f'The name "{group.name}" in {vpc_id} is taken by {group.id}, which {holder}.'
+                " Choose another spec.name.",
+            )
+        )
+    await attach(attempt, group)
+    return group

@@ -1,0 +1,88 @@
+"""Writes to rules that exist. A rule that EC2 refuses does not hold up the others."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+from sg_operator.ec2.errors import AwsError, Fault
+from sg_operator.model.desired import DesiredRule
+from sg_operator.model.live import LiveRule
+from sg_operator.model.plan import Redescription
+from sg_operator.model.problem import some_of
+from sg_operator.reconcile.attempt import Attempt, Change, ChangeKind
+from sg_operator.reconcile.batches import batches, halves
+from sg_operator.reconcile.journal import Journal
+
+Send = Callable[[Sequence[LiveRule]], Awaitable[None]]
+
+
+class Edits:
+    """Remembers what EC2 refused, so that one reconcile asks for it only once."""
+
+    def __init__(self, attempt: Attempt, journal: Journal) -> None:
+        self._attempt = attempt
+        self._write = attempt.ec2.write
+        self._journal = journal
+        self._refused: set[tuple[str, str]] = set()
+        self.learnt = False  # something that a new read should show
+
+    async def mark(self, rules: Sequence[LiveRule]) -> None:
+        async def send(batch: Sequence[LiveRule]) -> None:
+            await self._write.mark_managed(batch)
+            self._journal.marked(batch)
+
+        await self._apply("mark as managed", rules, send)
+
+    async def describe(self, changes: Sequence[Redescription]) -> None:
+        async def send(batch: Sequence[LiveRule]) -> None:
+            await self._write.modify(self._journal.group_id, batch)
+            for each in batch:
+                self._journal.modified(each, each)
+                self._attempt.changes.append(Change(ChangeKind.DESCRIBE, str(each.rule)))
+
+        targets = [live._replace(description=text) for live, text in changes]
+        await self._apply("describe", targets, send)
+
+    async def remove(self, rules: Sequence[LiveRule]) -> bool:
+        async def send(batch: Sequence[LiveRule]) -> None:
+            await self._write.revoke(self._journal.group_id, batch)
+            self._journal.revoked(batch)
+            self._attempt.changes += [Change(ChangeKind.REMOVE, str(each.rule)) for each in batch]
+
+        return await self._apply("remove", rules, send, can_cut_traffic=True)
+
+    async def rewrite(self, live: LiveRule, into: DesiredRule) -> bool:
+        async def send(_: Sequence[LiveRule]) -> None:
+            target = live._replace(rule=into.rule, description=into.description)
+            await self._write.modify(self._journal.group_id, [target])
+            self._journal.modified(live, target)
+            self._attempt.changes.append(Change(ChangeKind.MODIFY, f"{live.rule} to {into.rule}"))
+
+        return await self._apply("modify", [live], send, can_cut_traffic=True)
+
+    async def _apply(
+        self, verb: str, rules: Sequence[LiveRule], send: Send, can_cut_traffic: bool = False
+    ) -> bool:
+        """True if any call succeeded."""
+        pending = list(batches([each for each in rules if (verb, each.id) not in self._refused]))
+        succeeded = False
+        while pending:
+            batch = pending.pop(0)
+            try:
+                await send(batch)
+                succeeded = self.learnt = True
+            except AwsError as error:
+                # EC2 may have applied part of a batch, or may not know a rule that reads show.
+                if can_cut_traffic and (error.about_content or error.fault is Fault.IN_DOUBT):
+                    self._journal.in_doubt()
+                if error.about_content and len(batch) > 1:
+                    pending[:0] = halves(batch)
+                else:
+                    self._refuse(verb, batch, error)
+        return succeeded
+
+    def _refuse(self, verb: str, batch: Sequence[LiveRule], error: AwsError) -> None:
+        self._refused.update((verb, each.id) for each in batch)
+        if error.fault is Fault.NOT_FOUND:
+            self.learnt = True  # if it is gone, a new read leaves nothing to report
+            return
+        subjects = some_of(each.rule for each in batch)
+        self._attempt.problems.append(error.problem(f"{verb} {subjects}"))

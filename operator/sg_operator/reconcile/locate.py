@@ -1,0 +1,96 @@
+"""Find an object's group, or prove that it has none. A doubtful read proves nothing."""
+
+from datetime import datetime
+
+from sg_operator.kube.events import Event
+from sg_operator.model.live import LiveGroup
+from sg_operator.model.observed import with_identity, without_group
+from sg_operator.model.problem import Problem, ProblemError, Reason, lagging, some_of
+from sg_operator.reconcile.attempt import Attempt
+
+_MISSES_FOR_ABSENCE = 2
+
+
+async def locate(attempt: Attempt) -> LiveGroup | None:
+    """The group that status names, whoever owns it now, or else the one with this object's tags.
+
+    With None, an intent that is still in status means that a create may yet turn up.
+    """
+    await _check_account(attempt)
+    if attempt.status.id and (group := await recorded_group(attempt, attempt.status.id)):
+        return group
+    intent = attempt.status.intent
+    settled = intent is not None and attempt.context.settled(_in_doubt_since(attempt, intent.time))
+    for _ in range(_MISSES_FOR_ABSENCE if settled else 1):
+        if group := await _tagged_group(attempt):
+            await attach(attempt, group)
+            return group
+    if settled:
+        attempt.status = attempt.status.but(intent=None)
+    return None
+
+
+async def recorded_group(attempt: Attempt, group_id: str) -> LiveGroup | None:
+    """None means absent, and then status no longer names the group."""
+    journal = attempt.context.journals.of(group_id)
+    settled = attempt.context.settled(attempt.status.owned_since)
+    for _ in range(0 if journal.absent else _MISSES_FOR_ABSENCE):
+        if group := (await attempt.ec2.read.groups_by_id([group_id])).get(group_id):
+            return journal.group(group)
+        if not settled:
+            raise ProblemError(
+                lagging(f"EC2 does not show {group_id}, which is new enough for reads to lag.")
+            )
+    journal.deleted()
+    attempt.status = without_group(attempt.status)
+    attempt.memory.was_synced = False
+    if not attempt.resource.deleting:
+        message = f"{group_id} is no longer in EC2, so it is created again."
+        attempt.events.append(Event("Recreated", message, warning=True))
+    return None
+
+
+async def attach(attempt: Attempt, group: LiveGroup) -> None:
+    """Record a group that carries this object's tags, before anything is done to it."""
+    await attempt.ensure_finalizer()
+    attempt.status = with_identity(attempt.status, group).but(
+        region=attempt.ec2.region, owned=True, owned_since=attempt.context.clock(), intent=None
+    )
+    attempt.show_progress(f"Found {group.id}.")
+    await attempt.save()
+
+
+def _in_doubt_since(attempt: Attempt, intended: datetime) -> datetime:
+    # An earlier process may have sent the create again at any time before this one began.
+    started = attempt.context.journals.started
+    return max(intended, started, attempt.memory.create_in_doubt_at or started)
+
+
+async def _tagged_group(attempt: Attempt) -> LiveGroup | None:
+    journals = attempt.context.journals
+    found = await attempt.ec2.read.groups_of_owner(attempt.owner)
+    groups = [journals.of(each.id).group(each) for each in found if not journals.of(each.id).absent]
+    groups = [each for each in groups if each.owner == attempt.owner]
+    if len(groups) > 1:
+        raise ProblemError(
+            Problem(
+                Reason.OWNERSHIP_CONFLICT,
+                f"Several groups carry this object's tags: {some_of(sorted(g.id for g in groups))}."
+                " Remove the sg-operator.dev/ tags from all but one.",
+            )
+        )
+    return groups[0] if groups else None
+
+
+async def _check_account(attempt: Attempt) -> None:
+    """Another account would not show the group, and that must not pass for absence."""
+    status = attempt.status
+    recorded = status.intent.account if status.intent else status.owner_id
+    if recorded and recorded != (account := await attempt.ec2.account()):
+        raise ProblemError(
+            Problem(
+                Reason.AWS_ERROR,
+                f"The group belongs in account {recorded}, but the operator's credentials are for"
+                f" {account}. Give it credentials for {recorded}.",
+            )
+        )

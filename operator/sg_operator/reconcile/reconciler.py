@@ -1,0 +1,75 @@
+"""The one way through, for create, edit, drift, restart, retry and deletion alike."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sg_operator.ec2.errors import AwsError
+from sg_operator.kube.client import KubeError
+from sg_operator.kube.events import Event
+from sg_operator.kube.objects import ObjectGoneError
+from sg_operator.model.problem import ProblemError, Reason, some_of
+from sg_operator.model.resource import Resource
+from sg_operator.reconcile.attempt import Attempt, Change
+from sg_operator.reconcile.context import Context
+from sg_operator.reconcile.delete import delete
+from sg_operator.reconcile.enforce import enforce
+
+
+class Result(StrEnum):
+    SYNCED = "synced"
+    DELETED = "deleted"
+    RETRY = "retry"
+    STALLED = "stalled"  # until the next sweep or edit
+    ERROR = "error"  # status could not be stored
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    result: Result
+    detail: str
+    changes: list[Change]
+    repaired_drift: bool
+    events: list[Event]
+
+
+async def reconcile(context: Context, resource: Resource) -> Outcome:
+    attempt = Attempt(context, resource)
+    try:
+        result = await _run(attempt)
+        detail = " ".join(each.message for each in attempt.problems)
+    except ObjectGoneError:
+        result, detail = Result.DELETED, ""
+    except KubeError as error:
+        result, detail = Result.ERROR, str(error)
+        if error.conflict:  # the retry should not depend on the watch to catch up
+            with suppress(KubeError, ObjectGoneError):
+                await context.objects.reload(resource)
+
+    drift = bool(attempt.changes) and attempt.memory.was_synced
+    if attempt.changes:
+        reason = "DriftRepaired" if drift else "RulesChanged"
+        attempt.events.append(Event(reason, some_of(attempt.changes, limit=10)))
+    return Outcome(result, detail, attempt.changes, drift, attempt.events)
+
+
+async def _run(attempt: Attempt) -> Result:
+    resource = attempt.resource
+    if resource.deleting and not resource.has_finalizer:
+        return Result.DELETED
+    try:
+        await (delete if resource.deleting else enforce)(attempt)
+    except ProblemError as error:
+        attempt.problems.append(error.problem)
+    except AwsError as error:
+        attempt.problems.append(error.problem())
+    if attempt.released:
+        return Result.DELETED
+
+    await attempt.conclude()
+    if not attempt.problems:
+        return Result.SYNCED
+    reasons = {each.reason for each in attempt.problems if not each.inconclusive}
+    if reasons and all(each.stalled or each is Reason.NOT_CONVERGING for each in reasons):
+        return Result.STALLED
+    return Result.RETRY

@@ -1,0 +1,162 @@
+"""Bring a group's rules to the desired ones, never cutting traffic that is still wanted."""
+
+from collections.abc import Sequence
+
+from sg_operator.model.desired import DesiredRule
+from sg_operator.model.holds import can_become, holders
+from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.observed import with_rules
+from sg_operator.model.plan import Plan, plan_rules
+from sg_operator.model.problem import Problem, ProblemError, Reason, lagging, some_of
+from sg_operator.model.rule import Rule
+from sg_operator.reconcile.additions import Additions
+from sg_operator.reconcile.attempt import Attempt
+from sg_operator.reconcile.edits import Edits
+from sg_operator.reconcile.quota import quota_problems
+
+# A round is a plan, its writes and a read. Reading again after a Duplicate and making room
+# under the quota each take one more.
+_MAX_ROUNDS = 4
+
+
+class RuleSync:
+    def __init__(
+        self,
+        attempt: Attempt,
+        group: LiveGroup,
+        desired: Sequence[DesiredRule],
+        unresolved: Sequence[Rule] = (),
+    ) -> None:
+        """`unresolved` stands for the additions whose peer is not known."""
+        self._attempt = attempt
+        self._group = group
+        self._desired = desired
+        self._unresolved = unresolved
+        self._journal = attempt.context.journals.of(group.id)
+        self._additions = Additions(attempt, self._journal)
+        self._edits = Edits(attempt, self._journal)
+        self._live: list[LiveRule] = []
+        self._declared_ids: set[str] = set()
+        self._rewritten: set[Rule] = set()
+
+    async def converge(self) -> None:
+        plan = await self._read(expect_rules=self._group.has_rules)
+        for _ in range(_MAX_ROUNDS):
+            if not plan:
+                break
+            await self._apply(plan)
+            if not (self._additions.learnt or self._edits.learnt):
+                break
+            self._additions.have_read_again()
+            self._edits.learnt = False
+            plan = await self._read()
+        await self._report(plan)
+
+    async def _read(self, expect_rules: bool = False) -> Plan:
+        attempt, group_id = self._attempt, self._group.id
+        read = (await attempt.ec2.read.rules_by_group([group_id]))[group_id]
+        if expect_rules and not read:
+            # Trusting this read would report Ready with the default egress still open.
+            raise ProblemError(lagging(f"EC2's answers about the rules of {group_id} disagree."))
+        self._live = self._journal.rules(read)
+        self._declared_ids = attempt.status.declared_rule_ids
+        wanted = {each.rule for each in self._desired}
+        attempt.status = with_rules(attempt.status, self._live, wanted, attempt.resource.size)
+        return plan_rules(self._desired, self._live)
+
+    async def _apply(self, plan: Plan) -> None:
+        await self._additions.add(plan.add)
+        await self._edits.mark(plan.mark)
+        await self._edits.describe(plan.describe)
+
+        removals = [each for each in plan.remove if not self._misread(each, plan)]
+        await self._confirm_what_takes_over(removals, plan)
+        free = [each for each in removals if not self._holders(each, plan)]
+        if await self._edits.remove(free):
+            self._additions.room_was_made()
+        elif self._additions.over_quota:
+            await self._rewrite_held([each for each in removals if each not in free], plan)
+
+    async def _confirm_what_takes_over(self, removals: Sequence[LiveRule], plan: Plan) -> None:
+        """Ask for each rule that a removal relies on, if the read that showed it may be stale.
+
+        A Duplicate proves that it exists. A success shows that the read was stale.
+        """
+        if not self._journal.blind:
+            return
+        missing = {each.rule for each in plan.add}
+        for removal in filter(self._is_protected, removals):
+            for each in self._desired:
+                if self._is_covered(removal):
+                    break
+                if each.rule.may_overlap(removal.rule) and not (
+                    each.rule in missing or each.rule in self._journal.confirmed
+                ):
+                    await self._confirm(each)
+
+    async def _confirm(self, desired: DesiredRule) -> None:
+        await self._additions.add([desired])
+        if desired.rule in self._additions.made:
+            self._journal.superseded(each for each in self._live if each.rule == desired.rule)
+
+    async def _rewrite_held(self, held: list[LiveRule], plan: Plan) -> None:
+        """With no room for old and new together, turn the one into the other."""
+        for addition in [each for each in plan.add if each in self._additions.over_quota]:
+            for removal in held:
+                waiting = self._holders(removal, plan)
+                if addition.rule in waiting and can_become(removal.rule, addition.rule, waiting):
+                    if await self._edits.rewrite(removal, addition):
+                        held.remove(removal)
+                        self._rewritten.add(addition.rule)
+                        del self._additions.over_quota[addition]
+                    break
+
+    def _is_protected(self, live: LiveRule) -> bool:
+        return live.managed or live.id in self._declared_ids
+
+    def _is_covered(self, removal: LiveRule) -> bool:
+        confirmed = self._journal.confirmed
+        return any(e.rule in confirmed and e.rule.covers(removal.rule) for e in self._desired)
+
+    def _holders(self, removal: LiveRule, plan: Plan) -> list[Rule]:
+        if not self._is_protected(removal):
+            return []
+        journal = self._journal
+        outstanding = [each.rule for each in plan.add if not self._has_landed(each.rule)]
+        if journal.blind and not self._is_covered(removal):
+            outstanding += [e.rule for e in self._desired if e.rule not in journal.confirmed]
+        return holders(removal.rule, dict.fromkeys([*outstanding, *self._unresolved]))
+
+    def _has_landed(self, rule: Rule) -> bool:
+        made = rule in self._additions.made or rule in self._rewritten
+        return made and not self._journal.awaits(rule)
+
+    def _misread(self, live: LiveRule, plan: Plan) -> list[Rule]:
+        """The missing rules of which `live` may be EC2's own spelling."""
+        asked = self._journal.misread_as(live.id)
+        return [each.rule for each in plan.add if each.rule in asked] if asked else []
+
+    async def _report(self, plan: Plan) -> None:
+        problems = self._attempt.problems
+        missing = {each: e for each, e in self._additions.over_quota.items() if each in plan.add}
+        problems += await quota_problems(self._attempt.ec2.read, missing, self._desired, self._live)
+        held = []
+        for each in plan.remove:
+            if asked := self._misread(each, plan):
+                message = (
+                    f"EC2 was asked for {some_of(asked)}, but reports {each.rule}."
+                    " Write the rule as EC2 reports it."
+                )
+                problems.append(Problem(Reason.NOT_CONVERGING, message))
+            elif self._holders(each, plan):
+                held.append(each.rule)
+        if held:
+            problems.append(
+                lagging(
+                    f"Held until the additions that overlap them exist: {some_of(held)}."
+                    " To release them, correct those additions or take them out of the spec."
+                )
+            )
+        if plan and not problems:
+            changes = some_of(plan.lines()) or "the managed tag"
+            problems.append(lagging(f"Waiting for EC2's reads to show: {changes}."))
