@@ -36,7 +36,8 @@ def make_demo(tmp_path):
     for demo in started:
         if demo.poll() is None:
             os.killpg(demo.pid, signal.SIGKILL)
-        demo.communicate()
+        demo.wait()
+        demo.stdout.close()
 
 
 def read_until(demo, text):

@@ -15,7 +15,9 @@ defaultVpcId: ""
 defaultTags: {}
 # Where the pod serves /metrics, /healthz and /readyz.
 listen: 0.0.0.0:8080
+# json or text.
 logFormat: json
+# debug, info, warning or error.
 logLevel: info
 
 image:
