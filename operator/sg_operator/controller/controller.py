@@ -3,13 +3,16 @@
 import asyncio
 import logging
 from collections import defaultdict
+from collections.abc import Iterable
 
 from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.queue import Queue
+from sg_operator.controller.referrers import Referrers
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.ec2.errors import AwsError
 from sg_operator.kube.events import Events
-from sg_operator.model.resource import Key, Resource
+from sg_operator.model.key import Key
+from sg_operator.model.resource import Resource
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.reconciler import Outcome, Result, reconcile
 from sg_operator.reconcile.sweep import sweep
@@ -24,6 +27,7 @@ class Controller:
         self._context = context
         self._events = events
         self._metrics = metrics
+        self._referrers = Referrers()
         self._queue = Queue(self._reconcile, _WORKERS)
 
     async def run(self) -> None:
@@ -31,7 +35,8 @@ class Controller:
         store = self._context.store
         store.listen(self._changed)
         for resource in store:
-            self._changed(None, resource)
+            self._referrers.update(None, resource)
+            self._queue_if_asked(None, resource)
         self._queue.start()
         while True:
             await self._sweep()
@@ -40,9 +45,23 @@ class Controller:
     async def drain(self) -> None:
         await self._queue.drain()
 
+    def vpc_changed(self, vpc: Key) -> None:
+        for key in self._referrers.of_vpc(vpc):
+            self._queue.add_afresh(key)
+
     def _changed(self, before: Resource | None, after: Resource | None) -> None:
-        if after is None:
-            return
+        self._referrers.update(before, after)
+        self._wake(self._referrers.affected_by(before, after))
+        if after:
+            self._queue_if_asked(before, after)
+
+    def _wake(self, referrers: Iterable[Key]) -> None:
+        for key in referrers:
+            if resource := self._context.store.get(key):
+                self._context.memory(resource).peers_changed = True
+                self._queue.add_afresh(key)
+
+    def _queue_if_asked(self, before: Resource | None, after: Resource) -> None:
         # One that arrives Ready is left to the sweep, which checks a thousand in a few calls.
         if after.asks_more_than(before) if before else not after.is_ready:
             self._queue.add_afresh(after.key)
@@ -56,8 +75,9 @@ class Controller:
             outcome = await reconcile(self._context, resource)
         except Exception as error:  # a bug that one object meets must not stop the others
             log.exception("reconcile failed", extra={"object": str(key)})
-            outcome = Outcome(Result.ERROR, repr(error), [], False, [])
+            outcome = Outcome(Result.ERROR, repr(error))
         self._metrics.reconciled(outcome, loop.time() - began)
+        self._wake(outcome.disturbed)
         _log(resource, outcome)
         for event in outcome.events:
             await self._events.post(resource, event)

@@ -9,8 +9,8 @@ from prometheus_client.registry import Collector
 
 from sg_operator.ec2.caller import Call
 from sg_operator.kube.store import Store
+from sg_operator.model.plan import ChangeKind
 from sg_operator.model.problem import Reason
-from sg_operator.reconcile.attempt import ChangeKind
 from sg_operator.reconcile.reconciler import Outcome, Result
 
 
@@ -39,8 +39,9 @@ class Metrics:
         self._sweeps = self._counter("sweeps", "Sweeps that read every group.")
         for result in Result:
             self._reconciles.labels(result)
-        for kind in set(ChangeKind) - {ChangeKind.TAG}:
-            self._rule_changes.labels(kind)
+        for kind in ChangeKind:
+            if kind.is_to_a_rule:
+                self._rule_changes.labels(kind)
 
     def called(self, call: Call) -> None:
         self._calls.labels(call.action, call.code).inc()
@@ -50,7 +51,7 @@ class Metrics:
         self._duration.observe(seconds)
         self._drift_repairs.inc(outcome.repaired_drift)
         for change in outcome.changes:
-            if change.kind is not ChangeKind.TAG:
+            if change.kind.is_to_a_rule:
                 self._rule_changes.labels(change.kind).inc()
 
     def swept(self) -> None:

@@ -44,16 +44,15 @@ async def run_operator(settings: Settings, session: boto3.Session, listen: Addre
         objects = Objects(client, store)
         await _first_list(objects)
         cloud = Cloud(session, metrics.called)
-        context = Context(settings, store, objects, cloud, lambda: datetime.now(UTC))
+        context = Context(settings, client, store, cloud, lambda: datetime.now(UTC))
         controller = Controller(context, Events(client), metrics)
         log.info("started", extra={"cluster": settings.cluster_name, "region": cloud.ec2().region})
         listed.set()
 
         # If any part fails, the group ends the process, and Kubernetes starts a new one.
         async with asyncio.TaskGroup() as group:
-            tasks = [
-                group.create_task(p) for p in (watch(store), relist(objects), controller.run())
-            ]
+            parts = watch(store, controller.vpc_changed), relist(objects), controller.run()
+            tasks = [group.create_task(part) for part in parts]
             await stop.wait()
             log.info("stopping")
             for task in tasks:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import kopf
@@ -11,8 +11,8 @@ import kopf
 from sg_operator.kube.client import KubeError, load_configuration
 from sg_operator.kube.objects import Objects
 from sg_operator.kube.store import Store
-from sg_operator.model.names import GROUP, PLURAL, VERSION
-from sg_operator.model.resource import Key
+from sg_operator.model.key import Key
+from sg_operator.model.names import ACK_GROUP, ACK_VERSION, GROUP, PLURAL, VERSION
 
 log = logging.getLogger(__name__)
 
@@ -20,9 +20,9 @@ _RELIST_SECONDS = 300
 _RESTART_SECONDS = 2
 
 
-async def watch(store: Store) -> None:
+async def watch(store: Store, vpc_changed: Callable[[Key], None]) -> None:
     """Run kopf until cancelled, in a thread: on its way out it cancels every task on its loop."""
-    registry = _registry(store, asyncio.get_running_loop())
+    registry = _registry(store, vpc_changed)
     while True:
         stop = threading.Event()
         operator = kopf.operator(
@@ -51,7 +51,8 @@ async def relist(objects: Objects) -> None:
             log.warning("list failed: %s", error)
 
 
-def _registry(store: Store, loop: asyncio.AbstractEventLoop) -> kopf.OperatorRegistry:
+def _registry(store: Store, vpc_changed: Callable[[Key], None]) -> kopf.OperatorRegistry:
+    loop = asyncio.get_running_loop()
     registry = kopf.OperatorRegistry()
     kopf.on.login(registry=registry)(_login)
 
@@ -62,6 +63,10 @@ def _registry(store: Store, loop: asyncio.AbstractEventLoop) -> kopf.OperatorReg
             loop.call_soon_threadsafe(store.remove, Key.of(body), body["metadata"]["uid"])
         else:
             loop.call_soon_threadsafe(store.put, body)
+
+    @kopf.on.event(ACK_GROUP, ACK_VERSION, "vpcs", registry=registry)
+    async def vpc_seen(event: kopf.RawEvent, **_: Any) -> None:
+        loop.call_soon_threadsafe(vpc_changed, Key.of(event["object"]))
 
     return registry
 

@@ -6,7 +6,7 @@ from itertools import islice
 
 from sg_operator.ec2 import shapes
 from sg_operator.ec2.caller import Caller
-from sg_operator.model.live import LiveGroup, LiveRule, Owner
+from sg_operator.model.live import Interface, LiveGroup, LiveRule, Owner
 from sg_operator.model.names import CLUSTER_TAG
 
 PAGE_SIZE = 1000
@@ -59,6 +59,28 @@ class Reader:
                 rules[shape["GroupId"]].append(shapes.read_rule(shape))
         return rules
 
+    async def groups_referring_to(self, group_ids: Iterable[str]) -> list[LiveGroup]:
+        found = {
+            group.id: group
+            for chunk in _chunks(group_ids)
+            # Two calls, since filters are combined with "and".
+            for name in ("ip-permission.group-id", "egress.ip-permission.group-id")
+            for group in await self.groups({name: chunk})
+        }
+        return list(found.values())
+
+    async def interfaces_using(self, group_ids: Iterable[str]) -> list[Interface]:
+        return [
+            shapes.read_interface(shape)
+            for chunk in _chunks(group_ids)
+            async for shape in self._items(
+                "DescribeNetworkInterfaces",
+                "NetworkInterfaces",
+                {"group-id": chunk},
+                IncludeManagedResources=True,  # or those of EKS Auto Mode and the like are hidden
+            )
+        ]
+
     async def default_vpc_id(self) -> str | None:
         vpcs = [vpc async for vpc in self._items("DescribeVpcs", "Vpcs", {"is-default": ["true"]})]
         return vpcs[0]["VpcId"] if vpcs else None
@@ -69,16 +91,19 @@ class Reader:
             shape["PrefixListId"]: shape["MaxEntries"]
             for chunk in _chunks(list_ids)
             async for shape in self._items(
-                "DescribeManagedPrefixLists", "PrefixLists", {"prefix-list-id": chunk}, size=100
+                "DescribeManagedPrefixLists",
+                "PrefixLists",
+                {"prefix-list-id": chunk},
+                MaxResults=100,
             )
             if shape.get("MaxEntries")
         }
 
     async def _items(
-        self, action: str, key: str, filters: Filters, size: int = PAGE_SIZE
+        self, action: str, key: str, filters: Filters, **others: object
     ) -> AsyncIterator[shapes.Shape]:
         """Only a missing token ends the list: a filtered page can be empty and still have one."""
-        parameters: shapes.Shape = {"MaxResults": size}
+        parameters: shapes.Shape = {"MaxResults": PAGE_SIZE, **others}
         if filters:
             parameters["Filters"] = shapes.filter_list(filters)
         while True:

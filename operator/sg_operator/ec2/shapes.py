@@ -6,7 +6,7 @@ from ipaddress import ip_network
 from typing import Any
 
 from sg_operator.model.desired import DesiredRule
-from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.live import Interface, LiveGroup, LiveRule
 from sg_operator.model.names import MANAGED_TAG
 from sg_operator.model.rule import (
     ANY,
@@ -44,6 +44,15 @@ def read_group(shape: Shape, partition: str, region: str) -> LiveGroup:
         tags={tag["Key"]: tag.get("Value", "") for tag in shape.get("Tags", ())},
         has_rules=any(each.get(keys[0]) for each in permissions for keys in _PEER_KEYS.values()),
         referenced_groups=frozenset(pair["GroupId"] for pair in pairs if "GroupId" in pair),
+    )
+
+
+def read_interface(shape: Shape) -> Interface:
+    return Interface(
+        id=shape["NetworkInterfaceId"],
+        kind=shape.get("InterfaceType", "interface"),
+        description=shape.get("Description", ""),
+        group_ids=frozenset(group["GroupId"] for group in shape.get("Groups", ())),
     )
 
 

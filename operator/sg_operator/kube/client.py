@@ -33,6 +33,10 @@ class KubeError(Exception):
         return self.status == HTTPStatus.NOT_FOUND
 
     @property
+    def forbidden(self) -> bool:
+        return self.status == HTTPStatus.FORBIDDEN
+
+    @property
     def conflict(self) -> bool:
         return self.status == HTTPStatus.CONFLICT
 
@@ -88,6 +92,16 @@ class KubeClient:
             raise KubeError(f"{method} {path} gave {response.status}: {answer}", response.status)
         reply: Body = json.loads(data)
         return reply
+
+    async def serves(self, api_path: str, plural: str) -> bool:
+        """Whether the API server knows a kind, which tells a missing CRD from a missing object."""
+        try:
+            discovery = await self.request("GET", api_path)
+        except KubeError as error:
+            if error.not_found:
+                return False
+            raise
+        return any(each["name"] == plural for each in discovery["resources"])
 
     async def items(self, path: str) -> AsyncIterator[Body]:
         query: dict[str, object] = {"limit": _PAGE_SIZE}

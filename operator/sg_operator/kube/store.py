@@ -3,7 +3,8 @@
 from collections.abc import AsyncIterable, Callable, Iterator, Mapping
 from typing import Any
 
-from sg_operator.model.resource import Key, Resource
+from sg_operator.model.key import Key
+from sg_operator.model.resource import Resource
 
 Listener = Callable[[Resource | None, Resource | None], None]  # before, after
 
@@ -11,6 +12,7 @@ Listener = Callable[[Resource | None, Resource | None], None]  # before, after
 class Store:
     def __init__(self) -> None:
         self._resources: dict[Key, Resource] = {}
+        self._names: dict[str, set[str]] = {}  # by namespace
         self._listeners: list[Listener] = []
 
     def __iter__(self) -> Iterator[Resource]:
@@ -18,6 +20,10 @@ class Store:
 
     def get(self, key: Key) -> Resource | None:
         return self._resources.get(key)
+
+    def in_namespace(self, namespace: str) -> list[Resource]:
+        names = sorted(self._names.get(namespace, ()))
+        return [self._resources[Key(namespace, name)] for name in names]
 
     def listen(self, listener: Listener) -> None:
         self._listeners.append(listener)
@@ -57,7 +63,11 @@ class Store:
         before = self.get(key)
         if resource is None:
             del self._resources[key]
+            self._names[key.namespace].remove(key.name)
+            if not self._names[key.namespace]:
+                del self._names[key.namespace]
         else:
             self._resources[key] = resource
+            self._names.setdefault(key.namespace, set()).add(key.name)
         for listener in self._listeners:
             listener(before, resource)

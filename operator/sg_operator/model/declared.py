@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from sg_operator.model.references import ObjectRef, Reference
 from sg_operator.model.rule import Peer, Traffic
 
 
 @dataclass(frozen=True, slots=True)
 class DeclaredRule:
     traffic: Traffic
-    peer: Peer
+    peer: Peer | Reference
     path: str  # where the peer is written, such as spec.ingressRules[0].ipRanges[2]
     description: str = ""
     user_id: str | None = None
@@ -22,6 +23,7 @@ class Declared:
     name: str | None = None
     description: str | None = None
     vpc_id: str | None = None
+    vpc_ref: ObjectRef | None = None  # an ACK VPC object
     tags: Mapping[str, str] = field(default_factory=dict)
     rules: tuple[DeclaredRule, ...] = ()  # in written order, each identity once
     warnings: tuple[str, ...] = ()

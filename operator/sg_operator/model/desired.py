@@ -1,9 +1,13 @@
 """The rules that a group should have, with every peer in the form that EC2 reports."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 from sg_operator.model.declared import DeclaredRule
+from sg_operator.model.key import Key
+from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.references import GroupName, ObjectRef, Selector
 from sg_operator.model.rule import SELF, Peer, PeerKind, Rule
 
 
@@ -14,11 +18,141 @@ class DesiredRule(NamedTuple):
     user_id: str | None = None
 
 
-def desired_rules(declared: Iterable[DeclaredRule], group_id: str) -> list[DesiredRule]:
-    """Put the group's ID in place of `self`. Of two rules that then coincide, the first wins."""
-    itself = Peer(PeerKind.GROUP, group_id)
+class Unresolved(NamedTuple):
+    """An addition whose peer has no ID yet. Like any outstanding addition, it holds removals."""
+
+    rule: Rule  # its peer is a description
+    path: str
+    cause: str
+
+    def __str__(self) -> str:
+        return f"Cannot add {self.rule} ({self.path}): {self.cause}."
+
+
+class Member(NamedTuple):
+    """A SecurityGroup object, as a reference to it sees it."""
+
+    key: Key
+    labels: Mapping[str, str]
+    group_id: str | None
+    account: str | None = None
+    leaving: bool = False  # its group is empty and about to be deleted, or already is
+
+
+class Directory(Protocol):
+    def member(self, key: Key) -> Member | None: ...
+
+    def members(self, namespace: str) -> Iterable[Member]: ...
+
+    def id_named(self, name: str) -> str | None:
+        """The group of that name in the referrer's VPC."""
+
+
+class Subject(NamedTuple):
+    """The object and the group whose rules are being worked out."""
+
+    key: Key
+    group_id: str
+    group_name: str
+    account: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Desired:
+    rules: Sequence[DesiredRule]
+    unresolved: Sequence[Unresolved] = ()
+
+
+def resolve(declared: Iterable[DeclaredRule], subject: Subject, directory: Directory) -> Desired:
+    """Of two rules that turn out to be the same, the first wins."""
     rules: dict[Rule, DesiredRule] = {}
+    unresolved = []
     for each in declared:
-        rule = Rule(each.traffic, itself if each.peer == SELF else each.peer)
-        rules.setdefault(rule, DesiredRule(rule, each.description, each.path, each.user_id))
-    return list(rules.values())
+        for target in _targets(each, subject, directory):
+            if isinstance(target, Unresolved):
+                unresolved.append(target)
+            else:
+                rules.setdefault(target.rule, target)
+    return Desired(list(rules.values()), unresolved)
+
+
+def _targets(
+    declared: DeclaredRule, subject: Subject, directory: Directory
+) -> Iterator[DesiredRule | Unresolved]:
+    def to_group(group_id: str, account: str | None = None) -> DesiredRule:
+        foreign = account if account != subject.account else None
+        rule = Rule(declared.traffic, Peer(PeerKind.GROUP, group_id))
+        return DesiredRule(rule, declared.description, declared.path, foreign or declared.user_id)
+
+    def missing(peer: object, cause: str) -> Unresolved:
+        rule = Rule(declared.traffic, Peer(PeerKind.GROUP, str(peer)))
+        return Unresolved(rule, declared.path, cause)
+
+    def to_member(member: Member) -> DesiredRule | Unresolved:
+        if member.key == subject.key:
+            return to_group(subject.group_id)
+        if member.leaving:
+            return missing(member.key, "that SecurityGroup is being deleted; remove the reference")
+        if member.group_id is None:
+            return missing(member.key, "that SecurityGroup has no group yet; see its conditions")
+        return to_group(member.group_id, member.account)
+
+    match declared.peer:
+        case Peer() as peer if peer == SELF:
+            yield to_group(subject.group_id)
+        case Peer() as peer:
+            rule = Rule(declared.traffic, peer)
+            yield DesiredRule(rule, declared.description, declared.path, declared.user_id)
+        case GroupName(name) if name.lower() == subject.group_name.lower():
+            yield to_group(subject.group_id)
+        case GroupName(name):
+            found = directory.id_named(name)
+            cause = "this VPC has no such group; create it or correct the name"
+            yield to_group(found) if found else missing(declared.peer, cause)
+        case ObjectRef() as reference:
+            member = directory.member(key := reference.key(subject.key))
+            cause = "there is no such SecurityGroup; create it or correct the reference"
+            yield to_member(member) if member else missing(key, cause)
+        case Selector() as selector:
+            for member in directory.members(selector.scope(subject.key)):
+                if selector.matches(member.labels) and not member.leaving:
+                    yield to_member(member)
+
+
+def selected_earlier(
+    declared: Iterable[DeclaredRule], desired: Desired, live: Iterable[LiveRule]
+) -> list[tuple[LiveRule, Selector]]:
+    """Live rules that a selector could have made, and that nothing asks for now."""
+    selectors = [(each.traffic, each.peer) for each in declared if isinstance(each.peer, Selector)]
+    if not selectors:
+        return []
+    wanted = {each.rule for each in desired.rules}
+    return [
+        (each, selector)
+        for each in live
+        if each.managed and each.rule.peer.kind is PeerKind.GROUP and each.rule not in wanted
+        for traffic, selector in selectors
+        if traffic == each.rule.traffic
+    ]
+
+
+def keeping_unrestored(
+    desired: Desired,
+    candidates: Iterable[tuple[LiveRule, Selector]],
+    peers: Mapping[str, LiveGroup],
+    referrer: LiveGroup,
+    directory: Directory,
+) -> Desired:
+    """Keep a selector's rule whose peer belongs to an object of this cluster that is missing.
+
+    During a restore, a selector that matches nothing does not mean that nothing should match.
+    """
+    kept: dict[Rule, DesiredRule] = {}
+    for live, selector in candidates:
+        peer = peers.get(live.rule.peer.value)
+        if not (peer and peer.owner and referrer.owner):
+            continue
+        scope = referrer.owner.cluster, selector.scope(referrer.owner.key)
+        if peer.owner[:2] == scope and directory.member(peer.owner.key) is None:
+            kept[live.rule] = DesiredRule(live.rule, live.description, user_id=live.user_id)
+    return Desired([*desired.rules, *kept.values()], desired.unresolved)

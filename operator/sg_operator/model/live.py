@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from sg_operator.model.key import Key
 from sg_operator.model.names import CLUSTER_TAG, NAME_TAG, NAMESPACE_TAG
 from sg_operator.model.rule import Rule
 
@@ -19,6 +20,10 @@ class Owner(NamedTuple):
     def named_by(cls, tags: Mapping[str, str]) -> "Owner | None":
         parts = [tags.get(key, "") for key in (CLUSTER_TAG, NAMESPACE_TAG, NAME_TAG)]
         return cls(*parts) if any(parts) else None
+
+    @property
+    def key(self) -> Key:
+        return Key(self.namespace, self.name)
 
     @property
     def tags(self) -> dict[str, str]:
@@ -52,3 +57,15 @@ class LiveGroup:
     @property
     def owner(self) -> Owner | None:
         return Owner.named_by(self.tags)
+
+
+class Interface(NamedTuple):
+    """A network interface that uses a group."""
+
+    id: str
+    kind: str
+    description: str
+    group_ids: frozenset[str]
+
+    def __str__(self) -> str:
+        return f'{self.id} ({self.kind}, "{self.description}")'

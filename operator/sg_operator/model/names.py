@@ -6,6 +6,9 @@ API_VERSION = f"{GROUP}/{VERSION}"
 KIND = "SecurityGroup"
 PLURAL = "securitygroups"
 
+ACK_GROUP = "ec2.services.k8s.aws"
+ACK_VERSION = "v1alpha1"
+
 PREFIX = "sg-operator.dev/"
 FINALIZER = f"{PREFIX}finalizer"
 

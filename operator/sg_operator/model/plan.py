@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import StrEnum
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -12,9 +13,36 @@ from sg_operator.model.rule import Rule
 _by_rule = attrgetter("rule")
 
 
+class ChangeKind(StrEnum):
+    ADD = "add"
+    DESCRIBE = "describe"
+    MODIFY = "modify"
+    REMOVE = "remove"
+    TAG = "tag"
+    UNTAG = "untag"
+
+    @property
+    def is_to_a_rule(self) -> bool:
+        return self not in (ChangeKind.TAG, ChangeKind.UNTAG)
+
+
+class Change(NamedTuple):
+    """Planned or made, it reads the same."""
+
+    kind: ChangeKind
+    subject: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.subject}"
+
+
 class Redescription(NamedTuple):
     live: LiveRule
     description: str
+
+    @property
+    def change(self) -> Change:
+        return Change(ChangeKind.DESCRIBE, f'{self.live.rule} as "{self.description}"')
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,12 +57,12 @@ class Plan:
     def __bool__(self) -> bool:
         return bool(self.add or self.mark or self.describe or self.remove)
 
-    def lines(self) -> list[str]:
-        """One readable line for each change to a rule. Marking changes no rule."""
+    def changes(self) -> list[Change]:
+        """Marking is left out: it changes no rule."""
         return [
-            *(f"add {each.rule}" for each in self.add),
-            *(f'describe {live.rule} as "{text}"' for live, text in self.describe),
-            *(f"remove {each.rule}" for each in self.remove),
+            *(Change(ChangeKind.ADD, str(each.rule)) for each in self.add),
+            *(each.change for each in self.describe),
+            *(Change(ChangeKind.REMOVE, str(each.rule)) for each in self.remove),
         ]
 
 

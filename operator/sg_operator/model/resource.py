@@ -3,26 +3,15 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from sg_operator.model.declared import Declared, InvalidSpecError
+from sg_operator.model.key import Key
 from sg_operator.model.names import FINALIZER
 from sg_operator.model.normalise import normalise
 from sg_operator.model.status import Status
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-
-
-class Key(NamedTuple):
-    namespace: str
-    name: str
-
-    @classmethod
-    def of(cls, body: Mapping[str, Any]) -> "Key":
-        return cls(body["metadata"]["namespace"], body["metadata"]["name"])
-
-    def __str__(self) -> str:
-        return f"{self.namespace}/{self.name}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from sg_operator.model.declared import Declared
+from sg_operator.model.plan import Change, ChangeKind
 from sg_operator.model.settings import Settings
 
 NAME = "Name"
@@ -19,6 +20,12 @@ class TagPlan(NamedTuple):
 
     def __bool__(self) -> bool:
         return bool(self.put or self.remove)
+
+    def changes(self) -> list[Change]:
+        return [
+            *(Change(ChangeKind.UNTAG, key) for key in self.remove),
+            *(Change(ChangeKind.TAG, f"{key}={value}") for key, value in self.put.items()),
+        ]
 
 
 def plan_tags(

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.model.desired import DesiredRule
+from sg_operator.model.plan import Change, ChangeKind
 from sg_operator.model.problem import Problem, Reason, lagging, some_of
 from sg_operator.model.rule import Direction, PeerKind, Rule
-from sg_operator.reconcile.attempt import Attempt, Change, ChangeKind
+from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.batches import batches, halves
 from sg_operator.reconcile.journal import Journal
 

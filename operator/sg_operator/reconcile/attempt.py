@@ -1,32 +1,15 @@
 """One reconcile of one object: what it has learnt and done so far, and its writes of status."""
 
-from enum import StrEnum
-from typing import NamedTuple
-
 from sg_operator.kube.client import KubeError
 from sg_operator.kube.events import Event
 from sg_operator.model.conditions import with_conditions
+from sg_operator.model.key import Key
+from sg_operator.model.plan import Change
 from sg_operator.model.problem import Problem, Reason
 from sg_operator.model.resource import Resource
 from sg_operator.reconcile.context import Context
 
 _SAVE_TRIES = 5
-
-
-class ChangeKind(StrEnum):
-    ADD = "add"
-    DESCRIBE = "describe"
-    MODIFY = "modify"
-    REMOVE = "remove"
-    TAG = "tag"
-
-
-class Change(NamedTuple):
-    kind: ChangeKind
-    subject: str
-
-    def __str__(self) -> str:
-        return f"{self.kind} {self.subject}"
 
 
 class Attempt:
@@ -43,6 +26,7 @@ class Attempt:
         self.problems: list[Problem] = []
         self.changes: list[Change] = []
         self.events: list[Event] = []
+        self.disturbed: set[Key] = set()  # other objects that must now be reconciled
         self.released = False
 
     async def ensure_finalizer(self) -> None:
@@ -89,7 +73,8 @@ class Attempt:
         """Turn the problems into conditions, and store the status."""
         stored = self.stored.status
         only_lag = bool(self.problems) and all(each.inconclusive for each in self.problems)
-        if only_lag and self.stored.is_ready and not self.changes and self.status.id == stored.id:
+        unchanged = not (self.changes or self.resource.deleting) and self.status.id == stored.id
+        if only_lag and unchanged and self.stored.is_ready:
             return
         self._set_conditions(self.problems)
         await self.save()

@@ -2,15 +2,28 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from sg_operator.ec2.cloud import Cloud
+from sg_operator.kube.client import KubeClient
 from sg_operator.kube.objects import Objects
 from sg_operator.kube.store import Store
+from sg_operator.kube.vpcs import Vpcs
 from sg_operator.model.live import Owner
+from sg_operator.model.plan import Change
+from sg_operator.model.problem import Problem
 from sg_operator.model.resource import Resource
 from sg_operator.model.settings import Settings
 from sg_operator.reconcile.journal import Clock, Journals
+
+
+class FailedDelete(NamedTuple):
+    """One that failed even though rules in other groups had been dropped for it."""
+
+    problem: Problem
+    at: datetime
+    pause: timedelta
 
 
 @dataclass(slots=True)
@@ -20,17 +33,21 @@ class Memory:
     create_in_doubt_at: datetime | None = None
     generation: int = 0  # what the fields below are about
     was_synced: bool = False  # if so, a later difference is drift
-    times_changed: Counter[str] = field(default_factory=Counter)  # since the last clean sweep
+    peers_changed: bool = False  # unless it is due to this
+    ids_by_name: dict[str, str] = field(default_factory=dict)  # for groupName, in lower case
+    times_changed: Counter[Change] = field(default_factory=Counter)  # since the last clean sweep
     swept: bool = False  # since the last change that keeps coming back was tried
+    failed_delete: FailedDelete | None = None
 
 
 class Context:
     def __init__(
-        self, settings: Settings, store: Store, objects: Objects, cloud: Cloud, clock: Clock
+        self, settings: Settings, client: KubeClient, store: Store, cloud: Cloud, clock: Clock
     ) -> None:
         self.settings = settings
         self.store = store
-        self.objects = objects
+        self.objects = Objects(client, store)
+        self.vpcs = Vpcs(client)
         self.cloud = cloud
         self.clock = clock
         self.journals = Journals(settings.consistency_window, clock)

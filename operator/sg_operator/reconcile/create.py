@@ -10,12 +10,13 @@ from sg_operator.model.status import Intent
 from sg_operator.model.tags import NAME, wanted_tags
 from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.locate import attach, recorded_group
+from sg_operator.reconcile.vpc import vpc_for_new_group
 
 
 async def create(attempt: Attempt, declared: Declared) -> LiveGroup:
     earlier = attempt.status.intent
     name = declared.name or (earlier or attempt.status).name or default_name(attempt.owner)
-    vpc_id = declared.vpc_id or (earlier or attempt.status).vpc_id or await _default_vpc(attempt)
+    vpc_id = await vpc_for_new_group(attempt, declared)
     if earlier and (earlier.name, earlier.vpc_id) != (name, vpc_id):
         raise ProblemError(create_in_doubt(earlier))
 
@@ -88,14 +89,6 @@ async def _send(attempt: Attempt, declared: Declared, name: str, vpc_id: str) ->
     )
     await attempt.save()
     return group_id
-
-
-async def _default_vpc(attempt: Attempt) -> str:
-    vpc_id = attempt.context.settings.default_vpc_id or await attempt.ec2.read.default_vpc_id()
-    if vpc_id is None:
-        message = f"{attempt.ec2.region} has no default VPC. Set spec.vpcID or --default-vpc-id."
-        raise ProblemError(Problem(Reason.AWS_ERROR, message))
-    return vpc_id
 
 
 async def _namesake(attempt: Attempt, name: str, vpc_id: str) -> LiveGroup | None:

@@ -1,12 +1,25 @@
 """Delete an object's group, and only then let the object go."""
 
+import asyncio
+from datetime import timedelta
+
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.kube.events import Event
+from sg_operator.model.identity import identity_mismatch
 from sg_operator.model.live import LiveGroup
+from sg_operator.model.observed import with_identity
 from sg_operator.model.problem import Problem, ProblemError, Reason, lagging
 from sg_operator.reconcile.attempt import Attempt
+from sg_operator.reconcile.blockers import Droppable, find_blockers
+from sg_operator.reconcile.context import FailedDelete
 from sg_operator.reconcile.create import create_in_doubt
+from sg_operator.reconcile.edits import Edits
+from sg_operator.reconcile.enforce import converge
 from sg_operator.reconcile.locate import locate
+
+_WAITS_AFTER_DROPPING = (0.25, 0.5, 1)  # seconds; EC2's own dependency check can lag
+_FIRST_PAUSE = timedelta(seconds=1)
+_LAST_PAUSE = timedelta(minutes=5)
 
 
 async def delete(attempt: Attempt) -> None:
@@ -15,21 +28,78 @@ async def delete(attempt: Attempt) -> None:
         if attempt.status.intent:
             raise ProblemError(create_in_doubt(attempt.status.intent))
     elif group.owner == attempt.owner:
-        await _delete_group(attempt, group)
+        attempt.status = with_identity(attempt.status, group)
+        if problem := await _try_to_delete(attempt, group):
+            attempt.problems.append(problem)
+            await _keep_enforcing(attempt, group)
+            return
     elif group.owner is None and not attempt.context.settled(attempt.status.owned_since):
         raise ProblemError(lagging(f"EC2 does not show the tags of {group.id} yet."))
     await attempt.release()
 
 
-async def _delete_group(attempt: Attempt, group: LiveGroup) -> None:
+async def _keep_enforcing(attempt: Attempt, group: LiveGroup) -> None:
+    declared = attempt.resource.declared
+    if declared and not identity_mismatch(declared, group):
+        await converge(attempt, declared, group)
+
+
+async def _try_to_delete(attempt: Attempt, group: LiveGroup) -> Problem | None:
+    try:
+        blockers = await find_blockers(attempt, group)
+    except AwsError as error:
+        return error.problem(f"check what uses {group.id}")
+    if problem := blockers.problem(group):
+        return problem
+    if not blockers.droppable:
+        return await _delete_group(attempt, group)
+
+    # Each try drops rules and puts them back, so failures make the tries ever rarer.
+    now, failed = attempt.context.clock(), attempt.memory.failed_delete
+    if failed and now < failed.at + failed.pause:
+        return failed.problem
+    if problem := await _vacate_and_delete(attempt, group, blockers.droppable):
+        pause = min(2 * failed.pause, _LAST_PAUSE) if failed else _FIRST_PAUSE
+        attempt.memory.failed_delete = FailedDelete(problem, attempt.context.clock(), pause)
+    return problem
+
+
+async def _vacate_and_delete(
+    attempt: Attempt, group: LiveGroup, droppable: list[Droppable]
+) -> Problem | None:
+    journals = attempt.context.journals
+    journal = journals.of(group.id)
+    journal.vacated = True
+    try:
+        for each in droppable:
+            await Edits(attempt, journals.of(each.group_id)).remove(each.rules)
+        if attempt.problems:
+            return attempt.problems.pop()
+        return await _delete_group(attempt, group, _WAITS_AFTER_DROPPING)
+    finally:
+        # If the group is still there, the referrers' own reconciles put their rules back.
+        journal.vacated = False
+        attempt.disturbed.update(each.key for each in droppable)
+
+
+async def _delete_group(
+    attempt: Attempt, group: LiveGroup, waits: tuple[float, ...] = ()
+) -> Problem | None:
     try:
         await attempt.ec2.write.delete_group(group.id)
     except AwsError as error:
-        if error.fault is Fault.NOT_FOUND:  # one miss, which is not yet absence
-            raise ProblemError(lagging(f"EC2 does not find {group.id} just now.")) from error
+        if error.fault is Fault.IN_USE and waits:
+            await asyncio.sleep(waits[0])
+            return await _delete_group(attempt, group, waits[1:])
         if error.fault is Fault.IN_USE:
-            message = f"{error} Detach the group, and remove the rules that refer to it."
-            raise ProblemError(Problem(Reason.DELETION_BLOCKED, message)) from error
-        raise
+            remedy = "Look for interfaces, rules and VPC associations that use the group."
+            return Problem(Reason.DELETION_BLOCKED, f"{error} {remedy}")
+        if error.fault is Fault.NOT_FOUND:  # one miss, which is not yet absence
+            message = f"EC2 does not find {group.id} just now."
+            raise ProblemError(Problem(Reason.PROGRESSING, message)) from error
+        if error.fault is Fault.IN_DOUBT:
+            raise
+        return error.problem()
     attempt.context.journals.of(group.id).deleted()
     attempt.events.append(Event("Deleted", f"Deleted {group.id}."))
+    return None

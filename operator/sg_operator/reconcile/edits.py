@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.live import LiveRule
-from sg_operator.model.plan import Redescription
+from sg_operator.model.plan import Change, ChangeKind, Redescription
 from sg_operator.model.problem import some_of
-from sg_operator.reconcile.attempt import Attempt, Change, ChangeKind
+from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.batches import batches, halves
 from sg_operator.reconcile.journal import Journal
 
@@ -36,7 +36,7 @@ class Edits:
             await self._write.modify(self._journal.group_id, batch)
             for each in batch:
                 self._journal.modified(each, each)
-                self._attempt.changes.append(Change(ChangeKind.DESCRIBE, str(each.rule)))
+                self._attempt.changes.append(Redescription(each, each.description).change)
 
         targets = [live._replace(description=text) for live, text in changes]
         await self._apply("describe", targets, send)

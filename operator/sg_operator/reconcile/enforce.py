@@ -2,7 +2,6 @@
 
 from sg_operator.kube.events import Event
 from sg_operator.model.declared import Declared
-from sg_operator.model.desired import desired_rules
 from sg_operator.model.identity import identity_mismatch
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.observed import with_identity
@@ -10,8 +9,10 @@ from sg_operator.model.problem import Problem, ProblemError, Reason
 from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.create import create
 from sg_operator.reconcile.locate import locate
+from sg_operator.reconcile.peers import Peers
 from sg_operator.reconcile.rules import RuleSync
 from sg_operator.reconcile.tags import converge_tags
+from sg_operator.reconcile.vpc import referenced_vpc
 
 _MAX_RECURRENCES = 3
 
@@ -28,7 +29,7 @@ async def enforce(attempt: Attempt) -> None:
         raise ProblemError(_lost_tags(attempt, group))
     await attempt.ensure_finalizer()
     attempt.status = with_identity(attempt.status, group)
-    if mismatch := identity_mismatch(declared, group):
+    if mismatch := identity_mismatch(declared, group) or await _vpc_moved(attempt, declared, group):
         raise ProblemError(mismatch)
     await converge(attempt, declared, group)
 
@@ -38,11 +39,27 @@ async def converge(attempt: Attempt, declared: Declared, group: LiveGroup) -> No
     try:
         if memory.swept or not _recurring(attempt):
             memory.swept = False
-            await RuleSync(attempt, group, desired_rules(declared.rules, group.id)).converge()
+            peers = Peers(attempt.context, attempt.resource, declared, group)
+            await RuleSync(attempt, group, peers).converge()
             await converge_tags(attempt, declared, group)
     finally:
-        memory.times_changed.update(map(str, attempt.changes))
+        memory.times_changed.update(attempt.changes)
         attempt.problems += _recurring(attempt)
+
+
+async def _vpc_moved(attempt: Attempt, declared: Declared, group: LiveGroup) -> Problem | None:
+    try:
+        vpc_id = await referenced_vpc(attempt, declared)
+    except ProblemError as error:  # the group exists, so its rules need not wait for this
+        attempt.problems.append(error.problem)
+        return None
+    if vpc_id in (None, group.vpc_id):
+        return None
+    return Problem(
+        Reason.IMMUTABLE_FIELD_CHANGED,
+        f"spec.vpcRef now gives {vpc_id}, but {group.id} is in {group.vpc_id}. EC2 cannot move a"
+        " group: remove spec.vpcRef, or use a new object for a new group.",
+    )
 
 
 def _recurring(attempt: Attempt) -> list[Problem]:

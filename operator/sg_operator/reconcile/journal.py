@@ -30,6 +30,10 @@ class Journals:
             journal = self._open[group_id] = Journal(group_id, self)
         return journal
 
+    def carries_no_traffic(self, group_id: str) -> bool:
+        journal = self._open.get(group_id)
+        return journal is not None and journal.carries_no_traffic
+
     def keep(self, journal: "Journal") -> None:
         self._recently_written[journal.group_id] = journal
 
@@ -55,6 +59,7 @@ class Journal:
     def __init__(self, group_id: str, journals: Journals) -> None:
         self.group_id = group_id
         self.absent = False
+        self.vacated = False  # no interface uses the group, and its delete is under way
         self.confirmed: set[Rule] = set()  # known to exist from the answer to a write
         self._journals = journals
         self._unknown_writes_at: datetime | None = journals.started
@@ -66,6 +71,10 @@ class Journal:
         self._described: TTLCache[str, str] = journals.expiring()
         self._tags: TTLCache[str, str | None] = journals.expiring()
         self._misread: TTLCache[str, frozenset[Rule]] = journals.expiring()
+
+    @property
+    def carries_no_traffic(self) -> bool:
+        return self.absent or self.vacated
 
     @property
     def blind(self) -> bool:

@@ -1,5 +1,6 @@
 """The one way through, for create, edit, drift, restart, retry and deletion alike."""
 
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -8,9 +9,11 @@ from sg_operator.ec2.errors import AwsError
 from sg_operator.kube.client import KubeError
 from sg_operator.kube.events import Event
 from sg_operator.kube.objects import ObjectGoneError
+from sg_operator.model.key import Key
+from sg_operator.model.plan import Change
 from sg_operator.model.problem import ProblemError, Reason, some_of
 from sg_operator.model.resource import Resource
-from sg_operator.reconcile.attempt import Attempt, Change
+from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.delete import delete
 from sg_operator.reconcile.enforce import enforce
@@ -28,9 +31,10 @@ class Result(StrEnum):
 class Outcome:
     result: Result
     detail: str
-    changes: list[Change]
-    repaired_drift: bool
-    events: list[Event]
+    changes: Sequence[Change] = ()
+    repaired_drift: bool = False
+    events: Sequence[Event] = ()
+    disturbed: Collection[Key] = ()
 
 
 async def reconcile(context: Context, resource: Resource) -> Outcome:
@@ -46,11 +50,13 @@ async def reconcile(context: Context, resource: Resource) -> Outcome:
             with suppress(KubeError, ObjectGoneError):
                 await context.objects.reload(resource)
 
-    drift = bool(attempt.changes) and attempt.memory.was_synced
+    memory = attempt.memory
+    drift = bool(attempt.changes) and memory.was_synced and not memory.peers_changed
+    memory.peers_changed &= result is not Result.SYNCED
     if attempt.changes:
         reason = "DriftRepaired" if drift else "RulesChanged"
         attempt.events.append(Event(reason, some_of(attempt.changes, limit=10)))
-    return Outcome(result, detail, attempt.changes, drift, attempt.events)
+    return Outcome(result, detail, attempt.changes, drift, attempt.events, attempt.disturbed)
 
 
 async def _run(attempt: Attempt) -> Result:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sg_operator.model.desired import DesiredRule
+from sg_operator.model.desired import DesiredRule, Unresolved
 from sg_operator.model.holds import can_become, holders
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.observed import with_rules
@@ -12,6 +12,7 @@ from sg_operator.model.rule import Rule
 from sg_operator.reconcile.additions import Additions
 from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.edits import Edits
+from sg_operator.reconcile.peers import Peers
 from sg_operator.reconcile.quota import quota_problems
 
 # A round is a plan, its writes and a read. Reading again after a Duplicate and making room
@@ -24,14 +25,13 @@ class RuleSync:
         self,
         attempt: Attempt,
         group: LiveGroup,
-        desired: Sequence[DesiredRule],
-        unresolved: Sequence[Rule] = (),
+        peers: Peers,
     ) -> None:
-        """`unresolved` stands for the additions whose peer is not known."""
         self._attempt = attempt
         self._group = group
-        self._desired = desired
-        self._unresolved = unresolved
+        self._peers = peers
+        self._desired: Sequence[DesiredRule] = ()
+        self._unresolved: Sequence[Unresolved] = ()
         self._journal = attempt.context.journals.of(group.id)
         self._additions = Additions(attempt, self._journal)
         self._edits = Edits(attempt, self._journal)
@@ -60,6 +60,8 @@ class RuleSync:
             raise ProblemError(lagging(f"EC2's answers about the rules of {group_id} disagree."))
         self._live = self._journal.rules(read)
         self._declared_ids = attempt.status.declared_rule_ids
+        desired = await self._peers.look_up(attempt.ec2.read, self._live)
+        self._desired, self._unresolved = desired.rules, desired.unresolved
         wanted = {each.rule for each in self._desired}
         attempt.status = with_rules(attempt.status, self._live, wanted, attempt.resource.size)
         return plan_rules(self._desired, self._live)
@@ -112,6 +114,8 @@ class RuleSync:
                     break
 
     def _is_protected(self, live: LiveRule) -> bool:
+        if self._attempt.context.journals.carries_no_traffic(live.rule.peer.value):
+            return False
         return live.managed or live.id in self._declared_ids
 
     def _is_covered(self, removal: LiveRule) -> bool:
@@ -123,9 +127,10 @@ class RuleSync:
             return []
         journal = self._journal
         outstanding = [each.rule for each in plan.add if not self._has_landed(each.rule)]
+        outstanding += [each.rule for each in self._unresolved]
         if journal.blind and not self._is_covered(removal):
             outstanding += [e.rule for e in self._desired if e.rule not in journal.confirmed]
-        return holders(removal.rule, dict.fromkeys([*outstanding, *self._unresolved]))
+        return holders(removal.rule, dict.fromkeys(outstanding))
 
     def _has_landed(self, rule: Rule) -> bool:
         made = rule in self._additions.made or rule in self._rewritten
@@ -138,6 +143,7 @@ class RuleSync:
 
     async def _report(self, plan: Plan) -> None:
         problems = self._attempt.problems
+        problems += [Problem(Reason.REFERENCE_NOT_FOUND, str(each)) for each in self._unresolved]
         missing = {each: e for each, e in self._additions.over_quota.items() if each in plan.add}
         problems += await quota_problems(self._attempt.ec2.read, missing, self._desired, self._live)
         held = []
@@ -158,5 +164,5 @@ class RuleSync:
                 )
             )
         if plan and not problems:
-            changes = some_of(plan.lines()) or "the managed tag"
+            changes = some_of(plan.changes()) or "the managed tag"
             problems.append(lagging(f"Waiting for EC2's reads to show: {changes}."))

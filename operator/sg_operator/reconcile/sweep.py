@@ -1,15 +1,16 @@
 """Read all of the cluster's groups in pages, and tell which objects need a reconcile."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sg_operator.ec2.cloud import Ec2
-from sg_operator.model.desired import desired_rules
+from sg_operator.model.key import Key
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.observed import with_identity, with_rules
 from sg_operator.model.plan import plan_rules
-from sg_operator.model.resource import Key, Resource
+from sg_operator.model.resource import Resource
 from sg_operator.model.tags import plan_tags, wanted_tags
 from sg_operator.reconcile.context import Context
+from sg_operator.reconcile.peers import Peers
 
 
 async def sweep(context: Context, ec2: Ec2, resources: Sequence[Resource]) -> list[Key]:
@@ -20,34 +21,39 @@ async def sweep(context: Context, ec2: Ec2, resources: Sequence[Resource]) -> li
 
     due = []
     for resource in resources:
-        if context.store.get(resource.key) is not resource and resource.is_ready:
-            continue  # changed during the reads, so it has had or will have its own reconcile
-        group = groups.get(resource.status.id or "")
-        clean = group is not None and _matches(context, resource, group, rules[group.id])
-        memory = context.memory(resource)
-        memory.swept = True
-        if clean:
-            memory.times_changed.clear()
-        if not (clean and resource.is_ready and resource.has_finalizer):
+        current = context.store.get(resource.key)
+        if current is None or (current is not resource and current.is_ready):
+            continue  # reconciled during the reads
+        context.memory(current).swept = True
+        read = rules.get(resource.status.id or "")
+        matches = read is not None and _matches(context, resource, read, groups)
+        if not (matches and current.is_ready and current.has_finalizer) or current.deleting:
             due.append(resource.key)
     return due
 
 
 def _matches(
-    context: Context, resource: Resource, group: LiveGroup, read: Sequence[LiveRule]
+    context: Context, resource: Resource, read: Sequence[LiveRule], groups: Mapping[str, LiveGroup]
 ) -> bool:
     """True if neither EC2 nor status needs a write."""
     declared, status = resource.declared, resource.status
-    journal = context.journals.of(group.id)
-    group, rules = journal.group(group), journal.rules(read)
-    if declared is None or group.owner != context.owner(resource):
+    if declared is None or status.id is None:
         return False
-    tags = wanted_tags(declared, context.settings)
-    desired = desired_rules(declared.rules, group.id)
-    wanted = {each.rule for each in desired}
-    return (
-        not plan_rules(desired, rules)
-        and not plan_tags(tags, group.tags, status.managed_tag_keys or (), group.name)
-        and sorted(tags) == (status.managed_tag_keys or [])
-        and with_rules(with_identity(status, group), rules, wanted, resource.size) == status
-    )
+    journal = context.journals.of(status.id)
+    group, rules = journal.group(groups[status.id]), journal.rules(read)
+    if group.owner != context.owner(resource):
+        return False
+    desired = Peers(context, resource, declared, group).from_memory(rules, groups)
+    tags, tag_keys = wanted_tags(declared, context.settings), status.managed_tag_keys or []
+    rule_plan = plan_rules(desired.rules, rules)
+    tag_plan = plan_tags(tags, group.tags, tag_keys, group.name)
+
+    # A change that has lasted until a sweep is not one that keeps coming back.
+    times_changed = context.memory(resource).times_changed
+    for change in times_changed.keys() - {*rule_plan.changes(), *tag_plan.changes()}:
+        del times_changed[change]
+
+    if rule_plan or tag_plan or desired.unresolved or sorted(tags) != tag_keys:
+        return False
+    wanted = {each.rule for each in desired.rules}
+    return with_rules(with_identity(status, group), rules, wanted, resource.size) == status

@@ -4,8 +4,8 @@ from sg_operator.ec2.errors import AwsError
 from sg_operator.model.declared import Declared
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.problem import some_of
-from sg_operator.model.tags import plan_tags, wanted_tags
-from sg_operator.reconcile.attempt import Attempt, Change, ChangeKind
+from sg_operator.model.tags import TagPlan, plan_tags, wanted_tags
+from sg_operator.reconcile.attempt import Attempt
 
 
 async def converge_tags(attempt: Attempt, declared: Declared, group: LiveGroup) -> None:
@@ -25,14 +25,14 @@ async def converge_tags(attempt: Attempt, declared: Declared, group: LiveGroup) 
         try:
             await attempt.ec2.write.remove_tags(group.id, plan.remove)
             journal.tagged(dict.fromkeys(plan.remove))
-            attempt.changes += [Change(ChangeKind.TAG, f"{key} removed") for key in plan.remove]
+            attempt.changes += TagPlan({}, plan.remove).changes()
         except AwsError as error:
             attempt.problems.append(error.problem(f"remove the tags {some_of(plan.remove)}"))
     if plan.put:
         try:
             await attempt.ec2.write.put_tags(group.id, plan.put)
             journal.tagged(plan.put)
-            attempt.changes += [Change(ChangeKind.TAG, f"{k}={v}") for k, v in plan.put.items()]
+            attempt.changes += TagPlan(plan.put, []).changes()
         except AwsError as error:
             attempt.problems.append(error.problem(f"set the tags {some_of(plan.put)}"))
 

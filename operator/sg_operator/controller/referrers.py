@@ -1,0 +1,64 @@
+"""Who refers to whom, so that a change to a peer wakes exactly the objects that it concerns."""
+
+from collections.abc import Hashable, Iterator
+
+from sg_operator.model.key import Key
+from sg_operator.model.references import GroupName, ObjectRef, Selector
+from sg_operator.model.resource import Resource
+
+Interest = tuple[str, Hashable]
+
+
+class Referrers:
+    def __init__(self) -> None:
+        # For a selector, the value is the selectors that apply to the namespace.
+        self._by_interest: dict[Interest, dict[Key, set[Selector]]] = {}
+
+    def update(self, before: Resource | None, after: Resource | None) -> None:
+        if before and after and before.declared is after.declared:
+            return
+        if before:
+            for interest in {interest for interest, _ in _interests(before)}:
+                del self._by_interest[interest][before.key]
+                if not self._by_interest[interest]:
+                    del self._by_interest[interest]
+        if after:
+            for interest, selector in _interests(after):
+                selectors = self._by_interest.setdefault(interest, {}).setdefault(after.key, set())
+                if selector:
+                    selectors.add(selector)
+
+    def of_vpc(self, vpc: Key) -> set[Key]:
+        return set(self._by_interest.get(("vpc", vpc), ()))
+
+    def affected_by(self, before: Resource | None, after: Resource | None) -> set[Key]:
+        if before and after and _as_peer(before) == _as_peer(after):
+            return set()
+        affected: set[Key] = set()
+        for peer in filter(None, (before, after)):
+            name = (peer.status.name or "").lower()
+            for interest in (("object", peer.key), ("name", name)):
+                affected.update(self._by_interest.get(interest, ()))
+            for key, selectors in self._by_interest.get(("labels", peer.key.namespace), {}).items():
+                if any(each.matches(peer.labels) for each in selectors):
+                    affected.add(key)
+        return affected
+
+
+def _as_peer(resource: Resource) -> tuple[object, ...]:
+    return resource.status.id, resource.status.name, resource.labels, resource.deleting
+
+
+def _interests(resource: Resource) -> Iterator[tuple[Interest, Selector | None]]:
+    if (declared := resource.declared) is None:
+        return
+    if declared.vpc_ref:
+        yield ("vpc", declared.vpc_ref.key(resource.key)), None
+    for rule in declared.rules:
+        match rule.peer:
+            case ObjectRef() as reference:
+                yield ("object", reference.key(resource.key)), None
+            case GroupName(name):
+                yield ("name", name.lower()), None
+            case Selector() as selector:
+                yield ("labels", selector.scope(resource.key)), selector

@@ -1,0 +1,94 @@
+"""What stands in the way of deleting a group, and which of it the operator may remove."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sg_operator.model.key import Key
+from sg_operator.model.live import Interface, LiveGroup, LiveRule
+from sg_operator.model.problem import Problem, Reason, some_of
+from sg_operator.model.references import GroupName
+from sg_operator.model.resource import Resource
+from sg_operator.model.rule import Peer, PeerKind
+from sg_operator.reconcile.attempt import Attempt
+
+_MAX_NAMED = 20
+
+
+class Droppable(NamedTuple):
+    """Rules in one of our other groups, which match no traffic once the peer is empty."""
+
+    key: Key
+    group_id: str
+    rules: list[LiveRule]
+
+
+@dataclass(slots=True)
+class Blockers:
+    interfaces: Sequence[Interface]
+    referrers: list[LiveGroup] = field(default_factory=list)  # each group that refers to it
+    lasting: list[LiveGroup] = field(default_factory=list)  # those that must be waited for
+    droppable: list[Droppable] = field(default_factory=list)
+
+    def problem(self, group: LiveGroup) -> Problem | None:
+        if not (self.interfaces or self.lasting):
+            return None
+        sentences = [f"{group.id} cannot be deleted yet, and its rules stay enforced."]
+        if self.interfaces:
+            used_by = some_of(sorted(self.interfaces), _MAX_NAMED)
+            sentences.append(f"It is used by {used_by}: detach it or delete them.")
+        if referrers := self.referrers if self.interfaces else self.lasting:
+            names = some_of(sorted(f'{each.id} ("{each.name}")' for each in referrers), _MAX_NAMED)
+            remedy = "remove those rules" if self.lasting else "those rules go by themselves"
+            sentences.append(f"Rules in {names} refer to it: {remedy}.")
+        return Problem(Reason.DELETION_BLOCKED, " ".join(sentences))
+
+
+async def find_blockers(attempt: Attempt, group: LiveGroup) -> Blockers:
+    read, journals = attempt.ec2.read, attempt.context.journals
+    blockers = Blockers(await read.interfaces_using([group.id]))
+    referrers = [
+        journals.of(each.id).group(each)
+        for each in await read.groups_referring_to([group.id])
+        if each.id != group.id and not journals.of(each.id).absent
+    ]
+    ours = {each.id: found for each in referrers if (found := _object_of(attempt, each))}
+    rules = await read.rules_by_group(ours)
+    peer = Peer(PeerKind.GROUP, group.id)
+    for referrer in referrers:
+        if resource := ours.get(referrer.id):
+            live = journals.of(referrer.id).rules(rules[referrer.id])
+            if not (referring := [each for each in live if each.rule.peer == peer]):
+                continue
+            if not _insists(resource, referrer, group):
+                blockers.droppable.append(Droppable(resource.key, referrer.id, referring))
+                blockers.referrers.append(referrer)
+                continue
+        # A rule in another VPC does not stop the delete: EC2 leaves it behind as a stale rule.
+        if referrer.vpc_id == group.vpc_id:
+            blockers.referrers.append(referrer)
+            blockers.lasting.append(referrer)
+    return blockers
+
+
+def _object_of(attempt: Attempt, group: LiveGroup) -> Resource | None:
+    """The object for which this operator enforces a group's rules, if there is one."""
+    context = attempt.context
+    resource = context.store.get(group.owner.key) if group.owner else None
+    if resource and group.owner == context.owner(resource) and resource.status.id == group.id:
+        return resource
+    return None
+
+
+def _insists(resource: Resource, referrer: LiveGroup, peer: LiveGroup) -> bool:
+    """Whether an object names the peer in a way that does not end with the peer's object."""
+    if resource.deleting:
+        return False
+    if resource.declared is None:
+        return True
+    return any(
+        each.peer.name.lower() == peer.name.lower() and referrer.vpc_id == peer.vpc_id
+        if isinstance(each.peer, GroupName)
+        else each.peer == Peer(PeerKind.GROUP, peer.id)
+        for each in resource.declared.rules
+    )

@@ -1,0 +1,95 @@
+"""What a group's references point to at this moment."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from sg_operator.ec2.reader import Reader
+from sg_operator.model.declared import Declared
+from sg_operator.model.desired import (
+    Desired,
+    Member,
+    Subject,
+    keeping_unrestored,
+    resolve,
+    selected_earlier,
+)
+from sg_operator.model.key import Key
+from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.references import GroupName
+from sg_operator.model.resource import Resource
+from sg_operator.reconcile.context import Context
+
+
+class Peers:
+    def __init__(
+        self, context: Context, resource: Resource, declared: Declared, group: LiveGroup
+    ) -> None:
+        self._context = context
+        self._resource = resource
+        self._declared = declared
+        self._group = group
+        self._ids_by_name = context.memory(resource).ids_by_name
+        self._names_are_fresh = False
+
+    async def look_up(self, read: Reader, live: Sequence[LiveRule]) -> Desired:
+        """The desired rules, asking EC2 for whatever only it knows."""
+        if not self._names_are_fresh:
+            await self._look_up_names(read)
+        earlier = selected_earlier(self._declared.rules, self._resolve(), live)
+        groups = await read.groups_by_id({each.rule.peer.value for each, _ in earlier})
+        return self.from_memory(live, groups)
+
+    def from_memory(self, live: Sequence[LiveRule], groups: Mapping[str, LiveGroup]) -> Desired:
+        """The desired rules, given `groups`: at least those of this cluster that `live` names."""
+        desired = self._resolve()
+        if not (earlier := selected_earlier(self._declared.rules, desired, live)):
+            return desired
+        journals = self._context.journals
+        peers = {
+            peer: journals.of(peer).group(groups[peer])
+            for peer in {each.rule.peer.value for each, _ in earlier}
+            if peer in groups and not journals.carries_no_traffic(peer)
+        }
+        return keeping_unrestored(desired, earlier, peers, self._group, self)
+
+    def member(self, key: Key) -> Member | None:
+        resource = self._context.store.get(key)
+        return self._as_member(resource) if resource else None
+
+    def members(self, namespace: str) -> Iterable[Member]:
+        return map(self._as_member, self._context.store.in_namespace(namespace))
+
+    def id_named(self, name: str) -> str | None:
+        return self._ids_by_name.get(name.lower())
+
+    def _resolve(self) -> Desired:
+        group = self._group
+        subject = Subject(self._resource.key, group.id, group.name, group.account)
+        desired = resolve(self._declared.rules, subject, self)
+        if not self._resource.deleting:
+            return desired
+        # A group that is itself being deleted gives up even its literal rules to a leaving peer.
+        leaving = self._context.journals.carries_no_traffic
+        rules = [each for each in desired.rules if not leaving(each.rule.peer.value)]
+        return Desired(rules, desired.unresolved)
+
+    def _as_member(self, resource: Resource) -> Member:
+        group_id = resource.status.id
+        empty = group_id is None or self._context.journals.carries_no_traffic(group_id)
+        return Member(
+            resource.key,
+            resource.labels,
+            None if empty else group_id,
+            resource.status.owner_id,
+            leaving=resource.deleting and empty,
+        )
+
+    async def _look_up_names(self, read: Reader) -> None:
+        peers = (each.peer for each in self._declared.rules)
+        names = {peer.name.lower() for peer in peers if isinstance(peer, GroupName)}
+        for name in sorted(names - {self._group.name.lower()}):
+            found = await read.group_named(name, self._group.vpc_id)
+            if found and not self._context.journals.of(found.id).absent:
+                self._ids_by_name[name] = found.id
+            else:
+                self._ids_by_name.pop(name, None)
+        self._names_are_fresh = True

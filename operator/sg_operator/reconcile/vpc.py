@@ -1,0 +1,31 @@
+"""Which VPC a spec means."""
+
+from sg_operator.kube.vpcs import VpcUnknownError
+from sg_operator.model.declared import Declared
+from sg_operator.model.problem import Problem, ProblemError, Reason
+from sg_operator.reconcile.attempt import Attempt
+
+
+async def referenced_vpc(attempt: Attempt, declared: Declared) -> str | None:
+    if declared.vpc_ref is None:
+        return None
+    try:
+        return await attempt.context.vpcs.id_of(declared.vpc_ref.key(attempt.resource.key))
+    except VpcUnknownError as error:
+        problem = Problem(Reason.REFERENCE_NOT_FOUND, f"spec.vpcRef: {error}.")
+        raise ProblemError(problem) from error
+
+
+async def vpc_for_new_group(attempt: Attempt, declared: Declared) -> str:
+    """Where an earlier group or create went wins over the settings, which may have changed."""
+    vpc_id = (
+        declared.vpc_id
+        or await referenced_vpc(attempt, declared)
+        or (attempt.status.intent or attempt.status).vpc_id
+        or attempt.context.settings.default_vpc_id
+        or await attempt.ec2.read.default_vpc_id()
+    )
+    if vpc_id is None:
+        message = f"{attempt.ec2.region} has no default VPC. Set spec.vpcID or --default-vpc-id."
+        raise ProblemError(Problem(Reason.AWS_ERROR, message))
+    return vpc_id
