@@ -144,6 +144,9 @@ def test_the_service_account_may_do_only_what_the_operator_needs(cluster):
         "watch securitygroups",
         "patch securitygroups",
         "patch securitygroups/status",
+        "get vpcs",
+        "list vpcs",
+        "watch vpcs",
         "create events",
     }
 

@@ -21,6 +21,9 @@ rules:
   - apiGroups: [ec2.sg-operator.dev]
     resources: [securitygroups/status]
     verbs: [patch]
+  - apiGroups: [ec2.services.k8s.aws]  # ACK's VPC objects, which vpcRef names
+    resources: [vpcs]
+    verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
