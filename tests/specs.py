@@ -1,0 +1,379 @@
+"""Specs that must be accepted or refused, by the operator and by the API server alike."""
+
+from typing import NamedTuple
+
+from sg_operator.model.declared import Declared
+
+OFFICE = "10.20.0.0/16"
+GROUP = "sg-0ccc0000000000003"
+PREFIX_LIST = "pl-0ddd0000000000004"
+VPC = "vpc-0aaa0000000000001"
+ACCOUNT = "222233334444"
+RULE = "spec.ingressRules[0]"
+CHARSET = "azAZ09 ._-:/()#,@[]+=&;{}!$*"
+
+
+class Accepted(NamedTuple):
+    spec: dict
+    rules: list[str]  # as `described` prints them
+
+
+class Refused(NamedTuple):
+    spec: dict
+    path: str
+    remedy: str  # part of the operator's message
+    # Part of the API server's message, where the schema refuses. CEL gives the remedy.
+    schema_says: str | None = None
+
+
+def described(declared: Declared):
+    return [
+        each.traffic.with_peer(each.peer.value)
+        + (f" ({each.description})" if each.description else "")
+        for each in declared.rules
+    ]
+
+
+def rule(protocol="tcp", *ports, **peers):
+    return {
+        "ipProtocol": protocol,
+        **dict(zip(("fromPort", "toPort"), ports, strict=False)),
+        **(peers or {"ipRanges": [{"cidrIP": OFFICE}]}),
+    }
+
+
+def ingress(*rules):
+    return {"ingressRules": list(rules)}
+
+
+def service(protocol, *ports):
+    return ingress(rule(protocol, *ports))
+
+
+def ipv4(cidr=OFFICE, **more):
+    return ingress(rule("tcp", 80, ipRanges=[{"cidrIP": cidr, **more}]))
+
+
+def ipv6(cidr="2001:db8::/48", **more):
+    return ingress(rule("tcp", 80, ipv6Ranges=[{"cidrIPv6": cidr, **more}]))
+
+
+def prefix_list(id=PREFIX_LIST, **more):
+    return ingress(rule("tcp", 80, prefixListIDs=[{"prefixListID": id, **more}]))
+
+
+def pair(**fields):
+    return ingress(rule("tcp", 80, userIDGroupPairs=[fields]))
+
+
+def tags(*pairs):
+    return {"tags": [{"key": key, "value": value} for key, value in pairs]}
+
+
+def hosts(count):
+    return [{"cidrIP": f"10.0.{index // 256}.{index % 256}/32"} for index in range(count)]
+
+
+def _service_means(meaning, *written):
+    return Accepted(service(*written), [f"ingress {meaning} from {OFFICE}"])
+
+
+def _peer_means(meaning, spec):
+    return Accepted(spec, [f"ingress tcp 80 from {meaning}"])
+
+
+_SPELLINGS = {
+    "tcp": ["tcp", "TCP", "Tcp", "6", 6],
+    "udp": ["udp", "UDP", "Udp", "17", 17],
+    "icmp": ["icmp", "ICMP", "Icmp", "1", 1],
+    "icmpv6": ["icmpv6", "ICMPV6", "ICMPv6", "Icmpv6", "58", 58],
+}
+_PORTLESS = {
+    "all traffic": [-1, "-1", "all", "ALL", "All"],
+    "protocol 50": [50, "50"],
+    "protocol 0": [0],
+    "protocol 255": ["255"],
+}
+_FULL = [rule("tcp", port, ipRanges=hosts(1000)) for port in (80, 81)]
+
+ACCEPTED = {
+    "empty spec": Accepted({}, []),
+    "empty lists": Accepted({"tags": [], "ingressRules": [], "egressRules": []}, []),
+    "null fields": Accepted(
+        dict.fromkeys(["name", "description", "vpcID", "tags", "ingressRules", "egressRules"]), []
+    ),
+    "null fields in a rule": _peer_means(
+        "self",
+        ingress(
+            rule("tcp", 80, None, ipRanges=None, userIDGroupPairs=[{"description": None}]),
+        ),
+    ),
+    **{
+        f"protocol {spelling!r}": _service_means(
+            f"{name} 8" if name in ("tcp", "udp") else f"{name} type 8", spelling, 8
+        )
+        for name, spellings in _SPELLINGS.items()
+        for spelling in spellings
+    },
+    **{
+        f"protocol {spelling!r} with ports {ports}": _service_means(meaning, spelling, *ports)
+        for meaning, spellings in _PORTLESS.items()
+        for spelling in spellings
+        for ports in [(), (-1, -1), (0, 0), (0, 65535)]
+    },
+    "all with only fromPort -1": _service_means("all traffic", "all", -1),
+    "all with only fromPort 0": _service_means("all traffic", "all", 0),
+    "port range": _service_means("tcp 80-90", "tcp", 80, 90),
+    "every port": _service_means("udp 0-65535", "udp", 0, 65535),
+    "port zero": _service_means("tcp 0", "tcp", 0),
+    "numbers with a decimal point": _service_means("tcp 80", 6.0, 80.0, 80.0),
+    "icmp without type": _service_means("icmp", "icmp"),
+    "icmpv6 without type": _service_means("icmpv6", "icmpv6"),
+    "icmp of any type": _service_means("icmp", "icmp", -1, -1),
+    "icmp echo reply is not any type": _service_means("icmp type 0 code 0", "icmp", 0, 0),
+    "icmp code below its type": _service_means("icmp type 11 code 1", "icmp", 11, 1),
+    "highest icmp type and code": _service_means("icmp type 255 code 255", "icmp", 255, 255),
+    "IPv4 host bits": _peer_means("10.20.4.0/22", ipv4("10.20.5.9/22")),
+    "IPv4 anywhere": _peer_means("0.0.0.0/0", ipv4("0.0.0.0/0")),
+    "IPv4 host": _peer_means("255.255.255.255/32", ipv4("255.255.255.255/32")),
+    "IPv6 host bits and capitals": _peer_means("2001:db8::/64", ipv6("2001:DB8:0::1/64")),
+    "IPv6 in full": _peer_means("2001:db8::1/128", ipv6("2001:0db8:0:0:0:0:0:0001/128")),
+    "IPv6 anywhere": _peer_means("::/0", ipv6("::/0")),
+    "IPv6 with a dotted end": _peer_means("64:ff9b::c000:200/120", ipv6("64:ff9b::192.0.2.0/120")),
+    "prefix list": _peer_means(f"{PREFIX_LIST} (S3)", prefix_list(description="S3")),
+    "empty description": _peer_means(OFFICE, ipv4(description="")),
+    "blank description": _peer_means(OFFICE, ipv4(description=" \t ")),
+    "padded description": _peer_means(f"{OFFICE} (a  b)", ipv4(description="  a  b ")),
+    "block scalar description": _peer_means(f"{OFFICE} (office)", ipv4(description="office\n")),
+    "ampersand": _peer_means(f"{OFFICE} (R&D)", ipv4(description="R&D")),
+    "every allowed character": _peer_means(f"{OFFICE} ({CHARSET})", ipv4(description=CHARSET)),
+    "longest description": _peer_means(f"{OFFICE} ({'x' * 255})", ipv4(description="x" * 255)),
+    "empty pair": _peer_means("self", pair()),
+    "pair with only a description": _peer_means("self (gossip)", pair(description="gossip")),
+    "pair with only an account": _peer_means("self", pair(userID=ACCOUNT)),
+    "pair with a group": _peer_means(GROUP, pair(groupID=GROUP, userID=ACCOUNT)),
+    "pair with ignored fields": _peer_means(
+        GROUP,
+        pair(
+            groupID=GROUP,
+            vpcID=VPC,
+            vpcRef={"from": {"name": "main", "namespace": "network"}},
+            peeringStatus="active",
+            vpcPeeringConnectionID="pcx-0eee0000000000005",
+        ),
+    ),
+    "several kinds of peer in a rule": Accepted(
+        {"egressRules": [rule("udp", 53, ipRanges=[{"cidrIP": OFFICE}], userIDGroupPairs=[{}])]},
+        [f"egress udp 53 to {OFFICE}", "egress udp 53 to self"],
+    ),
+    "entry given twice": _peer_means(
+        f"{OFFICE} (first)",
+        ingress(
+            rule("tcp", 80, ipRanges=[{"cidrIP": OFFICE, "description": "first"}] * 2),
+            rule(6, 80, 80, ipRanges=[{"cidrIP": "10.20.1.1/16", "description": "second"}]),
+        ),
+    ),
+    "one group under two accounts": _peer_means(
+        GROUP,
+        ingress(
+            rule(
+                "tcp",
+                80,
+                userIDGroupPairs=[{"groupID": GROUP, "userID": ACCOUNT}, {"groupID": GROUP}],
+            )
+        ),
+    ),
+    "identity": Accepted({"name": CHARSET, "description": CHARSET, "vpcID": VPC}, []),
+    "names near the reserved ones": Accepted({"name": "default-sg-1"}, []),
+    "blank group description": Accepted({"description": " "}, []),
+    "most tags": Accepted(tags(*((f"{n:é>128}", "é" * 256) for n in range(46))), []),
+    "tag given twice": Accepted({"tags": [{"key": "a"}, {"key": "a", "value": ""}]}, []),
+    "tags near the reserved ones": Accepted(tags(("aws", ""), ("x/sg-operator.dev/", "")), []),
+    "most rules": Accepted(
+        ingress(*(rule("tcp", port) for port in range(1000))),
+        [f"ingress tcp {port} from {OFFICE}" for port in range(1000)],
+    ),
+    "most peers in both directions": Accepted(
+        {"ingressRules": _FULL, "egressRules": _FULL},
+        [
+            f"{direction} tcp {port} {preposition} {host['cidrIP']}"
+            for direction, preposition in [("ingress", "from"), ("egress", "to")]
+            for port in (80, 81)
+            for host in hosts(1000)
+        ],
+    ),
+}
+
+_MATCH = "should match"
+_TYPE = "must be of type"
+_REQUIRED = "Required value"
+_FROM, _TO = f"{RULE}.fromPort", f"{RULE}.toPort"
+_IPV4, _IPV6 = f"{RULE}.ipRanges[0]", f"{RULE}.ipv6Ranges[0]"
+_PAIR, _LIST = f"{RULE}.userIDGroupPairs[0]", f"{RULE}.prefixListIDs[0]"
+_TEXTS = {
+    "spec.name": lambda text: {"name": text},
+    "spec.description": lambda text: {"description": text},
+    f"{_IPV4}.description": lambda text: ipv4(description=text),
+    f"{_IPV6}.description": lambda text: ipv6(description=text),
+    f"{_LIST}.description": lambda text: prefix_list(description=text),
+    f"{_PAIR}.description": lambda text: pair(description=text),
+}
+_PEERS = {
+    "ipRanges": {"cidrIP": OFFICE},
+    "ipv6Ranges": {"cidrIPv6": "::/0"},
+    "prefixListIDs": {"prefixListID": PREFIX_LIST},
+    "userIDGroupPairs": {},
+}
+
+
+def _unknown(spec, path):
+    return Refused(spec, path, "correct its spelling", "unknown field")
+
+
+REFUSED = {
+    "ports and no peer": Refused(
+        ingress({"ipProtocol": "tcp", "fromPort": 443, "toPort": 443}), RULE, "add an entry"
+    ),
+    "only empty peer lists": Refused(
+        {"egressRules": [rule("all"), rule("all", ipRanges=[], userIDGroupPairs=[])]},
+        "spec.egressRules[1]",
+        "add an entry",
+    ),
+    "no protocol": Refused(
+        ingress({"ipRanges": [{"cidrIP": OFFICE}]}), f"{RULE}.ipProtocol", "add it", _REQUIRED
+    ),
+    "null protocol": Refused(service(None), f"{RULE}.ipProtocol", "add it", _REQUIRED),
+    **{
+        f"protocol {protocol!r}": Refused(
+            service(protocol), f"{RULE}.ipProtocol", "write tcp, udp", says
+        )
+        for says, protocols in {
+            _MATCH: ["esp", "", "tCp", "all\n", " all", "256", "-2", "050", "\u0665\u0660"],
+            "should be": [256, -2],
+            _TYPE: [True, 6.5, ["tcp"]],
+        }.items()
+        for protocol in protocols
+    },
+    **{
+        f"protocol {protocol!r} with ports {ports}": Refused(
+            service(protocol, *ports), _FROM, "write a tcp rule and a udp rule"
+        )
+        for protocol in ["-1", -1, "all", 50, "132"]
+        for ports in [(53,), (53, 53), (None, 53), (0, 1024), (1, 65535), (-1, 0)]
+    },
+    **{
+        f"protocol {protocol!r} without a port": Refused(service(protocol), _FROM, "set fromPort")
+        for protocol in _SPELLINGS["tcp"] + _SPELLINGS["udp"]
+    },
+    "tcp with only toPort": Refused(service("tcp", None, 80), _FROM, "set fromPort"),
+    "tcp with ports -1": Refused(service("tcp", -1, -1), _FROM, "fromPort 0 and toPort 65535"),
+    "reversed ports": Refused(service("tcp", 90, 80), _TO, "lower port first"),
+    "toPort -1": Refused(service("udp", 80, -1), _TO, "lower port first"),
+    "port too high": Refused(service("tcp", 80, 65536), _TO, "65535 or less", "less than"),
+    "port too low": Refused(service("tcp", -2, 80), _FROM, "-1 or more", "greater than"),
+    **{
+        f"port {port!r}": Refused(service("tcp", port), _FROM, "whole number", _TYPE)
+        for port in ["80", True, 80.5]
+    },
+    "icmp type too high": Refused(service("icmp", 256), _FROM, "0 to 255"),
+    "icmp with every port": Refused(service("icmpv6", 0, 65535), _TO, "0 to 255"),
+    "icmp code of any type": Refused(service("icmp", -1, 3), _TO, "set fromPort to the type"),
+    "icmp code without a type": Refused(service(58, None, 0), _TO, "set fromPort to the type"),
+    **{
+        f"IPv4 {cidr!r}": Refused(ipv4(cidr), f"{_IPV4}.cidrIP", "with a mask", _MATCH)
+        for cidr in [
+            *("10.0.0.1", "2001:db8::/48", "10.0.0.0/33", "10.0.0.256/32", "10.0.0/24", ""),
+            *("010.0.0.0/8", "10.0.0.0/08", "10.0.0.0/255.0.0.0", "10.0.0.0/8\n", " 10.0.0.0/8"),
+            "1\u0660.0.0.0/8",
+        ]
+    },
+    **{
+        f"IPv6 {cidr!r}": Refused(ipv6(cidr), f"{_IPV6}.cidrIPv6", "with a mask", says)
+        for says, cidrs in {
+            _MATCH: ["2001:db8::1", OFFICE, "::/129", "::/0\n", "fe80::1%eth0/64", "00001::/16"],
+            "must be of type cidr": ["1::2::3/64", "1:2:3/48", ":::/0", "1:2:3:4::5:6:7:8/64"],
+        }.items()
+        for cidr in cidrs
+    },
+    "range without an address": Refused(ipv4(None), f"{_IPV4}.cidrIP", "add it", _REQUIRED),
+    "prefix list by name": Refused(prefix_list("s3"), f"{_LIST}.prefixListID", "pl-0", _MATCH),
+    **{
+        f"group ID {id!r}": Refused(pair(groupID=id), f"{_PAIR}.groupID", "sg-0", _MATCH)
+        for id in ["", "self", "bastion", f"{ACCOUNT}/{GROUP}", f"{GROUP}\n"]
+    },
+    "short account": Refused(pair(userID="2222"), f"{_PAIR}.userID", "12 digits", _MATCH),
+    "unquoted account": Refused(pair(userID=int(ACCOUNT)), f"{_PAIR}.userID", "quotes", _TYPE),
+    **{
+        f"VPC {id!r}": Refused({"vpcID": id}, "spec.vpcID", "vpc-0", _MATCH)
+        for id in ["", "main", "vpc-*"]
+    },
+    **{
+        f"apostrophe in {path}": Refused(spec("Ana's laptop"), path, "a-z, A-Z", _MATCH)
+        for path, spec in _TEXTS.items()
+    },
+    **{
+        f"long {path}": Refused(spec("x" * 256), path, "shorten it to 255", "Too long")
+        for path, spec in _TEXTS.items()
+    },
+    **{
+        f"text {text!r}": Refused(ipv4(description=text), f"{_IPV4}.description", "a-z", _MATCH)
+        for text in ["café", "a\nb", "a\tb", "a\u00a0", "why?", "<b>", 'a"b', "a\\b", "a^b", "5%"]
+    },
+    **{
+        f"name {name!r}": Refused({"name": name}, "spec.name", "choose another name")
+        for name in ["sg-web", " SG-web", "default", "Default "]
+    },
+    "blank name": Refused({"name": " "}, "spec.name", "omit the field"),
+    "number as a name": Refused({"name": 42}, "spec.name", "quotes", _TYPE),
+    **{
+        f"tag {key}": Refused(tags(("a", ""), (key, "")), "spec.tags[1].key", "choose another key")
+        for key in ["aws:owner", "AWS:owner", "sg-operator.dev/cluster"]
+    },
+    "tag with two values": Refused(tags(("a", "1"), ("a", "2")), "spec.tags", "keep one"),
+    "tag with and without a value": Refused(tags(("a", None), ("a", "2")), "spec.tags", "keep one"),
+    "tag without a key": Refused(tags((None, "1")), "spec.tags[0].key", "add it", _REQUIRED),
+    "empty tag key": Refused(tags(("", "1")), "spec.tags[0].key", "write a value", "at least 1"),
+    "long tag key": Refused(tags(("k" * 129, "")), "spec.tags[0].key", "to 128", "Too long"),
+    "long tag value": Refused(tags(("k", "v" * 257)), "spec.tags[0].value", "to 256", "Too long"),
+    "number as a tag value": Refused(tags(("k", 42)), "spec.tags[0].value", "quotes", _TYPE),
+    "tags as a mapping": Refused({"tags": {}}, "spec.tags", "write a list", _TYPE),
+    "null rule": Refused(ingress(None), RULE, "write a mapping", _TYPE),
+    "bare address": Refused(
+        ingress(rule("all", ipRanges=[OFFICE])), _IPV4, "write a mapping", _TYPE
+    ),
+    "null pair": Refused(
+        ingress(rule("all", userIDGroupPairs=[None])), _PAIR, "write a mapping", _TYPE
+    ),
+    "too many tags": Refused(
+        tags(*((str(n), "") for n in range(47))), "spec.tags", "at most 46", "Too many"
+    ),
+    "too many rules": Refused(
+        ingress(*[rule("all")] * 1001), "spec.ingressRules", "at most 1000", "Too many"
+    ),
+    **{
+        f"too many {key}": Refused(
+            ingress(rule("all", **{key: [peer] * 1001})),
+            f"{RULE}.{key}",
+            "at most 1000",
+            "Too many",
+        )
+        for key, peer in _PEERS.items()
+    },
+    **{
+        f"too many peers in {key}": Refused(
+            {key: [*_FULL, rule("all", userIDGroupPairs=[{}])]}, f"spec.{key}", "split the group"
+        )
+        for key in ["ingressRules", "egressRules"]
+    },
+    "misspelt list": _unknown({"ingresRules": []}, "spec.ingresRules"),
+    "Python's name for a field": _unknown({"vpc_id": VPC}, "spec.vpc_id"),
+    "misspelt port": _unknown(ingress(rule("tcp", 80) | {"toport": 90}), f"{RULE}.toport"),
+}
+
+# The API server stores these as written, and the operator refuses them.
+REFUSED_BY_OPERATOR = {
+    "misspelt group": _unknown(pair(groupId=GROUP), f"{_PAIR}.groupId"),
+    "misspelt group beside a description": _unknown(
+        pair(description="web", group="web"), f"{_PAIR}.group"
+    ),
+}
