@@ -54,13 +54,13 @@ spec:
             properties:
               name:
                 maxLength: 255
-                pattern: ^[ \t\r\n]*[a-zA-Z0-9 ._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
+                pattern: ^[ \t\r\n]*[ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
                 type: string
                 description: The group's name in EC2; k8s/<cluster>/<namespace>/<name> if omitted. It
                   cannot change once the group exists.
               description:
                 maxLength: 255
-                pattern: ^[ \t\r\n]*[a-zA-Z0-9 ._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
+                pattern: ^[ \t\r\n]*[ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
                 type: string
                 description: The group's description in EC2; the operator supplies one if omitted. It
                   cannot change once the group exists.
@@ -70,6 +70,29 @@ spec:
                 type: string
                 description: The group's VPC; if omitted, the operator's --default-vpc-id, else the region's
                   default VPC. It cannot change once the group exists.
+              vpcRef:
+                properties:
+                  from:
+                    properties:
+                      name:
+                        description: The object's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      namespace:
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                        description: The object's namespace; this object's if omitted.
+                    required:
+                    - name
+                    type: object
+                    description: The object referred to.
+                required:
+                - from
+                type: object
+                description: The group's VPC, as a VPC object of AWS Controllers for Kubernetes. It cannot
+                  change once the group exists.
               tags:
                 description: Tags for the group. Tags that others have set are left alone.
                 items:
@@ -126,7 +149,7 @@ spec:
                             description: The description of this peer's rule in EC2. It is changed in
                               place.
                             maxLength: 255
-                            pattern: ^[ \t\r\n]*[a-zA-Z0-9 ._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
+                            pattern: ^[ \t\r\n]*[ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
                             type: string
                           cidrIP:
                             description: An IPv4 address with a mask, such as 10.20.0.0/16.
@@ -145,7 +168,7 @@ spec:
                             description: The description of this peer's rule in EC2. It is changed in
                               place.
                             maxLength: 255
-                            pattern: ^[ \t\r\n]*[a-zA-Z0-9 ._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
+                            pattern: ^[ \t\r\n]*[ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
                             type: string
                           cidrIPv6:
                             description: An IPv6 address with a mask, such as 2001:db8::/48.
@@ -165,7 +188,7 @@ spec:
                             description: The description of this peer's rule in EC2. It is changed in
                               place.
                             maxLength: 255
-                            pattern: ^[ \t\r\n]*[a-zA-Z0-9 ._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
+                            pattern: ^[ \t\r\n]*[ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
                             type: string
                           prefixListID:
                             description: The prefix list's pl- ID.
@@ -184,12 +207,90 @@ spec:
                             description: The description of this peer's rule in EC2. It is changed in
                               place.
                             maxLength: 255
-                            pattern: ^[ \t\r\n]*[a-zA-Z0-9 ._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
+                            pattern: ^[ \t\r\n]*[ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
                             type: string
                           groupID:
                             pattern: ^sg-[0-9a-f]{1,32}$
                             type: string
-                            description: The peer group's sg- ID. Omit it to mean this group.
+                            description: The peer group, by its sg- ID. An entry that names no group means
+                              this group.
+                          groupName:
+                            maxLength: 255
+                            pattern: ^[ \t\r\n]*[a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-][ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[
+                              \t\r\n]*$
+                            type: string
+                            description: The peer group, by its name in this group's VPC.
+                          groupRef:
+                            properties:
+                              from:
+                                properties:
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    type: string
+                                  namespace:
+                                    maxLength: 63
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                    description: The object's namespace; this object's if omitted.
+                                required:
+                                - name
+                                type: object
+                                description: The object referred to.
+                            required:
+                            - from
+                            type: object
+                            description: The peer group, as another SecurityGroup object.
+                          groupSelector:
+                            properties:
+                              matchLabels:
+                                description: Labels that must all be present.
+                                maxProperties: 64
+                                type: object
+                                additionalProperties:
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                  type: string
+                              matchExpressions:
+                                description: Terms that must all hold.
+                                items:
+                                  properties:
+                                    key:
+                                      description: The label's key.
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                                      type: string
+                                    operator:
+                                      description: How the label relates to the values.
+                                      enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                      type: string
+                                    values:
+                                      description: For In and NotIn only.
+                                      items:
+                                        maxLength: 63
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                        type: string
+                                      maxItems: 64
+                                      type: array
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                maxItems: 64
+                                type: array
+                              namespace:
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                                description: Where to look; this object's namespace if omitted.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: Peer groups, as the SecurityGroup objects with these labels.
                           userID:
                             pattern: ^[0-9]{12}$
                             type: string
@@ -220,6 +321,11 @@ spec:
                             description: 'Accepted and ignored: EC2 works it out from the group.'
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - rule: '(has(self.groupID) ? 1 : 0) + (has(self.groupName) ? 1 : 0) + (has(self.groupRef)
+                            ? 1 : 0) + (has(self.groupSelector) ? 1 : 0) <= 1'
+                          message: 'the group is named in two ways: keep one of groupID, groupName, groupRef
+                            and groupSelector'
                       maxItems: 1000
                       type: array
                   required:
@@ -306,7 +412,7 @@ spec:
                             description: The description of this peer's rule in EC2. It is changed in
                               place.
                             maxLength: 255
-                            pattern: ^[ \t\r\n]*[a-zA-Z0-9 ._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
+                            pattern: ^[ \t\r\n]*[ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
                             type: string
                           cidrIP:
                             description: An IPv4 address with a mask, such as 10.20.0.0/16.
@@ -325,7 +431,7 @@ spec:
                             description: The description of this peer's rule in EC2. It is changed in
                               place.
                             maxLength: 255
-                            pattern: ^[ \t\r\n]*[a-zA-Z0-9 ._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
+                            pattern: ^[ \t\r\n]*[ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
                             type: string
                           cidrIPv6:
                             description: An IPv6 address with a mask, such as 2001:db8::/48.
@@ -345,7 +451,7 @@ spec:
                             description: The description of this peer's rule in EC2. It is changed in
                               place.
                             maxLength: 255
-                            pattern: ^[ \t\r\n]*[a-zA-Z0-9 ._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
+                            pattern: ^[ \t\r\n]*[ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
                             type: string
                           prefixListID:
                             description: The prefix list's pl- ID.
@@ -364,12 +470,90 @@ spec:
                             description: The description of this peer's rule in EC2. It is changed in
                               place.
                             maxLength: 255
-                            pattern: ^[ \t\r\n]*[a-zA-Z0-9 ._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
+                            pattern: ^[ \t\r\n]*[ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
                             type: string
                           groupID:
                             pattern: ^sg-[0-9a-f]{1,32}$
                             type: string
-                            description: The peer group's sg- ID. Omit it to mean this group.
+                            description: The peer group, by its sg- ID. An entry that names no group means
+                              this group.
+                          groupName:
+                            maxLength: 255
+                            pattern: ^[ \t\r\n]*[a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-][ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[
+                              \t\r\n]*$
+                            type: string
+                            description: The peer group, by its name in this group's VPC.
+                          groupRef:
+                            properties:
+                              from:
+                                properties:
+                                  name:
+                                    description: The object's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    type: string
+                                  namespace:
+                                    maxLength: 63
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                    description: The object's namespace; this object's if omitted.
+                                required:
+                                - name
+                                type: object
+                                description: The object referred to.
+                            required:
+                            - from
+                            type: object
+                            description: The peer group, as another SecurityGroup object.
+                          groupSelector:
+                            properties:
+                              matchLabels:
+                                description: Labels that must all be present.
+                                maxProperties: 64
+                                type: object
+                                additionalProperties:
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                  type: string
+                              matchExpressions:
+                                description: Terms that must all hold.
+                                items:
+                                  properties:
+                                    key:
+                                      description: The label's key.
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                                      type: string
+                                    operator:
+                                      description: How the label relates to the values.
+                                      enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                      type: string
+                                    values:
+                                      description: For In and NotIn only.
+                                      items:
+                                        maxLength: 63
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                        type: string
+                                      maxItems: 64
+                                      type: array
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                maxItems: 64
+                                type: array
+                              namespace:
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                                description: Where to look; this object's namespace if omitted.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: Peer groups, as the SecurityGroup objects with these labels.
                           userID:
                             pattern: ^[0-9]{12}$
                             type: string
@@ -400,6 +584,11 @@ spec:
                             description: 'Accepted and ignored: EC2 works it out from the group.'
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - rule: '(has(self.groupID) ? 1 : 0) + (has(self.groupName) ? 1 : 0) + (has(self.groupRef)
+                            ? 1 : 0) + (has(self.groupSelector) ? 1 : 0) <= 1'
+                          message: 'the group is named in two ways: keep one of groupID, groupName, groupRef
+                            and groupSelector'
                       maxItems: 1000
                       type: array
                   required:
@@ -465,6 +654,9 @@ spec:
             - rule: '!has(self.name) || self.name.trim().lowerAscii() != ''default'''
               message: 'EC2 reserves the name default for the VPC''s own group: choose another name'
               fieldPath: .name
+            - rule: '!has(self.vpcID) || !has(self.vpcRef)'
+              message: 'the VPC is named in two ways: keep one of vpcID and vpcRef'
+              fieldPath: .vpcRef
             - rule: '!has(self.tags) || self.tags.all(a, self.tags.all(b, a.key != b.key || (has(a.value)
                 ? a.value : '''') == (has(b.value) ? b.value : '''')))'
               message: 'a key is given twice with different values: keep one of them'
@@ -666,3 +858,9 @@ spec:
           message: 'EC2 cannot change a group''s VPC: restore the value in status.vpcID or omit the field;
             for a different one, create a new SecurityGroup, move its users over and delete this one'
           fieldPath: .spec.vpcID
+        - rule: '!has(oldSelf.status) || !has(oldSelf.status.owned) || !oldSelf.status.owned || !has(self.spec)
+            || !has(self.spec.vpcRef) || has(oldSelf.spec) && has(oldSelf.spec.vpcRef) && self.spec.vpcRef
+            == oldSelf.spec.vpcRef'
+          message: 'EC2 cannot change a group''s VPC: restore the reference, omit it, or set vpcID to
+            the value in status.vpcID'
+          fieldPath: .spec.vpcRef

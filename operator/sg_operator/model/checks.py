@@ -14,7 +14,15 @@ from pydantic import BaseModel
 from sg_operator.model.formats import MAX_PORT, spellings_of
 from sg_operator.model.names import PREFIX
 from sg_operator.model.rule import ANY, ICMP_PROTOCOLS, PORT_PROTOCOLS
-from sg_operator.model.spec import MAX_PEERS, PEER_LISTS, RULE_LISTS, Permission, Spec, Tag
+from sg_operator.model.spec import (
+    MAX_PEERS,
+    PEER_LISTS,
+    RULE_LISTS,
+    GroupPair,
+    Permission,
+    Spec,
+    Tag,
+)
 
 T = TypeVar("T")
 
@@ -112,6 +120,17 @@ _PERMISSION: tuple[Check[Permission], ...] = (
     ),
 )
 
+_WAYS_TO_NAME = ("groupID", "groupName", "groupRef", "groupSelector")
+_PAIR: tuple[Check[GroupPair], ...] = (
+    Check(
+        "",
+        "the group is named in two ways: keep one of groupID, groupName, groupRef and "
+        "groupSelector",
+        " + ".join(f"(has(self.{way}) ? 1 : 0)" for way in _WAYS_TO_NAME) + " <= 1",
+        lambda p: [p.group_id, p.group_name, p.group_ref, p.group_selector].count(None) >= 3,
+    ),
+)
+
 _TAG: tuple[Check[Tag], ...] = (
     Check(
         ".key",
@@ -152,6 +171,12 @@ _SPEC: tuple[Check[Spec], ...] = (
         lambda spec: _folded_name(spec) != "default",
     ),
     Check(
+        ".vpcRef",
+        "the VPC is named in two ways: keep one of vpcID and vpcRef",
+        "!has(self.vpcID) || !has(self.vpcRef)",
+        lambda spec: spec.vpc_id is None or spec.vpc_ref is None,
+    ),
+    Check(
         ".tags",
         "a key is given twice with different values: keep one of them",
         "!has(self.tags) || self.tags.all(a, self.tags.all(b, a.key != b.key || "
@@ -178,6 +203,9 @@ def _peer_limit(key: str) -> Check[Mapping[str, Any]]:
     )
 
 
+_UNOWNED = "!has(oldSelf.status) || !has(oldSelf.status.owned) || !oldSelf.status.owned"
+
+
 def _immutable(field: str, noun: str) -> Validation:
     """Only the API server sees an edit. The operator compares the spec with EC2 instead."""
     new = f"self.spec.{field}.trim()"
@@ -186,8 +214,7 @@ def _immutable(field: str, noun: str) -> Validation:
         f"EC2 cannot change a group's {noun}: restore the value in status.{field} or omit the "
         "field; for a different one, create a new SecurityGroup, move its users over and delete "
         "this one",
-        "!has(oldSelf.status) || !has(oldSelf.status.owned) || !oldSelf.status.owned"
-        f" || !has(self.spec) || !has(self.spec.{field}) || {new} == ''"
+        f"{_UNOWNED} || !has(self.spec) || !has(self.spec.{field}) || {new} == ''"
         # An unchanged mismatch must not block other edits, the status or the finalizer.
         f" || has(oldSelf.spec) && has(oldSelf.spec.{field})"
         f" && {new} == oldSelf.spec.{field}.trim()"
@@ -200,6 +227,7 @@ CHECKS: Mapping[type[BaseModel], Sequence[Check[Any]]] = {
     Spec: _SPEC,
     Tag: _TAG,
     Permission: _PERMISSION,
+    GroupPair: _PAIR,
 }
 # Run on the raw spec, so that an oversized one is refused before its peers are parsed.
 SIZE_CHECKS = tuple(_peer_limit(key) for key in RULE_LISTS)
@@ -208,4 +236,11 @@ IMMUTABILITY = (
     _immutable("name", "name"),
     _immutable("description", "description"),
     _immutable("vpcID", "VPC"),
+    Validation(
+        ".spec.vpcRef",
+        "EC2 cannot change a group's VPC: restore the reference, omit it, or set vpcID to the "
+        "value in status.vpcID",
+        f"{_UNOWNED} || !has(self.spec) || !has(self.spec.vpcRef) || has(oldSelf.spec)"
+        " && has(oldSelf.spec.vpcRef) && self.spec.vpcRef == oldSelf.spec.vpcRef",
+    ),
 )

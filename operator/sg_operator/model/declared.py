@@ -23,10 +23,10 @@ class Declared:
     name: str | None = None
     description: str | None = None
     vpc_id: str | None = None
-    vpc_ref: ObjectRef | None = None  # an ACK VPC object
     tags: Mapping[str, str] = field(default_factory=dict)
     rules: tuple[DeclaredRule, ...] = ()  # in written order, each identity once
     warnings: tuple[str, ...] = ()
+    vpc_ref: ObjectRef | None = None  # an ACK VPC object
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,9 +31,12 @@ def _id_pattern(prefix: str, noun: str) -> str:
 
 
 # Line breaks may surround a text, because YAML's block scalars end with one.
-_TEXT = _pattern(
-    r"[ \t\r\n]*[a-zA-Z0-9 ._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*",
-    "use only what EC2 accepts: a-z, A-Z, 0-9, spaces and ._-:/()#,@[]+=&;{}!$*",
+_BLANKS = r"[ \t\r\n]*"
+_VISIBLE = r"a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-"
+_CHARSET = "a-z, A-Z, 0-9, spaces and ._-:/()#,@[]+=&;{}!$*"
+_TEXT = _pattern(f"{_BLANKS}[ {_VISIBLE}]*{_BLANKS}", f"use only what EC2 accepts: {_CHARSET}")
+_PEER_NAME = _pattern(
+    f"{_BLANKS}[{_VISIBLE}][ {_VISIBLE}]*{_BLANKS}", f"write a group's name, of {_CHARSET}"
 )
 _OCTET = "(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"
 _DOTTED = rf"({_OCTET}\.){{3}}{_OCTET}"
@@ -49,6 +52,16 @@ _IPV6 = _pattern(
     "IPv4 goes in ipRanges",
 )
 _ACCOUNT = _pattern("[0-9]{12}", "write an AWS account ID of 12 digits, in quotes")
+_DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_NAMESPACE = _pattern(_DNS_LABEL, "write a namespace's name: lower-case letters, digits and -")
+_SUBDOMAIN = rf"{_DNS_LABEL}(\.{_DNS_LABEL})*"
+_OBJECT_NAME = _pattern(
+    _SUBDOMAIN,
+    "write an object's name: lower-case letters, digits, - and .; its namespace has its own field",
+)
+_LABEL = "[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?"
+_LABEL_KEY = _pattern(f"({_SUBDOMAIN}/)?{_LABEL}", "write a label's key, such as example.com/tier")
+_LABEL_VALUE = _pattern(f"({_LABEL})?", "write a label's value: letters, digits, -, _ and .")
 
 # Listed, because CEL cannot afford to fold the case of an int-or-string on Kubernetes 1.33.
 _PROTOCOL_NAMES = (
@@ -88,10 +101,15 @@ def _parsable_ipv6(value: str) -> str:
 
 
 Text = Annotated[str, Field(max_length=255, pattern=_TEXT)]
+PeerName = Annotated[str, Field(max_length=255, pattern=_PEER_NAME)]
 VpcId = Annotated[str, Field(max_length=36, pattern=_id_pattern("vpc", "a VPC"))]
 GroupId = Annotated[str, Field(pattern=_id_pattern("sg", "a security group"))]
 PrefixListId = Annotated[str, Field(pattern=_id_pattern("pl", "a prefix list"))]
 AccountId = Annotated[str, Field(pattern=_ACCOUNT)]
+Namespace = Annotated[str, Field(max_length=63, pattern=_NAMESPACE)]
+ObjectName = Annotated[str, Field(max_length=253, pattern=_OBJECT_NAME)]
+LabelKey = Annotated[str, Field(max_length=317, pattern=_LABEL_KEY)]
+LabelValue = Annotated[str, Field(max_length=63, pattern=_LABEL_VALUE)]
 IPv4Cidr = Annotated[str, Field(pattern=_IPV4)]
 IPv6Cidr = Annotated[
     str, Field(pattern=_IPV6, json_schema_extra={"format": "cidr"}), AfterValidator(_parsable_ipv6)

@@ -7,6 +7,7 @@ from typing import Any
 from sg_operator.model.checks import ports_of
 from sg_operator.model.declared import Declared, DeclaredRule
 from sg_operator.model.parse import parse_spec
+from sg_operator.model.references import GroupName, Reference
 from sg_operator.model.rule import (
     ICMP_PROTOCOLS,
     PORT_PROTOCOLS,
@@ -16,13 +17,13 @@ from sg_operator.model.rule import (
     PeerKind,
     Traffic,
 )
-from sg_operator.model.spec import IPv4Range, IPv6Range, Permission, Spec, WrittenPeer
+from sg_operator.model.spec import GroupPair, IPv4Range, IPv6Range, Permission, Spec, WrittenPeer
 
 
 def normalise(raw_spec: Mapping[str, Any]) -> Declared:
     """Raises InvalidSpecError for whatever the API server should have refused."""
     spec = parse_spec(raw_spec)
-    rules: dict[tuple[Traffic, Peer], DeclaredRule] = {}
+    rules: dict[tuple[Traffic, Peer | Reference], DeclaredRule] = {}
     warnings = []
     for traffic, permission, permission_path in _permissions(spec):
         for written, peer, step, user_id in _peers(permission):
@@ -37,6 +38,7 @@ def normalise(raw_spec: Mapping[str, Any]) -> Declared:
         name=_trimmed(spec.name),
         description=_trimmed(spec.description),
         vpc_id=spec.vpc_id,
+        vpc_ref=spec.vpc_ref.meaning() if spec.vpc_ref else None,
         tags={tag.key: tag.value for tag in spec.tags},
         rules=tuple(rules.values()),
         warnings=tuple(warnings),
@@ -58,7 +60,9 @@ def _permissions(spec: Spec) -> Iterator[tuple[Traffic, Permission, str]]:
             yield traffic, each, f"spec.{direction}Rules[{index}]"
 
 
-def _peers(permission: Permission) -> Iterator[tuple[WrittenPeer, Peer, str, str | None]]:
+def _peers(
+    permission: Permission,
+) -> Iterator[tuple[WrittenPeer, Peer | Reference, str, str | None]]:
     """Each entry with its canonical peer, its place in the rule and its account, if it has one."""
     for index, ipv4 in enumerate(permission.ip_ranges):
         peer = Peer(PeerKind.IPV4, str(IPv4Network(ipv4.cidr, strict=False)))
@@ -69,12 +73,23 @@ def _peers(permission: Permission) -> Iterator[tuple[WrittenPeer, Peer, str, str
     for index, listed in enumerate(permission.prefix_lists):
         yield listed, Peer(PeerKind.PREFIX_LIST, listed.id), f"prefixListIDs[{index}]", None
     for index, pair in enumerate(permission.group_pairs):
-        peer = Peer(PeerKind.GROUP, pair.group_id) if pair.group_id else SELF
-        yield pair, peer, f"userIDGroupPairs[{index}]", pair.user_id
+        yield pair, _group_of(pair), f"userIDGroupPairs[{index}]", pair.user_id
 
 
-def _host_bits_warning(written: WrittenPeer, peer: Peer) -> str | None:
-    if not isinstance(written, IPv4Range | IPv6Range) or written.cidr == peer.value:
+def _group_of(pair: GroupPair) -> Peer | Reference:
+    if pair.group_id:
+        return Peer(PeerKind.GROUP, pair.group_id)
+    if pair.group_name:
+        return GroupName(pair.group_name.strip())
+    if written := pair.group_ref or pair.group_selector:
+        return written.meaning()
+    return SELF
+
+
+def _host_bits_warning(written: WrittenPeer, peer: Peer | Reference) -> str | None:
+    if not (isinstance(written, IPv4Range | IPv6Range) and isinstance(peer, Peer)):
+        return None
+    if written.cidr == peer.value:
         return None
     address, network = (ip_address(each.partition("/")[0]) for each in (written.cidr, peer.value))
     if address == network:

@@ -9,7 +9,8 @@ from pydantic_core import ErrorDetails
 from sg_operator.model.checks import CHECKS, SIZE_CHECKS, Check
 from sg_operator.model.declared import FieldError, InvalidSpecError
 from sg_operator.model.formats import REMEDIES
-from sg_operator.model.spec import Spec, Written
+from sg_operator.model.spec import Spec
+from sg_operator.model.written import Written
 
 T = TypeVar("T")
 
@@ -20,6 +21,9 @@ _MESSAGES = {
     "extra_forbidden": _UNKNOWN,
     "invalid_key": _UNKNOWN,
     "model_type": "write a mapping of fields",
+    "dict_type": "write a mapping",
+    "bool_type": "write true or false, without quotes",
+    "literal_error": "write {expected}",
     "list_type": "write a list",
     "string_type": "write a string; a number or a boolean needs quotes",
     "int_type": "write a whole number, without quotes",
@@ -39,20 +43,19 @@ def parse_spec(raw_spec: Mapping[str, Any]) -> Spec:
         spec = Spec.model_validate(raw_spec)
     except ValidationError as invalid:
         raise InvalidSpecError(*map(_field_error, invalid.errors())) from None
-    _refuse(_failed_checks(spec))
+    _refuse(_failed_checks(spec, "spec"))
     return spec
 
 
-def _failed_checks(spec: Spec) -> Iterator[FieldError]:
-    yield from _failures(CHECKS[Spec], spec, "spec")
-    lists: dict[str, Iterable[Written]] = {
-        "tags": spec.tags,
-        "ingressRules": spec.ingress_rules,
-        "egressRules": spec.egress_rules,
-    }
-    for key, items in lists.items():
-        for index, item in enumerate(items):
-            yield from _failures(CHECKS[type(item)], item, f"spec.{key}[{index}]")
+def _failed_checks(model: Written, path: str) -> Iterator[FieldError]:
+    yield from _failures(CHECKS.get(type(model), ()), model, path)
+    for name, field in type(model).model_fields.items():
+        value = getattr(model, name)
+        if isinstance(value, Written):
+            yield from _failed_checks(value, f"{path}.{field.alias}")
+        elif isinstance(value, list) and value and type(value[0]) in CHECKS:
+            for index, item in enumerate(value):
+                yield from _failed_checks(item, f"{path}.{field.alias}[{index}]")
 
 
 def _failures(checks: Iterable[Check[T]], value: T, path: str) -> list[FieldError]:

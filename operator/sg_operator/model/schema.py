@@ -10,7 +10,7 @@ from sg_operator.model.checks import CHECKS, Validation
 Schema = dict[str, Any]
 
 # The API server would write a default into the user's spec, so none is carried over.
-_DROPPED = frozenset({"title", "default", "additionalProperties", "$defs"})
+_DROPPED = frozenset({"title", "default", "$defs"})
 
 
 def structural_schema(model: type[BaseModel]) -> Schema:
@@ -20,6 +20,8 @@ def structural_schema(model: type[BaseModel]) -> Schema:
 
     def convert(node: Mapping[str, Any]) -> Schema:
         own = {key: value for key, value in node.items() if key not in _DROPPED}
+        if values := own.pop("additionalProperties", None):
+            own["additionalProperties"] = convert(values)
         if reference := own.pop("$ref", None):
             return convert(root["$defs"][reference.rpartition("/")[2]]) | own
         if choices := own.pop("anyOf", None):

@@ -3,23 +3,22 @@
 These models hold what a schema can say. Conditions that need CEL are in `checks`.
 """
 
-from collections.abc import Mapping
-from functools import cache
-
-from pydantic import BaseModel, ConfigDict, Field, model_validator
-from pydantic.alias_generators import to_camel
+from pydantic import Field
 
 from sg_operator.model.formats import (
     AccountId,
     GroupId,
     IPv4Cidr,
     IPv6Cidr,
+    PeerName,
     Port,
     PrefixListId,
     Protocol,
     Text,
     VpcId,
 )
+from sg_operator.model.spec_references import GroupSelector, WrittenReference
+from sg_operator.model.written import KEEP_UNKNOWN, Written
 
 MAX_TAGS = 46  # EC2's 50, less Name and the three ownership tags
 MAX_ITEMS = 1000
@@ -29,25 +28,6 @@ RULE_LISTS = ("ingressRules", "egressRules")
 PEER_LISTS = ("ipRanges", "ipv6Ranges", "prefixListIDs", "userIDGroupPairs")
 
 _IGNORED = "Accepted and ignored: EC2 works it out from the group."
-
-
-class Written(BaseModel):
-    """Reads input as the API server does under strict field validation."""
-
-    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", strict=True, frozen=True)
-
-    @classmethod
-    @cache
-    def keys(cls) -> frozenset[str]:
-        return frozenset(field.alias or name for name, field in cls.model_fields.items())
-
-    @model_validator(mode="before")
-    @classmethod
-    def _null_is_absent(cls, data: object) -> object:
-        if not isinstance(data, Mapping):
-            return data
-        known = cls.keys()
-        return {key: value for key, value in data.items() if value is not None or key not in known}
 
 
 class Tag(Written):
@@ -81,22 +61,31 @@ class PrefixList(WrittenPeer):
     id: PrefixListId = Field(alias="prefixListID", description="The prefix list's pl- ID.")
 
 
-class ObjectName(Written):
+class _IgnoredName(Written):
     name: str | None = Field(None, description="The object's name.")
     namespace: str | None = Field(None, description="The object's namespace.")
 
 
-class Reference(Written):
-    target: ObjectName | None = Field(None, alias="from", description="The object referred to.")
+class _IgnoredReference(Written):
+    target: _IgnoredName | None = Field(None, alias="from", description="The object referred to.")
 
 
 class GroupPair(WrittenPeer):
-    # Pruning a misspelt groupID would leave a pair that names no group, and so open the port to
-    # this group's members. The API server keeps unknown keys here, for the operator to refuse.
-    model_config = ConfigDict(json_schema_extra={"x-kubernetes-preserve-unknown-fields": True})
+    model_config = KEEP_UNKNOWN  # a pair that names no group opens the port to this group's members
 
     group_id: GroupId | None = Field(
-        None, alias="groupID", description="The peer group's sg- ID. Omit it to mean this group."
+        None,
+        alias="groupID",
+        description="The peer group, by its sg- ID. An entry that names no group means this group.",
+    )
+    group_name: PeerName | None = Field(
+        None, description="The peer group, by its name in this group's VPC."
+    )
+    group_ref: WrittenReference | None = Field(
+        None, description="The peer group, as another SecurityGroup object."
+    )
+    group_selector: GroupSelector | None = Field(
+        None, description="Peer groups, as the SecurityGroup objects with these labels."
     )
     user_id: AccountId | None = Field(
         None,
@@ -104,7 +93,7 @@ class GroupPair(WrittenPeer):
         description="The AWS account of the peer group. It is sent to EC2 and never compared.",
     )
     vpc_id: str | None = Field(None, alias="vpcID", description=_IGNORED)
-    vpc_ref: Reference | None = Field(None, description=_IGNORED)
+    vpc_ref: _IgnoredReference | None = Field(None, description=_IGNORED)
     peering_status: str | None = Field(None, description=_IGNORED)
     vpc_peering_connection_id: str | None = Field(
         None, alias="vpcPeeringConnectionID", description=_IGNORED
@@ -166,6 +155,11 @@ class Spec(Written):
         alias="vpcID",
         description="The group's VPC; if omitted, the operator's --default-vpc-id, else the "
         "region's default VPC. It cannot change once the group exists.",
+    )
+    vpc_ref: WrittenReference | None = Field(
+        None,
+        description="The group's VPC, as a VPC object of AWS Controllers for Kubernetes. "
+        "It cannot change once the group exists.",
     )
     tags: list[Tag] = Field(
         default_factory=list,

@@ -1,0 +1,30 @@
+"""The base of every model that users write."""
+
+from collections.abc import Mapping
+from functools import cache
+
+from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic.alias_generators import to_camel
+
+# For an object whose meaning widens when a key is missing. The API server would prune a misspelt
+# key in silence; with this it keeps the key, and the operator refuses it.
+KEEP_UNKNOWN = ConfigDict(json_schema_extra={"x-kubernetes-preserve-unknown-fields": True})
+
+
+class Written(BaseModel):
+    """Reads input as the API server does under strict field validation."""
+
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", strict=True, frozen=True)
+
+    @classmethod
+    @cache
+    def keys(cls) -> frozenset[str]:
+        return frozenset(field.alias or name for name, field in cls.model_fields.items())
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, data: object) -> object:
+        if not isinstance(data, Mapping):
+            return data
+        known = cls.keys()
+        return {key: value for key, value in data.items() if value is not None or key not in known}
