@@ -1,0 +1,158 @@
+"""As much of the Kubernetes API server as the operator depends on. It validates no schema."""
+
+import itertools
+import json
+from typing import NamedTuple
+
+from sg_operator.kube.client import JSON_PATCH, KubeError
+from sg_operator.model.names import API_VERSION, KIND, PLURAL
+
+_API = f"/apis/{API_VERSION}"
+
+
+class Write(NamedTuple):
+    method: str
+    path: str
+    body: object
+
+
+class ApiServer:
+    """Stored bodies are replaced and never changed, so a watcher may keep one."""
+
+    def __init__(self, clock):
+        self.objects = {}  # SecurityGroups, by (namespace, name)
+        self.others = {}  # any other body, by path
+        self.events = []
+        self.writes = []  # the operators' requests other than GET, refused ones included
+        self.watchers = []  # each is called with the event's type and the object
+        self.version = 0
+        self._uids = itertools.count(1)
+        self._clock = clock
+
+    def apply(self, key, spec, labels=None, annotations=None):
+        """Create the object or replace its spec. Labels and annotations stay unless given."""
+        namespace, name = key
+        body = copy_of(self.objects.get(key)) or {
+            "apiVersion": API_VERSION,
+            "kind": KIND,
+            "metadata": {"namespace": namespace, "name": name, "uid": f"uid-{next(self._uids)}"},
+            "status": {"observedGeneration": -1},
+        }
+        metadata, spec = body["metadata"], copy_of(spec)
+        if body.get("spec") != spec:
+            metadata["generation"] = metadata.get("generation", 0) + 1
+        for field, value in (("labels", labels), ("annotations", annotations)):
+            if value is not None:
+                metadata[field] = dict(value)
+        self.store(key, body | {"spec": spec})
+
+    def delete(self, key):
+        body = copy_of(self.objects[key])
+        metadata = body["metadata"]
+        if "deletionTimestamp" not in metadata:
+            metadata["deletionTimestamp"] = self._clock().isoformat(timespec="seconds")
+            metadata["generation"] += 1
+            self.store(key, body)
+
+    def store(self, key, body):
+        """Write a whole object with no checks. One that is deleted and has no finalizer goes."""
+        if body == self.objects.get(key):
+            return body
+        self.version += 1
+        metadata = body["metadata"]
+        metadata["resourceVersion"] = str(self.version)
+        gone = "deletionTimestamp" in metadata and not metadata.get("finalizers")
+        if gone:
+            del self.objects[key]
+        else:
+            self.objects[key] = body
+        for watcher in self.watchers:
+            watcher("DELETED" if gone else "MODIFIED", body)
+        return body
+
+    def handle(self, method, path, body, content_type):
+        body = copy_of(body)
+        if method != "GET":
+            self.writes.append(Write(method, path, body))
+        return copy_of(self._route(method, path, body, content_type))
+
+    def _route(self, method, path, body, content_type):
+        match method, path.removeprefix(_API).split("/")[1:]:
+            case "GET", [plural] if plural == PLURAL:
+                return _list(self.objects.values())
+            case "GET", ["namespaces", namespace, plural] if plural == PLURAL:
+                return _list(each for key, each in self.objects.items() if key[0] == namespace)
+            case _, ["namespaces", namespace, plural, name, *subresource] if plural == PLURAL:
+                key = namespace, name
+                if key not in self.objects:
+                    raise _refusal(404, path)
+                if method == "GET":
+                    return self.objects[key]
+                assert method == "PATCH", f"{method} {path}"
+                return self._patch(key, patched(self.objects[key], body, content_type), subresource)
+            case "POST", [*_, "events"]:
+                self.events.append(body)
+                return body
+        return self._other(method, path, body, content_type)
+
+    def _patch(self, key, new, subresource):
+        old = self.objects[key]
+        before, after = old["metadata"], new["metadata"]
+        if after["resourceVersion"] != before["resourceVersion"]:
+            raise _refusal(409, "the object has been modified")
+        assert new["spec"] == old["spec"], "the operator wrote a spec"
+        if subresource:
+            return self.store(key, copy_of(old) | {"status": new["status"]})
+        added = set(after.get("finalizers", ())) - set(before.get("finalizers", ()))
+        if added and "deletionTimestamp" in before:
+            raise _refusal(422, "no new finalizers can be added if the object is being deleted")
+        return self.store(key, new | {"status": old["status"]})
+
+    def _other(self, method, path, body, content_type):
+        if method == "POST":
+            path = f"{path}/{body['metadata']['name']}"
+            if path in self.others:
+                raise _refusal(409, f"{path} already exists")
+        elif path not in self.others:
+            raise _refusal(404, path)
+        if method == "DELETE":
+            return self.others.pop(path)
+        if method == "PATCH":
+            body = patched(self.others[path], body, content_type)
+        if method != "GET":
+            self.others[path] = body
+        return self.others[path]
+
+
+def copy_of(body):
+    return json.loads(json.dumps(body))
+
+
+def patched(body, patch, content_type):
+    body = copy_of(body)
+    if content_type != JSON_PATCH:
+        return _merged(body, patch)
+    for step in patch:
+        assert step["op"] in ("add", "replace"), step
+        *parents, last = step["path"].split("/")[1:]
+        target = body
+        for parent in parents:
+            target = target[parent]
+        target[last] = step["value"]
+    return body
+
+
+def _merged(target, patch):
+    if not isinstance(patch, dict):
+        return patch
+    target = target if isinstance(target, dict) else {}
+    merged = target | {key: _merged(target.get(key), value) for key, value in patch.items()}
+    return {key: value for key, value in merged.items() if value is not None}
+
+
+def _list(items):
+    return {"metadata": {}, "items": list(items)}
+
+
+def _refusal(status, message):
+    return KubeError(f"the API server gave {status}: {message}", status)

@@ -1,0 +1,109 @@
+"""Real boto3 clients whose requests go to a WSGI app, and never to a socket."""
+
+import io
+import os
+from contextvars import ContextVar
+from functools import cache, partial
+
+import boto3
+import botocore.session
+from botocore import UNSIGNED
+from botocore.awsrequest import AWSResponse
+from botocore.config import Config
+from botocore.exceptions import ConnectionClosedError
+
+from tests.support.faults import ReplyDropped
+from tests.support.server import SECRET
+
+_HOST = "aws.invalid"
+_NO_RETRIES = Config(retries={"total_max_attempts": 1})
+_carrier = ContextVar("carrier")
+
+
+class Session:
+    """As much of boto3's session as the operator uses.
+
+    `carry(region, action, send)` returns `send(app, access_key)`, or an answer of its own.
+    """
+
+    def __init__(self, region, carry):
+        self.region_name = region
+        self._carry = carry
+
+    def client(self, service, region=None, *, config=_NO_RETRIES):
+        # Making a client takes longer than most tests, so this is a view of a shared one.
+        shared = _shared_client(service, region or self.region_name, config)
+        view = object.__new__(type(shared))
+        vars(view).update(vars(shared))
+
+        def call(action, parameters):
+            token = _carrier.set(partial(self._carry, shared.meta.region_name, action))
+            try:
+                return shared._make_api_call(action, parameters)
+            finally:
+                _carrier.reset(token)
+
+        view._make_api_call = call
+        return view
+
+    def get_partition_for_region(self, region):
+        return _session().get_partition_for_region(region)
+
+
+def internal_error():
+    error = "<Error><Code>InternalError</Code><Message>An injected failure.</Message></Error>"
+    return _response(500, [], f"<Response><Errors>{error}</Errors>{error}</Response>".encode())
+
+
+@cache
+def _session():
+    core = botocore.session.Session({"profile": (None, None, None, None)})
+    core.set_config_variable("config_file", os.devnull)
+    core.set_config_variable("credentials_file", os.devnull)
+    return boto3.Session("unused", SECRET, botocore_session=core)
+
+
+@cache
+def _shared_client(service, region, config):
+    config = config.merge(Config(signature_version=UNSIGNED, defaults_mode="legacy", proxies={}))
+    client = _session().client(service, region, endpoint_url=f"http://{_HOST}", config=config)
+    client.meta.events.register("before-send", partial(_intercept, f"{region}/{service}"))
+    return client
+
+
+def _intercept(scope, request, **_):
+    try:
+        return _carrier.get()(partial(_send, scope, request.body.encode()))
+    except ReplyDropped as dropped:
+        raise ConnectionClosedError(endpoint_url=request.url) from dropped
+
+
+def _send(scope, body, app, access_key):
+    credential = f"{access_key}/20300101/{scope}/aws4_request"
+    environ = {
+        "REQUEST_METHOD": "POST",
+        "SCRIPT_NAME": "",
+        "PATH_INFO": "/",
+        "QUERY_STRING": "",
+        "SERVER_NAME": _HOST,
+        "SERVER_PORT": "80",
+        "SERVER_PROTOCOL": "HTTP/1.1",
+        "CONTENT_TYPE": "application/x-www-form-urlencoded; charset=utf-8",
+        "CONTENT_LENGTH": str(len(body)),
+        "HTTP_HOST": _HOST,
+        "HTTP_AUTHORIZATION": f"AWS4-HMAC-SHA256 Credential={credential}, Signature=0",
+        "wsgi.input": io.BytesIO(body),
+        "wsgi.url_scheme": "http",
+    }
+    head = []
+    reply = b"".join(app(environ, lambda status, headers: head.extend((status, headers))))
+    return _response(int(head[0][:3]), head[1], reply)
+
+
+def _response(status, headers, body):
+    return AWSResponse(f"http://{_HOST}/", status, dict(headers), _Raw(body))
+
+
+class _Raw(io.BytesIO):
+    def stream(self):
+        yield self.read()
