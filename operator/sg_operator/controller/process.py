@@ -12,7 +12,7 @@ import boto3
 from sg_operator.controller.controller import Controller
 from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.server import Address, serving
-from sg_operator.controller.watch import relist, watch
+from sg_operator.controller.watch import relist, watch_groups, watch_vpcs
 from sg_operator.ec2.caller import MAX_CALLS_IN_FLIGHT
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
@@ -51,7 +51,12 @@ async def run_operator(settings: Settings, session: boto3.Session, listen: Addre
 
         # If any part fails, the group ends the process, and Kubernetes starts a new one.
         async with asyncio.TaskGroup() as group:
-            parts = watch(store, controller.vpc_changed), relist(objects), controller.run()
+            parts = (
+                watch_groups(store),
+                watch_vpcs(context.vpcs, controller.vpc_changed),
+                relist(objects),
+                controller.run(),
+            )
             tasks = [group.create_task(part) for part in parts]
             await stop.wait()
             log.info("stopping")

@@ -11,6 +11,7 @@ import kopf
 from sg_operator.kube.client import KubeError, load_configuration
 from sg_operator.kube.objects import Objects
 from sg_operator.kube.store import Store
+from sg_operator.kube.vpcs import Vpcs
 from sg_operator.model.key import Key
 from sg_operator.model.names import ACK_GROUP, ACK_VERSION, GROUP, PLURAL, VERSION
 
@@ -20,25 +21,23 @@ _RELIST_SECONDS = 300
 _RESTART_SECONDS = 2
 
 
-async def watch(store: Store, vpc_changed: Callable[[Key], None]) -> None:
-    """Run kopf until cancelled, in a thread: on its way out it cancels every task on its loop."""
-    registry = _registry(store, vpc_changed)
+async def watch_groups(store: Store) -> None:
+    def seen(event: kopf.RawEvent) -> None:
+        body = event["object"]
+        if event["type"] == "DELETED":
+            store.remove(Key.of(body), body["metadata"]["uid"])
+        else:
+            store.put(body)
+
     while True:
-        stop = threading.Event()
-        operator = kopf.operator(
-            registry=registry,
-            settings=_settings(),
-            standalone=True,
-            clusterwide=True,
-            stop_flag=stop,
-        )
-        try:
-            await asyncio.to_thread(asyncio.run, operator)
-        except Exception as error:
-            log.warning("the watch failed, and starts again: %r", error)
-        finally:
-            stop.set()
-        await asyncio.sleep(_RESTART_SECONDS)
+        await _watch((GROUP, VERSION, PLURAL), seen)
+
+
+async def watch_vpcs(vpcs: Vpcs, changed: Callable[[Key], None]) -> None:
+    """kopf looks for a kind only when it starts, and this CRD may come and go."""
+    while True:
+        await vpcs.until_served()
+        await _watch((ACK_GROUP, ACK_VERSION, "vpcs"), lambda e: changed(Key.of(e["object"])))
 
 
 async def relist(objects: Objects) -> None:
@@ -51,24 +50,25 @@ async def relist(objects: Objects) -> None:
             log.warning("list failed: %s", error)
 
 
-def _registry(store: Store, vpc_changed: Callable[[Key], None]) -> kopf.OperatorRegistry:
-    loop = asyncio.get_running_loop()
-    registry = kopf.OperatorRegistry()
+async def _watch(kind: tuple[str, str, str], seen: Callable[[kopf.RawEvent], None]) -> None:
+    """Run kopf until it fails, in a thread: on its way out it cancels every task on its loop."""
+    loop, stop, registry = asyncio.get_running_loop(), threading.Event(), kopf.OperatorRegistry()
     kopf.on.login(registry=registry)(_login)
 
-    @kopf.on.event(GROUP, VERSION, PLURAL, registry=registry)
-    async def seen(event: kopf.RawEvent, **_: Any) -> None:
-        body = event["object"]
-        if event["type"] == "DELETED":
-            loop.call_soon_threadsafe(store.remove, Key.of(body), body["metadata"]["uid"])
-        else:
-            loop.call_soon_threadsafe(store.put, body)
+    @kopf.on.event(*kind, registry=registry)
+    async def hand_over(event: kopf.RawEvent, **_: Any) -> None:
+        loop.call_soon_threadsafe(seen, event)
 
-    @kopf.on.event(ACK_GROUP, ACK_VERSION, "vpcs", registry=registry)
-    async def vpc_seen(event: kopf.RawEvent, **_: Any) -> None:
-        loop.call_soon_threadsafe(vpc_changed, Key.of(event["object"]))
-
-    return registry
+    operator = kopf.operator(
+        registry=registry, settings=_settings(), standalone=True, clusterwide=True, stop_flag=stop
+    )
+    try:
+        await asyncio.to_thread(asyncio.run, operator)
+    except Exception as error:
+        log.warning("the watch of %s failed, and starts again: %r", kind[-1], error)
+    finally:
+        stop.set()
+    await asyncio.sleep(_RESTART_SECONDS)
 
 
 async def _login(**_: Any) -> kopf.ConnectionInfo:

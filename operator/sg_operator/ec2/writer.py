@@ -53,7 +53,7 @@ class Writer:
         return [shapes.read_rule(shape)._replace(managed=True) for shape in listed]
 
     async def revoke(self, group_id: str, rules: Sequence[LiveRule]) -> None:
-        """Remove rules of one direction. By ID, so that a stale read cannot hit a newer rule."""
+        """Remove rules of one direction."""
         await self._call(
             _REVOKE[rules[0].rule.traffic.direction],
             GroupId=group_id,

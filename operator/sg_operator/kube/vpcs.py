@@ -1,5 +1,7 @@
 """The VPC objects of AWS Controllers for Kubernetes, which `vpcRef` names."""
 
+import asyncio
+from contextlib import suppress
 from urllib.parse import quote
 
 from sg_operator.kube.client import KubeClient, KubeError
@@ -16,6 +18,14 @@ class VpcUnknownError(Exception):
 class Vpcs:
     def __init__(self, client: KubeClient) -> None:
         self._client = client
+        self._served = asyncio.Event()
+
+    async def until_served(self) -> None:
+        """Return once the CRD is installed: now, or when a reference next finds it."""
+        self._served.clear()
+        with suppress(KubeError):
+            await self._check_served()
+        await self._served.wait()
 
     async def id_of(self, key: Key) -> str:
         namespace, name = (quote(part, safe="") for part in key)
@@ -23,6 +33,7 @@ class Vpcs:
             vpc = await self._client.request("GET", f"{_API}/namespaces/{namespace}/vpcs/{name}")
         except KubeError as error:
             raise VpcUnknownError(await self._explain(key, error)) from error
+        self._served.set()
         if vpc_id := vpc.get("status", {}).get("vpcID"):
             return str(vpc_id)
         raise VpcUnknownError(f"the VPC object {key} has no status.vpcID yet; see its conditions")
@@ -32,6 +43,11 @@ class Vpcs:
             return f"the operator may not read the VPC object {key}; grant that, or use spec.vpcID"
         if not error.not_found:
             raise error
-        if await self._client.serves(_API, "vpcs"):
+        if await self._check_served():
             return f"there is no VPC object {key}; create it or correct the reference"
         return f"the CRD vpcs.{ACK_GROUP} is not installed; install it, or use spec.vpcID"
+
+    async def _check_served(self) -> bool:
+        if served := await self._client.serves(_API, "vpcs"):
+            self._served.set()
+        return served

@@ -12,6 +12,6 @@ def holders(removal: Rule, outstanding: Collection[Rule]) -> list[Rule]:
 
 def can_become(removal: Rule, addition: Rule, outstanding: Collection[Rule]) -> bool:
     """Whether a held rule can be rewritten as `addition`, dropping nothing that another needs."""
-    if removal.peer.kind is not addition.peer.kind:  # EC2 cannot change that in place
+    if removal.pool != addition.pool:
         return False
     return addition.covers(removal) or holders(removal, outstanding) == [addition]

@@ -105,6 +105,11 @@ class Rule(NamedTuple):
     traffic: Traffic
     peer: Peer
 
+    @property
+    def pool(self) -> tuple[Direction, PeerKind]:
+        """What a rule keeps when it is modified in place, and what the quota counts it under."""
+        return self.traffic.direction, self.peer.kind
+
     def may_overlap(self, other: "Rule") -> bool:
         return self.traffic.overlaps(other.traffic) and self.peer.may_overlap(other.peer)
 

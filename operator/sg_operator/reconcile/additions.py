@@ -6,7 +6,7 @@ from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.plan import Change, ChangeKind
 from sg_operator.model.problem import Problem, Reason, lagging, some_of
-from sg_operator.model.rule import Direction, PeerKind, Rule
+from sg_operator.model.rule import PeerKind, Rule
 from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.batches import batches, halves
 from sg_operator.reconcile.journal import Journal
@@ -20,6 +20,7 @@ class Additions:
         self._journal = journal
         self._read_again_first = True
         self.refused: set[Rule] = set()
+        self.unanswered: set[Rule] = set()  # refused with no word on whether they exist
         self.over_quota: dict[DesiredRule, AwsError] = {}
         self.made: set[Rule] = set()
         self.learnt = False  # something that a new read should show
@@ -57,6 +58,7 @@ class Additions:
 
     async def _isolate(self, batch: Sequence[DesiredRule], error: AwsError) -> None:
         if not error.about_content:
+            self.unanswered.update(each.rule for each in batch)
             self._refuse(batch, error.problem(f"add {some_of(each.rule for each in batch)}"))
             return
         # EC2 may have kept the part of a batch that came before the bad rule.
@@ -82,11 +84,11 @@ class Additions:
 
     def _with_room(self, batch: Sequence[DesiredRule]) -> list[DesiredRule]:
         """Where one rule did not fit, no other of its kind will. Prefix lists differ in weight."""
-        full = {_pool(each): error for each, error in self.over_quota.items()}
+        full = {each.rule.pool: error for each, error in self.over_quota.items()}
         fitting = []
         for each in batch:
-            if each.rule.peer.kind is not PeerKind.PREFIX_LIST and _pool(each) in full:
-                self.over_quota[each] = full[_pool(each)]
+            if each.rule.peer.kind is not PeerKind.PREFIX_LIST and each.rule.pool in full:
+                self.over_quota[each] = full[each.rule.pool]
             else:
                 fitting.append(each)
         return fitting
@@ -103,7 +105,3 @@ class Additions:
     def _refuse(self, rules: Sequence[DesiredRule], problem: Problem) -> None:
         self.refused.update(each.rule for each in rules)
         self._attempt.problems.append(problem)
-
-
-def _pool(desired: DesiredRule) -> tuple[Direction, PeerKind]:
-    return desired.rule.traffic.direction, desired.rule.peer.kind

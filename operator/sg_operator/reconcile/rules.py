@@ -37,6 +37,7 @@ class RuleSync:
         self._edits = Edits(attempt, self._journal)
         self._live: list[LiveRule] = []
         self._declared_ids: set[str] = set()
+        self._read_was_blind = False
         self._rewritten: set[Rule] = set()
 
     async def converge(self) -> None:
@@ -54,6 +55,7 @@ class RuleSync:
 
     async def _read(self, expect_rules: bool = False) -> Plan:
         attempt, group_id = self._attempt, self._group.id
+        self._read_was_blind = self._journal.blind
         read = (await attempt.ec2.read.rules_by_group([group_id]))[group_id]
         if expect_rules and not read:
             # Trusting this read would report Ready with the default egress still open.
@@ -66,10 +68,14 @@ class RuleSync:
         attempt.status = with_rules(attempt.status, self._live, wanted, attempt.resource.size)
         return plan_rules(self._desired, self._live)
 
+    @property
+    def _blind(self) -> bool:
+        return self._read_was_blind or self._journal.blind
+
     async def _apply(self, plan: Plan) -> None:
         await self._additions.add(plan.add)
         await self._edits.mark(plan.mark)
-        await self._edits.describe(plan.describe)
+        await self._edits.describe([e for e in plan.describe if not self._may_hide(e.live, plan)])
 
         removals = [each for each in plan.remove if not self._misread(each, plan)]
         await self._confirm_what_takes_over(removals, plan)
@@ -84,7 +90,7 @@ class RuleSync:
 
         A Duplicate proves that it exists. A success shows that the read was stale.
         """
-        if not self._journal.blind:
+        if not self._blind:
             return
         missing = {each.rule for each in plan.add}
         for removal in filter(self._is_protected, removals):
@@ -128,9 +134,22 @@ class RuleSync:
         journal = self._journal
         outstanding = [each.rule for each in plan.add if not self._has_landed(each.rule)]
         outstanding += [each.rule for each in self._unresolved]
-        if journal.blind and not self._is_covered(removal):
+        if self._blind and not self._is_covered(removal):
             outstanding += [e.rule for e in self._desired if e.rule not in journal.confirmed]
-        return holders(removal.rule, dict.fromkeys(outstanding))
+        return [*dict.fromkeys(holders(removal.rule, outstanding) + self._may_hide(removal, plan))]
+
+    def _may_hide(self, live: LiveRule, plan: Plan) -> list[Rule]:
+        """The missing rules that `live` may by now have been rewritten into, keeping its ID."""
+        if not (self._blind and self._is_protected(live)):
+            return []
+        unanswered = self._additions.unanswered
+        return [
+            each.rule
+            for each in plan.add
+            if each.rule.pool == live.rule.pool
+            and each.rule not in self._additions.made
+            and (self._journal.awaits(each.rule) or each.rule in unanswered)
+        ]
 
     def _has_landed(self, rule: Rule) -> bool:
         made = rule in self._additions.made or rule in self._rewritten
