@@ -87,7 +87,7 @@ def test_kubectl_explain_describes_the_fields(cluster):
         return " ".join(cluster.kubectl("explain", f"sg.{path}").stdout.split())
 
     assert "ipProtocol <Object> -required-" in explain("spec.ingressRules")
-    assert "Omit it to mean this group" in explain("spec.egressRules.userIDGroupPairs.groupID")
+    assert "sg- ID" in explain("spec.egressRules.userIDGroupPairs.groupID")
     assert "-1 until first seen" in explain("status.observedGeneration")
 
 
