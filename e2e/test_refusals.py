@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from e2e.stack.wait import eventually
 from sg_operator.model.declared import InvalidSpecError
 from sg_operator.model.names import API_VERSION, KIND
 from sg_operator.model.normalise import normalise
@@ -86,6 +87,8 @@ def test_kubectl_explain_describes_the_fields(cluster):
     def explain(path):
         return " ".join(cluster.kubectl("explain", f"sg.{path}").stdout.split())
 
+    # The API server publishes the schema some time after it starts to serve the resource.
+    eventually(lambda: explain("spec"))
     assert "ipProtocol <Object> -required-" in explain("spec.ingressRules")
     assert "sg- ID" in explain("spec.egressRules.userIDGroupPairs.groupID")
     assert "-1 until first seen" in explain("status.observedGeneration")
