@@ -1,0 +1,47 @@
+"""An EC2 and STS backend that pages, lags and refuses as AWS is documented to. A WSGI app.
+
+    ec2 = StrictEC2(clock=time.monotonic, lag=5, page_size=5, empty_pages=True)
+    server = EC2Server(FaultLayer(ec2))
+
+Options, each also an attribute that may be changed at any time:
+
+    clock        gives seconds; everything timed uses it
+    rule_quota   per group, direction and address family (60)
+    group_quota  per account and region, default groups included (2500)
+    page_size    the most that a page holds, whatever MaxResults asks for (1000)
+    empty_pages  an empty page with a token precedes every page of a filtered read
+    lag          each read of groups, rules or interfaces is up to this many seconds old (0)
+    staleness    staleness(request) gives that read's age, capped at `lag`; by default it is
+                 random, from `seed`. `request` has action, params, access_key, account, region
+    writes_lag   a write, too, may not yet find a new group or rule ID
+    quirks       Quirks(...), the unverified behaviours; Quirks.names() lists the switches
+    accounts     {access key: account ID}. A key of 12 digits is that account; others get ACCOUNT
+    default_vpc  whether each region starts with one (True; construction only)
+
+TESTER_KEY always reads the truth. So do these, which take `account=` and `region=` too:
+
+    ec2.groups() -> {id: Group}, default groups included;  ec2.group(id) -> Group or None
+    Group: id, name, description, vpc_id, tags, rules (a tuple)
+    Rule:  id, direction ("ingress", "egress"), protocol ("tcp", "-1", "50"), from_port, to_port
+           (-1 for any), peer (a CIDR, sg-... or pl-...), description, tags
+    ec2.account_id;  ec2.default_vpc_id();  ec2.interfaces() -> {id: Interface}
+
+Setting up, without validation. What is seeded has always been there; the rest happens now:
+
+    ec2.seed_vpc(ipv6=False) -> id;  ec2.seed_prefix_list(max_entries) -> id
+    ec2.seed_group(name, vpc_id=None, description=, tags=, rules=[Rule(...)]) -> Group
+        Rule("ingress", "tcp", 443, 443, "10.0.0.0/8", description="", tags={}); no default egress
+    ec2.add_rules(group_id, rules) -> the rules with IDs;  ec2.remove_rules(group_id, rule_ids)
+    ec2.set_tags(group_id, tags);  ec2.remove_group(group_id)
+    ec2.attach(*group_ids, managed=False, description="") -> interface ID;  ec2.detach(id)
+    ec2.peer(vpc_id, other_vpc_id) allows references between two VPCs, of any accounts
+
+    ec2.observers.append(callback): callback(request) runs after each write through the API that
+    succeeded or changed something. What it raises comes out of the WSGI call.
+"""
+
+from tests.support.strict_ec2.app import ACCOUNT, StrictEC2
+from tests.support.strict_ec2.quirks import Quirks
+from tests.support.strict_ec2.state import Group, Interface, Rule
+
+__all__ = ["ACCOUNT", "Group", "Interface", "Quirks", "Rule", "StrictEC2"]

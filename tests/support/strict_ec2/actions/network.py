@@ -1,0 +1,143 @@
+"""What surrounds security groups: VPCs, subnets, interfaces and prefix lists."""
+
+from tests.support.strict_ec2 import filters
+from tests.support.strict_ec2.state import Interface
+from tests.support.strict_ec2.wire import EC2Error
+
+_VPC_FIELDS = {
+    "vpc-id": lambda vpc: [vpc.id],
+    "is-default": lambda vpc: [str(vpc.is_default).lower()],
+}
+_INTERFACE_FIELDS = {
+    "network-interface-id": lambda interface: [interface.id],
+    "group-id": lambda interface: interface.group_ids,
+    "vpc-id": lambda interface: [interface.vpc_id],
+}
+_PREFIX_LIST_FIELDS = {
+    "prefix-list-id": lambda prefix_list: [prefix_list.id],
+    "prefix-list-name": lambda prefix_list: [prefix_list.name],
+}
+
+
+def create_vpc(context, params):
+    ipv6 = params.get("AmazonProvidedIpv6CidrBlock", False)
+    return {"Vpc": _vpc_shape(context.region.add_vpc(params.get("CidrBlock"), ipv6=ipv6))}
+
+
+def describe_vpcs(context, params):
+    vpcs = {each: context.vpc(each) for each in params.get("VpcIds", context.region.vpcs)}
+    found, token = filters.select(context, params, vpcs, _VPC_FIELDS, ids="VpcIds")
+    return {"Vpcs": [_vpc_shape(vpc) for vpc in found], "NextToken": token}
+
+
+def create_subnet(context, params):
+    vpc, subnet_id = context.vpc(params["VpcId"]), context.region.new_id("subnet")
+    context.region.subnets[subnet_id] = vpc.id
+    return {"Subnet": {"SubnetId": subnet_id, "VpcId": vpc.id, "State": "available"}}
+
+
+def create_interface(context, params):
+    region, subnet_id = context.region, params["SubnetId"]
+    vpc_id = _find(region.subnets, subnet_id, "InvalidSubnetID.NotFound")
+    groups = [context.group(each) for each in params.get("Groups", ())] or [
+        each
+        for each in region.groups.now.values()
+        if (each.vpc_id, each.name) == (vpc_id, "default")
+    ]
+    if any(group.vpc_id != vpc_id for group in groups):
+        message = "You have specified two resources that belong to different networks."
+        raise EC2Error("InvalidGroup.NotFound", message)
+    if len(groups) > 5:
+        message = "The maximum number of security groups per interface has been reached."
+        raise EC2Error("SecurityGroupsPerInterfaceLimitExceeded", message)
+    group_ids, description = tuple(group.id for group in groups), params.get("Description", "")
+    interface = Interface(region.new_id("eni"), vpc_id, group_ids, description, False, subnet_id)
+    region.interfaces.put(interface)
+    return {"NetworkInterface": _interface_shape(interface)}
+
+
+def delete_interface(context, params):
+    interfaces, interface_id = context.region.interfaces, params["NetworkInterfaceId"]
+    _find(interfaces.now, interface_id, "InvalidNetworkInterfaceID.NotFound")
+    interfaces.remove(interface_id)
+
+
+def describe_interfaces(context, params):
+    visible = {
+        each.id: each
+        for each in context.region.interfaces.as_of(context.age).values()
+        if params.get("IncludeManagedResources") or not each.managed
+    }
+    ids = "NetworkInterfaceIds"
+    wanted = {
+        each: _find(visible, each, "InvalidNetworkInterfaceID.NotFound")
+        for each in params.get(ids, visible)
+    }
+    found, token = filters.select(context, params, wanted, _INTERFACE_FIELDS, ids=ids)
+    return {"NetworkInterfaces": [_interface_shape(each) for each in found], "NextToken": token}
+
+
+def create_prefix_list(context, params):
+    prefix_list = context.region.add_prefix_list(
+        params["PrefixListName"], params["AddressFamily"].lower(), params["MaxEntries"]
+    )
+    return {"PrefixList": _prefix_list_shape(prefix_list)}
+
+
+def describe_prefix_lists(context, params):
+    lists = context.region.prefix_lists
+    wanted = {
+        each: _find(lists, each, "InvalidPrefixListID.NotFound")
+        for each in params.get("PrefixListIds", lists)
+    }
+    found, token = filters.select(context, params, wanted, _PREFIX_LIST_FIELDS, sizes=range(1, 101))
+    return {"PrefixLists": [_prefix_list_shape(each) for each in found], "NextToken": token}
+
+
+def _find(records, record_id, code):
+    if record_id not in records:
+        raise EC2Error(code, f"The ID '{record_id}' does not exist")
+    return records[record_id]
+
+
+def _vpc_shape(vpc):
+    return {
+        "VpcId": vpc.id,
+        "CidrBlock": vpc.cidr,
+        "IsDefault": vpc.is_default,
+        "State": "available",
+    }
+
+
+def _interface_shape(interface):
+    return {
+        "NetworkInterfaceId": interface.id,
+        "InterfaceType": "interface",
+        "Description": interface.description,
+        "VpcId": interface.vpc_id,
+        "SubnetId": interface.subnet_id,
+        "Groups": [{"GroupId": each} for each in interface.group_ids],
+        "Operator": {"Managed": interface.managed},
+    }
+
+
+def _prefix_list_shape(prefix_list):
+    return {
+        "PrefixListId": prefix_list.id,
+        "PrefixListName": prefix_list.name,
+        "AddressFamily": prefix_list.family.replace("ip", "IP"),
+        "MaxEntries": prefix_list.max_entries,
+        "State": "create-complete",
+    }
+
+
+ACTIONS = {
+    "CreateVpc": create_vpc,
+    "DescribeVpcs": describe_vpcs,
+    "CreateSubnet": create_subnet,
+    "CreateNetworkInterface": create_interface,
+    "DeleteNetworkInterface": delete_interface,
+    "DescribeNetworkInterfaces": describe_interfaces,
+    "CreateManagedPrefixList": create_prefix_list,
+    "DescribeManagedPrefixLists": describe_prefix_lists,
+}

@@ -1,0 +1,175 @@
+"""The WSGI app, its options, and a test's direct access to its state."""
+
+import itertools
+import random
+import re
+import threading
+import time
+from http import HTTPStatus
+
+from tests.support.strict_ec2 import wire
+from tests.support.strict_ec2.actions import ACTIONS
+from tests.support.strict_ec2.context import Context
+from tests.support.strict_ec2.quirks import Quirks
+from tests.support.strict_ec2.state import NO_TAGS, Group, Interface, Region
+
+ACCOUNT = "111122223333"
+REGION = "us-east-1"
+
+
+class StrictEC2:
+    account_id = ACCOUNT
+
+    def __init__(
+        self,
+        *,
+        clock=time.monotonic,
+        rule_quota=60,
+        group_quota=2500,
+        page_size=1000,
+        empty_pages=False,
+        lag=0,
+        staleness=None,
+        seed=0,
+        writes_lag=False,
+        quirks=None,
+        accounts=None,
+        default_vpc=True,
+    ):
+        chance = random.Random(seed)
+        self.clock = clock
+        self.rule_quota = rule_quota
+        self.group_quota = group_quota
+        self.page_size = page_size
+        self.empty_pages = empty_pages
+        self.lag = lag
+        self.staleness = staleness or (lambda _: chance.uniform(0, self.lag))
+        self.writes_lag = writes_lag
+        self.quirks = quirks or Quirks()
+        self.accounts = dict(accounts or {})
+        self.observers = []
+        self.regions = {}
+        self.peerings = set()
+        self._default_vpc = default_vpc
+        self._serials = itertools.count(1)
+        self._lock = threading.RLock()  # reentrant, so that an observer may read the state
+
+    def __call__(self, environ, start_response):
+        try:
+            status, xml = HTTPStatus.OK, self._answer(environ)
+        except wire.EC2Error as error:
+            status, xml = HTTPStatus(error.status), wire.error_xml(error)
+        start_response(f"{status.value} {status.phrase}", [("Content-Type", "text/xml")])
+        return [xml.encode()]
+
+    def _answer(self, environ):
+        key, region, service = wire.read_signature(environ)
+        form = wire.read_form(environ)
+        action = form.pop("Action", "")
+        if action not in ACTIONS:
+            message = f"The action {action} is not valid for this web service."
+            raise wire.EC2Error("InvalidAction", message)
+        read, write = wire.codec(service, action)
+        account = self.accounts.get(key, key if re.fullmatch(r"\d{12}", key) else ACCOUNT)
+        request = wire.Request(action, read(form), key, account, region)
+        if request.params.get("DryRun"):
+            message = "Request would have succeeded, but DryRun flag is set."
+            raise wire.EC2Error("DryRunOperation", message, 412)
+        with self._lock:
+            return write(self._perform(request))
+
+    def _perform(self, request):
+        region = self.region(request.account, request.region)
+        changes = region.groups.changes
+        try:
+            result = ACTIONS[request.action](Context(self, region, request), request.params)
+        except wire.EC2Error:
+            if region.groups.changes != changes:
+                self._notify(request)
+            raise
+        if request.is_write:
+            self._notify(request)
+        return result
+
+    def _notify(self, request):
+        for observer in self.observers:
+            observer(request)
+
+    def region(self, account=ACCOUNT, region=REGION):
+        with self._lock:
+            if (account, region) not in self.regions:
+                state = Region(account, region, lambda: self.clock(), self._serials)
+                if self._default_vpc:
+                    state.add_vpc("172.31.0.0/16", is_default=True)
+                self.regions[account, region] = state
+            return self.regions[account, region]
+
+    def groups(self, **where):
+        with self._lock:
+            return dict(self.region(**where).groups.now)
+
+    def group(self, group_id, **where):
+        return self.region(**where).groups.now.get(group_id)
+
+    def interfaces(self, **where):
+        with self._lock:
+            return dict(self.region(**where).interfaces.now)
+
+    def default_vpc_id(self, **where):
+        with self._lock:
+            return self.region(**where).default_vpc_id()
+
+    def seed_vpc(self, *, ipv6=False, **where):
+        with self._lock:
+            return self.region(**where).add_vpc("10.0.0.0/16", ipv6=ipv6).id
+
+    def seed_prefix_list(self, max_entries, *, family="ipv4", **where):
+        with self._lock:
+            return self.region(**where).add_prefix_list("seeded", family, max_entries).id
+
+    def seed_group(
+        self, name, vpc_id=None, *, description="Seeded", tags=NO_TAGS, rules=(), **where
+    ):
+        with self._lock:
+            region = self.region(**where)
+            group_id, vpc_id = region.new_id("sg"), vpc_id or region.default_vpc_id()
+            group = Group(group_id, name, description, vpc_id, dict(tags), region.identified(rules))
+            region.groups.now[group_id] = group
+            return group
+
+    def add_rules(self, group_id, rules, **where):
+        with self._lock:
+            region = self.region(**where)
+            added = region.identified(rules)
+            region.set_rules(group_id, region.groups.now[group_id].rules + added)
+            return added
+
+    def remove_rules(self, group_id, rule_ids, **where):
+        with self._lock:
+            region, gone = self.region(**where), set(rule_ids)
+            rules = region.groups.now[group_id].rules
+            region.set_rules(group_id, (rule for rule in rules if rule.id not in gone))
+
+    def set_tags(self, group_id, tags, **where):
+        with self._lock:
+            groups = self.region(**where).groups
+            groups.put(groups.now[group_id]._replace(tags=dict(tags)))
+
+    def remove_group(self, group_id, **where):
+        with self._lock:
+            self.region(**where).groups.remove(group_id)
+
+    def attach(self, *group_ids, managed=False, description="", **where):
+        with self._lock:
+            region = self.region(**where)
+            vpc_id = region.groups.now[group_ids[0]].vpc_id
+            interface = Interface(region.new_id("eni"), vpc_id, group_ids, description, managed)
+            region.interfaces.put(interface)
+            return interface.id
+
+    def detach(self, interface_id, **where):
+        with self._lock:
+            self.region(**where).interfaces.remove(interface_id)
+
+    def peer(self, vpc_id, other_vpc_id):
+        self.peerings.add(frozenset((vpc_id, other_vpc_id)))

@@ -1,0 +1,159 @@
+"""What one account holds in one region. Records never change, so their history is cheap."""
+
+from collections import deque
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+NO_TAGS = MappingProxyType({})
+HISTORY_SECONDS = 900  # so that a test may turn the lag up after the writes that it wants hidden
+
+
+class Rule(NamedTuple):
+    direction: str
+    protocol: str
+    from_port: int
+    to_port: int
+    peer: str
+    description: str = ""
+    tags: Mapping[str, str] = NO_TAGS
+    id: str = ""
+    peer_account: str | None = None
+    protocol_as_sent: str = ""
+
+    @property
+    def identity(self):
+        return self[:5]
+
+    @property
+    def peer_kind(self):
+        if self.peer.startswith("sg-"):
+            return "group"
+        if self.peer.startswith("pl-"):
+            return "prefix-list"
+        return "ipv6" if ":" in self.peer else "ipv4"
+
+
+class Group(NamedTuple):
+    id: str
+    name: str
+    description: str
+    vpc_id: str
+    tags: Mapping[str, str]
+    rules: tuple[Rule, ...]  # in the order of their IDs
+
+    def peers(self, direction=None):
+        return [rule.peer for rule in self.rules if direction in (None, rule.direction)]
+
+
+class Interface(NamedTuple):
+    id: str
+    vpc_id: str
+    group_ids: tuple[str, ...]
+    description: str = ""
+    managed: bool = False
+    subnet_id: str | None = None
+
+
+class Vpc(NamedTuple):
+    id: str
+    cidr: str
+    ipv6: bool
+    is_default: bool
+
+
+class PrefixList(NamedTuple):
+    id: str
+    name: str
+    family: str  # "ipv4" or "ipv6"
+    max_entries: int
+
+
+class Table:
+    """Records by ID, as they are and as they were."""
+
+    def __init__(self, clock):
+        self.now = {}
+        self.changes = 0
+        self._clock = clock
+        self._undo = deque()
+
+    def put(self, record):
+        self._remember(record.id)
+        self.now[record.id] = record
+
+    def remove(self, record_id):
+        self._remember(record_id)
+        del self.now[record_id]
+
+    def as_of(self, seconds_ago):
+        if not seconds_ago:
+            return self.now
+        moment, records = self._clock() - seconds_ago, dict(self.now)
+        for time, record_id, before in reversed(self._undo):
+            if time <= moment:
+                break
+            if before:
+                records[record_id] = before
+            else:
+                del records[record_id]
+        return records
+
+    def _remember(self, record_id):
+        time = self._clock()
+        self.changes += 1
+        self._undo.append((time, record_id, self.now.get(record_id)))
+        while self._undo[0][0] < time - HISTORY_SECONDS:
+            self._undo.popleft()
+
+
+class Region:
+    def __init__(self, account, name, clock, serials):
+        self.account, self.name = account, name
+        self.groups = Table(clock)
+        self.interfaces = Table(clock)
+        self.vpcs = {}
+        self.subnets = {}  # to the VPC's ID
+        self.prefix_lists = {}
+        self._serials = serials
+
+    def new_id(self, prefix):
+        return f"{prefix}-{next(self._serials):017x}"
+
+    def identified(self, rules):
+        return tuple(
+            rule._replace(
+                id=self.new_id("sgr"),
+                peer_account=rule.peer_account
+                or (self.account if rule.peer_kind == "group" else None),
+            )
+            for rule in rules
+        )
+
+    def add_vpc(self, cidr, *, ipv6=False, is_default=False):
+        vpc = Vpc(self.new_id("vpc"), cidr, ipv6, is_default)
+        self.vpcs[vpc.id] = vpc
+        group_id = self.new_id("sg")
+        rules = self.identified([Rule("ingress", "-1", -1, -1, group_id), *default_egress(vpc)])
+        self.groups.now[group_id] = Group(
+            group_id, "default", "default VPC security group", vpc.id, NO_TAGS, rules
+        )
+        return vpc
+
+    def add_prefix_list(self, name, family, max_entries):
+        prefix_list = PrefixList(self.new_id("pl"), name, family, max_entries)
+        self.prefix_lists[prefix_list.id] = prefix_list
+        return prefix_list
+
+    def default_vpc_id(self):
+        return next((vpc.id for vpc in self.vpcs.values() if vpc.is_default), None)
+
+    def set_rules(self, group_id, rules):
+        group, rules = self.groups.now[group_id], tuple(rules)
+        if rules != group.rules:
+            self.groups.put(group._replace(rules=rules))
+
+
+def default_egress(vpc):
+    peers = ["0.0.0.0/0", "::/0"] if vpc.ipv6 else ["0.0.0.0/0"]
+    return [Rule("egress", "-1", -1, -1, peer) for peer in peers]
