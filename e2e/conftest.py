@@ -1,17 +1,25 @@
-"""One cluster, one EC2 and one operator per pytest worker; one namespace per test."""
+"""One cluster per pytest worker, with one operator at a time; one namespace per test."""
 
 import secrets
 from contextlib import ExitStack
+from functools import cache
 
 import pytest
 
 from e2e.stack.cluster import Cluster
+from e2e.stack.ec2 import InterruptibleEC2
 from e2e.stack.operator import VALUES, Operator, log_path
 from tests.support.faults import FaultLayer
 from tests.support.moto_ec2 import MotoEC2
 from tests.support.server import EC2Server
+from tests.support.strict_ec2 import StrictEC2
 
 _LOG = pytest.StashKey()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "strict_ec2: use the strict EC2 in place of moto")
+    config.addinivalue_line("markers", "chart_values(**values): the shared operator's settings")
 
 
 @pytest.fixture(scope="session")
@@ -29,24 +37,41 @@ def shared_ec2():
 
 
 @pytest.fixture(scope="session")
-def shared_operator(cluster, shared_ec2):
-    operator = Operator(cluster, shared_ec2)
-    yield operator
-    operator.close()
+def shared_strict_ec2():
+    with InterruptibleEC2(FaultLayer(StrictEC2())) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def shared_operators(cluster):
+    """Gives the same operator to all who ask for the same EC2 and chart values."""
+    with ExitStack() as cleanup:
+
+        @cache
+        def shared(ec2, **values):
+            operator = Operator(cluster, ec2, values=values)
+            cleanup.callback(operator.close)
+            return operator
+
+        yield shared
 
 
 @pytest.fixture
-def ec2(shared_ec2):
-    """The shared EC2 server. Its faults are lifted after the test."""
-    yield shared_ec2
-    shared_ec2.faults.lift_all()
+def ec2(request):
+    """The shared moto, or the shared strict EC2. Its faults are lifted after the test."""
+    strict = request.node.get_closest_marker("strict_ec2")
+    server = request.getfixturevalue("shared_strict_ec2" if strict else "shared_ec2")
+    yield server
+    server.faults.lift_all()
 
 
 @pytest.fixture
-def operator(cluster, shared_operator, ec2):
+def operator(request, cluster, shared_operators, ec2):
     """The shared operator, running. A test may leave it stopped."""
-    cluster.install_chart(shared_operator.values)
-    return shared_operator.start()
+    marker = request.node.get_closest_marker("chart_values")
+    operator = shared_operators(ec2, **(marker.kwargs if marker else {}))
+    cluster.install_chart(operator.values)
+    return operator.start()
 
 
 @pytest.fixture

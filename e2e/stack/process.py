@@ -4,6 +4,7 @@ import ctypes
 import os
 import signal
 import subprocess
+from contextlib import contextmanager
 
 from e2e.stack.wait import eventually
 
@@ -70,6 +71,15 @@ class Process:
     def kill(self):
         self._child.kill()
         return self.wait()
+
+    @contextmanager
+    def frozen(self):
+        """Suspend it, so that it misses whatever happens in the block."""
+        self._child.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._child.send_signal(signal.SIGCONT)
 
     def _failure(self, what):
         return f"{self.log_path.stem} {what}. Its log ends:\n{self.log[-4000:]}"

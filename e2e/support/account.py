@@ -29,7 +29,8 @@ class Account:
 
     def raw_rules(self, *group_ids):
         these = [{"Name": "group-id", "Values": group_ids}]
-        return self.client.describe_security_group_rules(Filters=these)["SecurityGroupRules"]
+        pages = self.client.get_paginator("describe_security_group_rules").paginate(Filters=these)
+        return list(pages.search("SecurityGroupRules"))
 
     def rules(self):
         """For each object, its rules' IDs by a line such as `in tcp 80 10.0.0.0/8 (office)`."""

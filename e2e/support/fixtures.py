@@ -12,10 +12,10 @@ def objects(operator, cluster, namespace):
     return Objects(cluster, namespace)
 
 
-@pytest.fixture(scope="session")
-def console(shared_ec2):
+@pytest.fixture
+def console(ec2):
     """A boto3 client whose calls meet no fault and are not counted as the operator's."""
-    return shared_ec2.client()
+    return ec2.client()
 
 
 @pytest.fixture
@@ -34,22 +34,24 @@ def metrics(operator):
 
 
 @pytest.fixture(scope="session")
-def vpc(console):
-    """The ID of a dual-stack VPC that is not the default one."""
+def vpc(shared_ec2):
+    """The ID of a dual-stack VPC that is not the default one, in moto."""
+    console = shared_ec2.client()
     created = console.create_vpc(CidrBlock="10.99.0.0/16", AmazonProvidedIpv6CidrBlock=True)
     return created["Vpc"]["VpcId"]
 
 
 @pytest.fixture(scope="session")
-def prefix_list(console):
-    created = console.create_managed_prefix_list(
+def prefix_list(shared_ec2):
+    created = shared_ec2.client().create_managed_prefix_list(
         PrefixListName="cdn", MaxEntries=1, AddressFamily="IPv4"
     )
     return created["PrefixList"]["PrefixListId"]
 
 
 @pytest.fixture(scope="session")
-def peer_group(console):
-    """A group in the default VPC that is someone else's, as EC2 describes it."""
+def peer_group(shared_ec2):
+    """A group in moto's default VPC that is someone else's, as EC2 describes it."""
+    console = shared_ec2.client()
     created = console.create_security_group(GroupName="bastion", Description="Made by hand")
     return console.describe_security_groups(GroupIds=[created["GroupId"]])["SecurityGroups"][0]

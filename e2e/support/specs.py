@@ -14,6 +14,18 @@ def ranges(*cidrs):
     return {"ipRanges": [{"cidrIP": cidr} for cidr in cidrs]}
 
 
+def from_groups(port, *pairs):
+    return tcp(port, userIDGroupPairs=list(pairs))
+
+
+def ref(name, **namespace):
+    return {"groupRef": {"from": {"name": name} | namespace}}
+
+
+def selector(**labels):
+    return {"groupSelector": {"matchLabels": labels}}
+
+
 def ingress(*rules):
     return {"ingressRules": list(rules)}
 
