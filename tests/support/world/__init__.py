@@ -4,8 +4,8 @@
         world.apply("web", spec)
         world.converge()
 
-`ec2` holds keywords for the EC2 backend. The other keywords are `Settings` (durations may be
-seconds), or the operator's `region`, `account` and `access_key`. Nothing happens between calls that
+`ec2` holds keywords for `StrictEC2`. The other keywords are `Settings` (durations may be
+seconds), or the operator's `region` and `access_key`. Nothing happens between calls that
 pass time. An error that the operator logs, or that escapes a task, is raised from those calls.
 
 Objects (each takes `namespace=`)
@@ -21,8 +21,9 @@ Time
     settle(quiet=65)         until neither EC2 nor Kubernetes has changed for that long
 
 EC2
-    ec2, faults, client      the backend, its `FaultLayer`, and a boto3 client that meets no fault
-    place(region, account)   the same three for somewhere else
+    ec2, faults, client      the `StrictEC2`, its `FaultLayer`, and a boto3 client that meets no fault
+    lag(seconds)             every read is exactly that old; with `ec2.lag`, up to that old
+    console                  a module that reads and changes an object's group by hand
     after_write              functions that get the fault layer's `Call` after each operator's write
 
 Operators

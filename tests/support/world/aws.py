@@ -23,7 +23,7 @@ _carrier = ContextVar("carrier")
 class Session:
     """As much of boto3's session as the operator uses.
 
-    `carry(region, action, send)` returns `send(app, access_key)`, or an answer of its own.
+    `carry(action, send)` returns `send(app, access_key)`, or an answer of its own.
     """
 
     def __init__(self, region, carry):
@@ -37,7 +37,7 @@ class Session:
         vars(view).update(vars(shared))
 
         def call(action, parameters):
-            token = _carrier.set(partial(self._carry, shared.meta.region_name, action))
+            token = _carrier.set(partial(self._carry, action))
             try:
                 return shared._make_api_call(action, parameters)
             finally:

@@ -35,7 +35,7 @@ class Operator:
         self.api = api
         self.watch_delay = 0.05
         self.process = None
-        self._options = {"region": REGION, "account": None, "access_key": OPERATOR_KEY}
+        self._options = {"region": REGION, "access_key": OPERATOR_KEY}
         self.restart(**options)
 
     def restart(self, **options):
@@ -55,7 +55,7 @@ class Operator:
 
 
 class Process:
-    def __init__(self, operator, *, region, account, access_key, **settings):
+    def __init__(self, operator, *, region, access_key, **settings):
         for name in _SECONDS:
             if isinstance(settings.get(name), int | float):
                 settings[name] = timedelta(seconds=settings[name])
@@ -66,7 +66,7 @@ class Process:
         self.metrics = Metrics(self.store)
         self.context = self.controller = None  # until the first list
         self._operator, self._world = operator, operator.world
-        self._region, self._account, self._access_key = region, account, access_key
+        self._region, self._access_key = region, access_key
         self._undelivered = asyncio.Queue()
         variables = Variables()
         variables.run(_process.set, self)
@@ -106,11 +106,11 @@ class Process:
             else:
                 self.store.put(copy_of(body))
 
-    def _carry(self, region, action, send):
+    def _carry(self, action, send):
         def lose():
             raise ReplyDropped(action)
 
-        faults = self._world.place(region, self._account).faults
+        faults = self._world.faults
 
         def deliver():
             try:

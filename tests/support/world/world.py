@@ -4,11 +4,10 @@ import asyncio
 import logging
 import random
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
 
 from tests.support.faults import OK, TESTER_KEY, FaultLayer
-from tests.support.moto_ec2 import MotoEC2
 from tests.support.server import REGION
+from tests.support.strict_ec2 import StrictEC2
 from tests.support.world.api_server import ApiServer, copy_of
 from tests.support.world.aws import Session
 from tests.support.world.calls import Calls, Trap
@@ -20,14 +19,6 @@ NAMESPACE = "default"
 _EPOCH = datetime(2030, 1, 1, tzinfo=UTC)
 _QUIET_SECONDS = 65  # longer than two sweeps, and than the longest backoff
 _PATIENCE_SECONDS = 1800
-
-
-class Place(NamedTuple):
-    """EC2 in one account and region."""
-
-    ec2: object
-    faults: FaultLayer
-    client: object
 
 
 class World:
@@ -45,23 +36,15 @@ class World:
         self.calls = self.traffic.log
         self.after_write = []
         self._ec2_changes = 0
-        self._ec2_options = ec2 or {}
-        self._places = {}
-        self.ec2, self.faults, self.client = self.place()
+        self.ec2 = StrictEC2(**{"clock": self.loop.time, "seed": seed} | (ec2 or {}))
+        self.faults = FaultLayer(self.ec2)
+        self.client = Session(REGION, lambda _, send: send(self.faults, TESTER_KEY)).client("ec2")
         self.api = self.new_cluster()
         self.operators = []
         self.operator = self.add_operator(**options)
 
-    def place(self, region=REGION, account=None):
-        if (region, account) not in self._places:
-            ec2 = self._new_ec2(region, account)
-            faults = FaultLayer(ec2)
-            session = Session(region, lambda _region, _action, send: send(faults, TESTER_KEY))
-            self._places[region, account] = Place(ec2, faults, session.client("ec2"))
-        return self._places[region, account]
-
-    def _new_ec2(self, region, account):
-        return MotoEC2()
+    def lag(self, seconds):
+        self.ec2.lag, self.ec2.staleness = seconds, lambda _: seconds
 
     def new_cluster(self):
         return ApiServer(self.clock)
