@@ -1,0 +1,75 @@
+"""Histories that break a promise in an operator that is only slightly wrong.
+
+The scenario's referee asserts the promises throughout; each test adds the outcome that it expects.
+"""
+
+from contextlib import ExitStack
+
+import pytest
+
+from tests.promises.scenario import WINDOW, Scenario
+from tests.promises.specs import Allow
+
+OFFICE = "10.0.0.0/24"
+
+
+@pytest.fixture
+def make_scenario():
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(Scenario(**options))
+
+
+def ports_of(scenario, name):
+    return sorted((each.low, each.high) for each in scenario.group_of(name).permissions)
+
+
+def make_reads_old(scenario, seconds):
+    scenario.ec2.lag, scenario.ec2.staleness = seconds, lambda _: seconds
+
+
+def test_a_rule_rewritten_twice_is_not_revoked_in_its_old_form(make_scenario):
+    scenario = make_scenario(quota=1)
+    scenario.apply("a", [Allow("tcp 80-81", OFFICE)])
+    scenario.rest()
+    scenario.ec2.rule_quota = 1
+    for service in ("tcp 81-82", "tcp 82-83"):
+        scenario.apply("a", [Allow(service, OFFICE)])
+        scenario.run(1)
+    assert ports_of(scenario, "a") == [(82, 83)]
+    make_reads_old(scenario, 10)
+    scenario.restart()
+    scenario.rest()
+    assert ports_of(scenario, "a") == [(82, 83)]
+
+
+def test_a_description_does_not_turn_a_rewritten_rule_back(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("a", [Allow("tcp 80-81", OFFICE)])
+    scenario.rest()
+    scenario.ec2.rule_quota = 1
+    scenario.apply("a", [Allow("tcp 81-82", OFFICE)])
+    scenario.run(1)
+    assert ports_of(scenario, "a") == [(81, 82)]
+    make_reads_old(scenario, 10)
+    scenario.restart()
+    scenario.apply("a", [Allow("tcp 80-81", OFFICE, "back"), Allow("tcp 81-82", OFFICE)])
+    scenario.rest()
+    assert ports_of(scenario, "a") == [(80, 81), (81, 82)]
+
+
+def test_a_read_sent_within_the_window_is_doubted_after_it(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("a", [Allow("tcp 80-81", OFFICE)])
+    scenario.rest()
+    scenario.apply("a", [Allow("tcp 81-82", OFFICE)])
+    scenario.world.run_until(lambda: ports_of(scenario, "a") == [(81, 82)])
+    scenario.restart()
+    scenario.run(0.05)
+    scenario.world.operator.watch_delay = 0
+    both_shown = scenario.world.now - 0.06
+    scenario.run(WINDOW - 0.1)
+    scenario.ec2.lag = WINDOW
+    scenario.ec2.staleness = lambda _: scenario.world.now - both_shown
+    scenario.apply("a", [Allow("tcp 80-81", OFFICE), Allow("udp 85", OFFICE)])
+    scenario.rest()
+    assert ports_of(scenario, "a") == [(80, 81), (85, 85)]

@@ -1,0 +1,17 @@
+import os
+import time
+
+import pytest
+
+from tests.promises.machine import Promises, explore
+
+STEPS = int(os.environ.get("PROMISES_STEPS", 0))
+
+
+@pytest.mark.timeout(0 if STEPS else 300)
+def test_the_promises_hold_in_random_histories():
+    began, earlier = time.monotonic(), Promises.steps
+    explore(40, seeded=not STEPS, shrink=bool(STEPS))
+    while Promises.steps - earlier < STEPS:
+        explore(50, seeded=False)
+    print(f"{Promises.steps - earlier} steps in {time.monotonic() - began:.0f} s")
