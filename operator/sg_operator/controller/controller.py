@@ -58,7 +58,9 @@ class Controller:
     def _wake(self, referrers: Iterable[Key]) -> None:
         for key in referrers:
             if resource := self._context.store.get(key):
-                self._context.memory(resource).peers_changed = True
+                memory = self._context.memory(resource)
+                memory.peers_changed = True
+                memory.times_changed.clear()  # as with an edit, the goal has moved
                 self._queue.add_afresh(key)
 
     def _queue_if_asked(self, before: Resource | None, after: Resource) -> None:

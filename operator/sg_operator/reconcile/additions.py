@@ -22,7 +22,7 @@ class Additions:
         self.refused: set[Rule] = set()
         self.unanswered: set[Rule] = set()  # refused with no word on whether they exist
         self.over_quota: dict[DesiredRule, AwsError] = {}
-        self.made: set[Rule] = set()
+        self.made: set[Rule] = set()  # since the last read
         self.learnt = False  # something that a new read should show
 
     async def add(self, rules: Sequence[DesiredRule]) -> None:
@@ -41,6 +41,8 @@ class Additions:
 
     def have_read_again(self) -> None:
         self._read_again_first = self.learnt = False
+        self.refused |= self.made  # if one is missing again, another writer is at work
+        self.made.clear()
 
     async def _authorize(self, batch: Sequence[DesiredRule]) -> None:
         if not (batch := self._with_room(batch)):

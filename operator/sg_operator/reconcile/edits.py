@@ -7,6 +7,7 @@ from sg_operator.model.desired import DesiredRule
 from sg_operator.model.live import LiveRule
 from sg_operator.model.plan import Change, ChangeKind, Redescription
 from sg_operator.model.problem import some_of
+from sg_operator.model.rule import Rule
 from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.batches import batches, halves
 from sg_operator.reconcile.journal import Journal
@@ -15,13 +16,13 @@ Send = Callable[[Sequence[LiveRule]], Awaitable[None]]
 
 
 class Edits:
-    """Remembers what EC2 refused, so that one reconcile asks for it only once."""
+    """One reconcile asks for each change only once, even if it is refused or undone."""
 
     def __init__(self, attempt: Attempt, journal: Journal) -> None:
         self._attempt = attempt
         self._write = attempt.ec2.write
         self._journal = journal
-        self._refused: set[tuple[str, str]] = set()
+        self._asked: set[tuple[str, Rule]] = set()
         self.learnt = False  # something that a new read should show
 
     async def mark(self, rules: Sequence[LiveRule]) -> None:
@@ -62,7 +63,8 @@ class Edits:
         self, verb: str, rules: Sequence[LiveRule], send: Send, can_cut_traffic: bool = False
     ) -> bool:
         """True if any call succeeded."""
-        pending = list(batches([each for each in rules if (verb, each.id) not in self._refused]))
+        pending = list(batches([each for each in rules if (verb, each.rule) not in self._asked]))
+        self._asked.update((verb, each.rule) for each in rules)
         succeeded = False
         while pending:
             batch = pending.pop(0)
@@ -80,7 +82,6 @@ class Edits:
         return succeeded
 
     def _refuse(self, verb: str, batch: Sequence[LiveRule], error: AwsError) -> None:
-        self._refused.update((verb, each.id) for each in batch)
         if error.fault is Fault.NOT_FOUND:
             self.learnt = True  # if it is gone, a new read leaves nothing to report
             return

@@ -48,10 +48,14 @@ def _matches(
     rule_plan = plan_rules(desired.rules, rules)
     tag_plan = plan_tags(tags, group.tags, tag_keys, group.name)
 
-    # A change that has lasted until a sweep is not one that keeps coming back.
-    times_changed = context.memory(resource).times_changed
-    for change in times_changed.keys() - {*rule_plan.changes(), *tag_plan.changes()}:
-        del times_changed[change]
+    # A change that a sweep sees in EC2 itself, and not just in the journal, has not come back.
+    if times_changed := context.memory(resource).times_changed:
+        missing = (
+            plan_rules(desired.rules, read).changes()
+            + plan_tags(tags, groups[group.id].tags, tag_keys, group.name).changes()
+        )
+        for change in times_changed.keys() - missing:
+            del times_changed[change]
 
     if rule_plan or tag_plan or desired.unresolved or sorted(tags) != tag_keys:
         return False
