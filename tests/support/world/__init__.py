@@ -21,7 +21,7 @@ Time
     settle(quiet=65)         until neither EC2 nor Kubernetes has changed for that long
 
 EC2
-    ec2, faults, client      the `StrictEC2`, its `FaultLayer`, and a boto3 client that meets no fault
+    ec2, faults, client      the `StrictEC2`, its `FaultLayer`, and the tester's boto3 client
     lag(seconds)             every read is exactly that old; with `ec2.lag`, up to that old
     console                  a module that reads and changes an object's group by hand
     after_write              functions that get the fault layer's `Call` after each operator's write
