@@ -36,8 +36,9 @@ def test_another_writer_is_reported_and_not_fought(world, undo, change, delay):
     assert change in world.wait_for("web", "NotConverging")
 
     mark = world.faults.mark()
-    world.run(300)
-    assert 1 <= len(world.faults.writes(since=mark)) <= 10
+    # An addition that no read has shown may be lag, so its next try waits out the window.
+    world.run(360)
+    assert 1 <= len(world.faults.writes(since=mark)) <= 360 / 30
     assert world.reason("web") == "NotConverging"
 
     world.after_write.clear()
