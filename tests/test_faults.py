@@ -7,7 +7,7 @@ import pytest
 from botocore.exceptions import ClientError, ConnectionClosedError
 from werkzeug import Request, Response
 
-from tests.support.faults import OK, FaultLayer
+from tests.support.faults import OK, UNREACHABLE, FaultLayer
 from tests.support.server import OPERATOR_KEY, EC2Server
 
 
@@ -136,3 +136,60 @@ def test_the_backend_runs_under_the_lock(faults, operator):
         delete(operator)
 
     assert could_enter == [False]
+
+
+def test_an_outage_hangs_up_before_the_backend(faults, operator):
+    with faults.outage(), pytest.raises(ConnectionClosedError):
+        delete(operator)
+
+    assert faults.backend.actions == []
+    assert delete(operator) == OK
+    assert [call.code for call in faults.calls()] == [UNREACHABLE, OK]
+
+
+def test_throttling_allows_a_burst_and_then_the_refill_rate(faults, operator, monkeypatch):
+    monkeypatch.setattr(faults, "clock", lambda: 0)
+    faults.throttle()
+    assert [delete(operator) for _ in range(52)] == [OK] * 50 + ["RequestLimitExceeded"] * 2
+
+    monkeypatch.setattr(faults, "clock", lambda: 1)
+    assert [delete(operator) for _ in range(6)] == [OK] * 5 + ["RequestLimitExceeded"]
+
+
+def test_each_key_region_and_action_has_its_own_bucket(server, faults, operator):
+    faults.throttle(DeleteSecurityGroup=(1, 0), DescribeVpcs=(1, 0))
+    assert [delete(operator), delete(operator)] == [OK, "RequestLimitExceeded"]
+
+    operator.describe_vpcs()
+    assert delete(server.client(access_key="another")) == OK
+    assert delete(server.client(access_key=OPERATOR_KEY, region="eu-west-1")) == OK
+
+
+def test_a_slow_call_does_not_hold_up_others(faults, operator, monkeypatch):
+    slept = []
+
+    def sleep(seconds):
+        slept.append(seconds)
+        operator.describe_vpcs()  # on another of the server's threads, which needs the lock
+
+    monkeypatch.setattr(faults, "sleep", sleep)
+    faults.latency(0.25, "DeleteSecurityGroup")
+    delete(operator)
+
+    assert slept == [0.25]
+    assert faults.backend.actions == ["DescribeVpcs", "DeleteSecurityGroup"]
+
+
+def test_a_bounded_log_keeps_the_latest_calls_its_marks_and_all_counts(
+    faults, operator, monkeypatch
+):
+    monkeypatch.setattr(faults, "log_limit", 2)
+    faults.counts.clear()
+    for group in "sg-1", "sg-2", "sg-3":
+        delete(operator, group)
+    mark = faults.mark()
+    delete(operator, "sg-4")
+
+    assert [call.params["GroupId"] for call in faults.calls()] == ["sg-3", "sg-4"]
+    assert [call.params["GroupId"] for call in faults.calls(since=mark)] == ["sg-4"]
+    assert faults.counts == {("DeleteSecurityGroup", OK): 4}

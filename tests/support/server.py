@@ -16,6 +16,17 @@ OPERATOR_KEY = "operator"
 SECRET = "not-a-secret"
 
 
+def loopback_client(url, service="ec2", access_key=TESTER_KEY, region=REGION, session=None):
+    return (session or boto3.Session()).client(
+        service,
+        endpoint_url=url,
+        region_name=region,
+        aws_access_key_id=access_key,
+        aws_secret_access_key=SECRET,
+        config=Config(retries={"total_max_attempts": 1}, proxies={}),
+    )
+
+
 class EC2Server:
     """Listens from construction until `close()`, or the end of a `with` block."""
 
@@ -28,14 +39,7 @@ class EC2Server:
 
     def client(self, service="ec2", *, access_key=TESTER_KEY, region=REGION):
         """A client that never retries. With the default key it meets no fault."""
-        return self._session.client(
-            service,
-            endpoint_url=self.url,
-            region_name=region,
-            aws_access_key_id=access_key,
-            aws_secret_access_key=SECRET,
-            config=Config(retries={"total_max_attempts": 1}, proxies={}),
-        )
+        return loopback_client(self.url, service, access_key, region, self._session)
 
     def environment(self, access_key=OPERATOR_KEY):
         """The variables that point another process's AWS SDK at this server and nowhere else."""

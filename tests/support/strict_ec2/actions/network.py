@@ -24,6 +24,16 @@ def create_vpc(context, params):
     return {"Vpc": _vpc_shape(context.region.add_vpc(params.get("CidrBlock"), ipv6=ipv6))}
 
 
+def delete_vpc(context, params):
+    region, vpc = context.region, context.vpc(params["VpcId"])
+    default, *others = (each for each in region.groups.now.values() if each.vpc_id == vpc.id)
+    if others or vpc.id in region.subnets.values():
+        message = f"The vpc '{vpc.id}' has dependencies and cannot be deleted."
+        raise EC2Error("DependencyViolation", message)
+    region.groups.remove(default.id)
+    del region.vpcs[vpc.id]
+
+
 def describe_vpcs(context, params):
     vpcs = {each: context.vpc(each) for each in params.get("VpcIds", context.region.vpcs)}
     found, token = filters.select(context, params, vpcs, _VPC_FIELDS, ids="VpcIds")
@@ -34,6 +44,15 @@ def create_subnet(context, params):
     vpc, subnet_id = context.vpc(params["VpcId"]), context.region.new_id("subnet")
     context.region.subnets[subnet_id] = vpc.id
     return {"Subnet": {"SubnetId": subnet_id, "VpcId": vpc.id, "State": "available"}}
+
+
+def delete_subnet(context, params):
+    region, subnet_id = context.region, params["SubnetId"]
+    _find(region.subnets, subnet_id, "InvalidSubnetID.NotFound")
+    if any(each.subnet_id == subnet_id for each in region.interfaces.now.values()):
+        message = f"The subnet '{subnet_id}' has dependencies and cannot be deleted."
+        raise EC2Error("DependencyViolation", message)
+    del region.subnets[subnet_id]
 
 
 def create_interface(context, params):
@@ -82,6 +101,15 @@ def create_prefix_list(context, params):
         params["PrefixListName"], params["AddressFamily"].lower(), params["MaxEntries"]
     )
     return {"PrefixList": _prefix_list_shape(prefix_list)}
+
+
+def delete_prefix_list(context, params):
+    region, list_id = context.region, params["PrefixListId"]
+    _find(region.prefix_lists, list_id, "InvalidPrefixListID.NotFound")
+    if any(list_id in group.peers() for group in region.groups.now.values()):
+        raise EC2Error("DependencyViolation", f"resource {list_id} has a dependent object")
+    shape = _prefix_list_shape(region.prefix_lists.pop(list_id))
+    return {"PrefixList": shape | {"State": "delete-complete"}}
 
 
 def describe_prefix_lists(context, params):
@@ -133,11 +161,14 @@ def _prefix_list_shape(prefix_list):
 
 ACTIONS = {
     "CreateVpc": create_vpc,
+    "DeleteVpc": delete_vpc,
     "DescribeVpcs": describe_vpcs,
     "CreateSubnet": create_subnet,
+    "DeleteSubnet": delete_subnet,
     "CreateNetworkInterface": create_interface,
     "DeleteNetworkInterface": delete_interface,
     "DescribeNetworkInterfaces": describe_interfaces,
     "CreateManagedPrefixList": create_prefix_list,
+    "DeleteManagedPrefixList": delete_prefix_list,
     "DescribeManagedPrefixLists": describe_prefix_lists,
 }

@@ -1,0 +1,85 @@
+"""The targets. AWS is one only while SG_CONTRACT_AWS_ACCOUNT names the account."""
+
+import os
+import time
+from contextlib import closing, contextmanager
+
+import boto3
+import pytest
+from botocore.config import Config
+from botocore.exceptions import ClientError
+
+from tests.contract.plain_moto import plain_moto
+from tests.contract.sandbox import Sandbox
+from tests.support.faults import FaultLayer
+from tests.support.server import EC2Server, loopback_client
+from tests.support.strict_ec2 import Quirks, StrictEC2
+
+AWS_ACCOUNT = os.environ.get("SG_CONTRACT_AWS_ACCOUNT")
+AWS_SETTLE_SECONDS = 3
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "moto_differs(how): a strict expected failure on moto")
+
+
+@contextmanager
+def _strict(**options):
+    backend = StrictEC2(default_vpc=False, **options)
+    with EC2Server(FaultLayer(backend)) as server, closing(Sandbox(server.client())) as sandbox:
+        yield sandbox
+    region = backend.region()
+    assert region.vpcs | region.prefix_lists == {}, "on AWS, this would be left behind"
+
+
+def _quirky():
+    every_quirk = Quirks(**dict.fromkeys(Quirks.names(), True))
+    return _strict(quirks=every_quirk, page_size=5, empty_pages=True)
+
+
+@contextmanager
+def _moto():
+    with plain_moto() as url:
+        yield Sandbox(loopback_client(url))
+
+
+@contextmanager
+def _aws():
+    account = boto3.client("sts").get_caller_identity()["Account"]
+    if account != AWS_ACCOUNT:
+        pytest.exit(
+            f"SG_CONTRACT_AWS_ACCOUNT is {AWS_ACCOUNT}, but the credentials are {account}'s"
+        )
+    client = boto3.client("ec2", config=Config(retries={"mode": "standard"}))
+
+    def settle(model, http_response, **_):
+        # There is no condition to wait on: one fresh read does not make the next one fresh.
+        if http_response.status_code == 200 and not model.name.startswith("Describe"):
+            time.sleep(AWS_SETTLE_SECONDS)
+
+    client.meta.events.register("after-call.ec2", settle)
+    with closing(Sandbox(client)) as sandbox:
+        yield sandbox
+
+
+TARGETS = {"aws": _aws} if AWS_ACCOUNT else {"strict": _strict, "quirky": _quirky, "moto": _moto}
+
+
+@pytest.fixture(scope="session", params=TARGETS)
+def target(request):
+    with TARGETS[request.param]() as sandbox:
+        yield request.param, sandbox
+
+
+@pytest.fixture
+def ec2(request, target):
+    name, sandbox = target
+    if name == "moto" and (difference := request.node.get_closest_marker("moto_differs")):
+        failures = AssertionError, ClientError, KeyError
+        request.applymarker(pytest.mark.xfail(reason=difference.args[0], raises=failures))
+    return sandbox
+
+
+@pytest.fixture
+def group(ec2):
+    return ec2.group()
