@@ -1,5 +1,6 @@
 """Specs that must be accepted or refused, by the operator and by the API server alike."""
 
+from itertools import combinations
 from typing import NamedTuple
 
 from sg_operator.model.declared import Declared
@@ -218,6 +219,12 @@ _TEXTS = {
     f"{_LIST}.description": lambda text: prefix_list(description=text),
     f"{_PAIR}.description": lambda text: pair(description=text),
 }
+_WAYS = {
+    "groupID": GROUP,
+    "groupName": "bastion",
+    "groupRef": {"from": {"name": "web"}},
+    "groupSelector": {},
+}
 _PEERS = {
     "ipRanges": {"cidrIP": OFFICE},
     "ipv6Ranges": {"cidrIPv6": "::/0"},
@@ -301,6 +308,29 @@ REFUSED = {
         f"group ID {id!r}": Refused(pair(groupID=id), f"{_PAIR}.groupID", "sg-0", _MATCH)
         for id in ["", "self", "bastion", f"{ACCOUNT}/{GROUP}", f"{GROUP}\n"]
     },
+    **{
+        f"pair with {first} and {second}": Refused(
+            pair(**{first: _WAYS[first], second: _WAYS[second]}), _PAIR, "keep one"
+        )
+        for first, second in combinations(_WAYS, 2)
+    },
+    "empty reference": Refused(pair(groupRef={}), f"{_PAIR}.groupRef.from", "add it", _REQUIRED),
+    "reference with its namespace in the name": Refused(
+        pair(groupRef={"from": {"name": "shop/web"}}),
+        f"{_PAIR}.groupRef.from.name",
+        "its own field",
+        _MATCH,
+    ),
+    "blank group name": Refused(pair(groupName=" "), f"{_PAIR}.groupName", "name", _MATCH),
+    "unknown selector operator": Refused(
+        pair(groupSelector={"matchExpressions": [{"key": "tier", "operator": "Equals"}]}),
+        f"{_PAIR}.groupSelector.matchExpressions[0].operator",
+        "NotIn",
+        "Unsupported value",
+    ),
+    "VPC in two ways": Refused(
+        {"vpcID": VPC, "vpcRef": {"from": {"name": "main"}}}, "spec.vpcRef", "keep one"
+    ),
     "short account": Refused(pair(userID="2222"), f"{_PAIR}.userID", "12 digits", _MATCH),
     "unquoted account": Refused(pair(userID=int(ACCOUNT)), f"{_PAIR}.userID", "quotes", _TYPE),
     **{
@@ -372,6 +402,14 @@ REFUSED = {
 
 # The API server stores these as written, and the operator refuses them.
 REFUSED_BY_OPERATOR = {
+    "misspelt selector": _unknown(
+        pair(groupSelector={"matchLabel": {"tier": "web"}}), f"{_PAIR}.groupSelector.matchLabel"
+    ),
+    "In without values": Refused(
+        pair(groupSelector={"matchExpressions": [{"key": "tier", "operator": "In"}]}),
+        f"{_PAIR}.groupSelector.matchExpressions[0]",
+        "give values",
+    ),
     "misspelt group": _unknown(pair(groupId=GROUP), f"{_PAIR}.groupId"),
     "misspelt group beside a description": _unknown(
         pair(description="web", group="web"), f"{_PAIR}.group"

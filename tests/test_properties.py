@@ -3,7 +3,8 @@ from dataclasses import replace
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sg_operator.model.desired import desired_rules
+from sg_operator.model.desired import Subject, resolve
+from sg_operator.model.key import Key
 from sg_operator.model.live import LiveRule
 from sg_operator.model.normalise import normalise
 from sg_operator.model.plan import plan_rules
@@ -18,7 +19,8 @@ repeatable = settings(
 
 
 def desired(spec):
-    return desired_rules(normalise(spec).rules, OWN_ID)
+    subject = Subject(Key("shop", "web"), OWN_ID, "web")
+    return resolve(normalise(spec).rules, subject, directory=None).rules  # no spec has references
 
 
 def changes(plan):

@@ -39,6 +39,8 @@ async def converge(attempt: Attempt, declared: Declared, group: LiveGroup) -> No
     try:
         if memory.swept or not _recurring(attempt):
             memory.swept = False
+            if _recurring(attempt):
+                attempt.context.journals.of(group.id).forget_additions()
             peers = Peers(attempt.context, attempt.resource, declared, group)
             await RuleSync(attempt, group, peers).converge()
             await converge_tags(attempt, declared, group)

@@ -125,6 +125,11 @@ class Journal:
         self._awaited.clear()
         self._journals.keep(self)
 
+    def forget_additions(self) -> None:
+        """For when a missing rule has more likely been removed than not shown yet."""
+        self._added.clear()
+        self._awaited.clear()
+
     def authorized(self, asked: Collection[Rule], reply: Sequence[LiveRule] = ()) -> None:
         """EC2 made these rules, or said that they exist."""
         forms = frozenset(asked)
