@@ -72,6 +72,7 @@ class Promises(RuleBasedStateMachine):
         super().__init__()
         self.scenario = None
         self._failed = False
+        self._rested_at = Promises.steps
 
     def _step(self, action, *arguments, pause=0, **options):
         Promises.steps += 1
@@ -136,6 +137,18 @@ class Promises(RuleBasedStateMachine):
         if restart:
             self.scenario.restart()
         self._step(self.scenario.revert, self._pick(which), pause=pause)
+
+    @with_objects
+    @rule(which=positions, position=positions, service=services, pause=pauses)
+    def edit_restart_and_revert(self, which, position, service, pause):
+        """Single steps seldom line up into this, which leaves stale reads the most to hide."""
+        name, scenario = self._pick(which), self.scenario
+        with self._telling_history():
+            scenario.change_rule(name, position, service=service)
+            scenario.run(1)
+            scenario.restart()
+            scenario.hide_last_write()
+        self._step(scenario.revert, name, pause=pause)
 
     @with_objects
     @rule(which=positions, tags=tags, pause=pauses)
@@ -206,8 +219,10 @@ class Promises(RuleBasedStateMachine):
     def change_conditions(self, lag, quota, watch_delay):
         self._step(self.scenario.set_conditions, lag=lag, quota=quota, watch_delay=watch_delay)
 
+    @precondition(lambda self: Promises.steps > self._rested_at + 20)  # a rest costs as much
     @rule()
     def rest(self):
+        self._rested_at = Promises.steps
         self._step(self.scenario.rest)
 
     @rule(seconds=st.sampled_from([5, WINDOW - 0.1, WINDOW + 1]))
@@ -218,7 +233,7 @@ class Promises(RuleBasedStateMachine):
 def explore(histories, *, seeded=True, shrink=True):
     options = settings(
         max_examples=histories,
-        stateful_step_count=40,
+        stateful_step_count=50,
         derandomize=seeded,
         database=None,
         deadline=None,

@@ -13,6 +13,7 @@ from tests.promises.specs import key_of, name_of, spec_of
 from tests.support.faults import OK
 from tests.support.strict_ec2 import Quirks, Rule
 from tests.support.world import CLUSTER, Mishap, World
+from tests.support.world.loop import LATENCY
 
 WINDOW = 20
 SWEEP = 15
@@ -56,10 +57,10 @@ class Scenario:
         ec2.lag, ec2.rule_quota, ec2.page_size = lag, quota, 5
         ec2.writes_lag, ec2.empty_pages = "writes_lag" in switches, "empty_pages" in switches
         ec2.quirks = Quirks(**{name: name in switches for name in Quirks.names()})
-        # Reads that jump between new and old are the hardest, so the two extremes are likeliest.
-        chance = random.Random(seed)
-        ec2.staleness = lambda _: ec2.lag * chance.choice([0, 0, 1, chance.random()])
+        ec2.staleness = self._staleness
 
+        self._chance = random.Random(seed)
+        self._last_write = self._frozen_at = self._frozen_until = 0
         self._drafts = {}
         self._groups = self._true_groups()
         self._referee = Referee(CLUSTER, WINDOW, lambda: self.world.now)
@@ -186,6 +187,18 @@ class Scenario:
         self.world.faults.fail(action or "*", "RequestLimitExceeded", times=times)
 
     @step
+    def hide_last_write(self):
+        """For a second, reads show the moment before it, if that is within the window."""
+        self.ec2.lag = WINDOW - 1
+        self._frozen_at, self._frozen_until = self._last_write - LATENCY / 2, self.world.now + 1
+
+    def _staleness(self, _request):
+        if self.world.now < self._frozen_until:
+            return self.world.now - self._frozen_at
+        # Reads that jump between new and old are the hardest, so the two extremes are likeliest.
+        return self.ec2.lag * self._chance.choice([0, 0, 1, self._chance.random()])
+
+    @step
     def set_conditions(self, *, lag, quota, watch_delay):
         self.ec2.lag, self.ec2.rule_quota = lag, quota
         self.world.operator.watch_delay = watch_delay
@@ -255,6 +268,8 @@ class Scenario:
 
     def _judge(self, call):
         before, self._groups = self._groups, self._true_groups()
+        if before != self._groups:
+            self._last_write = self.world.now
         targets = [v for k, v in call.params.items() if k.startswith(("GroupId", "ResourceId"))]
         self._referee.check_write(targets, before, self._groups, self._objects)
 

@@ -9,6 +9,7 @@ import pytest
 
 from tests.promises.scenario import WINDOW, Scenario
 from tests.promises.specs import Allow
+from tests.support.world.loop import LATENCY
 
 OFFICE = "10.0.0.0/24"
 
@@ -28,7 +29,7 @@ def make_reads_old(scenario, seconds):
 
 
 def test_a_rule_rewritten_twice_is_not_revoked_in_its_old_form(make_scenario):
-    scenario = make_scenario(quota=1)
+    scenario = make_scenario()
     scenario.apply("a", [Allow("tcp 80-81", OFFICE)])
     scenario.rest()
     scenario.ec2.rule_quota = 1
@@ -64,12 +65,24 @@ def test_a_read_sent_within_the_window_is_doubted_after_it(make_scenario):
     scenario.apply("a", [Allow("tcp 81-82", OFFICE)])
     scenario.world.run_until(lambda: ports_of(scenario, "a") == [(81, 82)])
     scenario.restart()
-    scenario.run(0.05)
+    scenario.run(1)
     scenario.world.operator.watch_delay = 0
-    both_shown = scenario.world.now - 0.06
-    scenario.run(WINDOW - 0.1)
-    scenario.ec2.lag = WINDOW
-    scenario.ec2.staleness = lambda _: scenario.world.now - both_shown
-    scenario.apply("a", [Allow("tcp 80-81", OFFICE), Allow("udp 85", OFFICE)])
+    # The rules are read just in time to predate the revoke. Two additions then outlast the window.
+    scenario.run(WINDOW - 1 - 3.5 * LATENCY)
+    make_reads_old(scenario, WINDOW)
+    unrelated = [Allow("udp 85", OFFICE), Allow("udp 85", OFFICE, direction="egress")]
+    scenario.apply("a", [Allow("tcp 80-81", OFFICE), *unrelated])
     scenario.rest()
-    assert ports_of(scenario, "a") == [(80, 81), (85, 85)]
+    assert ports_of(scenario, "a") == [(80, 81), (85, 85), (85, 85)]
+
+
+def test_a_name_tag_that_the_spec_drops_is_reset_despite_a_stale_read(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("a")
+    scenario.rest()
+    scenario.apply("a", tags={"Name": "x"})
+    scenario.run(1)
+    make_reads_old(scenario, 10)
+    scenario.apply("a", tags={})
+    scenario.rest()
+    assert scenario.group_of("a").tags["Name"] == "k8s/test/default/a"
