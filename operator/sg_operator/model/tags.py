@@ -33,6 +33,7 @@ def plan_tags(
 ) -> TagPlan:
     """Only keys in `managed_keys` are removed, even unseen: a lagging read may hide them."""
     dropped = set(managed_keys) - wanted.keys()
-    default = {NAME: name} if NAME not in live or NAME in dropped else {}
-    put = {key: value for key, value in {**default, **wanted}.items() if live.get(key) != value}
+    put = {key: value for key, value in wanted.items() if live.get(key) != value}
+    if NAME in dropped or NAME not in {*live, *wanted}:
+        put[NAME] = name
     return TagPlan(put, sorted(dropped - {NAME}))
