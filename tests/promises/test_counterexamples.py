@@ -86,3 +86,18 @@ def test_a_name_tag_that_the_spec_drops_is_reset_despite_a_stale_read(make_scena
     scenario.apply("a", tags={})
     scenario.rest()
     assert scenario.group_of("a").tags["Name"] == "k8s/test/default/a"
+
+
+def test_a_rewritten_rule_is_held_in_its_old_form_while_an_addition_is_over_quota(make_scenario):
+    scenario = make_scenario(quota=1)
+    scenario.apply("a", [Allow("tcp 80", OFFICE)])
+    scenario.run(WINDOW + 1)
+    scenario.apply("a", [Allow("tcp 80-81", OFFICE)])
+    scenario.run(1)
+    assert ports_of(scenario, "a") == [(80, 81)]
+    make_reads_old(scenario, 10)
+    scenario.restart()
+    scenario.apply("a", [Allow("tcp 81-82", OFFICE)])
+    scenario.run(1)
+    scenario.rest()
+    assert ports_of(scenario, "a") == [(81, 82)]
