@@ -8,6 +8,7 @@ import boto3
 import pytest
 from botocore.config import Config
 from botocore.exceptions import ClientError
+from botocore.parsers import ResponseParserError
 
 from tests.contract.plain_moto import plain_moto
 from tests.contract.sandbox import Sandbox
@@ -75,7 +76,7 @@ def target(request):
 def ec2(request, target):
     name, sandbox = target
     if name == "moto" and (difference := request.node.get_closest_marker("moto_differs")):
-        failures = AssertionError, ClientError, KeyError
+        failures = AssertionError, ClientError, KeyError, ResponseParserError  # its 500 is HTML
         request.applymarker(pytest.mark.xfail(reason=difference.args[0], raises=failures))
     return sandbox
 
