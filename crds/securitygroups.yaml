@@ -731,6 +731,10 @@ spec:
                 - name
                 - time
                 type: object
+              lastRewriteTime:
+                format: date-time
+                type: string
+                description: When a rule was last modified in place, at the quota. EC2 may lag it.
               managedTagKeys:
                 items:
                   type: string

@@ -69,6 +69,9 @@ class Status(_Stored):
         None, description="When this object created or found the group. EC2 may lag after it."
     )
     intent: Intent | None = Field(None, description="A create whose outcome is not known yet.")
+    last_rewrite_time: datetime | None = Field(
+        None, description="When a rule was last modified in place, at the quota. EC2 may lag it."
+    )
     managed_tag_keys: list[str] | None = Field(
         None, description="The tag keys that the operator set, and so may remove."
     )

@@ -20,7 +20,6 @@ class Additions:
         self._journal = journal
         self._read_again_first = True
         self.refused: set[Rule] = set()
-        self.unanswered: set[Rule] = set()  # refused with no word on whether they exist
         self.over_quota: dict[DesiredRule, AwsError] = {}
         self.made: set[Rule] = set()  # since the last read
         self.learnt = False  # something that a new read should show
@@ -60,7 +59,6 @@ class Additions:
 
     async def _isolate(self, batch: Sequence[DesiredRule], error: AwsError) -> None:
         if not error.about_content:
-            self.unanswered.update(each.rule for each in batch)
             self._refuse(batch, error.problem(f"add {some_of(each.rule for each in batch)}"))
             return
         # EC2 may have kept the part of a batch that came before the bad rule.

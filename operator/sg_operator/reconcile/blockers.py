@@ -57,10 +57,12 @@ async def find_blockers(attempt: Attempt, group: LiveGroup) -> Blockers:
     peer = Peer(PeerKind.GROUP, group.id)
     for referrer in referrers:
         if resource := ours.get(referrer.id):
-            live = journals.of(referrer.id).rules(rules[referrer.id])
+            journal = journals.of(referrer.id)
+            live = journal.rules(rules[referrer.id])
             if not (referring := [each for each in live if each.rule.peer == peer]):
                 continue
-            if not _insists(resource, referrer, group):
+            unsure = journal.blind and attempt.context.unknown_rewrite(resource.status, journal)
+            if not (unsure or _insists(resource, referrer, group)):
                 blockers.droppable.append(Droppable(resource.key, referrer.id, referring))
                 blockers.referrers.append(referrer)
                 continue

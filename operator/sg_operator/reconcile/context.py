@@ -15,7 +15,10 @@ from sg_operator.model.plan import Change
 from sg_operator.model.problem import Problem
 from sg_operator.model.resource import Resource
 from sg_operator.model.settings import Settings
-from sg_operator.reconcile.journal import Clock, Journals
+from sg_operator.model.status import Status
+from sg_operator.reconcile.journal import Clock, Journal, Journals
+
+_LONGEST_WRITE = timedelta(minutes=1)  # from its record in status until EC2 has it
 
 
 class FailedDelete(NamedTuple):
@@ -72,3 +75,10 @@ class Context:
     def settled(self, written: datetime | None) -> bool:
         """True once every read shows what was written at that time."""
         return written is None or self.clock() > written + self.settings.consistency_window
+
+    def unknown_rewrite(self, status: Status, journal: Journal) -> bool:
+        """True if reads may predate a rule's rewrite that is in status and not in the journal."""
+        recorded = status.last_rewrite_time
+        if recorded is None or recorded == journal.own_rewrite:
+            return False
+        return not self.settled(recorded + _LONGEST_WRITE)

@@ -61,6 +61,7 @@ class Journal:
         self.absent = False
         self.vacated = False  # no interface uses the group, and its delete is under way
         self.confirmed: set[Rule] = set()  # known to exist from the answer to a write
+        self.own_rewrite: datetime | None = None  # the one in status, if its outcome is in here
         self._journals = journals
         self._unknown_writes_at: datetime | None = journals.started
         self._added: TTLCache[str, _Addition] = journals.expiring()
@@ -121,6 +122,7 @@ class Journal:
 
     def in_doubt(self) -> None:
         self._unknown_writes_at = self._journals.clock()
+        self.own_rewrite = None
         self.confirmed.clear()
         self._awaited.clear()
         self._journals.keep(self)

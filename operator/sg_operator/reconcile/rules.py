@@ -72,10 +72,19 @@ class RuleSync:
     def _blind(self) -> bool:
         return self._read_was_blind or self._journal.blind
 
+    @property
+    def _forms_in_doubt(self) -> bool:
+        attempt = self._attempt
+        return self._blind and attempt.context.unknown_rewrite(attempt.status, self._journal)
+
     async def _apply(self, plan: Plan) -> None:
         await self._additions.add(plan.add)
         await self._edits.mark(plan.mark)
-        await self._edits.describe([e for e in plan.describe if not self._may_hide(e.live, plan)])
+        # A rewritten rule keeps its ID, so a stale read may show any ID in a form it has left.
+        if self._forms_in_doubt:
+            await self._edits.remove([e for e in plan.remove if not self._is_protected(e)])
+            return
+        await self._edits.describe(plan.describe)
 
         removals = [each for each in plan.remove if not self._misread(each, plan)]
         await self._confirm_what_takes_over(removals, plan)
@@ -113,11 +122,20 @@ class RuleSync:
             for removal in held:
                 waiting = self._holders(removal, plan)
                 if addition.rule in waiting and can_become(removal.rule, addition.rule, waiting):
-                    if await self._edits.rewrite(removal, addition):
+                    if await self._rewrite(removal, addition):
                         held.remove(removal)
                         self._rewritten.add(addition.rule)
                         del self._additions.over_quota[addition]
                     break
+
+    async def _rewrite(self, live: LiveRule, into: DesiredRule) -> bool:
+        attempt = self._attempt
+        if self._forms_in_doubt:  # the one before it may have gone unanswered
+            return False
+        now = self._journal.own_rewrite = attempt.context.clock()
+        attempt.status = attempt.status.but(last_rewrite_time=now)
+        await attempt.save()  # first, so that a successor knows of it
+        return await self._edits.rewrite(live, into)
 
     def _is_protected(self, live: LiveRule) -> bool:
         if self._attempt.context.journals.carries_no_traffic(live.rule.peer.value):
@@ -136,20 +154,7 @@ class RuleSync:
         outstanding += [each.rule for each in self._unresolved]
         if self._blind and not self._is_covered(removal):
             outstanding += [e.rule for e in self._desired if e.rule not in journal.confirmed]
-        return [*dict.fromkeys(holders(removal.rule, outstanding) + self._may_hide(removal, plan))]
-
-    def _may_hide(self, live: LiveRule, plan: Plan) -> list[Rule]:
-        """The missing rules that `live` may by now have been rewritten into, keeping its ID."""
-        if not (self._blind and self._is_protected(live)):
-            return []
-        unanswered = self._additions.unanswered
-        return [
-            each.rule
-            for each in plan.add
-            if each.rule.pool == live.rule.pool
-            and each.rule not in self._additions.made
-            and (self._journal.awaits(each.rule) or each.rule in unanswered)
-        ]
+        return holders(removal.rule, dict.fromkeys(outstanding))
 
     def _has_landed(self, rule: Rule) -> bool:
         made = rule in self._additions.made or rule in self._rewritten
@@ -175,6 +180,13 @@ class RuleSync:
                 problems.append(Problem(Reason.NOT_CONVERGING, message))
             elif self._holders(each, plan):
                 held.append(each.rule)
+        if self._forms_in_doubt and (plan.remove or plan.describe):
+            problems.append(
+                lagging(
+                    "A rule was modified in place that EC2's reads may not show yet, so declared"
+                    " rules are not removed or changed until --consistency-window has passed."
+                )
+            )
         if held:
             problems.append(
                 lagging(
