@@ -101,3 +101,18 @@ def test_a_rewritten_rule_is_held_in_its_old_form_while_an_addition_is_over_quot
     scenario.run(1)
     scenario.rest()
     assert ports_of(scenario, "a") == [(81, 82)]
+
+
+def test_a_rewritten_rule_is_not_dropped_for_the_peer_that_it_once_had(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("a", [])
+    scenario.apply("b", [Allow("tcp 81-82", "ref a")])
+    scenario.rest()
+    scenario.ec2.rule_quota = 1
+    scenario.apply("b", [Allow("tcp 81-82", "self")])
+    scenario.run(1)
+    make_reads_old(scenario, 10)
+    scenario.restart()
+    scenario.delete("a")
+    scenario.rest()
+    assert ports_of(scenario, "b") == [(81, 82)]

@@ -82,7 +82,7 @@ class RuleSync:
         await self._edits.mark(plan.mark)
         # A rewritten rule keeps its ID, so a stale read may show any ID in a form it has left.
         if self._forms_in_doubt:
-            await self._edits.remove([e for e in plan.remove if not self._is_protected(e)])
+            await self._edits.remove([e for e in plan.remove if not self._was_declared(e)])
             return
         await self._edits.describe(plan.describe)
 
@@ -138,8 +138,10 @@ class RuleSync:
         return await self._edits.rewrite(live, into)
 
     def _is_protected(self, live: LiveRule) -> bool:
-        if self._attempt.context.journals.carries_no_traffic(live.rule.peer.value):
-            return False
+        idle = self._attempt.context.journals.carries_no_traffic(live.rule.peer.value)
+        return self._was_declared(live) and not idle
+
+    def _was_declared(self, live: LiveRule) -> bool:
         return live.managed or live.id in self._declared_ids
 
     def _is_covered(self, removal: LiveRule) -> bool:
