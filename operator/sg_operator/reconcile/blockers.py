@@ -29,10 +29,12 @@ class Blockers:
     referrers: list[LiveGroup] = field(default_factory=list)  # each group that refers to it
     lasting: list[LiveGroup] = field(default_factory=list)  # those that must be waited for
     droppable: list[Droppable] = field(default_factory=list)
+    forms_in_doubt: bool = False  # a droppable rule may by now have another peer
 
     def problem(self, group: LiveGroup) -> Problem | None:
         if not (self.interfaces or self.lasting):
-            return None
+            message = "Waiting for EC2's reads to show a modified rule in a referring group."
+            return Problem(Reason.PROGRESSING, message) if self.forms_in_doubt else None
         sentences = [f"{group.id} cannot be deleted yet, and its rules stay enforced."]
         if self.interfaces:
             used_by = some_of(sorted(self.interfaces), _MAX_NAMED)
@@ -61,8 +63,9 @@ async def find_blockers(attempt: Attempt, group: LiveGroup) -> Blockers:
             live = journal.rules(rules[referrer.id])
             if not (referring := [each for each in live if each.rule.peer == peer]):
                 continue
-            unsure = journal.blind and attempt.context.unknown_rewrite(resource.status, journal)
-            if not (unsure or _insists(resource, referrer, group)):
+            if journal.blind and attempt.context.unknown_rewrite(resource.status, journal):
+                blockers.forms_in_doubt = True
+            if not _insists(resource, referrer, group):
                 blockers.droppable.append(Droppable(resource.key, referrer.id, referring))
                 blockers.referrers.append(referrer)
                 continue
