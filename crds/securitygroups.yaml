@@ -643,6 +643,68 @@ spec:
                     fieldPath: .fromPort
                 maxItems: 1000
                 type: array
+              mode:
+                enum:
+                - Enforce
+                - Observe
+                type: string
+                description: Enforce, if omitted. Observe writes nothing to EC2, and shows in status.pendingChanges
+                  what Enforce would do. Required with adopt.
+              deletionPolicy:
+                enum:
+                - Delete
+                - Retain
+                type: string
+                description: 'What deleting this object does to the group. If omitted: Retain for an adopted
+                  group, else the operator''s --default-deletion-policy.'
+              adopt:
+                properties:
+                  groupID:
+                    pattern: ^sg-[0-9a-f]{1,32}$
+                    type: string
+                    description: Take over this group. It is never created.
+                  byName:
+                    description: Take over the group with this name in this VPC, or create it.
+                    type: boolean
+                  from:
+                    maxLength: 420
+                    pattern: ^[A-Za-z0-9._-]+/[a-z0-9-]+/[a-z0-9.-]+$
+                    type: string
+                    description: cluster/namespace/name of the object that owns the group now, if one
+                      does.
+                type: object
+                x-kubernetes-validations:
+                - rule: has(self.groupID) != (has(self.byName) && self.byName)
+                  message: 'say which group to adopt: give either groupID or byName: true'
+                description: Take over a group that exists.
+              keepRules:
+                description: Undeclared rules to spare, such as those of a load balancer controller.
+                items:
+                  description: Spares the rules that match all that it gives.
+                  properties:
+                    description:
+                      maxLength: 255
+                      pattern: ^[ \t\r\n]*[? a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
+                      type: string
+                      description: The rule's description. * is any text or none, and ? one character.
+                    groupID:
+                      pattern: ^sg-[0-9a-f]{1,32}$
+                      type: string
+                      description: The rule's peer group.
+                    direction:
+                      enum:
+                      - ingress
+                      - egress
+                      type: string
+                      description: The rule's direction; both if omitted.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - rule: has(self.description) || has(self.groupID)
+                    message: 'say which rules to keep: give description or groupID; description "*" keeps
+                      all'
+                maxItems: 1000
+                type: array
             type: object
             x-kubernetes-validations:
             - rule: '!has(self.name) || self.name.trim() != '''''
@@ -651,9 +713,13 @@ spec:
             - rule: '!has(self.name) || !self.name.trim().lowerAscii().startsWith(''sg-'')'
               message: 'EC2 refuses a name that starts with sg-: choose another name'
               fieldPath: .name
-            - rule: '!has(self.name) || self.name.trim().lowerAscii() != ''default'''
-              message: 'EC2 reserves the name default for the VPC''s own group: choose another name'
+            - rule: '!has(self.name) || has(self.adopt) || self.name.trim().lowerAscii() != ''default'''
+              message: 'EC2 reserves the name default for the VPC''s own group: choose another name, or
+                adopt it'
               fieldPath: .name
+            - rule: '!has(self.adopt) || has(self.mode)'
+              message: 'adopting needs a mode: set Observe to preview the changes, then Enforce'
+              fieldPath: .mode
             - rule: '!has(self.vpcID) || !has(self.vpcRef)'
               message: 'the VPC is named in two ways: keep one of vpcID and vpcRef'
               fieldPath: .vpcRef
@@ -705,6 +771,12 @@ spec:
                 format: date-time
                 type: string
                 description: When this object created or found the group. EC2 may lag after it.
+              adoption:
+                enum:
+                - Pending
+                - Complete
+                type: string
+                description: Set for an adopted group. It is Pending until the first Ready.
               intent:
                 description: A create whose outcome is not known yet.
                 properties:
@@ -781,6 +853,9 @@ spec:
                     declared:
                       type: boolean
                       description: True if a spec declares or declared it.
+                    kept:
+                      type: boolean
+                      description: True if only keepRules spares it.
                   required:
                   - securityGroupRuleID
                   - isEgress
@@ -799,6 +874,11 @@ spec:
               egressRuleCount:
                 type: integer
                 description: The number of outbound rules in EC2.
+              pendingChanges:
+                items:
+                  type: string
+                type: array
+                description: While the group is observed or paused, what enforcing would do.
               conditions:
                 description: Ready, and Reconciling or Stalled while it is false.
                 items:
@@ -868,3 +948,10 @@ spec:
           message: 'EC2 cannot change a group''s VPC: restore the reference, omit it, or set vpcID to
             the value in status.vpcID'
           fieldPath: .spec.vpcRef
+        - rule: '!has(oldSelf.status) || !has(oldSelf.status.owned) || !oldSelf.status.owned || !has(self.spec)
+            || !has(self.spec.adopt) || !has(self.spec.adopt.groupID) || has(oldSelf.spec) && has(oldSelf.spec.adopt)
+            && has(oldSelf.spec.adopt.groupID) && self.spec.adopt.groupID == oldSelf.spec.adopt.groupID
+            || has(oldSelf.status.id) && self.spec.adopt.groupID == oldSelf.status.id'
+          message: 'this object already owns a group: restore the value in status.id, or adopt the other
+            group with a new SecurityGroup'
+          fieldPath: .spec.adopt.groupID

@@ -12,7 +12,7 @@ from sg_operator.controller.process import run_operator
 from sg_operator.controller.server import Address, ListenError
 from sg_operator.ec2.cloud import AwsSetupError, default_session
 from sg_operator.kube.client import KubeError
-from sg_operator.model.settings import Settings
+from sg_operator.model.settings import DeletionPolicy, Settings
 
 
 @click.command()
@@ -54,6 +54,14 @@ from sg_operator.model.settings import Settings
     metavar="K=V,K=V",
     help="Tags for every group. A spec's own tags win.",
 )
+@flag(
+    "--default-deletion-policy",
+    default="Delete",
+    type=click.Choice([each.value for each in DeletionPolicy]),
+    callback=lambda _context, _flag, text: DeletionPolicy(text),
+    help="What deleting an object does to its group, unless it says so or adopted the group.",
+)
+@flag("--paused", is_flag=True, help="Only observe every group, and let deletions wait.")
 @flag("--log-format", default="json", type=click.Choice(["json", "text"]), help="How to log.")
 @flag(
     "--log-level",

@@ -85,6 +85,10 @@ class Reader:
         vpcs = [vpc async for vpc in self._items("DescribeVpcs", "Vpcs", {"is-default": ["true"]})]
         return vpcs[0]["VpcId"] if vpcs else None
 
+    async def is_dual_stack(self, vpc_id: str) -> bool:
+        vpcs = [vpc async for vpc in self._items("DescribeVpcs", "Vpcs", {"vpc-id": [vpc_id]})]
+        return any(vpc.get("Ipv6CidrBlockAssociationSet") for vpc in vpcs)
+
     async def prefix_list_sizes(self, list_ids: Iterable[str]) -> dict[str, int]:
         """Each customer-managed list's maximum size, which is what it weighs in the rule quota."""
         return {

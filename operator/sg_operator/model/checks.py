@@ -23,6 +23,7 @@ from sg_operator.model.spec import (
     Spec,
     Tag,
 )
+from sg_operator.model.spec_sharing import Adopt, Keep
 
 T = TypeVar("T")
 
@@ -131,6 +132,24 @@ _PAIR: tuple[Check[GroupPair], ...] = (
     ),
 )
 
+_ADOPT: tuple[Check[Adopt], ...] = (
+    Check(
+        "",
+        "say which group to adopt: give either groupID or byName: true",
+        "has(self.groupID) != (has(self.byName) && self.byName)",
+        lambda adopt: (adopt.group_id is not None) != adopt.by_name,
+    ),
+)
+
+_KEEP: tuple[Check[Keep], ...] = (
+    Check(
+        "",
+        'say which rules to keep: give description or groupID; description "*" keeps all',
+        "has(self.description) || has(self.groupID)",
+        lambda keep: keep.description is not None or keep.group_id is not None,
+    ),
+)
+
 _TAG: tuple[Check[Tag], ...] = (
     Check(
         ".key",
@@ -166,9 +185,15 @@ _SPEC: tuple[Check[Spec], ...] = (
     ),
     Check(
         ".name",
-        "EC2 reserves the name default for the VPC's own group: choose another name",
-        "!has(self.name) || self.name.trim().lowerAscii() != 'default'",
-        lambda spec: _folded_name(spec) != "default",
+        "EC2 reserves the name default for the VPC's own group: choose another name, or adopt it",
+        "!has(self.name) || has(self.adopt) || self.name.trim().lowerAscii() != 'default'",
+        lambda spec: spec.adopt is not None or _folded_name(spec) != "default",
+    ),
+    Check(
+        ".mode",
+        "adopting needs a mode: set Observe to preview the changes, then Enforce",
+        "!has(self.adopt) || has(self.mode)",
+        lambda spec: spec.adopt is None or spec.mode is not None,
     ),
     Check(
         ".vpcRef",
@@ -228,6 +253,8 @@ CHECKS: Mapping[type[BaseModel], Sequence[Check[Any]]] = {
     Tag: _TAG,
     Permission: _PERMISSION,
     GroupPair: _PAIR,
+    Adopt: _ADOPT,
+    Keep: _KEEP,
 }
 # Run on the raw spec, so that an oversized one is refused before its peers are parsed.
 SIZE_CHECKS = tuple(_peer_limit(key) for key in RULE_LISTS)
@@ -242,5 +269,14 @@ IMMUTABILITY = (
         "value in status.vpcID",
         f"{_UNOWNED} || !has(self.spec) || !has(self.spec.vpcRef) || has(oldSelf.spec)"
         " && has(oldSelf.spec.vpcRef) && self.spec.vpcRef == oldSelf.spec.vpcRef",
+    ),
+    Validation(
+        ".spec.adopt.groupID",
+        "this object already owns a group: restore the value in status.id, or adopt the other "
+        "group with a new SecurityGroup",
+        f"{_UNOWNED} || !has(self.spec) || !has(self.spec.adopt) || !has(self.spec.adopt.groupID)"
+        " || has(oldSelf.spec) && has(oldSelf.spec.adopt) && has(oldSelf.spec.adopt.groupID)"
+        " && self.spec.adopt.groupID == oldSelf.spec.adopt.groupID"
+        " || has(oldSelf.status.id) && self.spec.adopt.groupID == oldSelf.status.id",
     ),
 )

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from sg_operator.model.adoption import Adoption
+from sg_operator.model.keep import KeepRule
 from sg_operator.model.references import ObjectRef, Reference
 from sg_operator.model.rule import Peer, Traffic
 
@@ -27,6 +29,8 @@ class Declared:
     rules: tuple[DeclaredRule, ...] = ()  # in written order, each identity once
     warnings: tuple[str, ...] = ()
     vpc_ref: ObjectRef | None = None  # an ACK VPC object
+    adopt: Adoption | None = None
+    keep: tuple[KeepRule, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

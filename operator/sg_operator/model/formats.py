@@ -38,6 +38,11 @@ _TEXT = _pattern(f"{_BLANKS}[ {_VISIBLE}]*{_BLANKS}", f"use only what EC2 accept
 _PEER_NAME = _pattern(
     f"{_BLANKS}[{_VISIBLE}][ {_VISIBLE}]*{_BLANKS}", f"write a group's name, of {_CHARSET}"
 )
+_GLOB = _pattern(f"{_BLANKS}[? {_VISIBLE}]*{_BLANKS}", f"use only ? and {_CHARSET}")
+_OWNER = _pattern(
+    "[A-Za-z0-9._-]+/[a-z0-9-]+/[a-z0-9.-]+",
+    "write cluster/namespace/name, as in the group's sg-operator.dev/ tags",
+)
 _OCTET = "(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"
 _DOTTED = rf"({_OCTET}\.){{3}}{_OCTET}"
 _IPV4 = _pattern(
@@ -102,6 +107,8 @@ def _parsable_ipv6(value: str) -> str:
 
 Text = Annotated[str, Field(max_length=255, pattern=_TEXT)]
 PeerName = Annotated[str, Field(max_length=255, pattern=_PEER_NAME)]
+Glob = Annotated[str, Field(max_length=255, pattern=_GLOB)]
+OwnerPath = Annotated[str, Field(max_length=420, pattern=_OWNER)]
 VpcId = Annotated[str, Field(max_length=36, pattern=_id_pattern("vpc", "a VPC"))]
 GroupId = Annotated[str, Field(pattern=_id_pattern("sg", "a security group"))]
 PrefixListId = Annotated[str, Field(pattern=_id_pattern("pl", "a prefix list"))]

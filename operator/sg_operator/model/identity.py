@@ -23,6 +23,7 @@ def identity_mismatch(declared: Declared, group: LiveGroup) -> Problem | None:
         ("name", declared.name, group.name),
         ("description", declared.description, group.description),
         ("vpcID", declared.vpc_id, group.vpc_id),
+        ("adopt.groupID", declared.adopt.group_id if declared.adopt else None, group.id),
     )
     mismatches = [
         f'spec.{field} is "{wanted}", but {group.id} has "{actual}".'
@@ -31,5 +32,7 @@ def identity_mismatch(declared: Declared, group: LiveGroup) -> Problem | None:
     ]
     if not mismatches:
         return None
-    remedy = "EC2 cannot change that: set the value in status, or use a new object for a new group."
+    remedy = (
+        "EC2 cannot change that: correct or omit the field, or use a new object for a new group."
+    )
     return Problem(Reason.IMMUTABLE_FIELD_CHANGED, " ".join([*mismatches, remedy]))

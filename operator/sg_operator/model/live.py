@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sg_operator.model.key import Key
-from sg_operator.model.names import CLUSTER_TAG, NAME_TAG, NAMESPACE_TAG
+from sg_operator.model.names import OWNER_TAGS
 from sg_operator.model.rule import Rule
 
 
@@ -18,7 +18,7 @@ class Owner(NamedTuple):
 
     @classmethod
     def named_by(cls, tags: Mapping[str, str]) -> "Owner | None":
-        parts = [tags.get(key, "") for key in (CLUSTER_TAG, NAMESPACE_TAG, NAME_TAG)]
+        parts = [tags.get(key, "") for key in OWNER_TAGS]
         return cls(*parts) if any(parts) else None
 
     @property
@@ -27,7 +27,7 @@ class Owner(NamedTuple):
 
     @property
     def tags(self) -> dict[str, str]:
-        return {CLUSTER_TAG: self.cluster, NAMESPACE_TAG: self.namespace, NAME_TAG: self.name}
+        return dict(zip(OWNER_TAGS, self, strict=True))
 
     def __str__(self) -> str:
         return "/".join(self)

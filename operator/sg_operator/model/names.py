@@ -8,11 +8,14 @@ PLURAL = "securitygroups"
 
 ACK_GROUP = "ec2.services.k8s.aws"
 ACK_VERSION = "v1alpha1"
+ACK_PREFIX = "services.k8s.aws/"
 
 PREFIX = "sg-operator.dev/"
 FINALIZER = f"{PREFIX}finalizer"
+PAUSED_ANNOTATION = f"{PREFIX}paused"
 
 CLUSTER_TAG = f"{PREFIX}cluster"
 NAMESPACE_TAG = f"{PREFIX}namespace"
 NAME_TAG = f"{PREFIX}name"
+OWNER_TAGS = (CLUSTER_TAG, NAMESPACE_TAG, NAME_TAG)
 MANAGED_TAG = f"{PREFIX}managed"

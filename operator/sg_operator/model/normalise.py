@@ -38,6 +38,8 @@ def normalise(raw_spec: Mapping[str, Any]) -> Declared:
         name=_trimmed(spec.name),
         description=_trimmed(spec.description),
         vpc_id=spec.vpc_id,
+        adopt=spec.adopt.meaning() if spec.adopt else None,
+        keep=tuple(each.meaning() for each in spec.keep_rules),
         vpc_ref=spec.vpc_ref.meaning() if spec.vpc_ref else None,
         tags={tag.key: tag.value for tag in spec.tags},
         rules=tuple(rules.values()),

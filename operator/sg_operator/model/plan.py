@@ -1,12 +1,13 @@
 """The comparator: what must change for a group's rules to be the desired ones."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from operator import attrgetter
 from typing import NamedTuple
 
 from sg_operator.model.desired import DesiredRule
+from sg_operator.model.keep import KeepRule
 from sg_operator.model.live import LiveRule
 from sg_operator.model.rule import Rule
 
@@ -53,6 +54,7 @@ class Plan:
     mark: tuple[LiveRule, ...] = ()  # declared and present, but without the managed tag
     describe: tuple[Redescription, ...] = ()
     remove: tuple[LiveRule, ...] = ()
+    keep: tuple[LiveRule, ...] = ()  # undeclared, but spared
 
     def __bool__(self) -> bool:
         return bool(self.add or self.mark or self.describe or self.remove)
@@ -66,14 +68,18 @@ class Plan:
         ]
 
 
-def plan_rules(desired: Iterable[DesiredRule], live: Iterable[LiveRule]) -> Plan:
+def plan_rules(
+    desired: Iterable[DesiredRule], live: Iterable[LiveRule], keep: Sequence[KeepRule] = ()
+) -> Plan:
     wanted = {each.rule: each for each in desired}
     present: dict[Rule, LiveRule] = {}
-    remove = []
+    remove, kept = [], []
     for each in live:
         if each.rule in wanted:
             # EC2 holds a rule once, so a second copy is a lagging read and not worth a write.
             present.setdefault(each.rule, each)
+        elif any(entry.spares(each) for entry in keep):
+            kept.append(each)
         else:
             remove.append(each)
     matched = sorted(present.values(), key=_by_rule)
@@ -86,4 +92,5 @@ def plan_rules(desired: Iterable[DesiredRule], live: Iterable[LiveRule]) -> Plan
             if each.description != wanted[each.rule].description
         ),
         remove=tuple(sorted(remove, key=_by_rule)),
+        keep=tuple(sorted(kept, key=_by_rule)),
     )

@@ -11,6 +11,7 @@ class Reason(StrEnum):
     INVALID_SPEC = "InvalidSpec"
     OWNERSHIP_CONFLICT = "OwnershipConflict"
     IMMUTABLE_FIELD_CHANGED = "ImmutableFieldChanged"
+    GROUP_NOT_FOUND = "GroupNotFound"
     QUOTA_EXCEEDED = "QuotaExceeded"
     DELETION_BLOCKED = "DeletionBlocked"
     ACCESS_DENIED = "AccessDenied"
@@ -19,6 +20,7 @@ class Reason(StrEnum):
     THROTTLED = "Throttled"
     NOT_CONVERGING = "NotConverging"
     PROGRESSING = "Progressing"
+    CHANGES_PENDING = "ChangesPending"
     SYNCED = "Synced"
 
     @property
@@ -29,7 +31,7 @@ class Reason(StrEnum):
     @property
     def reconciling(self) -> bool:
         """True if it can heal without an edit."""
-        return not self.stalled and self is not Reason.SYNCED
+        return not self.stalled and self not in (Reason.CHANGES_PENDING, Reason.SYNCED)
 
 
 _STALLED = frozenset(
@@ -37,6 +39,7 @@ _STALLED = frozenset(
         Reason.INVALID_SPEC,
         Reason.OWNERSHIP_CONFLICT,
         Reason.IMMUTABLE_FIELD_CHANGED,
+        Reason.GROUP_NOT_FOUND,
         Reason.QUOTA_EXCEEDED,
     }
 )

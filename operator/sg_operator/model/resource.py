@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sg_operator.model.declared import Declared, InvalidSpecError
+from sg_operator.model.handling import Handling
 from sg_operator.model.key import Key
 from sg_operator.model.names import FINALIZER
 from sg_operator.model.normalise import normalise
@@ -26,6 +27,7 @@ class Resource:
     deleting: bool
     declared: Declared | None  # None if the spec is invalid
     invalid: str  # and then, why
+    handling: Handling
     status: Status
     size: int  # bytes of spec and annotations, which share etcd's limit with status
 
@@ -56,6 +58,7 @@ class Resource:
             deleting="deletionTimestamp" in metadata,
             declared=declared,
             invalid=invalid,
+            handling=Handling.of(spec, annotations),
             status=Status.model_validate(body.get("status") or {}),
             size=len(json.dumps([spec, annotations], separators=(",", ":"))),
         )

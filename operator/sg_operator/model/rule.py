@@ -118,3 +118,10 @@ class Rule(NamedTuple):
 
     def __str__(self) -> str:
         return self.traffic.with_peer(self.peer.value)
+
+
+# What EC2 puts in a new group. The second comes only in a dual-stack VPC.
+DEFAULT_EGRESS = (
+    Rule(Traffic(Direction.EGRESS, ALL_PROTOCOLS), Peer(PeerKind.IPV4, "0.0.0.0/0")),
+    Rule(Traffic(Direction.EGRESS, ALL_PROTOCOLS), Peer(PeerKind.IPV6, "::/0")),
+)

@@ -3,6 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
+from enum import StrEnum
+
+
+class DeletionPolicy(StrEnum):
+    DELETE = "Delete"
+    RETAIN = "Retain"
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,3 +18,5 @@ class Settings:
     consistency_window: timedelta = timedelta(seconds=300)
     default_vpc_id: str | None = None
     default_tags: Mapping[str, str] = field(default_factory=dict)
+    default_deletion_policy: DeletionPolicy = DeletionPolicy.DELETE
+    paused: bool = False

@@ -3,6 +3,8 @@
 These models hold what a schema can say. Conditions that need CEL are in `checks`.
 """
 
+from typing import Literal
+
 from pydantic import Field
 
 from sg_operator.model.formats import (
@@ -18,6 +20,7 @@ from sg_operator.model.formats import (
     VpcId,
 )
 from sg_operator.model.spec_references import GroupSelector, WrittenReference
+from sg_operator.model.spec_sharing import Adopt, Keep
 from sg_operator.model.written import KEEP_UNKNOWN, Written
 
 MAX_TAGS = 46  # EC2's 50, less Name and the three ownership tags
@@ -176,4 +179,20 @@ class Spec(Written):
         max_length=MAX_ITEMS,
         description="The outbound traffic to allow. Any other outbound rule is removed, EC2's "
         "default too, so absent and empty both mean no outbound traffic.",
+    )
+    mode: Literal["Enforce", "Observe"] | None = Field(
+        None,
+        description="Enforce, if omitted. Observe writes nothing to EC2, and shows in "
+        "status.pendingChanges what Enforce would do. Required with adopt.",
+    )
+    deletion_policy: Literal["Delete", "Retain"] | None = Field(
+        None,
+        description="What deleting this object does to the group. If omitted: Retain for an "
+        "adopted group, else the operator's --default-deletion-policy.",
+    )
+    adopt: Adopt | None = Field(None, description="Take over a group that exists.")
+    keep_rules: list[Keep] = Field(
+        default_factory=list,
+        max_length=MAX_ITEMS,
+        description="Undeclared rules to spare, such as those of a load balancer controller.",
     )

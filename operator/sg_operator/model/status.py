@@ -40,6 +40,7 @@ class RuleStatus(_Stored):
     )
     description: str | None = Field(None, description="The rule's description.")
     declared: bool | None = Field(None, description="True if a spec declares or declared it.")
+    kept: bool | None = Field(None, description="True if only keepRules spares it.")
 
 
 class Intent(_Stored):
@@ -68,6 +69,9 @@ class Status(_Stored):
     owned_since: datetime | None = Field(
         None, description="When this object created or found the group. EC2 may lag after it."
     )
+    adoption: Literal["Pending", "Complete"] | None = Field(
+        None, description="Set for an adopted group. It is Pending until the first Ready."
+    )
     intent: Intent | None = Field(None, description="A create whose outcome is not known yet.")
     last_rewrite_time: datetime | None = Field(
         None, description="When a rule was last modified in place, at the quota. EC2 may lag it."
@@ -84,6 +88,9 @@ class Status(_Stored):
     )
     ingress_rule_count: int | None = Field(None, description="The number of inbound rules in EC2.")
     egress_rule_count: int | None = Field(None, description="The number of outbound rules in EC2.")
+    pending_changes: list[str] | None = Field(
+        None, description="While the group is observed or paused, what enforcing would do."
+    )
     conditions: list[Condition] = Field(
         default_factory=list, description="Ready, and Reconciling or Stalled while it is false."
     )

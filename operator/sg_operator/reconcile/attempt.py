@@ -82,7 +82,8 @@ class Attempt:
         if after is None or after.reason in (Reason.SYNCED, Reason.PROGRESSING):
             return
         if before is None or (before.reason, before.message) != (after.reason, after.message):
-            self.events.append(Event(after.reason, after.message, warning=True))
+            warning = after.reason != Reason.CHANGES_PENDING
+            self.events.append(Event(after.reason, after.message, warning))
 
     def _set_conditions(self, problems: list[Problem]) -> None:
         generation, now = self.resource.generation, self.context.clock()

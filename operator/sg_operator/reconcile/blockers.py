@@ -11,6 +11,7 @@ from sg_operator.model.references import GroupName
 from sg_operator.model.resource import Resource
 from sg_operator.model.rule import Peer, PeerKind
 from sg_operator.reconcile.attempt import Attempt
+from sg_operator.reconcile.context import Context
 
 _MAX_NAMED = 20
 
@@ -65,7 +66,7 @@ async def find_blockers(attempt: Attempt, group: LiveGroup) -> Blockers:
                 continue
             if journal.blind and attempt.context.unknown_rewrite(resource.status, journal):
                 blockers.forms_in_doubt = True
-            if not _insists(resource, referrer, group):
+            if not _insists(resource, referrer, group, referring):
                 blockers.droppable.append(Droppable(resource.key, referrer.id, referring))
                 blockers.referrers.append(referrer)
                 continue
@@ -76,20 +77,31 @@ async def find_blockers(attempt: Attempt, group: LiveGroup) -> Blockers:
     return blockers
 
 
+def is_retained(context: Context, resource: Resource, group: LiveGroup) -> bool:
+    """EC2 never deletes a VPC's default group."""
+    adopted = resource.status.adoption is not None
+    return group.name == "default" or resource.handling.retains(context.settings, adopted)
+
+
 def _object_of(attempt: Attempt, group: LiveGroup) -> Resource | None:
     """The object for which this operator enforces a group's rules, if there is one."""
     context = attempt.context
     resource = context.store.get(group.owner.key) if group.owner else None
-    if resource and group.owner == context.owner(resource) and resource.status.id == group.id:
-        return resource
-    return None
+    if not (resource and group.owner == context.owner(resource) and resource.status.id == group.id):
+        return None
+    retained = resource.deleting and is_retained(context, resource, group)
+    return None if retained or resource.handling.only_observes(context.settings) else resource
 
 
-def _insists(resource: Resource, referrer: LiveGroup, peer: LiveGroup) -> bool:
+def _insists(
+    resource: Resource, referrer: LiveGroup, peer: LiveGroup, rules: Sequence[LiveRule]
+) -> bool:
     """Whether an object names the peer in a way that does not end with the peer's object."""
     if resource.deleting:
         return False
-    if resource.declared is None:
+    if resource.declared is None or resource.handling.errors:
+        return True
+    if any(entry.spares(rule) for entry in resource.declared.keep for rule in rules):
         return True
     return any(
         each.peer.name.lower() == peer.name.lower() and referrer.vpc_id == peer.vpc_id

@@ -2,9 +2,11 @@
 
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.kube.events import Event
+from sg_operator.model.adoption import name_taken
 from sg_operator.model.declared import Declared
 from sg_operator.model.identity import DEFAULT_DESCRIPTION, default_name
 from sg_operator.model.live import LiveGroup
+from sg_operator.model.observed import without_previewed_group
 from sg_operator.model.problem import Problem, ProblemError, Reason, lagging
 from sg_operator.model.status import Intent
 from sg_operator.model.tags import NAME, wanted_tags
@@ -15,8 +17,7 @@ from sg_operator.reconcile.vpc import vpc_for_new_group
 
 async def create(attempt: Attempt, declared: Declared) -> LiveGroup:
     earlier = attempt.status.intent
-    name = declared.name or (earlier or attempt.status).name or default_name(attempt.owner)
-    vpc_id = await vpc_for_new_group(attempt, declared)
+    name, vpc_id = await new_identity(attempt, declared)
     if earlier and (earlier.name, earlier.vpc_id) != (name, vpc_id):
         raise ProblemError(create_in_doubt(earlier))
 
@@ -38,10 +39,26 @@ async def create(attempt: Attempt, declared: Declared) -> LiveGroup:
         message = f'EC2 has a group named "{name}" in {vpc_id}, but does not show it yet.'
         raise ProblemError(lagging(message)) from error
 
+    if lost := attempt.memory.lost_group:
+        message = f"{lost} is no longer in EC2, so it was created again as {group_id}."
+        attempt.events.append(Event("Recreated", message, warning=True))
+        attempt.memory.lost_group = None
     attempt.events.append(Event("Created", f'Created {group_id} ("{name}") in {vpc_id}.'))
     if group := await recorded_group(attempt, group_id):
         return group
     raise ProblemError(lagging(f"{group_id} was deleted as soon as it was created."))
+
+
+async def new_identity(attempt: Attempt, declared: Declared) -> tuple[str, str]:
+    """The name and VPC of a group that this object does not have yet."""
+    recorded = attempt.status.intent or without_previewed_group(attempt.status)
+    name = declared.name or recorded.name or default_name(attempt.owner)
+    return name, await vpc_for_new_group(attempt, declared, recorded.vpc_id)
+
+
+async def check_name_is_free(attempt: Attempt, name: str, vpc_id: str) -> None:
+    if group := await _namesake(attempt, name, vpc_id):
+        raise ProblemError(lagging(f"Found {group.id}."))
 
 
 def create_in_doubt(intent: Intent) -> Problem:
@@ -94,16 +111,12 @@ async def _send(attempt: Attempt, declared: Declared, name: str, vpc_id: str) ->
 async def _namesake(attempt: Attempt, name: str, vpc_id: str) -> LiveGroup | None:
     """The group of that name if it is this object's, None if there is none, else a conflict."""
     group = await attempt.ec2.read.group_named(name, vpc_id)
-    if group is None or attempt.context.journals.of(group.id).absent:
+    if group is None or (journal := attempt.context.journals.of(group.id)).absent:
         return None
+    group = journal.group(group)
     if group.owner != attempt.owner:
-        holder = f"belongs to {group.owner}" if group.owner else "this operator did not create"
-        raise ProblemError(
-            Problem(
-                Reason.OWNERSHIP_CONFLICT,
-                f'The name "{group.name}" in {vpc_id} is taken by {group.id}, which {holder}.'
-                " Choose another spec.name.",
-            )
-        )
+        if attempt.resource.handling.adopts:
+            raise ProblemError(lagging(f"{group.id} has that name, and is adopted next."))
+        raise ProblemError(name_taken(group))
     await attach(attempt, group)
     return group

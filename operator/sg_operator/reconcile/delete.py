@@ -7,15 +7,17 @@ from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.kube.events import Event
 from sg_operator.model.identity import identity_mismatch
 from sg_operator.model.live import LiveGroup
+from sg_operator.model.names import OWNER_TAGS
 from sg_operator.model.observed import with_identity
-from sg_operator.model.problem import Problem, ProblemError, Reason, lagging
+from sg_operator.model.problem import Problem, ProblemError, Reason
 from sg_operator.reconcile.attempt import Attempt
-from sg_operator.reconcile.blockers import Droppable, find_blockers
+from sg_operator.reconcile.blockers import Droppable, find_blockers, is_retained
 from sg_operator.reconcile.context import FailedDelete
 from sg_operator.reconcile.create import create_in_doubt
 from sg_operator.reconcile.edits import Edits
 from sg_operator.reconcile.enforce import converge
-from sg_operator.reconcile.locate import locate
+from sg_operator.reconcile.locate import locate, lost_tags
+from sg_operator.reconcile.observe import how_to_resume
 
 _WAITS_AFTER_DROPPING = (0.25, 0.5, 1)  # seconds; EC2's own dependency check can lag
 _FIRST_PAUSE = timedelta(seconds=1)
@@ -23,24 +25,37 @@ _LAST_PAUSE = timedelta(minutes=5)
 
 
 async def delete(attempt: Attempt) -> None:
+    context, handling = attempt.context, attempt.resource.handling
+    if handling.is_paused(context.settings):
+        message = f"Deletion waits while the object is paused. {how_to_resume(context)}"
+        raise ProblemError(Problem(Reason.DELETION_BLOCKED, message))
+    if handling.observe:
+        return await attempt.release()
+
     group = await locate(attempt)
     if group is None:
         if attempt.status.intent:
             raise ProblemError(create_in_doubt(attempt.status.intent))
-    elif group.owner == attempt.owner:
+    elif group.owner != attempt.owner:
+        released = context.journals.of(group.id).was_released_by(attempt.owner)
+        if not released and (doubt := lost_tags(attempt, group)).inconclusive:
+            raise ProblemError(doubt)
+    elif is_retained(context, attempt.stored, group):
+        await attempt.ec2.write.remove_tags(group.id, OWNER_TAGS)
+        context.journals.of(group.id).released(attempt.owner)
+        attempt.events.append(Event("Retained", f"Left {group.id} in EC2, with no owner."))
+    else:
         attempt.status = with_identity(attempt.status, group)
         if problem := await _try_to_delete(attempt, group):
             attempt.problems.append(problem)
-            await _keep_enforcing(attempt, group)
-            return
-    elif group.owner is None and not attempt.context.settled(attempt.status.owned_since):
-        raise ProblemError(lagging(f"EC2 does not show the tags of {group.id} yet."))
-    await attempt.release()
+            return await _keep_enforcing(attempt, group)
+    return await attempt.release()
 
 
 async def _keep_enforcing(attempt: Attempt, group: LiveGroup) -> None:
     declared = attempt.resource.declared
-    if declared and not identity_mismatch(declared, group):
+    valid = not attempt.resource.handling.errors_in(attempt.ec2.region)
+    if declared and valid and not identity_mismatch(declared, group):
         await converge(attempt, declared, group)
 
 

@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 from weakref import WeakValueDictionary
 
 from cachetools import TTLCache
 
-from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.live import LiveGroup, LiveRule, Owner
+from sg_operator.model.names import OWNER_TAGS
 from sg_operator.model.rule import Rule
 
 Clock = Callable[[], datetime]
@@ -71,6 +72,7 @@ class Journal:
         self._rewritten: TTLCache[str, Rule] = journals.expiring()
         self._described: TTLCache[str, str] = journals.expiring()
         self._tags: TTLCache[str, str | None] = journals.expiring()
+        self._ownership: TTLCache[Literal["claimed", "released"], Owner] = journals.expiring()
         self._misread: TTLCache[str, frozenset[Rule]] = journals.expiring()
 
     @property
@@ -82,6 +84,14 @@ class Journal:
         """True while a read may predate a write that is not in this journal."""
         since, journals = self._unknown_writes_at, self._journals
         return since is not None and journals.clock() < since + journals.window
+
+    @property
+    def claimant(self) -> Owner | None:
+        """The object here that has just written its tags. Only a read can show that it won."""
+        return self._ownership.get("claimed")
+
+    def was_released_by(self, owner: Owner) -> bool:
+        return self._ownership.get("released") == owner
 
     def awaits(self, rule: Rule) -> bool:
         """True if EC2 said that the rule exists, but has not yet told its ID."""
@@ -107,9 +117,10 @@ class Journal:
         for key, value in list(self._tags.items()):
             if read.tags.get(key) == value:
                 self._tags.pop(key, None)
-        if not self._tags:
+        released = read.owner is not None and self.was_released_by(read.owner)
+        if not (self._tags or released):
             return read
-        tags = {**read.tags, **self._tags}
+        tags = {**read.tags, **self._tags, **dict.fromkeys(OWNER_TAGS if released else ())}
         return replace(read, tags={key: text for key, text in tags.items() if text is not None})
 
     def created(self) -> None:
@@ -118,6 +129,17 @@ class Journal:
 
     def deleted(self) -> None:
         self.absent = True
+        self._journals.keep(self)
+
+    def claimed(self, owner: Owner | None) -> None:
+        self._ownership.clear()
+        if owner:
+            self._ownership["claimed"] = owner
+        self._journals.keep(self)
+
+    def released(self, owner: Owner) -> None:
+        self._ownership.clear()
+        self._ownership["released"] = owner
         self._journals.keep(self)
 
     def in_doubt(self) -> None:

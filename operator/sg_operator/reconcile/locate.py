@@ -2,7 +2,6 @@
 
 from datetime import datetime
 
-from sg_operator.kube.events import Event
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.observed import with_identity, without_group
 from sg_operator.model.problem import Problem, ProblemError, Reason, lagging, some_of
@@ -17,7 +16,8 @@ async def locate(attempt: Attempt) -> LiveGroup | None:
     With None, an intent that is still in status means that a create may yet turn up.
     """
     await _check_account(attempt)
-    if attempt.status.id and (group := await recorded_group(attempt, attempt.status.id)):
+    recorded = attempt.status.id if attempt.status.owned else None
+    if recorded and (group := await recorded_group(attempt, recorded)):
         return group
     intent = attempt.status.intent
     settled = intent is not None and attempt.context.settled(_in_doubt_since(attempt, intent.time))
@@ -44,17 +44,20 @@ async def recorded_group(attempt: Attempt, group_id: str) -> LiveGroup | None:
     journal.deleted()
     attempt.status = without_group(attempt.status)
     attempt.memory.was_synced = False
-    if not attempt.resource.deleting:
-        message = f"{group_id} is no longer in EC2, so it is created again."
-        attempt.events.append(Event("Recreated", message, warning=True))
+    attempt.memory.lost_group = group_id
     return None
 
 
 async def attach(attempt: Attempt, group: LiveGroup) -> None:
     """Record a group that carries this object's tags, before anything is done to it."""
     await attempt.ensure_finalizer()
+    adopted = attempt.resource.handling.adopts and attempt.status.intent is None
     attempt.status = with_identity(attempt.status, group).but(
-        region=attempt.ec2.region, owned=True, owned_since=attempt.context.clock(), intent=None
+        region=attempt.ec2.region,
+        owned=True,
+        owned_since=attempt.context.clock(),
+        adoption="Pending" if adopted else None,
+        intent=None,
     )
     attempt.show_progress(f"Found {group.id}.")
     await attempt.save()
@@ -85,6 +88,8 @@ async def _tagged_group(attempt: Attempt) -> LiveGroup | None:
 async def _check_account(attempt: Attempt) -> None:
     """Another account would not show the group, and that must not pass for absence."""
     status = attempt.status
+    if status.id and not status.owned:  # a preview binds the object to nothing
+        return
     recorded = status.intent.account if status.intent else status.owner_id
     if recorded and recorded != (account := await attempt.ec2.account()):
         raise ProblemError(
@@ -94,3 +99,21 @@ async def _check_account(attempt: Attempt) -> None:
                 f" {account}. Give it credentials for {recorded}.",
             )
         )
+
+
+def lost_tags(attempt: Attempt, group: LiveGroup) -> Problem:
+    """Why a group that status names is not this object's."""
+    declared = attempt.resource.declared
+    previous = declared.adopt.previous if declared and declared.adopt else None
+    just_tagged = attempt.status.adoption and not attempt.context.settled(
+        attempt.status.owned_since
+    )
+    if just_tagged and group.owner in (None, previous):
+        return lagging(f"EC2 does not show this object's tags on {group.id} yet.")
+    now = f"is now tagged as {group.owner}'s" if group.owner else "has lost its ownership tags"
+    tags = ", ".join(f"{key}={value}" for key, value in attempt.owner.tags.items())
+    return Problem(
+        Reason.OWNERSHIP_CONFLICT,
+        f"{group.id} {now}, so it is left alone. If it is this object's, tag it {tags}."
+        " If not, delete this object: the group stays.",
+    )

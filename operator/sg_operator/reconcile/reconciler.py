@@ -22,6 +22,7 @@ from sg_operator.reconcile.enforce import enforce
 class Result(StrEnum):
     SYNCED = "synced"
     DELETED = "deleted"
+    OBSERVED = "observed"  # changes are pending
     RETRY = "retry"
     STALLED = "stalled"  # until the next sweep or edit
     ERROR = "error"  # status could not be stored
@@ -76,6 +77,8 @@ async def _run(attempt: Attempt) -> Result:
     if not attempt.problems:
         return Result.SYNCED
     reasons = {each.reason for each in attempt.problems if not each.inconclusive}
+    if reasons == {Reason.CHANGES_PENDING}:
+        return Result.OBSERVED
     if reasons and all(each.stalled or each is Reason.NOT_CONVERGING for each in reasons):
         return Result.STALLED
     return Result.RETRY

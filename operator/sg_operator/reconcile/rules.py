@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sg_operator.model.desired import DesiredRule, Unresolved
 from sg_operator.model.holds import can_become, holders
+from sg_operator.model.keep import KeepRule
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.observed import with_rules
 from sg_operator.model.plan import Plan, plan_rules
@@ -20,16 +21,26 @@ from sg_operator.reconcile.quota import quota_problems
 _MAX_ROUNDS = 4
 
 
+async def read_rules(attempt: Attempt, group_id: str, expect_some: bool) -> list[LiveRule]:
+    read = (await attempt.ec2.read.rules_by_group([group_id]))[group_id]
+    if expect_some and not read:
+        # Trusting this read would report Ready with the default egress still open.
+        raise ProblemError(lagging(f"EC2's answers about the rules of {group_id} disagree."))
+    return attempt.context.journals.of(group_id).rules(read)
+
+
 class RuleSync:
     def __init__(
         self,
         attempt: Attempt,
         group: LiveGroup,
         peers: Peers,
+        keep: Sequence[KeepRule],
     ) -> None:
         self._attempt = attempt
         self._group = group
         self._peers = peers
+        self._keep = keep
         self._desired: Sequence[DesiredRule] = ()
         self._unresolved: Sequence[Unresolved] = ()
         self._journal = attempt.context.journals.of(group.id)
@@ -41,7 +52,7 @@ class RuleSync:
         self._rewritten: set[Rule] = set()
 
     async def converge(self) -> None:
-        plan = await self._read(expect_rules=self._group.has_rules)
+        plan = await self._read(expect_some=self._group.has_rules)
         for _ in range(_MAX_ROUNDS):
             if not plan:
                 break
@@ -53,20 +64,17 @@ class RuleSync:
             plan = await self._read()
         await self._report(plan)
 
-    async def _read(self, expect_rules: bool = False) -> Plan:
-        attempt, group_id = self._attempt, self._group.id
+    async def _read(self, expect_some: bool = False) -> Plan:
+        attempt = self._attempt
         self._read_was_blind = self._journal.blind
-        read = (await attempt.ec2.read.rules_by_group([group_id]))[group_id]
-        if expect_rules and not read:
-            # Trusting this read would report Ready with the default egress still open.
-            raise ProblemError(lagging(f"EC2's answers about the rules of {group_id} disagree."))
-        self._live = self._journal.rules(read)
-        self._declared_ids = attempt.status.declared_rule_ids
+        self._live = await read_rules(attempt, self._group.id, expect_some)
         desired = await self._peers.look_up(attempt.ec2.read, self._live)
         self._desired, self._unresolved = desired.rules, desired.unresolved
-        wanted = {each.rule for each in self._desired}
-        attempt.status = with_rules(attempt.status, self._live, wanted, attempt.resource.size)
-        return plan_rules(self._desired, self._live)
+        plan = plan_rules(desired.rules, self._live, self._keep)
+        self._declared_ids = attempt.status.declared_rule_ids
+        size = attempt.resource.size
+        attempt.status = with_rules(attempt.status, self._live, desired, plan.keep, size)
+        return plan
 
     @property
     def _blind(self) -> bool:
@@ -142,7 +150,8 @@ class RuleSync:
         return self._was_declared(live) and not idle
 
     def _was_declared(self, live: LiveRule) -> bool:
-        return live.managed or live.id in self._declared_ids
+        adopting = self._attempt.status.adoption == "Pending"
+        return live.managed or adopting or live.id in self._declared_ids
 
     def _is_covered(self, removal: LiveRule) -> bool:
         confirmed = self._journal.confirmed

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from sg_operator.ec2.cloud import Ec2
+from sg_operator.model.conditions import with_conditions
 from sg_operator.model.key import Key
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.observed import with_identity, with_rules
@@ -10,14 +11,17 @@ from sg_operator.model.plan import plan_rules
 from sg_operator.model.resource import Resource
 from sg_operator.model.tags import plan_tags, wanted_tags
 from sg_operator.reconcile.context import Context
+from sg_operator.reconcile.observe import observed
 from sg_operator.reconcile.peers import Peers
 
 
 async def sweep(context: Context, ec2: Ec2, resources: Sequence[Resource]) -> list[Key]:
     """It writes nothing: by the time it ends, its reads are too old to act on."""
     groups = {g.id: g for g in await ec2.read.groups_of_cluster(context.settings.cluster_name)}
-    recorded = (each.status.id for each in resources)
-    rules = await ec2.read.rules_by_group(each for each in recorded if each and each in groups)
+    recorded = {each.status.id: each.status for each in resources if each.status.id}
+    previewed = {group_id for group_id, status in recorded.items() if not status.owned}
+    groups |= await ec2.read.groups_by_id(sorted(previewed - groups.keys()))
+    rules = await ec2.read.rules_by_group(each for each in recorded if each in groups)
 
     due = []
     for resource in resources:
@@ -26,26 +30,41 @@ async def sweep(context: Context, ec2: Ec2, resources: Sequence[Resource]) -> li
             continue  # reconciled during the reads
         context.memory(current).swept = True
         read = rules.get(resource.status.id or "")
-        matches = read is not None and _matches(context, resource, read, groups)
-        if not (matches and current.is_ready and current.has_finalizer) or current.deleting:
+        if read is None or not _is_at_rest(context, ec2, resource, read, groups):
             due.append(resource.key)
     return due
 
 
-def _matches(
-    context: Context, resource: Resource, read: Sequence[LiveRule], groups: Mapping[str, LiveGroup]
+def _is_at_rest(
+    context: Context,
+    ec2: Ec2,
+    resource: Resource,
+    read: Sequence[LiveRule],
+    groups: Mapping[str, LiveGroup],
 ) -> bool:
-    """True if neither EC2 nor status needs a write."""
-    declared, status = resource.declared, resource.status
-    if declared is None or status.id is None:
+    """True if a reconcile would write nothing, to EC2 or to the object."""
+    declared, status, handling = resource.declared, resource.status, resource.handling
+    if declared is None or status.id is None or handling.errors_in(ec2.region):
         return False
     journal = context.journals.of(status.id)
     group, rules = journal.group(groups[status.id]), journal.rules(read)
-    if group.owner != context.owner(resource):
+    owner, observing = context.owner(resource), handling.only_observes(context.settings)
+    if status.owned:
+        rightful = group.owner == owner and resource.has_finalizer
+    else:
+        adoption = declared.adopt if observing and group.owner != owner else None
+        rightful = adoption is not None and not adoption.conflict(group.id, group.owner, owner)
+    if not rightful:
         return False
+
     desired = Peers(context, resource, declared, group).from_memory(rules, groups)
+    if observing:
+        due, problems = observed(context, resource, status, declared, desired, group, rules)
+        due = with_conditions(due, problems, resource.generation, context.clock())
+        return due == status and not resource.deleting
+
     tags, tag_keys = wanted_tags(declared, context.settings), status.managed_tag_keys or []
-    rule_plan = plan_rules(desired.rules, rules)
+    rule_plan = plan_rules(desired.rules, rules, declared.keep)
     tag_plan = plan_tags(tags, group.tags, tag_keys, group.name)
 
     # A change that a sweep sees in EC2 itself, and not just in the journal, has not come back.
@@ -59,5 +78,7 @@ def _matches(
 
     if rule_plan or tag_plan or desired.unresolved or sorted(tags) != tag_keys:
         return False
-    wanted = {each.rule for each in desired.rules}
-    return with_rules(with_identity(status, group), rules, wanted, resource.size) == status
+    if resource.deleting or not resource.is_ready or status.pending_changes:
+        return False
+    due = with_rules(with_identity(status, group), rules, desired, rule_plan.keep, resource.size)
+    return due == status and status.adoption != "Pending"

@@ -2,6 +2,7 @@
 
 from sg_operator.kube.vpcs import VpcUnknownError
 from sg_operator.model.declared import Declared
+from sg_operator.model.live import LiveGroup
 from sg_operator.model.problem import Problem, ProblemError, Reason
 from sg_operator.reconcile.attempt import Attempt
 
@@ -16,12 +17,12 @@ async def referenced_vpc(attempt: Attempt, declared: Declared) -> str | None:
         raise ProblemError(problem) from error
 
 
-async def vpc_for_new_group(attempt: Attempt, declared: Declared) -> str:
+async def vpc_for_new_group(attempt: Attempt, declared: Declared, recorded: str | None) -> str:
     """Where an earlier group or create went wins over the settings, which may have changed."""
     vpc_id = (
         declared.vpc_id
         or await referenced_vpc(attempt, declared)
-        or (attempt.status.intent or attempt.status).vpc_id
+        or recorded
         or attempt.context.settings.default_vpc_id
         or await attempt.ec2.read.default_vpc_id()
     )
@@ -29,3 +30,18 @@ async def vpc_for_new_group(attempt: Attempt, declared: Declared) -> str:
         message = f"{attempt.ec2.region} has no default VPC. Set spec.vpcID or --default-vpc-id."
         raise ProblemError(Problem(Reason.AWS_ERROR, message))
     return vpc_id
+
+
+async def vpc_mismatch(attempt: Attempt, declared: Declared, group: LiveGroup) -> Problem | None:
+    try:
+        vpc_id = await referenced_vpc(attempt, declared)
+    except ProblemError as error:  # the group exists, so its rules need not wait for this
+        attempt.problems.append(error.problem)
+        return None
+    if vpc_id in (None, group.vpc_id):
+        return None
+    return Problem(
+        Reason.IMMUTABLE_FIELD_CHANGED,
+        f"spec.vpcRef now gives {vpc_id}, but {group.id} is in {group.vpc_id}. EC2 cannot move a"
+        " group: remove spec.vpcRef, or use a new object for a new group.",
+    )

@@ -1,0 +1,72 @@
+"""Take over a group that exists. That writes three tags, and no rule."""
+
+from sg_operator.ec2.errors import AwsError, Fault
+from sg_operator.kube.events import Event
+from sg_operator.model.adoption import Adoption
+from sg_operator.model.declared import Declared
+from sg_operator.model.identity import identity_mismatch
+from sg_operator.model.live import LiveGroup, Owner
+from sg_operator.model.observed import without_previewed_group
+from sg_operator.model.problem import ProblemError, lagging
+from sg_operator.reconcile.attempt import Attempt
+from sg_operator.reconcile.create import create_in_doubt, new_identity
+from sg_operator.reconcile.locate import attach, recorded_group
+from sg_operator.reconcile.vpc import vpc_mismatch
+
+
+async def adoptable(attempt: Attempt, declared: Declared) -> LiveGroup | None:
+    """The group that the spec may take over. None means that one is to be created."""
+    group = await _find(attempt, declared, declared.adopt) if declared.adopt else None
+    if group is None or declared.adopt is None:
+        attempt.status = without_previewed_group(attempt.status)
+        if declared.adopt and declared.adopt.group_id:
+            raise ProblemError(declared.adopt.not_found(attempt.ec2.region))
+        return None
+    if problem := (
+        declared.adopt.conflict(group.id, _holder(attempt, group), attempt.owner)
+        or identity_mismatch(declared, group)
+        or await vpc_mismatch(attempt, declared, group)
+    ):
+        attempt.status = without_previewed_group(attempt.status)
+        raise ProblemError(problem)
+    return group
+
+
+async def adopt(attempt: Attempt, adoption: Adoption, group: LiveGroup) -> LiveGroup:
+    """Return the group as read afterwards. Tags have no compare-and-swap: another may have won."""
+    if attempt.status.intent and group.owner != attempt.owner:
+        raise ProblemError(create_in_doubt(attempt.status.intent))
+    await attempt.ensure_finalizer()
+    await attempt.save_if_unedited()
+
+    # No await lies between this check and the claim, so of two objects here only one gets past.
+    journal = attempt.context.journals.of(group.id)
+    if problem := adoption.conflict(group.id, _holder(attempt, group), attempt.owner):
+        raise ProblemError(problem)
+    journal.claimed(attempt.owner)
+    try:
+        await attempt.ec2.write.put_tags(group.id, attempt.owner.tags)
+    except AwsError as error:
+        if error.fault is not Fault.IN_DOUBT:
+            journal.claimed(None)
+        raise ProblemError(error.problem(f"adopt {group.id}")) from error
+    attempt.events.append(Event("Adopted", f'Adopted {group.id} ("{group.name}").'))
+    await attach(attempt, group)
+    if current := await recorded_group(attempt, group.id):
+        return current
+    raise ProblemError(lagging(f"{group.id} was deleted as soon as it was adopted."))
+
+
+async def _find(attempt: Attempt, declared: Declared, adoption: Adoption) -> LiveGroup | None:
+    read = attempt.ec2.read
+    if adoption.group_id:
+        group = (await read.groups_by_id([adoption.group_id])).get(adoption.group_id)
+    else:
+        group = await read.group_named(*await new_identity(attempt, declared))
+    if group is None or (journal := attempt.context.journals.of(group.id)).absent:
+        return None
+    return journal.group(group)
+
+
+def _holder(attempt: Attempt, group: LiveGroup) -> Owner | None:
+    return attempt.context.journals.of(group.id).claimant or group.owner
