@@ -3,6 +3,7 @@
 import click
 
 from sg_operator.cli.run import run
+from sg_operator.cli.validate import validate
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -12,3 +13,4 @@ def main() -> None:
 
 
 main.add_command(run)
+main.add_command(validate)

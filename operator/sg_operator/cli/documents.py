@@ -1,0 +1,241 @@
+"""YAML and JSON as kubectl reads them, with the line of every key and item.
+
+Values are built from the parser's events. PyYAML's own loader types scalars differently from
+kubectl, drops repeated keys, and recurses without a limit.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import yaml
+
+MAX_DEPTH = 100
+MAX_VALUES = 1_000_000  # in one file, with aliases expanded
+
+_WORDS: dict[str, bool | None] = {
+    spelling: meaning
+    for meaning, words in ((True, "y yes on true"), (False, "n no off false"), (None, "~ null"))
+    for word in words.split()
+    for spelling in (word, word.title(), word.upper())
+} | {"": None}
+# Longer runs of digits overflow Go's integers, and are floats there too.
+_INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,16}|0[oO][0-7]{1,22}|0[bB][01]{1,64})")
+_OCTAL = re.compile(r"[-+]?0[0-7]{0,22}")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+_TYPED = {f"tag:yaml.org,2002:{each}" for each in ("int", "float", "bool", "null")}
+_JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
+_JSON_ESCAPE = re.compile(rb"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
+
+
+class DocumentError(Exception):
+    def __init__(self, line: int | None, message: str) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class Clash(NamedTuple):
+    """A key with two values, of which a reader would drop one."""
+
+    key: str
+    line: int
+    message: str
+
+
+class Fields(dict[str, Any]):
+    def __init__(self) -> None:
+        self.lines: dict[str, int] = {}
+        self.clashes: list[Clash] = []
+
+
+class Items(list[Any]):
+    def __init__(self) -> None:
+        self.lines: list[int] = []
+
+
+def read_documents(data: bytes) -> Iterator[tuple[int, Any]]:
+    """Each document that is not empty, with its first line. Raises DocumentError."""
+    builder = _Builder(yaml.parse(_json_as_yaml(data), Loader=yaml.CSafeLoader))
+    try:
+        yield from builder.documents()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        message = f"not valid YAML or JSON: {error.problem}"
+        if error.context and error.context_mark:
+            message += f", {error.context} that starts on line {error.context_mark.line + 1}"
+        raise DocumentError(line, message) from error
+    except yaml.reader.ReaderError as error:
+        line = data.count(b"\n", 0, error.position) + 1
+        raise DocumentError(line, f"{error.reason}: save the file as UTF-8 text") from error
+
+
+def line_of(value: Any, path: str, line: int) -> int:
+    """The line of a field such as `spec.tags[0].key`, or of its nearest parent that is written."""
+    rest = f".{path}"
+    while rest:
+        if isinstance(value, Items) and (index := re.match(r"\[([0-9]+)\]", rest)):
+            line, value, rest = (
+                value.lines[int(index[1])],
+                value[int(index[1])],
+                rest[index.end() :],
+            )
+            continue
+        if not isinstance(value, Fields):
+            break
+        # A key can itself hold dots, so the longest that fits is meant.
+        ends = [each.start() for each in re.finditer(r"[.\[\]]|\Z", rest[:1000])]
+        key = next((rest[1:end] for end in reversed(ends) if rest[1:end] in value), None)
+        if key is None:
+            break
+        line, value, rest = value.lines[key], value[key], rest[len(key) + 1 :].removeprefix("]")
+    return line
+
+
+def clashes_in(value: Any, path: str = "") -> Iterator[tuple[str, Clash]]:
+    if isinstance(value, Fields):
+        prefix = f"{path}." if path else ""
+        yield from ((prefix + each.key, each) for each in value.clashes)
+        for key, each in value.items():
+            yield from clashes_in(each, prefix + key)
+    elif isinstance(value, Items):
+        for index, each in enumerate(value):
+            yield from clashes_in(each, f"{path}[{index}]")
+
+
+def _json_as_yaml(data: bytes) -> bytes:
+    """Respell what JSON has and YAML lacks: surrogate pairs, and one object after another."""
+    if not _JSON_START.match(data):
+        return data
+    data = _JSON_ESCAPE.sub(
+        lambda match: json.loads(b'"%b"' % match[1]).encode() if match[1] else match[0], data
+    )
+    return re.sub(rb"(\}\s*\n)\{", rb"\1--- {", data)
+
+
+class _Anchored(NamedTuple):
+    value: Any
+    size: int
+    height: int
+
+
+class _Builder:
+    def __init__(self, events: Iterator[Any]) -> None:
+        self._events = events
+        self._anchors: dict[str, _Anchored] = {}
+        self._values = 0
+        self._deepest = 0  # within the value that is being built
+
+    def documents(self) -> Iterator[tuple[int, Any]]:
+        for event in self._events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                self._anchors.clear()
+                root = next(self._events)
+                if (value := self._value(root, 0)) is not None:
+                    yield _line(root), value
+
+    def _value(self, event: Any, depth: int) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            if (anchored := self._anchors.get(event.anchor or "")) is None:
+                message = f"*{event.anchor} needs a complete &{event.anchor} above it"
+                raise DocumentError(_line(event), f"{message}, in the same document")
+            self._count(event, anchored.size, depth + anchored.height)
+            return anchored.value
+        before, outer, self._deepest = self._values, self._deepest, depth
+        self._count(event, 1, depth)
+        if isinstance(event, yaml.ScalarEvent):
+            value = _scalar(event)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = self._items(depth + 1)
+        else:
+            value = self._fields(depth + 1)
+        if event.anchor:
+            size, height = self._values - before, self._deepest - depth
+            self._anchors[event.anchor] = _Anchored(value, size, height)
+        self._deepest = max(outer, self._deepest)
+        return value
+
+    def _count(self, event: Any, values: int, depth: int) -> None:
+        self._values += values
+        self._deepest = max(self._deepest, depth)
+        if depth > MAX_DEPTH:
+            raise DocumentError(_line(event), f"nested more than {MAX_DEPTH} deep: flatten it")
+        if self._values > MAX_VALUES:
+            message = f"more than {MAX_VALUES:,} values, with aliases expanded: split the file"
+            raise DocumentError(_line(event), message)
+
+    def _items(self, depth: int) -> Items:
+        items = Items()
+        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
+            items.lines.append(_line(event))
+            items.append(self._value(event, depth))
+        return items
+
+    def _fields(self, depth: int) -> Fields:
+        fields = Fields()
+        written: dict[str, int] = {}
+        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
+            line = _line(event)
+            key = _key(self._value(event, depth), line)
+            value = self._value(next(self._events), depth)
+            if key == "<<" and not getattr(event, "style", None):
+                _merge(fields, value, line)
+                continue
+            if key in written:
+                message = f"repeated key, first on line {written[key]}: keep one"
+                hint = ", or put --- between two objects" if depth == 1 else ""
+                fields.clashes.append(Clash(key, line, message + hint))
+            fields[key] = value
+            fields.lines[key] = written[key] = line
+        return fields
+
+
+def _merge(fields: Fields, value: Any, line: int) -> None:
+    merged = Fields()
+    for source in reversed(value) if isinstance(value, Items) else [value]:
+        if not isinstance(source, Fields):
+            raise DocumentError(line, "<< merges only mappings: give it one, or a list of them")
+        merged.update(source)
+        merged.lines.update(source.lines)
+        merged.clashes += source.clashes
+    # YAML lets the earlier key win, and kubectl the merge.
+    message = "the << below gives this key another value: put a single << first in the mapping"
+    fields.clashes += merged.clashes
+    fields.clashes += [
+        Clash(key, fields.lines[key], message)
+        for key, each in merged.items()
+        if fields.get(key, each) != each
+    ]
+    fields.update(merged)
+    fields.lines.update(merged.lines)
+
+
+def _key(value: Any, line: int) -> str:
+    if isinstance(value, Fields | Items):
+        raise DocumentError(line, "a key must be text: if this is a template, render it first")
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _scalar(event: yaml.ScalarEvent) -> Any:
+    text = event.value
+    if event.tag == "tag:yaml.org,2002:binary":
+        raise DocumentError(_line(event), "!!binary is not supported: write the text itself")
+    if event.tag not in _TYPED and (event.style or event.tag):
+        return text
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] not in "+-.0123456789":
+        return text
+    digits = text.replace("_", "")
+    if _OCTAL.fullmatch(digits):
+        return int(digits, 8)
+    if _INTEGER.fullmatch(digits) or re.fullmatch(r"[-+]?[1-9][0-9]{0,18}", digits):
+        return int(digits, 0)
+    if _NOT_FINITE.fullmatch(text):
+        return float(text.replace(".", ""))
+    return float(digits) if _FLOAT.fullmatch(digits) else text
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1

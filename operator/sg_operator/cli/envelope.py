@@ -1,0 +1,91 @@
+"""What the API server checks around a spec: an object's top-level keys and its metadata."""
+
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from sg_operator.model.declared import FieldError
+from sg_operator.model.formats import LabelKey, LabelValue, Namespace, ObjectName
+
+_MAX_ANNOTATION_BYTES = 256 * 1024
+
+OBJECT_KEYS = ("apiVersion", "kind", "metadata", "spec", "status")
+LIST_KEYS = ("apiVersion", "kind", "metadata", "items")
+_METADATA_KEYS = (
+    *("name", "namespace", "labels", "annotations", "finalizers", "ownerReferences"),
+    *("generateName", "uid", "resourceVersion", "generation", "managedFields", "selfLink"),
+    *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
+)
+_NAME = TypeAdapter[str](ObjectName)
+_NAMESPACE = TypeAdapter[str](Namespace)
+_KEY = TypeAdapter[str](LabelKey)
+_VALUE = TypeAdapter[str](LabelValue)
+NAMESPACE_REMEDY = "write up to 63 lower-case letters, digits and -"
+
+
+def is_namespace(value: object) -> bool:
+    return _fits(_NAMESPACE, value)
+
+
+def unknown_keys(
+    fields: Mapping[str, Any], known: tuple[str, ...], prefix: str = ""
+) -> Iterator[FieldError]:
+    for key in fields:
+        if key not in known:
+            close = get_close_matches(key[:50], known, n=1)
+            remedy = f"write {close[0]}" if close else "correct its spelling or its indentation"
+            yield FieldError(prefix + key, f"unknown field: {remedy}, or remove it")
+
+
+def metadata_errors(metadata: object) -> Iterator[FieldError]:
+    if not isinstance(metadata, Mapping):
+        yield FieldError("metadata", "write a mapping with the object's name")
+        return
+    yield from unknown_keys(metadata, _METADATA_KEYS, "metadata.")
+    if metadata.get("name") is None:
+        yield FieldError("metadata.name", "this field is required: add it")
+    elif not _fits(_NAME, metadata["name"]):
+        remedy = "write a string of up to 253 lower-case letters, digits, - and ."
+        yield FieldError("metadata.name", f"{remedy} (the name in EC2 goes in spec.name)")
+    if metadata.get("namespace") not in (None, "") and not is_namespace(metadata["namespace"]):
+        yield FieldError("metadata.namespace", f"{NAMESPACE_REMEDY}, as a string")
+    for field in ("finalizers", "ownerReferences"):
+        if not isinstance(metadata.get(field), list | None):
+            yield FieldError(f"metadata.{field}", "write a list")
+    for field in ("labels", "annotations"):
+        if isinstance(entries := metadata.get(field), Mapping):
+            yield from _entry_errors(field, entries)
+        elif entries is not None:
+            yield FieldError(f"metadata.{field}", "write a mapping")
+    annotations = strings(metadata.get("annotations")).items()
+    if sum(len(f"{key}{value}".encode()) for key, value in annotations) > _MAX_ANNOTATION_BYTES:
+        yield FieldError("metadata.annotations", "too long: keep them within 256 KiB in all")
+
+
+def strings(entries: object) -> dict[str, str]:
+    """The labels or annotations that are well formed. A null is stored as an empty string."""
+    pairs = entries.items() if isinstance(entries, Mapping) else ()
+    return {key: value or "" for key, value in pairs if isinstance(value, str | None)}
+
+
+def _entry_errors(field: str, entries: Mapping[str, Any]) -> Iterator[FieldError]:
+    for key, value in entries.items():
+        path = f"metadata.{field}[{key}]"
+        prefix, _, name = key.rpartition("/")
+        spelling = key if field == "labels" else key.lower()
+        if not _fits(_KEY, spelling) or len(name) > 63 or len(prefix) > 253:
+            yield FieldError(path, "write a key such as example.com/tier, of up to 63 after the /")
+        elif not isinstance(value, str | None):
+            yield FieldError(path, "write a string; a number or a boolean needs quotes")
+        elif field == "labels" and not _fits(_VALUE, value or ""):
+            yield FieldError(path, "write up to 63 letters, digits, -, _ and .")
+
+
+def _fits(form: TypeAdapter[str], value: object) -> bool:
+    try:
+        form.validate_python(value, strict=True)
+    except ValidationError:
+        return False
+    return True

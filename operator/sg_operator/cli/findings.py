@@ -1,0 +1,52 @@
+"""Errors and warnings about manifests, each with its file, line and field."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+import click
+
+_MAX_SHOWN = 100
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+
+
+class Finding(NamedTuple):
+    severity: Severity
+    file: str
+    line: int | None
+    field: str  # empty if it is about the file or the whole object
+    message: str
+
+    @property
+    def place(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, (self.place, self.severity, self.field, self.message)))
+
+
+def errors_among(findings: Sequence[Finding]) -> list[Finding]:
+    return [each for each in findings if each.severity is Severity.ERROR]
+
+
+def show_findings(findings: Sequence[Finding]) -> None:
+    """On standard error, errors last and never crowded out by warnings."""
+    for severity, colour in ((Severity.WARNING, "yellow"), (Severity.ERROR, "red")):
+        alike = [each for each in findings if each.severity is severity]
+        for each in alike[:_MAX_SHOWN]:
+            click.secho(printable(str(each)), fg=colour, err=True)
+        if hidden := len(alike[_MAX_SHOWN:]):
+            click.echo(f"... and {counted(hidden, f'more {severity}')}", err=True)
+
+
+def printable(text: str) -> str:
+    """One line that cannot steer a terminal."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

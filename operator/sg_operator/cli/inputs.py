@@ -1,0 +1,69 @@
+"""The flags that name manifests, for every command that reads them."""
+
+from collections.abc import Callable, Sequence
+
+import click
+
+from sg_operator.cli.envelope import NAMESPACE_REMEDY, is_namespace
+from sg_operator.cli.findings import Finding, Severity, counted, show_findings
+from sg_operator.cli.manifests import Manifests, read_manifests
+from sg_operator.cli.options import Command
+from sg_operator.cli.progress import progress
+from sg_operator.model.names import KIND
+
+
+def manifest_options(command: Command) -> Command:
+    """Gives the command `files`, `more_files` and `namespace`."""
+    options: list[Callable[[Command], Command]] = [
+        click.option(
+            "-f",
+            "--filename",
+            "files",
+            multiple=True,
+            metavar="PATH...",
+            help="Files, folders (searched for .yaml, .yml and .json), or - for standard input.",
+        ),
+        # So that a shell's pattern can follow one -f.
+        click.argument("more_files", nargs=-1, metavar=""),
+        click.option(
+            "-n",
+            "--namespace",
+            default="default",
+            show_default=True,
+            type=_namespace,
+            metavar="NAME",
+            help="The namespace of objects that name none.",
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def read_input(paths: Sequence[str], namespace: str) -> Manifests:
+    """Input without a SecurityGroup is an error: it is what a failed `helm template |` gives."""
+    if not paths:
+        raise click.UsageError("Give the manifests with -f PATH, or -f - for standard input.")
+    with progress() as show:
+        show("Reading manifests")
+        found = read_manifests(paths, namespace)
+    if not (found.groups or found.errors):
+        place = ", ".join("<stdin>" if each == "-" else each for each in paths)
+        message = f"there is no {KIND} here: check the path, or the command that feeds it"
+        found.findings.append(Finding(Severity.ERROR, place, None, "", message))
+    return found
+
+
+def valid_input(paths: Sequence[str], namespace: str) -> Manifests:
+    """Show what was found on standard error, and exit with 1 if any of it is an error."""
+    found = read_input(paths, namespace)
+    show_findings(found.findings)
+    if found.errors:
+        raise click.ClickException(f"{counted(len(found.errors), 'error')} in the manifests.")
+    return found
+
+
+def _namespace(text: str) -> str:
+    if not is_namespace(text):
+        raise ValueError(f'"{text}" is not a namespace: {NAMESPACE_REMEDY}')
+    return text

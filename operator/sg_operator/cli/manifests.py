@@ -1,0 +1,248 @@
+"""Reads the objects in files, folders and standard input, and checks them without a cluster."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sg_operator.cli import envelope
+from sg_operator.cli.documents import (
+    DocumentError,
+    Fields,
+    Items,
+    clashes_in,
+    line_of,
+    read_documents,
+)
+from sg_operator.cli.findings import Finding, Severity, errors_among
+from sg_operator.model.declared import Declared, FieldError, InvalidSpecError
+from sg_operator.model.handling import Handling
+from sg_operator.model.key import Key
+from sg_operator.model.names import ACK_GROUP, API_VERSION, GROUP, KIND
+from sg_operator.model.normalise import normalise
+
+MAX_FILE_BYTES = 16 * 1024 * 1024
+_SUFFIXES = (".yaml", ".yml", ".json")
+_STDIN = "<stdin>"
+
+
+class Source(NamedTuple):
+    """An object as it is written."""
+
+    file: str
+    line: int
+    body: Any
+
+    def error(self, path: str, message: str) -> Finding:
+        line = line_of(self.body, path, self.line)
+        return Finding(Severity.ERROR, self.file, line, path, message)
+
+    def warning(self, path: str, message: str) -> Finding:
+        return self.error(path, message)._replace(severity=Severity.WARNING)
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    """A valid SecurityGroup."""
+
+    key: Key
+    labels: Mapping[str, str]
+    declared: Declared
+    handling: Handling
+    source: Source
+
+
+@dataclass(slots=True)
+class Manifests:
+    groups: list[Manifest] = field(default_factory=list)  # in written order
+    findings: list[Finding] = field(default_factory=list)
+    vpc_ids: dict[Key, str] = field(default_factory=dict)  # of ACK VPC objects that have a status
+    skipped: int = 0  # objects of other kinds
+
+    @property
+    def errors(self) -> list[Finding]:
+        return errors_among(self.findings)
+
+
+def read_manifests(paths: Iterable[str], namespace: str = "default") -> Manifests:
+    """`-` is standard input. Whatever is wrong with the input is in the result's findings."""
+    reader = _Reader(namespace)
+    for path in paths:
+        reader.read_path(path)
+    found = reader.found
+    found.findings = list(dict.fromkeys(found.findings))
+    return found
+
+
+class _Reader:
+    def __init__(self, namespace: str) -> None:
+        self.found = Manifests()
+        self._namespace = namespace
+        self._files: set[str] = set()
+        self._sources: dict[Key, Source] = {}
+        self._kinds: dict[str, Callable[[Source], None]] = {KIND: self._security_group}
+
+    def read_path(self, path: str) -> None:
+        for file in self._files_in(path) if path != "-" and Path(path).is_dir() else [path]:
+            identity = file if file == "-" else os.path.realpath(file)
+            if identity not in self._files:
+                self._files.add(identity)
+                self._read_file(file)
+
+    def _files_in(self, folder: str) -> Iterator[str]:
+        for parent, folders, names in os.walk(folder, onerror=self._unreadable):
+            folders[:] = sorted(each for each in folders if not each.startswith("."))
+            for name in sorted(names):
+                if name.lower().endswith(_SUFFIXES) and not name.startswith("."):
+                    yield str(Path(parent, name))
+
+    def _read_file(self, path: str) -> None:
+        name = _STDIN if path == "-" else path
+        try:
+            for line, body in read_documents(_content(path)):
+                self._object(Source(name, line, body))
+        except OSError as error:
+            self._unreadable(error, name)
+        except DocumentError as error:
+            self.found.findings.append(Finding(Severity.ERROR, name, error.line, "", str(error)))
+
+    def _unreadable(self, error: OSError, name: str = "") -> None:
+        message = f"cannot read it: {error.strerror}"
+        self.found.findings.append(
+            Finding(Severity.ERROR, name or error.filename, None, "", message)
+        )
+
+    def _object(self, source: Source) -> None:
+        """The one place that tells kinds apart."""
+        if errors := list(_type_errors(source.body)):
+            return self._refuse(source, errors)
+        api_version, kind = source.body["apiVersion"], source.body["kind"]
+        group = api_version.rpartition("/")[0]
+        if api_version == API_VERSION and kind in self._kinds:
+            self._refuse_clashes(source, deep=True)
+            return self._kinds[kind](source)
+        # Two objects that lack a --- between them show as repeated keys, whatever their kinds.
+        self._refuse_clashes(source, deep=False)
+        if kind == "List" or (kind.endswith("List") and "items" in source.body):
+            return self._list(source)
+        if error := self._near_miss(api_version, kind):
+            return self._refuse(source, [error])
+        if kind in self._kinds:
+            message = f"skipped: this {kind} belongs to {group}, not to {GROUP}"
+            self.found.findings.append(source.warning("apiVersion", message))
+        if (group, kind) == (ACK_GROUP, "VPC"):
+            self._vpc(source.body)
+        self.found.skipped += 1
+        return None
+
+    def _near_miss(self, api_version: str, kind: str) -> FieldError | None:
+        group = api_version.rpartition("/")[0]
+        if api_version == API_VERSION:
+            return FieldError("kind", f"unknown kind: write {' or '.join(self._kinds)}")
+        if group == ACK_GROUP and _alike(kind, KIND):
+            return FieldError(
+                "apiVersion",
+                f"this is ACK's object: write {API_VERSION}. If its group is live, first set ACK's"
+                " object to retain and delete it, then adopt the group (see export --from-ack)",
+            )
+        ours = "sg-operator" in api_version.lower() or _alike(group, GROUP)
+        if ours or ("." not in group and any(_alike(kind, each) for each in self._kinds)):
+            return FieldError("apiVersion", f"unknown API version: write {API_VERSION}")
+        if api_version == "v1" and "list" in kind.lower():
+            return FieldError("kind", "unknown kind: write List")
+        return None
+
+    def _list(self, source: Source) -> None:
+        self._refuse(source, envelope.unknown_keys(source.body, envelope.LIST_KEYS))
+        items = source.body.get("items")
+        if isinstance(items, Items):
+            for line, item in zip(items.lines, items, strict=True):
+                self._object(Source(source.file, line, item))
+        elif items is not None:
+            self._refuse(source, [FieldError("items", "write a list")])
+
+    def _security_group(self, source: Source) -> None:
+        metadata = source.body.get("metadata")
+        errors = [
+            *envelope.unknown_keys(source.body, envelope.OBJECT_KEYS),
+            *envelope.metadata_errors(metadata),
+        ]
+        metadata = _mapping(metadata)
+        spec = {} if source.body.get("spec") is None else source.body["spec"]
+        handling = Handling.of(_mapping(spec), envelope.strings(metadata.get("annotations")))
+        errors += handling.errors
+        try:
+            declared = normalise(spec)
+        except InvalidSpecError as invalid:
+            declared = Declared()
+            errors += invalid.errors
+
+        key = self._key(metadata)
+        if key and (first := self._sources.setdefault(key, source)) is not source:
+            errors.append(FieldError("metadata.name", f"{key} is also at {first}: keep one"))
+        self._refuse(source, errors)
+        for warning in declared.warnings:
+            path, _, message = warning.partition(": ")
+            self.found.findings.append(source.warning(path, message))
+        self.found.findings += (
+            source.warning("metadata.annotations", w) for w in handling.warnings
+        )
+        if key and not errors and not any(clashes_in(source.body)):
+            labels = envelope.strings(metadata.get("labels"))
+            self.found.groups.append(Manifest(key, labels, declared, handling, source))
+
+    def _vpc(self, body: Fields) -> None:
+        vpc_id = _mapping(body.get("status")).get("vpcID")
+        if (key := self._key(_mapping(body.get("metadata")))) and isinstance(vpc_id, str):
+            self.found.vpc_ids[key] = vpc_id
+
+    def _key(self, metadata: Mapping[str, Any]) -> Key | None:
+        namespace, name = metadata.get("namespace") or self._namespace, metadata.get("name")
+        named = isinstance(namespace, str) and isinstance(name, str)
+        return Key(namespace, str(name)) if named else None
+
+    def _refuse(self, source: Source, errors: Iterable[FieldError]) -> None:
+        findings = [source.error(each.path, each.message) for each in errors]
+        self.found.findings += sorted(findings, key=lambda each: each.line or 0)
+
+    def _refuse_clashes(self, source: Source, deep: bool) -> None:
+        clashes = clashes_in(source.body) if deep else ((c.key, c) for c in source.body.clashes)
+        self.found.findings += (
+            Finding(Severity.ERROR, source.file, clash.line, path, clash.message)
+            for path, clash in clashes
+        )
+
+
+def _content(path: str) -> bytes:
+    if path == "-":
+        data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+    else:
+        with Path(path).open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    if len(data) > MAX_FILE_BYTES:
+        raise DocumentError(None, f"larger than {MAX_FILE_BYTES >> 20} MiB: split it")
+    return data
+
+
+def _type_errors(body: object) -> Iterator[FieldError]:
+    if not isinstance(body, Fields):
+        remedy = "write a mapping with apiVersion and kind; several go in a kind: List"
+        yield FieldError("", f"not a Kubernetes object: {remedy}")
+        return
+    for key in ("apiVersion", "kind"):
+        if not (isinstance(body.get(key), str) and body[key]):
+            yield FieldError(key, "every object needs this field, as a string: check its spelling")
+
+
+def _mapping(value: object) -> Mapping[str, Any]:
+    return value if isinstance(value, Mapping) else {}
+
+
+def _alike(written: str, known: str) -> bool:
+    return SequenceMatcher(None, written[:100].lower(), known.lower()).ratio() >= 0.88
