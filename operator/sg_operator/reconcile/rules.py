@@ -191,7 +191,7 @@ class RuleSync:
                 problems.append(Problem(Reason.NOT_CONVERGING, message))
             elif self._holders(each, plan):
                 held.append(each.rule)
-        if self._forms_in_doubt and (plan.remove or plan.describe):
+        if self._forms_in_doubt and (plan.remove or plan.describe) and not (problems or held):
             problems.append(
                 lagging(
                     "A rule was modified in place that EC2's reads may not show yet, so declared"
