@@ -13,6 +13,10 @@ consistencyWindow: 300
 defaultVpcId: ""
 # Tags for every group, such as {team: platform}.
 defaultTags: {}
+# Delete or Retain: what deleting an object does to its group, unless it says so or adopted it.
+defaultDeletionPolicy: Delete
+# If true, every group is only observed, and deletions wait.
+paused: false
 # Where the pod serves /metrics, /healthz and /readyz.
 listen: 0.0.0.0:8080
 # json or text.

@@ -44,6 +44,12 @@ spec:
             - {{ print "--consistency-window=" .Values.consistencyWindow | quote }}
             - {{ print "--log-format=" .Values.logFormat | quote }}
             - {{ print "--log-level=" .Values.logLevel | quote }}
+            {{- with .Values.defaultDeletionPolicy }}
+            - {{ print "--default-deletion-policy=" . | quote }}
+            {{- end }}
+            {{- if .Values.paused }}
+            - --paused
+            {{- end }}
             {{- with .Values.defaultVpcId }}
             - {{ print "--default-vpc-id=" . | quote }}
             {{- end }}
