@@ -14,6 +14,7 @@ from tests.specs import ACCEPTED, REFUSED, REFUSED_BY_OPERATOR, described
 
 IDENTITY = {"name": "orders", "description": "Orders service", "vpcID": specs.VPC}
 OTHER = {"name": "billing", "description": "Billing", "vpcID": "vpc-0bbb0000000000002"}
+OTHER_GROUP = "sg-0bbb0000000000002"
 
 
 def manifest(name, spec):
@@ -142,3 +143,32 @@ def test_a_mismatch_that_got_past_blocks_neither_other_edits_nor_its_correction(
 
 def test_the_identity_is_fixed_while_status_has_yet_to_show_it(edit):
     assert "spec.vpcID" in edit(IDENTITY, {"owned": True})(OTHER)
+
+
+def adopting(group_id):
+    return {"adopt": {"groupID": group_id}, "mode": "Enforce"}
+
+
+@pytest.mark.parametrize("written", [adopting(specs.GROUP), {}], ids=["adopted", "created"])
+def test_an_owner_can_adopt_only_the_group_that_it_has(edit, written):
+    refusal = edit(written, {"owned": True, "id": specs.GROUP})
+    message = refusal(adopting(OTHER_GROUP))
+    assert "spec.adopt.groupID" in message
+    assert "restore the value in status.id" in message
+    assert refusal(adopting(specs.GROUP)) == ""
+    assert refusal({"adopt": {"byName": True}, "mode": "Observe"}) == ""
+    assert refusal({}) == ""
+
+
+def test_a_previewed_adoption_can_be_pointed_at_another_group(edit):
+    refusal = edit(adopting(specs.GROUP), {"owned": False, "id": specs.GROUP})
+    assert refusal(adopting(OTHER_GROUP)) == ""
+
+
+@pytest.mark.parametrize("owned", [True, False], ids=["owned", "not owned"])
+def test_a_vpc_reference_is_fixed_once_the_group_is_owned(edit, owned):
+    main, other = ({"vpcRef": {"from": {"name": name}}} for name in ("main", "other"))
+    refusal = edit(main, {"owned": owned, **IDENTITY})
+    assert ("spec.vpcRef" in refusal(other)) == owned
+    assert refusal(main | specs.ipv4()) == ""
+    assert refusal({"vpcID": specs.VPC}) == ""

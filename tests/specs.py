@@ -71,6 +71,14 @@ def tags(*pairs):
     return {"tags": [{"key": key, "value": value} for key, value in pairs]}
 
 
+def adopt(**fields):
+    return {"adopt": fields, "mode": "Observe"}
+
+
+def keep(**fields):
+    return {"keepRules": [fields]}
+
+
 def hosts(count):
     return [{"cidrIP": f"10.0.{index // 256}.{index % 256}/32"} for index in range(count)]
 
@@ -99,6 +107,21 @@ _FULL = [rule("tcp", port, ipRanges=hosts(1000)) for port in (80, 81)]
 
 ACCEPTED = {
     "empty spec": Accepted({}, []),
+    **{
+        title: Accepted(spec, [])
+        for title, spec in {
+            "adopt by ID": adopt(groupID=GROUP),
+            "adopt by ID and not by name": adopt(groupID=GROUP, byName=False),
+            "adopt by name from an owner": adopt(byName=True, **{"from": "Prod_1/shop/web.v2"}),
+            "adopt the default group": adopt(byName=True) | {"name": "default"},
+            "enforce and retain": {"mode": "Enforce", "deletionPolicy": "Retain"},
+            "observe and delete": {"mode": "Observe", "deletionPolicy": "Delete"},
+            "null sharing fields": dict.fromkeys(["adopt", "mode", "deletionPolicy", "keepRules"]),
+            "keep by description": keep(description="elbv2.k8s.aws/*=?"),
+            "keep the undescribed": keep(description=""),
+            "keep by group and direction": keep(groupID=GROUP, direction="egress"),
+        }.items()
+    },
     "empty lists": Accepted({"tags": [], "ingressRules": [], "egressRules": []}, []),
     "null fields": Accepted(
         dict.fromkeys(["name", "description", "vpcID", "tags", "ingressRules", "egressRules"]), []
@@ -208,6 +231,8 @@ ACCEPTED = {
 _MATCH = "should match"
 _TYPE = "must be of type"
 _REQUIRED = "Required value"
+_CHOICE = "Unsupported value"
+_KEEP = "spec.keepRules[0]"
 _FROM, _TO = f"{RULE}.fromPort", f"{RULE}.toPort"
 _IPV4, _IPV6 = f"{RULE}.ipRanges[0]", f"{RULE}.ipv6Ranges[0]"
 _PAIR, _LIST = f"{RULE}.userIDGroupPairs[0]", f"{RULE}.prefixListIDs[0]"
@@ -395,6 +420,29 @@ REFUSED = {
         )
         for key in ["ingressRules", "egressRules"]
     },
+    "adopt without a mode": Refused({"adopt": {"byName": True}}, "spec.mode", "set Observe"),
+    **{
+        f"adopt {fields}": Refused(adopt(**fields), "spec.adopt", "either groupID or byName")
+        for fields in [{}, {"byName": False}, {"groupID": GROUP, "byName": True}]
+    },
+    "adopt a name as an ID": Refused(adopt(groupID="web"), "spec.adopt.groupID", "sg-", _MATCH),
+    **{
+        f"adopt from {owner}": Refused(
+            adopt(byName=True, **{"from": owner}), "spec.adopt.from", "cluster/namespace/", _MATCH
+        )
+        for owner in ["shop/web", "prod/shop/web/1", "prod//web"]
+    },
+    "mode in lower case": Refused({"mode": "observe"}, "spec.mode", "Observe", _CHOICE),
+    "unknown deletion policy": Refused(
+        {"deletionPolicy": "Orphan"}, "spec.deletionPolicy", "Retain", _CHOICE
+    ),
+    **{
+        f"keep {fields}": Refused(keep(**fields), _KEEP, "give description or groupID")
+        for fields in [{}, {"direction": "ingress"}]
+    },
+    "keep an unknown direction": Refused(
+        keep(description="*", direction="in"), f"{_KEEP}.direction", "ingress", _CHOICE
+    ),
     "misspelt list": _unknown({"ingresRules": []}, "spec.ingresRules"),
     "Python's name for a field": _unknown({"vpc_id": VPC}, "spec.vpc_id"),
     "misspelt port": _unknown(ingress(rule("tcp", 80) | {"toport": 90}), f"{RULE}.toport"),
@@ -410,6 +458,7 @@ REFUSED_BY_OPERATOR = {
         f"{_PAIR}.groupSelector.matchExpressions[0]",
         "give values",
     ),
+    "misspelt group to keep": _unknown(keep(description="*", groupId=GROUP), f"{_KEEP}.groupId"),
     "misspelt group": _unknown(pair(groupId=GROUP), f"{_PAIR}.groupId"),
     "misspelt group beside a description": _unknown(
         pair(description="web", group="web"), f"{_PAIR}.group"

@@ -5,6 +5,7 @@ FINALIZER = "sg-operator.dev/finalizer"
 _RECOVERABLE = ["Progressing", "AccessDenied", "Throttled", "AWSError", "ReferenceNotFound"]
 _RECOVERABLE += ["NotConverging", "DeletionBlocked"]
 _STALLED = ["InvalidSpec", "QuotaExceeded", "OwnershipConflict", "ImmutableFieldChanged"]
+_STALLED += ["GroupNotFound"]
 _TRUE_CONDITION = (
     {"Synced": "Ready"}
     | dict.fromkeys(_RECOVERABLE, "Reconciling")
@@ -21,11 +22,12 @@ def ready(obj):
 
 
 def check_conditions(obj):
-    """Exactly one condition is true, the one that goes with the reason, and all are current."""
+    """Only the condition that goes with the reason is true, and all are current."""
     conditions = obj["status"]["conditions"]
     reason = ready(obj)["reason"]
     true = [(each["type"], each["reason"]) for each in conditions if each["status"] == "True"]
-    assert true == [(_TRUE_CONDITION[reason], reason)], conditions
+    expected = [] if reason == "ChangesPending" else [(_TRUE_CONDITION[reason], reason)]
+    assert true == expected, conditions
     assert ready(obj)["status"] == str(reason == "Synced"), conditions
     for each in conditions:
         assert each["observedGeneration"] == obj["metadata"]["generation"], conditions
