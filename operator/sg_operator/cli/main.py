@@ -2,6 +2,7 @@
 
 import click
 
+from sg_operator.cli.plan import plan
 from sg_operator.cli.run import run
 from sg_operator.cli.validate import validate
 
@@ -14,3 +15,4 @@ def main() -> None:
 
 main.add_command(run)
 main.add_command(validate)
+main.add_command(plan)

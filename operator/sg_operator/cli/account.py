@@ -1,0 +1,50 @@
+"""What `plan` reads from AWS. The number of calls grows with the VPCs, not with the objects."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from sg_operator.ec2.caller import Call
+from sg_operator.ec2.cloud import Cloud, default_session
+from sg_operator.model.key import Key
+from sg_operator.model.live import LiveGroup
+
+
+class Account:
+    """Remembers the answers that several objects need."""
+
+    def __init__(self, report: Callable[[Call], None]) -> None:
+        ec2 = Cloud(default_session(), report).ec2()
+        self.region = ec2.region
+        self.id = ec2.account
+        self.read = ec2.read
+        self._names: dict[str, dict[str, LiveGroup]] = {}
+        self._dual_stack: dict[str, bool] = {}
+        self._default_vpc: list[str | None] = []
+
+    async def groups_by_owner(self, cluster_name: str) -> dict[Key, list[LiveGroup]]:
+        owned = defaultdict(list)
+        for group in await self.read.groups_of_cluster(cluster_name):
+            if group.owner and group.owner.cluster == cluster_name:
+                owned[group.owner.key].append(group)
+        return dict(owned)
+
+    async def groups_by_name(self, vpc_id: str) -> dict[str, LiveGroup]:
+        """Names are in lower case, since EC2 keeps them unique whatever their case."""
+        if vpc_id not in self._names:
+            groups = await self.read.groups({"vpc-id": [vpc_id]})
+            self._names[vpc_id] = {group.name.lower(): group for group in groups}
+        return self._names[vpc_id]
+
+    async def missing_groups(self, group_ids: Iterable[str]) -> set[str]:
+        wanted = set(group_ids)
+        return wanted - (await self.read.groups_by_id(sorted(wanted))).keys()
+
+    async def default_vpc_id(self) -> str | None:
+        if not self._default_vpc:
+            self._default_vpc.append(await self.read.default_vpc_id())
+        return self._default_vpc[0]
+
+    async def is_dual_stack(self, vpc_id: str) -> bool:
+        if vpc_id not in self._dual_stack:
+            self._dual_stack[vpc_id] = await self.read.is_dual_stack(vpc_id)
+        return self._dual_stack[vpc_id]

@@ -1,0 +1,97 @@
+"""`sg-operator plan`"""
+
+import asyncio
+from itertools import count
+from typing import Any
+
+import click
+
+from sg_operator.cli import options
+from sg_operator.cli.account import Account
+from sg_operator.cli.findings import printable, show_findings
+from sg_operator.cli.forecast import Forecast, forecast
+from sg_operator.cli.inputs import manifest_options, read_input
+from sg_operator.cli.manifests import Manifests
+from sg_operator.cli.options import flag
+from sg_operator.cli.plan_json import as_json
+from sg_operator.cli.plan_text import as_markdown, as_text
+from sg_operator.cli.progress import progress
+from sg_operator.cli.usage import ExitOneCommand
+from sg_operator.ec2.cloud import AwsSetupError
+from sg_operator.ec2.errors import AwsError
+from sg_operator.model.settings import Settings
+
+_FORMATS = {"text": as_text, "json": as_json, "markdown": as_markdown}
+
+
+@click.command(cls=ExitOneCommand)
+@flag(
+    "--cluster-name",
+    required=True,
+    type=options.cluster_name,
+    metavar="NAME",
+    help="The operator's --cluster-name, by which its groups are found.",
+)
+@manifest_options
+@click.option(
+    "-o",
+    "--output",
+    default="text",
+    show_default=True,
+    type=click.Choice(list(_FORMATS)),
+    help="The form of the plan.",
+)
+@flag("--default-vpc-id", type=options.vpc_id, metavar="ID", help="As the operator has it.")
+@flag(
+    "--default-tags",
+    default="",
+    type=options.tags,
+    metavar="K=V,K=V",
+    help="As the operator has them.",
+)
+@flag(
+    "--rule-quota",
+    default=60,
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="The account's quota of inbound or outbound rules in a group.",
+)
+def plan(
+    files: tuple[str, ...],
+    more_files: tuple[str, ...],
+    namespace: str,
+    output: str,
+    rule_quota: int,
+    **settings: Any,
+) -> None:
+    """Show what applying manifests would change in EC2.
+
+    Only reads, and needs no cluster. References resolve among the files, then by ownership tags.
+    AWS is found the standard way: AWS_REGION, AWS_PROFILE and the SDK's credential chain.
+
+    Exits with 0 for no changes, 2 for changes and 1 for an error.
+
+    \b
+    Examples:
+      sg-operator plan --cluster-name prod -f groups/
+      helm template shop ./chart | sg-operator plan --cluster-name prod -n shop -f - -o markdown
+    """
+    found = read_input([*files, *more_files], namespace)
+    if found.errors:
+        result = Forecast(found.findings)
+    else:
+        result = _against_ec2(found, Settings(**settings), rule_quota)
+    show_findings(result.findings)
+    click.echo(_FORMATS[output](result))
+    raise click.exceptions.Exit(result.exit_code)
+
+
+def _against_ec2(found: Manifests, settings: Settings, rule_quota: int) -> Forecast:
+    calls = count(1)
+    try:
+        with progress() as show:
+            show("Reading EC2")
+            account = Account(lambda call: show(f"Reading EC2: call {next(calls)}, {call.action}"))
+            return asyncio.run(forecast(found, settings, account, rule_quota))
+    except (AwsSetupError, AwsError) as error:
+        raise click.ClickException(printable(str(error))) from error
