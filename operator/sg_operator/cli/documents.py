@@ -14,6 +14,7 @@ import yaml
 MAX_DEPTH = 100
 MAX_VALUES = 1_000_000  # in one file, with aliases expanded
 
+_TOO_DEEP = f"nested more than {MAX_DEPTH} deep: flatten it"
 _WORDS: dict[str, bool | None] = {
     spelling: meaning
     for meaning, words in ((True, "y yes on true"), (False, "n no off false"), (None, "~ null"))
@@ -62,6 +63,8 @@ def read_documents(data: bytes) -> Iterator[tuple[int, Any]]:
         yield from builder.documents()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
+        if "nesting depth" in str(error.problem):  # libyaml reads ahead, and meets its own limit
+            raise DocumentError(line, _TOO_DEEP) from error
         message = f"not valid YAML or JSON: {error.problem}"
         if error.context and error.context_mark:
             message += f", {error.context} that starts on line {error.context_mark.line + 1}"
@@ -160,7 +163,7 @@ class _Builder:
         self._values += values
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
-            raise DocumentError(_line(event), f"nested more than {MAX_DEPTH} deep: flatten it")
+            raise DocumentError(_line(event), _TOO_DEEP)
         if self._values > MAX_VALUES:
             message = f"more than {MAX_VALUES:,} values, with aliases expanded: split the file"
             raise DocumentError(_line(event), message)
