@@ -778,7 +778,7 @@ spec:
                 type: string
                 description: Set for an adopted group. It is Pending until the first Ready.
               intent:
-                description: A create whose outcome is not known yet.
+                description: A create or adoption whose outcome is not known yet.
                 properties:
                   account:
                     description: The AWS account that was asked.
@@ -792,6 +792,9 @@ spec:
                   name:
                     description: The group name that was asked for.
                     type: string
+                  groupID:
+                    type: string
+                    description: The group, for an adoption.
                   time:
                     description: When it was first asked.
                     format: date-time

@@ -64,8 +64,8 @@ class Controller:
                 self._queue.add_afresh(key)
 
     def _queue_if_asked(self, before: Resource | None, after: Resource) -> None:
-        # One that arrives Ready is left to the sweep, which checks a thousand in a few calls.
-        if after.asks_more_than(before) if before else not after.is_ready:
+        # One that arrives at rest is left to the sweep, which checks a thousand in a few calls.
+        if after.asks_more_than(before) if before else not after.is_at_rest:
             self._queue.add_afresh(after.key)
 
     async def _reconcile(self, key: Key) -> bool:

@@ -10,6 +10,7 @@ from sg_operator.model.handling import Handling
 from sg_operator.model.key import Key
 from sg_operator.model.names import FINALIZER
 from sg_operator.model.normalise import normalise
+from sg_operator.model.problem import Reason
 from sg_operator.model.status import Status
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -74,6 +75,13 @@ class Resource:
         return bool(
             ready and ready.status == "True" and ready.observed_generation == self.generation
         )
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Ready, or previewed, for the current generation. Only EC2 can have news of it."""
+        ready = self.status.ready
+        previewed = ready is not None and ready.reason == Reason.CHANGES_PENDING
+        return self.is_ready or (previewed and self.status.observed_generation == self.generation)
 
     def asks_more_than(self, earlier: "Resource") -> bool:
         """False for the echo of the operator's own writes, which must not cut a backoff short."""

@@ -44,12 +44,13 @@ class RuleStatus(_Stored):
 
 
 class Intent(_Stored):
-    """A create whose outcome is not known yet. While it stands, nothing different is created."""
+    """A create or adoption whose outcome is not known yet. Meanwhile, nothing else is tried."""
 
     account: str = Field(description="The AWS account that was asked.")
     region: str = Field(description="The region that was asked.")
     vpc_id: str = Field(alias="vpcID", description="The VPC that was asked for.")
     name: str = Field(description="The group name that was asked for.")
+    group_id: str | None = Field(None, alias="groupID", description="The group, for an adoption.")
     time: datetime = Field(description="When it was first asked.")
 
 
@@ -72,7 +73,9 @@ class Status(_Stored):
     adoption: Literal["Pending", "Complete"] | None = Field(
         None, description="Set for an adopted group. It is Pending until the first Ready."
     )
-    intent: Intent | None = Field(None, description="A create whose outcome is not known yet.")
+    intent: Intent | None = Field(
+        None, description="A create or adoption whose outcome is not known yet."
+    )
     last_rewrite_time: datetime | None = Field(
         None, description="When a rule was last modified in place, at the quota. EC2 may lag it."
     )

@@ -8,8 +8,9 @@ from sg_operator.model.identity import identity_mismatch
 from sg_operator.model.live import LiveGroup, Owner
 from sg_operator.model.observed import without_previewed_group
 from sg_operator.model.problem import ProblemError, lagging
+from sg_operator.model.status import Intent
 from sg_operator.reconcile.attempt import Attempt
-from sg_operator.reconcile.create import create_in_doubt, new_identity
+from sg_operator.reconcile.create import intent_in_doubt, new_identity
 from sg_operator.reconcile.locate import attach, recorded_group
 from sg_operator.reconcile.vpc import vpc_mismatch
 
@@ -34,22 +35,38 @@ async def adoptable(attempt: Attempt, declared: Declared) -> LiveGroup | None:
 
 async def adopt(attempt: Attempt, adoption: Adoption, group: LiveGroup) -> LiveGroup:
     """Return the group as read afterwards. Tags have no compare-and-swap: another may have won."""
-    if attempt.status.intent and group.owner != attempt.owner:
-        raise ProblemError(create_in_doubt(attempt.status.intent))
+    context, earlier = attempt.context, attempt.status.intent
+    if earlier and earlier.group_id != group.id and group.owner != attempt.owner:
+        raise ProblemError(intent_in_doubt(earlier))
     await attempt.ensure_finalizer()
+    intent = earlier or Intent(
+        account=await attempt.ec2.account(),
+        region=attempt.ec2.region,
+        vpc_id=group.vpc_id,
+        name=group.name,
+        group_id=group.id,
+        time=context.clock(),
+    )
+    attempt.status = attempt.status.but(intent=intent)
+    attempt.show_progress(f"Adopting {group.id}.")
     await attempt.save_if_unedited()
 
     # No await lies between this check and the claim, so of two objects here only one gets past.
-    journal = attempt.context.journals.of(group.id)
+    journal = context.journals.of(group.id)
     if problem := adoption.conflict(group.id, _holder(attempt, group), attempt.owner):
+        attempt.status = attempt.status.but(intent=earlier)
         raise ProblemError(problem)
-    journal.claimed(attempt.owner)
+    journal.claimed(attempt.owner, adoption.previous)
     try:
         await attempt.ec2.write.put_tags(group.id, attempt.owner.tags)
     except AwsError as error:
-        if error.fault is not Fault.IN_DOUBT:
+        if error.fault is Fault.IN_DOUBT:
+            attempt.memory.intent_in_doubt_at = context.clock()
+        elif earlier is None:
             journal.claimed(None)
+            attempt.status = attempt.status.but(intent=None)
         raise ProblemError(error.problem(f"adopt {group.id}")) from error
+    attempt.memory.intent_in_doubt_at = context.clock()  # until the ID is safely stored
     attempt.events.append(Event("Adopted", f'Adopted {group.id} ("{group.name}").'))
     await attach(attempt, group)
     if current := await recorded_group(attempt, group.id):

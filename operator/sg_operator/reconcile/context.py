@@ -33,9 +33,10 @@ class FailedDelete(NamedTuple):
 class Memory:
     """Notes on one object between reconciles. Losing them costs time, and never safety."""
 
-    create_in_doubt_at: datetime | None = None
+    intent_in_doubt_at: datetime | None = None
     lost_group: str | None = None  # absent, and not yet replaced
     generation: int = 0  # what the fields below are about
+    warned_of: tuple[str, ...] = ()
     was_synced: bool = False  # if so, a later difference is drift
     peers_changed: bool = False  # unless it is due to this
     ids_by_name: dict[str, str] = field(default_factory=dict)  # for groupName, in lower case
@@ -63,7 +64,7 @@ class Context:
     def memory(self, resource: Resource) -> Memory:
         memory = self._memories.setdefault(resource.uid, Memory())
         if memory.generation < resource.generation:
-            memory = Memory(memory.create_in_doubt_at, memory.lost_group, resource.generation)
+            memory = Memory(memory.intent_in_doubt_at, memory.lost_group, resource.generation)
             self._memories[resource.uid] = memory
         memory.was_synced |= resource.is_ready
         return memory

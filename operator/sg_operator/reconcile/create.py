@@ -18,8 +18,8 @@ from sg_operator.reconcile.vpc import vpc_for_new_group
 async def create(attempt: Attempt, declared: Declared) -> LiveGroup:
     earlier = attempt.status.intent
     name, vpc_id = await new_identity(attempt, declared)
-    if earlier and (earlier.name, earlier.vpc_id) != (name, vpc_id):
-        raise ProblemError(create_in_doubt(earlier))
+    if earlier and (earlier.name, earlier.vpc_id, earlier.group_id) != (name, vpc_id, None):
+        raise ProblemError(intent_in_doubt(earlier))
 
     # Rechecking a known conflict takes one read, and no write anywhere.
     ready = attempt.status.ready
@@ -61,10 +61,11 @@ async def check_name_is_free(attempt: Attempt, name: str, vpc_id: str) -> None:
         raise ProblemError(lagging(f"Found {group.id}."))
 
 
-def create_in_doubt(intent: Intent) -> Problem:
+def intent_in_doubt(intent: Intent) -> Problem:
+    verb = "adopt" if intent.group_id else "create"
     return Problem(
         Reason.PROGRESSING,
-        f'An earlier request to create "{intent.name}" in {intent.vpc_id} may have succeeded.'
+        f'An earlier request to {verb} "{intent.name}" in {intent.vpc_id} may have succeeded.'
         " Waiting for that group to show, or for --consistency-window to pass.",
     )
 
@@ -92,9 +93,9 @@ async def _send(attempt: Attempt, declared: Declared, name: str, vpc_id: str) ->
         )
     except AwsError as error:
         if error.fault is Fault.IN_DOUBT:
-            attempt.memory.create_in_doubt_at = context.clock()
+            attempt.memory.intent_in_doubt_at = context.clock()
         raise
-    attempt.memory.create_in_doubt_at = context.clock()  # until the ID is safely stored
+    attempt.memory.intent_in_doubt_at = context.clock()  # until the ID is safely stored
     context.journals.of(group_id).created()
     attempt.status = attempt.status.but(
         id=group_id,

@@ -13,7 +13,7 @@ from sg_operator.model.problem import Problem, ProblemError, Reason
 from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.blockers import Droppable, find_blockers, is_retained
 from sg_operator.reconcile.context import FailedDelete
-from sg_operator.reconcile.create import create_in_doubt
+from sg_operator.reconcile.create import intent_in_doubt
 from sg_operator.reconcile.edits import Edits
 from sg_operator.reconcile.enforce import converge
 from sg_operator.reconcile.locate import locate, lost_tags
@@ -35,7 +35,7 @@ async def delete(attempt: Attempt) -> None:
     group = await locate(attempt)
     if group is None:
         if attempt.status.intent:
-            raise ProblemError(create_in_doubt(attempt.status.intent))
+            raise ProblemError(intent_in_doubt(attempt.status.intent))
     elif group.owner != attempt.owner:
         released = context.journals.of(group.id).was_released_by(attempt.owner)
         if not released and (doubt := lost_tags(attempt, group)).inconclusive:

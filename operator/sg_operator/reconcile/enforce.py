@@ -20,10 +20,9 @@ _MAX_RECURRENCES = 3
 
 
 async def enforce(attempt: Attempt) -> None:
+    attempt.status = attempt.status.but(pending_changes=None)  # unless a preview is made
     declared = _checked_spec(attempt)
     observing = attempt.resource.handling.only_observes(attempt.context.settings)
-    if not observing:
-        attempt.status = attempt.status.but(pending_changes=None)
 
     group = await locate(attempt)
     if group is None:
@@ -58,13 +57,12 @@ def _checked_spec(attempt: Attempt) -> Declared:
     errors = [resource.invalid, *map(str, resource.handling.errors_in(attempt.ec2.region))]
     if resource.declared is None or any(errors):
         raise ProblemError(Problem(Reason.INVALID_SPEC, "; ".join(filter(None, errors))))
-    if resource.status.observed_generation != resource.generation:
-        for reason, warnings in (
-            ("HostBitsCleared", resource.declared.warnings),
-            ("AnnotationOverridden", resource.handling.warnings),
-        ):
-            if warnings:
-                attempt.events.append(Event(reason, " ".join(warnings), warning=True))
+    host_bits, overridden = resource.declared.warnings, resource.handling.warnings
+    if host_bits and resource.status.observed_generation != resource.generation:
+        attempt.events.append(Event("HostBitsCleared", " ".join(host_bits), warning=True))
+    if overridden and overridden != attempt.memory.warned_of:  # annotations have no generation
+        attempt.events.append(Event("AnnotationOverridden", " ".join(overridden), warning=True))
+    attempt.memory.warned_of = overridden
     return resource.declared
 
 

@@ -131,8 +131,10 @@ class Journal:
         self.absent = True
         self._journals.keep(self)
 
-    def claimed(self, owner: Owner | None) -> None:
+    def claimed(self, owner: Owner | None, previous: Owner | None = None) -> None:
         self._ownership.clear()
+        if previous and previous != owner:
+            self._ownership["released"] = previous
         if owner:
             self._ownership["claimed"] = owner
         self._journals.keep(self)

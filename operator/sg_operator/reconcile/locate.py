@@ -13,7 +13,7 @@ _MISSES_FOR_ABSENCE = 2
 async def locate(attempt: Attempt) -> LiveGroup | None:
     """The group that status names, whoever owns it now, or else the one with this object's tags.
 
-    With None, an intent that is still in status means that a create may yet turn up.
+    With None, an intent that is still in status means that the group may yet turn up.
     """
     await _check_account(attempt)
     recorded = attempt.status.id if attempt.status.owned else None
@@ -51,7 +51,8 @@ async def recorded_group(attempt: Attempt, group_id: str) -> LiveGroup | None:
 async def attach(attempt: Attempt, group: LiveGroup) -> None:
     """Record a group that carries this object's tags, before anything is done to it."""
     await attempt.ensure_finalizer()
-    adopted = attempt.resource.handling.adopts and attempt.status.intent is None
+    intent = attempt.status.intent
+    adopted = intent.group_id is not None if intent else attempt.resource.handling.adopts
     attempt.status = with_identity(attempt.status, group).but(
         region=attempt.ec2.region,
         owned=True,
@@ -66,7 +67,7 @@ async def attach(attempt: Attempt, group: LiveGroup) -> None:
 def _in_doubt_since(attempt: Attempt, intended: datetime) -> datetime:
     # An earlier process may have sent the create again at any time before this one began.
     started = attempt.context.journals.started
-    return max(intended, started, attempt.memory.create_in_doubt_at or started)
+    return max(intended, started, attempt.memory.intent_in_doubt_at or started)
 
 
 async def _tagged_group(attempt: Attempt) -> LiveGroup | None:

@@ -111,6 +111,8 @@ class RuleSync:
             return
         missing = {each.rule for each in plan.add}
         for removal in filter(self._is_protected, removals):
+            if holders(removal.rule, self._outstanding(plan)):
+                continue  # it stays anyway
             for each in self._desired:
                 if self._is_covered(removal):
                     break
@@ -161,11 +163,14 @@ class RuleSync:
         if not self._is_protected(removal):
             return []
         journal = self._journal
-        outstanding = [each.rule for each in plan.add if not self._has_landed(each.rule)]
-        outstanding += [each.rule for each in self._unresolved]
+        outstanding = self._outstanding(plan)
         if self._blind and not self._is_covered(removal):
             outstanding += [e.rule for e in self._desired if e.rule not in journal.confirmed]
         return holders(removal.rule, dict.fromkeys(outstanding))
+
+    def _outstanding(self, plan: Plan) -> list[Rule]:
+        missing = [each.rule for each in plan.add if not self._has_landed(each.rule)]
+        return missing + [each.rule for each in self._unresolved]
 
     def _has_landed(self, rule: Rule) -> bool:
         made = rule in self._additions.made or rule in self._rewritten
