@@ -135,6 +135,7 @@ FAULTS = {
         *(6, "metadata.annotations[services.k8s.aws/adoption-policy]", "spec.adopt"),
     ),
     "tab": (NAMED + "\tlabels: {}\n", 5, "", "not valid YAML"),
+    "tab at the start": (HEAD + "metadata:\n\tname: a\n", 4, "", "not tabs"),
     "unrendered template": (NAMED.replace("web", "{{ .Values.name }}"), 4, "", "render it"),
     "Latin-1": ((NAMED + "# café\n").encode("latin-1"), 5, "", "UTF-8"),
     "not an object": ("- a\n", 1, "", "kind: List"),

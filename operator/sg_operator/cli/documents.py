@@ -66,7 +66,9 @@ def read_documents(data: bytes) -> Iterator[tuple[int, Any]]:
         if "nesting depth" in str(error.problem):  # libyaml reads ahead, and meets its own limit
             raise DocumentError(line, _TOO_DEEP) from error
         message = f"not valid YAML or JSON: {error.problem}"
-        if error.context and error.context_mark:
+        if "cannot start any token" in message:
+            message += "; indent with spaces, not tabs, and quote text that starts with @, ` or %"
+        elif error.context and error.context_mark:
             message += f", {error.context} that starts on line {error.context_mark.line + 1}"
         raise DocumentError(line, message) from error
     except yaml.reader.ReaderError as error:

@@ -232,7 +232,7 @@ def _content(path: str) -> bytes:
 
 def _type_errors(body: object) -> Iterator[FieldError]:
     if not isinstance(body, Fields):
-        remedy = "write a mapping with apiVersion and kind; several go in a kind: List"
+        remedy = "write `key: value` lines with apiVersion and kind; several go in a kind: List"
         yield FieldError("", f"not a Kubernetes object: {remedy}")
         return
     for key in ("apiVersion", "kind"):
