@@ -128,12 +128,16 @@ def _find(records, record_id, code):
     return records[record_id]
 
 
+_IPV6_BLOCK = {"Ipv6CidrBlock": "2001:db8::/56", "Ipv6CidrBlockState": {"State": "associated"}}
+
+
 def _vpc_shape(vpc):
     return {
         "VpcId": vpc.id,
         "CidrBlock": vpc.cidr,
         "IsDefault": vpc.is_default,
         "State": "available",
+        "Ipv6CidrBlockAssociationSet": [_IPV6_BLOCK] if vpc.ipv6 else [],
     }
 
 
