@@ -2,6 +2,9 @@
 
 import click
 
+from sg_operator.cli.export import export
+from sg_operator.cli.graph import graph
+from sg_operator.cli.orphans import orphans
 from sg_operator.cli.plan import plan
 from sg_operator.cli.run import run
 from sg_operator.cli.validate import validate
@@ -16,3 +19,6 @@ def main() -> None:
 main.add_command(run)
 main.add_command(validate)
 main.add_command(plan)
+main.add_command(export)
+main.add_command(graph)
+main.add_command(orphans)

@@ -1,0 +1,79 @@
+"""The SecurityGroup objects of AWS Controllers for Kubernetes, and what to know of each."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import aclosing
+from typing import NamedTuple
+
+from sg_operator.kube.client import Body, KubeClient, KubeError, load_configuration
+from sg_operator.model.key import Key
+from sg_operator.model.names import ACK_GROUP, ACK_PREFIX, ACK_VERSION, PLURAL
+
+_API = f"/apis/{ACK_GROUP}/{ACK_VERSION}"
+_POLICY = f"{ACK_PREFIX}deletion-policy"
+_NAMESPACE_POLICY = f"{ACK_GROUP}/deletion-policy"
+# A namespace's annotations, each with the object's annotation that overrides it.
+_NAMESPACE_SETTINGS = {
+    _NAMESPACE_POLICY: _POLICY,
+    f"{ACK_PREFIX}default-region": f"{ACK_PREFIX}region",
+    f"{ACK_PREFIX}owner-account-id": None,
+    f"{ACK_PREFIX}team-id": None,
+    f"{ACK_PREFIX}endpoint-url": None,
+}
+
+
+class AckObject(NamedTuple):
+    key: Key
+    group_id: str | None
+    place: str  # the account and region in its status
+    warnings: list[str]
+
+
+async def ack_objects(namespace: str | None) -> list[AckObject]:
+    async with aclosing(KubeClient(await load_configuration())) as client:
+        if not await client.serves(_API, PLURAL):
+            raise KubeError(f"this cluster has no {PLURAL}.{ACK_GROUP}: check KUBECONFIG's context")
+        scope = f"/namespaces/{namespace}" if namespace else ""
+        bodies = [each async for each in client.items(f"{_API}{scope}/{PLURAL}")]
+        inherited = {
+            name: await _annotations_of(client, name)
+            for name in {Key.of(each).namespace for each in bodies}
+        }
+    return [_read(each, inherited[Key.of(each).namespace]) for each in sorted(bodies, key=Key.of)]
+
+
+async def _annotations_of(client: KubeClient, namespace: str) -> Mapping[str, str] | None:
+    try:
+        body = await client.request("GET", f"/api/v1/namespaces/{namespace}")
+    except KubeError as error:
+        if error.forbidden:
+            return None
+        raise
+    return dict(body["metadata"].get("annotations", {}))
+
+
+def _read(body: Body, inherited: Mapping[str, str] | None) -> AckObject:
+    status = body.get("status") or {}
+    recorded = status.get("ackResourceMetadata") or {}
+    place = ", ".join(filter(None, (recorded.get("ownerAccountID"), recorded.get("region"))))
+    return AckObject(Key.of(body), status.get("id"), place, list(_warnings(body, inherited)))
+
+
+def _warnings(body: Body, inherited: Mapping[str, str] | None) -> Iterator[str]:
+    key, own = Key.of(body), body["metadata"].get("annotations", {})
+    if inherited is None:
+        yield "you may not read its namespace, so the settings that ACK takes from it are unknown"
+        inherited = {}
+    if own.get(_POLICY, inherited.get(_NAMESPACE_POLICY)) != "retain":
+        yield (
+            "it is not set to retain, so deleting ACK's object can strip and delete the group;"
+            f" first run: kubectl annotate --overwrite -n {key.namespace}"
+            f" {PLURAL}.{ACK_GROUP} {key.name} {_POLICY}=retain"
+        )
+    if "deletionTimestamp" in body["metadata"]:
+        yield "ACK is already deleting it: check that the exported rules are complete"
+    for setting, override in _NAMESPACE_SETTINGS.items():
+        if setting in inherited and override not in own:
+            yield (
+                f"ACK takes {setting}={inherited[setting]} from the namespace, and sg-operator"
+                " reads no namespace annotation"
+            )

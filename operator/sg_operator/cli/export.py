@@ -1,0 +1,124 @@
+"""`sg-operator export`"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from sg_operator.cli.account import Account
+from sg_operator.cli.ack import ack_objects
+from sg_operator.cli.envelope import NAMESPACE_REMEDY, is_namespace
+from sg_operator.cli.findings import counted
+from sg_operator.cli.live import read_live, warn
+from sg_operator.cli.selection import Selection, selection_options
+from sg_operator.cli.yaml_output import as_yaml
+from sg_operator.model.export import Export, Fields, object_names
+from sg_operator.model.key import Key
+from sg_operator.model.live import LiveGroup
+from sg_operator.model.rule import PeerKind
+
+
+@click.command()
+@selection_options
+@click.option("--from-ack", is_flag=True, help="The groups of the cluster's ACK objects.")
+@click.option(
+    "-n",
+    "--namespace",
+    metavar="NAME",
+    help="The namespace to write in the manifests. With --from-ack, the only one to read.",
+)
+def export(from_ack: bool, namespace: str | None, **flags: Any) -> None:
+    """Print manifests that adopt live groups and change no rule.
+
+    Each has adopt.groupID, mode: Observe and deletionPolicy: Retain. Different flags narrow each
+    other. It only reads. Warnings go to standard error.
+
+    \b
+    Examples:
+      sg-operator export --vpc-id vpc-0123456789abcdef0 -n network > groups.yaml
+      sg-operator export --tag team=shop --tag env=prod
+      sg-operator export --from-ack > groups.yaml
+    """
+    selection = Selection(**flags)
+    if not (selection or from_ack):
+        raise click.UsageError("Choose groups with --vpc-id, --group-id, --tag or --from-ack.")
+    if namespace is not None and not is_namespace(namespace):
+        raise click.BadParameter(NAMESPACE_REMEDY, param_hint="--namespace")
+    warnings: list[str] = []
+
+    async def job(account: Account) -> list[Fields]:
+        if from_ack:
+            groups, keys = await _of_ack(account, selection, namespace, warnings)
+        else:
+            groups = await _adoptable(account, await selection.groups(account), warnings)
+            keys = {each: Key(namespace or "", name) for each, name in object_names(groups).items()}
+        return await _manifests(account, groups, keys, warnings)
+
+    manifests = read_live(job)
+    for each in warnings:
+        warn(each)
+    if not manifests:
+        raise click.ClickException("there is no group to export: check the flags and AWS_REGION")
+    click.echo(as_yaml(manifests).encode(), nl=False)
+    click.echo(f"Exported {counted(len(manifests), 'group')}.", err=True)
+
+
+async def _adoptable(
+    account: Account, groups: Sequence[LiveGroup], warnings: list[str]
+) -> list[LiveGroup]:
+    own = await account.id()
+    warnings += [
+        f"{each.id}: left out, since account {each.account} owns it and only shares it"
+        for each in groups
+        if each.account != own
+    ]
+    return [each for each in groups if each.account == own]
+
+
+async def _of_ack(
+    account: Account, selection: Selection, namespace: str | None, warnings: list[str]
+) -> tuple[list[LiveGroup], dict[str, Key]]:
+    objects = await ack_objects(namespace)
+    if selection:
+        chosen = {each.id for each in await selection.groups(account)}
+        objects = [each for each in objects if each.group_id in chosen]
+    live = await account.read.groups_by_id({each.group_id for each in objects if each.group_id})
+    keys: dict[str, Key] = {}
+    for key, group_id, place, its_warnings in objects:
+        warnings += [f"{key}: {each}" for each in its_warnings]
+        if not group_id:
+            warnings.append(f"{key}: left out, since it has no status.id yet")
+        elif group_id not in live:
+            hint = f"; ACK has it in {place}" if place else ""
+            warnings.append(
+                f"{key}: left out, since this account has no {group_id} in {account.region}{hint}"
+            )
+        elif keys.setdefault(group_id, key) != key:
+            warnings.append(f"{key}: left out, since {group_id} is exported as {keys[group_id]}")
+    return [live[each] for each in keys], keys
+
+
+async def _manifests(
+    account: Account, groups: Sequence[LiveGroup], keys: dict[str, Key], warnings: list[str]
+) -> list[Fields]:
+    rules = await account.read.rules_by_group(keys)
+    # Another account's groups cannot be seen, so only this one's can be known to be gone.
+    visible_peers = {
+        each.rule.peer.value
+        for group in groups
+        for each in rules[group.id]
+        if each.rule.peer.kind is PeerKind.GROUP and each.user_id in (None, group.account)
+    }
+    gone = await account.missing_groups(visible_peers - keys.keys())
+    manifests = []
+    for group in sorted(groups, key=lambda group: keys[group.id]):
+        exported = Export(group, rules[group.id], keys)
+        stale = [
+            f"{each.id} ({each.rule}) is stale, as its peer is gone: it is declared and stays,"
+            " but could not be added again; remove it from the manifest"
+            for each in rules[group.id]
+            if each.rule.peer.value in gone
+        ]
+        warnings += [f"{keys[group.id].name} ({group.id}): {e}" for e in exported.warnings + stale]
+        manifests.append(exported.manifest)
+    return manifests

@@ -1,0 +1,109 @@
+"""`sg-operator graph`"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import click
+
+from sg_operator.cli.account import Account
+from sg_operator.cli.diagrams import as_dot, as_mermaid
+from sg_operator.cli.inputs import manifest_options, valid_input
+from sg_operator.cli.live import read_live, warn
+from sg_operator.cli.manifests import Manifest
+from sg_operator.cli.selection import Selection, selection_options
+from sg_operator.model.desired import Member, Subject, resolve
+from sg_operator.model.graph import Graph
+from sg_operator.model.key import Key
+from sg_operator.model.rule import PeerKind
+
+_FORMATS = {"mermaid": as_mermaid, "dot": as_dot}
+
+
+@click.command()
+@manifest_options
+@selection_options
+@click.option(
+    "-o",
+    "--output",
+    type=click.Choice(list(_FORMATS)),
+    default="mermaid",
+    show_default=True,
+    help="The diagram's language.",
+)
+def graph(
+    files: tuple[str, ...], more_files: tuple[str, ...], namespace: str, output: str, **flags: Any
+) -> None:
+    """Draw who may reach whom on which ports, from manifests or live EC2.
+
+    An arrow points the way that connections are opened: solid for an ingress rule of its target,
+    dashed for an egress rule of its source. A connection needs both. It only reads, and with -f
+    it needs no AWS.
+
+    \b
+    Examples:
+      sg-operator graph -f groups/
+      sg-operator graph --vpc-id vpc-0123456789abcdef0 -o dot | dot -Tsvg > groups.svg
+    """
+    paths, selection = [*files, *more_files], Selection(**flags)
+    if bool(paths) == bool(selection):
+        raise click.UsageError("Give either -f PATH, or some of --vpc-id, --group-id and --tag.")
+    if paths:
+        drawn = _of_manifests(valid_input(paths, namespace).groups)
+    else:
+        drawn = read_live(partial(_of_ec2, selection))
+    click.echo(_FORMATS[output](drawn))
+
+
+async def _of_ec2(selection: Selection, account: Account) -> Graph:
+    groups = {each.id: each for each in await selection.groups(account)}
+    live = await account.read.rules_by_group(groups)
+    rules = {group_id: [each.rule for each in its] for group_id, its in live.items()}
+    peers = {peer.value for its in rules.values() for _, peer in its if peer.kind is PeerKind.GROUP}
+    groups |= await account.read.groups_by_id(peers - groups.keys())
+    return Graph.of({each.id: f"{each.name} ({each.id})" for each in groups.values()}, rules)
+
+
+def _of_manifests(manifests: Sequence[Manifest]) -> Graph:
+    members = {each.key: Member(each.key, each.labels, _id_of(each)) for each in manifests}
+    one_namespace = len({key.namespace for key in members}) == 1
+    labels, rules = {}, {}
+    for each in manifests:
+        subject = Subject(each.key, _id_of(each), each.declared.name or "")
+        desired = resolve(each.declared.rules, subject, _Files(members, manifests, each))
+        labels[subject.group_id] = each.key.name if one_namespace else str(each.key)
+        rules[subject.group_id] = [found.rule for found in desired.rules]
+        for missing in desired.unresolved:
+            rules[subject.group_id].append(missing.rule)
+            warn(f"{each.key}: {missing.path}: {missing.rule.peer.value} is not in the manifests")
+    return Graph.of(labels, rules)
+
+
+def _id_of(manifest: Manifest) -> str:
+    """The real ID where it is written, so that a literal groupID finds the same node."""
+    adopt = manifest.declared.adopt
+    return (adopt.group_id if adopt else None) or str(manifest.key)
+
+
+@dataclass(frozen=True, slots=True)
+class _Files:
+    """The directory in which one manifest's references are looked up."""
+
+    by_key: Mapping[Key, Member]
+    manifests: Sequence[Manifest]
+    referrer: Manifest
+
+    def member(self, key: Key) -> Member | None:
+        return self.by_key.get(key)
+
+    def members(self, namespace: str) -> Iterable[Member]:
+        return (each for each in self.by_key.values() if each.key.namespace == namespace)
+
+    def id_named(self, name: str) -> str | None:
+        own = self.referrer.declared
+        for each in self.manifests:
+            same_vpc = (each.declared.vpc_id, each.declared.vpc_ref) == (own.vpc_id, own.vpc_ref)
+            if same_vpc and (each.declared.name or "").lower() == name.lower():
+                return _id_of(each)
+        return None

@@ -1,0 +1,32 @@
+"""Running a command's reads of EC2 and Kubernetes, with progress and one-line errors."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from itertools import count
+from typing import Any, TypeVar
+
+import click
+
+from sg_operator.cli.account import Account
+from sg_operator.cli.findings import printable
+from sg_operator.cli.progress import progress
+from sg_operator.ec2.cloud import AwsSetupError
+from sg_operator.ec2.errors import AwsError
+from sg_operator.kube.client import KubeError
+
+T = TypeVar("T")
+
+
+def read_live(job: Callable[[Account], Coroutine[Any, Any, T]]) -> T:
+    calls = count(1)
+    try:
+        with progress() as show:
+            show("Reading")
+            account = Account(lambda call: show(f"Reading EC2: call {next(calls)}, {call.action}"))
+            return asyncio.run(job(account))
+    except (AwsSetupError, AwsError, KubeError) as error:
+        raise click.ClickException(printable(str(error))) from error
+
+
+def warn(text: str) -> None:
+    click.secho(printable(f"warning: {text}"), fg="yellow", err=True)

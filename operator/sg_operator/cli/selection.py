@@ -1,0 +1,81 @@
+"""The flags that choose live groups."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import click
+
+from sg_operator.cli import options
+from sg_operator.cli.account import Account
+from sg_operator.cli.options import Command
+from sg_operator.model.live import LiveGroup
+
+
+def selection_options(command: Command) -> Command:
+    """Gives the command `vpc_ids`, `group_ids` and `tags`."""
+    for name, parameter, kind, metavar, text in (
+        ("--tag", "tags", _tag, "KEY=VALUE", "Groups with exactly this tag."),
+        ("--group-id", "group_ids", _group_id, "ID", "This group."),
+        ("--vpc-id", "vpc_ids", options.vpc_id, "ID", "The groups of this VPC."),
+    ):
+        command = click.option(
+            name, parameter, type=kind, metavar=metavar, multiple=True, help=f"{text} Repeatable."
+        )(command)
+    return command
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """A group must match one of the VPCs, one of the IDs, and one value of each tag key."""
+
+    vpc_ids: Sequence[str]
+    group_ids: Sequence[str]
+    tags: Sequence[tuple[str, str]]
+
+    def __bool__(self) -> bool:
+        return bool(self.vpc_ids or self.group_ids or self.tags)
+
+    async def groups(self, account: Account) -> list[LiveGroup]:
+        """A flag that finds nothing is an error: a typo must not pass for a complete result."""
+        filters: dict[str, list[str]] = defaultdict(list)
+        for vpc_id in self.vpc_ids:
+            if not await account.groups_by_name(vpc_id):  # every VPC has its default group
+                raise _unknown(vpc_id, account)
+            filters["vpc-id"].append(vpc_id)
+        for key, value in self.tags:
+            filters[f"tag:{key}"].append(re.sub(r"[*?\\]", r"\\\g<0>", value))
+        if self.group_ids:
+            named = await account.read.groups_by_id(dict.fromkeys(self.group_ids))
+            if missing := sorted(set(self.group_ids) - named.keys()):
+                raise _unknown(", ".join(missing), account)
+            groups = list(named.values())
+            if filters:
+                groups = [each for each in await account.read.groups(filters) if each.id in named]
+        else:
+            groups = await account.read.groups(filters)
+        if not groups:
+            raise click.ClickException(
+                f"no group in {account.region} matches: check the flags and AWS_REGION"
+            )
+        return sorted(groups, key=lambda group: group.id)
+
+
+def _unknown(what: str, account: Account) -> click.ClickException:
+    return click.ClickException(
+        f"there is no {what} in {account.region}: check the ID, AWS_REGION and the account"
+    )
+
+
+def _group_id(text: str) -> str:
+    if not re.fullmatch(r"sg-[0-9a-f]+", text):
+        raise ValueError(f'"{text}" is not a security group ID, such as sg-0123456789abcdef0')
+    return text
+
+
+def _tag(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (key and equals):
+        raise ValueError(f'"{text}" is not KEY=VALUE, such as team=shop')
+    return key, value

@@ -1,0 +1,41 @@
+"""Manifests as YAML that every reader types the same way."""
+
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import yaml
+
+# PyYAML quotes what it would misread itself. kubectl also reads y, n, 1e3, 0o7 and 089 as values.
+_NOT_PLAINLY_TEXT = re.compile(r"[yYnN]|[-+.0-9][^/]*")
+
+
+class _Dumper(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        quoted = _NOT_PLAINLY_TEXT.fullmatch(text) or not text.isprintable()
+        return self.represent_scalar("tag:yaml.org,2002:str", text, '"' if quoted else None)
+
+    def represent_fields(self, fields: dict[str, Any]) -> yaml.MappingNode:
+        """Tags, peers and the like take one line each."""
+        is_leaf = not any(isinstance(each, dict | list) for each in fields.values())
+        one_line = is_leaf or "groupRef" in fields
+        return self.represent_mapping("tag:yaml.org,2002:map", fields, flow_style=one_line)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_representer(dict, _Dumper.represent_fields)
+
+
+def as_yaml(manifests: Iterable[Mapping[str, Any]]) -> str:
+    return yaml.dump_all(
+        manifests,
+        Dumper=_Dumper,
+        explicit_start=True,
+        sort_keys=False,
+        allow_unicode=True,
+        width=sys.maxsize,
+    )

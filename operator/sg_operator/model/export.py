@@ -1,0 +1,193 @@
+"""From a live group to the spec that adopts it and changes no rule."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from sg_operator.model.declared import InvalidSpecError
+from sg_operator.model.keep import KeepRule
+from sg_operator.model.key import Key
+from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.names import ACK_PREFIX, API_VERSION, KIND, OWNER_TAGS
+from sg_operator.model.parse import parse_spec
+from sg_operator.model.rule import ALL_PROTOCOLS, ANY, Direction, PeerKind, Rule, Traffic
+from sg_operator.model.spec import MAX_ITEMS, MAX_PEERS, MAX_TAGS
+from sg_operator.model.tags import NAME
+
+Fields = dict[str, Any]
+
+_EC2_MAX_TAGS = 50
+_MAX_STEM = 63
+_PEER_FIELDS = {
+    PeerKind.IPV4: ("ipRanges", "cidrIP"),
+    PeerKind.IPV6: ("ipv6Ranges", "cidrIPv6"),
+    PeerKind.PREFIX_LIST: ("prefixListIDs", "prefixListID"),
+    PeerKind.GROUP: ("userIDGroupPairs", "groupID"),
+}
+_EVERY_RULE = KeepRule("*")
+
+
+def object_names(groups: Iterable[LiveGroup]) -> dict[str, str]:
+    """By group ID. All that would share a name get their ID too, so order decides nothing."""
+    names = {group.id: _stem(group) for group in groups}
+    while shared := {name for name, count in Counter(names.values()).items() if count > 1}:
+        names = {
+            group_id: f"{name[:_MAX_STEM].rstrip('-.')}-{group_id}" if name in shared else name
+            for group_id, name in names.items()
+        }
+    return names
+
+
+def _stem(group: LiveGroup) -> str:
+    if group.owner and _is_valid({"vpcRef": {"from": {"name": group.owner.name}}}):
+        return group.owner.name
+    if group.name == "default":
+        return f"default-{group.vpc_id}"
+    words = re.findall("[a-z0-9]+", group.name.lower())
+    return "-".join(words)[:_MAX_STEM].rstrip("-") or group.id
+
+
+class Export:
+    """One group's manifest. `keys` has every exported group; an empty namespace is omitted."""
+
+    def __init__(
+        self, group: LiveGroup, rules: Sequence[LiveRule], keys: Mapping[str, Key]
+    ) -> None:
+        self._group = group
+        self._keys = keys
+        self._key = keys[group.id]
+        self.warnings: list[str] = []
+        self.manifest: Fields = {
+            "apiVersion": API_VERSION,
+            "kind": KIND,
+            "metadata": _present({"name": self._key.name, "namespace": self._key.namespace}),
+            "spec": _present(
+                {
+                    "adopt": self._adopt(),
+                    "mode": "Observe",
+                    "deletionPolicy": "Retain",
+                    "name": self._text("name", group.name),
+                    "description": self._text("description", group.description),
+                    "vpcID": group.vpc_id,
+                    "tags": self._tags(),
+                    **self._rules(rules),
+                }
+            ),
+        }
+
+    def _adopt(self) -> Fields:
+        adopt, owner = {"groupID": self._group.id}, self._group.owner
+        if owner is None:
+            return adopt
+        handover = adopt | {"from": str(owner)}
+        if _is_valid({"adopt": handover, "mode": "Observe"}):
+            self.warnings.append(
+                f"it belongs to {owner}; if that is another object, Enforce takes the group from it"
+            )
+            return handover
+        self.warnings.append(
+            f'its ownership tags ("{owner}") name no valid object: remove them, or it cannot be'
+            " adopted"
+        )
+        return adopt
+
+    def _text(self, field: str, text: str) -> str | None:
+        if _is_valid({field: text, "adopt": {"groupID": self._group.id}, "mode": "Observe"}):
+            return text.strip()
+        self.warnings.append(f"a spec cannot hold its {field}, which is omitted and stays as it is")
+        return None
+
+    def _tags(self) -> list[Fields]:
+        live = self._group.tags
+        counted = {key for key in live if not key.startswith("aws:")} | {NAME, *OWNER_TAGS}
+        if (excess := len(counted) - _EC2_MAX_TAGS) > 0:
+            self.warnings.append(
+                f"EC2 has no room for the operator's tags: remove {excess} of the group's tags"
+            )
+        tags = [{"key": key, "value": live[key]} for key in sorted(live)]
+        tags = [t for t in tags if not t["key"].startswith(ACK_PREFIX) and _is_valid({"tags": [t]})]
+        if left_out := ", ".join(tag["key"] for tag in tags[MAX_TAGS:]):
+            self.warnings.append(f"a spec holds {MAX_TAGS} tags; these stay unmanaged: {left_out}")
+        return tags[:MAX_TAGS]
+
+    def _rules(self, rules: Sequence[LiveRule]) -> Fields:
+        # Of two spellings of one rule, the planner goes by the first.
+        distinct: dict[Rule, LiveRule] = {each.rule: each for each in reversed(rules)}
+        fields: Fields = {}
+        keep = []
+        for direction in Direction:
+            own = [each for each in distinct.values() if each.rule.traffic.direction is direction]
+            fields[f"{direction}Rules"], left_out = self._permissions(own)
+            if left_out:
+                keep.append({"description": "*", "direction": direction.value})
+                self._warn_of(left_out, direction)
+        return fields | {"keepRules": keep}
+
+    def _warn_of(self, left_out: Sequence[LiveRule], direction: Direction) -> None:
+        self.warnings.append(
+            f"{len(left_out)} of its {direction} rules, such as {left_out[0].id}"
+            f" ({left_out[0].rule}), are invalid in a spec or past its limits, so keepRules spares"
+            f" every undeclared {direction} rule: correct them, then remove that entry"
+        )
+        if lost := [each.id for each in left_out if not _EVERY_RULE.spares(each)]:
+            self.warnings.append(
+                f"keepRules cannot spare {', '.join(lost)}: Enforce would remove them"
+            )
+
+    def _permissions(self, rules: Iterable[LiveRule]) -> tuple[list[Fields], list[LiveRule]]:
+        """The rules regrouped by protocol and ports, and those that a spec cannot hold."""
+        grouped: dict[Traffic, list[LiveRule]] = defaultdict(list)
+        left_out, peers, items = [], 0, 0
+        # Those that keepRules cannot spare get the room first.
+        for each in sorted(rules, key=lambda each: (_EVERY_RULE.spares(each), each.rule)):
+            traffic = each.rule.traffic
+            opens_item = len(grouped.get(traffic, ())) % MAX_ITEMS == 0
+            fits = peers < MAX_PEERS and items + opens_item <= MAX_ITEMS
+            if fits and _is_valid({"ingressRules": [self._permission([each])]}):
+                grouped[traffic].append(each)
+                peers, items = peers + 1, items + opens_item
+            else:
+                left_out.append(each)
+        permissions = [
+            self._permission(chunk)
+            for traffic in sorted(grouped)
+            for chunk in _chunks(sorted(grouped[traffic], key=lambda each: each.rule))
+        ]
+        return permissions, left_out
+
+    def _permission(self, rules: Sequence[LiveRule]) -> Fields:
+        _, protocol, first, last = rules[0].rule.traffic
+        fields: Fields = {"ipProtocol": "all" if protocol == ALL_PROTOCOLS else protocol}
+        fields |= {
+            key: port for key, port in (("fromPort", first), ("toPort", last)) if port != ANY
+        }
+        for each in rules:
+            fields.setdefault(_PEER_FIELDS[each.rule.peer.kind][0], []).append(self._peer(each))
+        return fields
+
+    def _peer(self, live: LiveRule) -> Fields:
+        kind, value = live.rule.peer
+        fields: Fields = {_PEER_FIELDS[kind][1]: value}
+        if target := self._keys.get(value):
+            elsewhere = target.namespace if target.namespace != self._key.namespace else None
+            fields = {"groupRef": {"from": _present({"name": target.name, "namespace": elsewhere})}}
+        elif live.user_id != self._group.account:
+            fields["userID"] = live.user_id
+        return _present(fields | {"description": live.description})
+
+
+def _chunks(rules: Sequence[LiveRule]) -> Iterator[Sequence[LiveRule]]:
+    return (rules[start : start + MAX_ITEMS] for start in range(0, len(rules), MAX_ITEMS))
+
+
+def _present(fields: Fields) -> Fields:
+    return {key: value for key, value in fields.items() if value}
+
+
+def _is_valid(spec: Fields) -> bool:
+    try:
+        parse_spec(spec)
+    except InvalidSpecError:
+        return False
+    return True

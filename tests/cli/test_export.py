@@ -1,0 +1,137 @@
+import json
+
+import pytest
+import yaml
+
+from sg_operator.model.live import Owner
+from sg_operator.model.names import MANAGED_TAG
+from tests.support.strict_ec2 import Rule
+
+
+def port(number, peer="10.0.0.0/8", **more):
+    return Rule("ingress", "tcp", number, number, peer, **more)
+
+
+def manifests(result):
+    assert result.exit_code == 0, result.stderr
+    return list(yaml.safe_load_all(result.stdout))
+
+
+def planned(cli, result):
+    plan = cli("plan", "--cluster-name", "test", "-o", "json", "-f", "-", stdin=result.stdout)
+    assert plan.exit_code != 1, plan.stderr
+    (group,) = json.loads(plan.stdout)["groups"]
+    return {kind: len(group[kind]) for kind in ("add", "describe", "remove", "keep") if group[kind]}
+
+
+def test_a_manifest_is_tidy(ec2, cli):
+    web, other = ec2.seed_group("web"), ec2.seed_group("other")
+    tags = {"team": "y", "aws:x": "1", "services.k8s.aws/namespace": "shop", MANAGED_TAG: "1"}
+    rules = [
+        Rule("egress", "-1", -1, -1, "::/0"),
+        port(5432, "sg-0fff", peer_account="222233334444"),
+        port(5432, other.id),
+        port(5432, web.id, description="1e3"),
+        port(5432),
+    ]
+    db = ec2.seed_group("Orders DB", tags=tags, rules=rules)
+    result = cli("export", "--group-id", web.id, "--group-id", db.id, "-n", "shop")
+    assert result.stderr == "Exported 2 groups.\n"
+    assert result.stdout.split("---\n")[1].splitlines()[2:] == [
+        "metadata: {name: orders-db, namespace: shop}",
+        "spec:",
+        f"  adopt: {{groupID: {db.id}}}",
+        "  mode: Observe",
+        "  deletionPolicy: Retain",
+        "  name: Orders DB",
+        "  description: Seeded",
+        f"  vpcID: {db.vpc_id}",
+        "  tags:",
+        '    - {key: team, value: "y"}',
+        "  ingressRules:",
+        "    - ipProtocol: tcp",
+        "      fromPort: 5432",
+        "      toPort: 5432",
+        "      userIDGroupPairs:",
+        '        - {groupRef: {from: {name: web}}, description: "1e3"}',
+        f"        - {{groupID: {other.id}}}",
+        '        - {groupID: sg-0fff, userID: "222233334444"}',
+        "      ipRanges:",
+        "        - {cidrIP: 10.0.0.0/8}",
+        "  egressRules:",
+        "    - ipProtocol: all",
+        "      ipv6Ranges:",
+        "        - {cidrIPv6: '::/0'}",
+    ]
+
+
+def test_names_are_unique_even_if_one_imitates_a_suffix(ec2, cli):
+    first = ec2.seed_group("a b")
+    for name in ("a_b", f"a-b-{first.id}", "***"):
+        ec2.seed_group(name)
+    result = cli("export", "--vpc-id", first.vpc_id)
+    assert cli("validate", "-f", "-", stdin=result.stdout).stdout == "5 valid SecurityGroups.\n"
+
+
+@pytest.mark.parametrize("value", ["a*", "a?", "a\\b", "a=b"])
+def test_a_tag_matches_as_text(ec2, cli, value):
+    ec2.seed_group("decoy", tags={"team": "ab"})
+    ec2.seed_group("meant", tags={"team": value})
+    assert [e["spec"]["name"] for e in manifests(cli("export", f"--tag=team={value}"))] == ["meant"]
+
+
+def test_an_owned_group_keeps_its_objects_name_and_names_its_owner(ec2, cli):
+    group = ec2.seed_group("k8s/old/shop/web.v2", tags=Owner("old", "shop", "web.v2").tags)
+    (manifest,) = manifests(result := cli("export", "--group-id", group.id))
+    assert manifest["metadata"] == {"name": "web.v2"}
+    assert manifest["spec"]["adopt"] == {"groupID": group.id, "from": "old/shop/web.v2"}
+    assert "belongs to old/shop/web.v2" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "warning", "changes"),
+    [
+        ({"description": "café"}, "cannot hold its description", {}),
+        ({"tags": {f"k{n:02}": "" for n in range(47)}}, "stay unmanaged: k46", {}),
+        ({"tags": {f"k{n:02}": "" for n in range(48)}}, "remove 2 of the group's tags", {}),
+        ({"rules": [port(1, "sg-0dead")]}, "is stale", {}),
+        ({"rules": [port(1, description="<old>"), port(2)]}, "keepRules spares", {"keep": 1}),
+        ({"rules": [port(n) for n in range(1002)]}, "2 of its ingress rules", {"keep": 2}),
+        (
+            {"rules": [port(1, f"10.{n // 256}.{n % 256}.0/24") for n in range(2001)]},
+            "1 of its ingress rules",
+            {"keep": 1},
+        ),
+        (
+            {"rules": [port(1, description="<old>", tags={MANAGED_TAG: "true"})]},
+            "Enforce would remove",
+            {"remove": 1},
+        ),
+    ],
+)
+def test_what_a_spec_cannot_say_gets_a_warning(ec2, cli, options, warning, changes):
+    result = cli("export", "--group-id", ec2.seed_group("odd", **options).id)
+    assert warning in result.stderr
+    assert planned(cli, result) == changes
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--group-id=sg-0fff", "there is no sg-0fff in us-east-1"),
+        ("--vpc-id=vpc-0fff", "there is no vpc-0fff in us-east-1"),
+        ("--tag=team=nobody", "no group in us-east-1 matches"),
+        ("--from-ack", "no Kubernetes API server is configured"),
+    ],
+)
+def test_finding_nothing_is_a_one_line_error(ec2, cli, flag, message):
+    result = cli("export", "--group-id", ec2.seed_group("web").id, flag)
+    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (1, "", 1)
+    assert message in result.stderr
+
+
+def test_a_failed_read_prints_no_manifest(ec2, server, cli):
+    server.faults.deny("DescribeSecurityGroupRules")
+    result = cli("export", "--vpc-id", ec2.default_vpc_id())
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "ec2:DescribeSecurityGroupRules" in result.stderr

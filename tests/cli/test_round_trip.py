@@ -1,0 +1,102 @@
+"""Groups made by hand are exported, planned, observed and enforced, and no rule is written."""
+
+import json
+import random
+
+import pytest
+import yaml
+
+from tests.support.strict_ec2 import Rule
+from tests.support.world import CLUSTER
+
+NAMES = ("web", "Web", "a b", "y", "1e3", "0o17", "*", "[x] {y}", "#!$&;", "null", "x" * 240, "..")
+TEXTS = ("", "", "office", "no", "n", "089", "1_000", "12:30", "a: b #c", "=", "- *", "2030-01-01")
+TAGS = {
+    "Name": "größe 名前 🙂",
+    "on": "off",
+    "empty": "",
+    "padded": " a\nb\x85 ",
+    "aws:cloudformation:stack-name": "network",
+    "kubernetes.io/cluster/prod": "owned",
+    "services.k8s.aws/namespace": "shop",
+}
+TRAFFIC = (
+    *(("tcp", 443, 443), ("tcp", 0, 65535), ("tcp", 0, 0), ("udp", 53, 54), ("-1", -1, -1)),
+    *(("icmp", -1, -1), ("icmp", 8, -1), ("icmp", 0, 0), ("icmpv6", 128, 0), ("50", -1, -1)),
+)
+PARTNER = "222233334444"
+
+
+@pytest.fixture
+def ec2(world):
+    return world.ec2
+
+
+def seed(ec2):
+    chance = random.Random(0)
+    vpcs = ec2.default_vpc_id(), ec2.seed_vpc(ipv6=True)
+    ec2.peer(*vpcs)
+    ec2.peer(vpcs[0], partner_vpc := ec2.seed_vpc(account=PARTNER))
+    partner = ec2.seed_group("partner", partner_vpc, account=PARTNER).id
+    ids = [
+        ec2.seed_group(
+            NAMES[index // 2] + "_" * (index // 2 == 1) if index < 24 else f"Team {index}",
+            vpcs[index % 2],
+            description=chance.choice(TEXTS[2:]),
+            tags=dict(chance.sample(sorted(TAGS.items()), chance.randrange(5))),
+        ).id
+        for index in range(198)
+    ]
+    others = ["0.0.0.0/0", "10.1.0.0/16", "::/0", "2001:db8::/48", ec2.seed_prefix_list(2), partner]
+    for index, group_id in enumerate(ids[:-1]):  # the last has no rule at all
+        peers = [*others, group_id, chance.choice(ids)]
+        identities = {("ingress", "tcp", 80, 80, ids[(index + 1) % 197])} | {
+            (chance.choice(["ingress", "egress"]), *chance.choice(TRAFFIC), chance.choice(peers))
+            for _ in range(chance.randrange(10))
+        }
+        rules = [
+            Rule(*each, chance.choice(TEXTS), peer_account=PARTNER if each[4] == partner else None)
+            for each in sorted(identities)
+        ]
+        ec2.add_rules(group_id, rules)
+    return vpcs
+
+
+def rules_of(ec2):
+    return {
+        group.id: [(rule.id, rule.identity, rule.description) for rule in group.rules]
+        for group in ec2.groups().values()
+    }
+
+
+def test_200_groups_are_taken_over_without_a_rule_write(world, ec2, cli):
+    vpcs = seed(ec2)
+    before, tags = rules_of(ec2), {each.id: each.tags for each in ec2.groups().values()}
+
+    exported = cli("export", "--vpc-id", vpcs[0], "--vpc-id", vpcs[1])
+    assert exported.stderr == "Exported 200 groups.\n"
+    plan = cli("plan", "--cluster-name", CLUSTER, "-o", "json", "-f", "-", stdin=exported.stdout)
+    assert (plan.exit_code, plan.stderr) == (0, "")
+    planned = json.loads(plan.stdout)["groups"]
+    assert sorted(each["groupID"] for each in planned) == sorted(before)
+    for each in planned:
+        assert each["add"] + each["describe"] + each["remove"] + each["keep"] + each["held"] == []
+        assert each["tags"].keys() <= {"Name"}
+
+    specs = {each["metadata"]["name"]: each["spec"] for each in yaml.safe_load_all(exported.stdout)}
+    for name, spec in specs.items():
+        world.apply(name, spec)
+    world.converge()
+    assert world.faults.writes() == []
+
+    for name, spec in specs.items():
+        world.apply(name, spec | {"mode": "Enforce"})
+    world.converge()
+    world.settle()
+    assert {each.action for each in world.faults.writes()} == {"CreateTags"}
+    assert rules_of(ec2) == before
+    for name, spec in specs.items():
+        group = ec2.group(spec["adopt"]["groupID"])
+        assert world.status(name)["owned"]
+        assert group.tags["sg-operator.dev/name"] == name
+        assert group.tags.items() >= tags[group.id].items()
