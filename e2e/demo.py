@@ -125,8 +125,8 @@ def rules(aws, group_id):
 def rule_line(rule):
     direction = "out" if rule["IsEgress"] else "in"
     traffic = "all" if rule["IpProtocol"] == "-1" else f"{rule['IpProtocol']} {rule['FromPort']}"
-    peer = rule.get("CidrIpv4") or rule["CidrIpv6"]
-    return f"{direction:<4} {traffic:<9} {peer:<14} {rule['SecurityGroupRuleId']}"
+    peer = rule.get("CidrIpv4") or rule.get("CidrIpv6") or rule["ReferencedGroupInfo"]["GroupId"]
+    return f"{direction:<4} {traffic:<9} {peer:<20} {rule['SecurityGroupRuleId']}"
 
 
 def show_rules(aws, group_id):

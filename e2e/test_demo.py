@@ -73,7 +73,7 @@ def test_the_demo_tells_its_story_and_exits_when_asked_to(make_demo, tmp_path):
     for example in (ROOT / "examples").iterdir():
         assert re.search(rf"{example.stem} +sg-\w+ +True +Synced", applied)
     (stray_rule,) = re.findall(r"0\.0\.0\.0/0 +(sgr-\w+)", opened)
-    assert len(re.findall(r"in +tcp 5432 +10\.0\.", repaired)) == 2
+    assert len(re.findall(r"in +tcp 5432 +(10\.0\.|sg-)", repaired)) == 2
     assert not re.search(rf"0\.0\.0\.0/0 +{stray_rule}", repaired)
     (group_id,) = re.findall(r"quarantine +(sg-\w+) +False +AccessDenied", denied)
     assert re.search(r"out +all +0\.0\.0\.0/0", denied)

@@ -34,7 +34,7 @@ def test_an_installed_operator_reconciles_an_example(
     own_operator(executable=venv / "bin" / "sg-operator").start()
 
     scope = f"--namespace={namespace}"
-    cluster.kubectl("apply", scope, "--filename", ROOT / "examples" / "database.yaml")
+    cluster.kubectl("apply", scope, "--filename", ROOT / "examples")
     cluster.kubectl("wait", scope, "--for=condition=Ready", "sg/database")
 
     group_id = cluster.get(scope, "sg/database")["status"]["id"]
@@ -44,4 +44,7 @@ def test_an_installed_operator_reconciles_an_example(
         (permission["FromPort"], peer["CidrIp"])
         for permission in group["IpPermissions"]
         for peer in permission["IpRanges"]
-    } == {(5432, "10.0.16.0/20"), (5432, "10.0.32.0/20")}
+    } == {(5432, "10.0.32.0/20")}
+    assert [
+        pair["GroupId"] for each in group["IpPermissions"] for pair in each["UserIdGroupPairs"]
+    ] == [cluster.get(scope, "sg/workers")["status"]["id"]]

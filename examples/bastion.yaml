@@ -3,6 +3,7 @@ apiVersion: ec2.sg-operator.dev/v1alpha1
 kind: SecurityGroup
 metadata:
   name: bastion
+  labels: {role: bastion}
 spec:
   name: shop-bastion  # the default is k8s/<cluster>/<namespace>/<name>
   description: SSH jump host
@@ -18,5 +19,5 @@ spec:
   egressRules:
     - ipProtocol: tcp
       fromPort: 22
-      ipRanges:
-        - {cidrIP: 10.0.0.0/16, description: the VPC}
+      userIDGroupPairs:
+        - groupRef: {from: {name: workers}}

@@ -10,6 +10,7 @@ spec:
   ingressRules:
     - ipProtocol: tcp
       fromPort: 5432  # without toPort, this one port
+      userIDGroupPairs:
+        - groupRef: {from: {name: workers}}  # another SecurityGroup, by its object's name
       ipRanges:
-        - {cidrIP: 10.0.16.0/20, description: application subnet a}
-        - {cidrIP: 10.0.32.0/20, description: application subnet b}
+        - {cidrIP: 10.0.32.0/20, description: reporting subnet}

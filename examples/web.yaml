@@ -3,6 +3,7 @@ apiVersion: ec2.sg-operator.dev/v1alpha1
 kind: SecurityGroup
 metadata:
   name: web
+  labels: {role: load-balancer}
 spec:
   description: Public load balancer
   tags:

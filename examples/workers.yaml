@@ -1,4 +1,4 @@
-# Nodes that talk to each other. A pair that names no group means this group.
+# Application nodes. A selector admits every SecurityGroup of this namespace with those labels.
 apiVersion: ec2.sg-operator.dev/v1alpha1
 kind: SecurityGroup
 metadata:
@@ -8,7 +8,15 @@ spec:
   ingressRules:
     - ipProtocol: all
       userIDGroupPairs:
-        - description: node to node
+        - description: node to node  # a pair that names no group means this group
+    - ipProtocol: tcp
+      fromPort: 8080
+      userIDGroupPairs:
+        - groupSelector: {matchLabels: {role: load-balancer}}
+    - ipProtocol: tcp
+      fromPort: 22
+      userIDGroupPairs:
+        - groupSelector: {matchLabels: {role: bastion}}
   egressRules:
     - ipProtocol: all
       ipRanges:
