@@ -1,24 +1,18 @@
 """`sg-operator plan`"""
 
-import asyncio
-from itertools import count
 from typing import Any
 
 import click
 
 from sg_operator.cli import options
-from sg_operator.cli.account import Account
-from sg_operator.cli.findings import printable, show_findings
+from sg_operator.cli.findings import show_findings
 from sg_operator.cli.forecast import Forecast, forecast
 from sg_operator.cli.inputs import manifest_options, read_input
-from sg_operator.cli.manifests import Manifests
+from sg_operator.cli.live import read_live
 from sg_operator.cli.options import flag
 from sg_operator.cli.plan_json import as_json
 from sg_operator.cli.plan_text import as_markdown, as_text
-from sg_operator.cli.progress import progress
 from sg_operator.cli.usage import ExitOneCommand
-from sg_operator.ec2.cloud import AwsSetupError
-from sg_operator.ec2.errors import AwsError
 from sg_operator.model.settings import Settings
 
 _FORMATS = {"text": as_text, "json": as_json, "markdown": as_markdown}
@@ -80,18 +74,7 @@ def plan(
     if found.errors:
         result = Forecast(found.findings)
     else:
-        result = _against_ec2(found, Settings(**settings), rule_quota)
+        result = read_live(lambda aws: forecast(found, Settings(**settings), aws, rule_quota))
     show_findings(result.findings)
     click.echo(_FORMATS[output](result))
     raise click.exceptions.Exit(result.exit_code)
-
-
-def _against_ec2(found: Manifests, settings: Settings, rule_quota: int) -> Forecast:
-    calls = count(1)
-    try:
-        with progress() as show:
-            show("Reading EC2")
-            account = Account(lambda call: show(f"Reading EC2: call {next(calls)}, {call.action}"))
-            return asyncio.run(forecast(found, settings, account, rule_quota))
-    except (AwsSetupError, AwsError) as error:
-        raise click.ClickException(printable(str(error))) from error
