@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from sg_operator.ec2.caller import Call
+from sg_operator.ec2.caller import Call, CallPolicy
 from sg_operator.ec2.cloud import Cloud, default_session
 from sg_operator.model.key import Key
 from sg_operator.model.live import LiveGroup
@@ -13,7 +13,7 @@ class Account:
     """Remembers the answers that several objects need."""
 
     def __init__(self, report: Callable[[Call], None]) -> None:
-        ec2 = Cloud(default_session(), report).ec2()
+        ec2 = Cloud(default_session(), CallPolicy(report)).ec2()
         self.region = ec2.region
         self.id = ec2.account
         self.read = ec2.read

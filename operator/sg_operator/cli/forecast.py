@@ -75,6 +75,9 @@ class _Directory:
         """Tags do not hold an object's labels, so a selector sees only the files."""
         return (each for key, each in self.written.items() if key.namespace == namespace)
 
+    def sees(self, namespace: str) -> bool:
+        return True
+
     def id_named(self, name: str) -> str | None:
         return self.ids_by_name.get(name.lower())
 

@@ -100,6 +100,9 @@ class _Files:
     def members(self, namespace: str) -> Iterable[Member]:
         return (each for each in self.by_key.values() if each.key.namespace == namespace)
 
+    def sees(self, namespace: str) -> bool:
+        return True
+
     def id_named(self, name: str) -> str | None:
         own = self.referrer.declared
         for each in self.manifests:

@@ -47,6 +47,15 @@ def vpc_id(text: str) -> str:
     return text
 
 
+def namespaces(text: str) -> list[str]:
+    names = text.replace(",", " ").split()
+    for name in names:
+        # kopf would read anything else as a pattern.
+        if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
+            raise ValueError(f'"{name}" is not a namespace: use lower-case letters, digits and "-"')
+    return names
+
+
 def tags(text: str) -> dict[str, str]:
     pairs = [each.partition("=") for each in text.split(",") if each.strip()]
     if lone := [key for key, equals, _ in pairs if not equals]:

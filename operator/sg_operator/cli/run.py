@@ -62,6 +62,23 @@ from sg_operator.model.settings import DeletionPolicy, Settings
     help="What deleting an object does to its group, unless it says so or adopted the group.",
 )
 @flag("--paused", is_flag=True, help="Only observe every group, and let deletions wait.")
+@flag(
+    "--namespace",
+    "namespaces",
+    multiple=True,
+    type=options.namespaces,
+    metavar="NAME",
+    callback=lambda _context, _flag, lists: tuple(
+        sorted({name for each in lists for name in each})
+    ),
+    help="Watch only this namespace. Repeat it, or separate names with commas. Otherwise, all.",
+)
+@flag(
+    "--ec2-rate-share",
+    default=1.0,
+    type=click.FloatRange(0.01, 1),
+    help="The share of EC2's request buckets to use. The whole account draws on them.",
+)
 @flag("--log-format", default="json", type=click.Choice(["json", "text"]), help="How to log.")
 @flag(
     "--log-level",

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from sg_operator.controller.metrics import Metrics
-from sg_operator.controller.queue import Queue
+from sg_operator.controller.queue import Lane, Queue
 from sg_operator.controller.referrers import Referrers
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.ec2.errors import AwsError
@@ -19,8 +19,6 @@ from sg_operator.reconcile.sweep import sweep
 
 log = logging.getLogger(__name__)
 
-_WORKERS = 16
-
 
 class Controller:
     def __init__(self, context: Context, events: Events, metrics: Metrics) -> None:
@@ -28,7 +26,7 @@ class Controller:
         self._events = events
         self._metrics = metrics
         self._referrers = Referrers()
-        self._queue = Queue(self._reconcile, _WORKERS)
+        self._queue = Queue(self._reconcile, self._lane_of)
 
     async def run(self) -> None:
         """Run until cancelled. The store must already hold every object."""
@@ -54,6 +52,8 @@ class Controller:
         self._wake(self._referrers.affected_by(before, after))
         if after:
             self._queue_if_asked(before, after)
+        elif before:
+            self._queue.forget(before.key)
 
     def _wake(self, referrers: Iterable[Key]) -> None:
         for key in referrers:
@@ -68,9 +68,13 @@ class Controller:
         if after.asks_more_than(before) if before else not after.is_at_rest:
             self._queue.add_afresh(after.key)
 
-    async def _reconcile(self, key: Key) -> bool:
+    def _lane_of(self, key: Key) -> Lane:
+        resource = self._context.store.get(key)
+        return Lane.LIVE if resource and resource.status.id and not resource.deleting else Lane.BULK
+
+    async def _reconcile(self, key: Key) -> Result:
         if (resource := self._context.store.get(key)) is None:
-            return False
+            return Result.DELETED
         loop = asyncio.get_running_loop()
         began = loop.time()
         try:
@@ -83,7 +87,7 @@ class Controller:
         _log(resource, outcome)
         for event in outcome.events:
             await self._events.post(resource, event)
-        return outcome.result in (Result.RETRY, Result.ERROR)
+        return outcome.result
 
     async def _sweep(self) -> None:
         self._context.forget_old()
@@ -101,7 +105,7 @@ class Controller:
             log.warning("sweep failed: %s", error, extra={"region": ec2.region})
             return False
         for key in due:
-            self._queue.add(key)
+            self._queue.add_if_idle(key)
         return True
 
 

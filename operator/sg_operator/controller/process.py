@@ -13,7 +13,7 @@ from sg_operator.controller.controller import Controller
 from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.server import Address, serving
 from sg_operator.controller.watch import relist, watch_groups, watch_vpcs
-from sg_operator.ec2.caller import MAX_CALLS_IN_FLIGHT
+from sg_operator.ec2.caller import MAX_CALLS_IN_FLIGHT, CallPolicy
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
 from sg_operator.kube.events import Events
@@ -42,8 +42,8 @@ async def run_operator(settings: Settings, session: boto3.Session, listen: Addre
         serving(listen, metrics.registry, listed.is_set),
     ):
         objects = Objects(client, store)
-        await _first_list(objects)
-        cloud = Cloud(session, metrics.called)
+        await _first_list(objects, settings.namespaces)
+        cloud = Cloud(session, CallPolicy(metrics.called, settings.ec2_rate_share))
         context = Context(settings, client, store, cloud, lambda: datetime.now(UTC))
         controller = Controller(context, Events(client), metrics)
         log.info("started", extra={"cluster": settings.cluster_name, "region": cloud.ec2().region})
@@ -52,9 +52,9 @@ async def run_operator(settings: Settings, session: boto3.Session, listen: Addre
         # If any part fails, the group ends the process, and Kubernetes starts a new one.
         async with asyncio.TaskGroup() as group:
             parts = (
-                watch_groups(store),
-                watch_vpcs(context.vpcs, controller.vpc_changed),
-                relist(objects),
+                watch_groups(store, settings.namespaces),
+                watch_vpcs(context.vpcs, settings.namespaces, controller.vpc_changed),
+                relist(objects, settings.namespaces),
                 controller.run(),
             )
             tasks = [group.create_task(part) for part in parts]
@@ -66,10 +66,10 @@ async def run_operator(settings: Settings, session: boto3.Session, listen: Addre
             await asyncio.wait_for(controller.drain(), _DRAIN_SECONDS)
 
 
-async def _first_list(objects: Objects) -> None:
+async def _first_list(objects: Objects, namespaces: tuple[str, ...]) -> None:
     """kopf neither says when it has listed, nor minds a missing CRD."""
     try:
-        await objects.relist()
+        await objects.relist(namespaces)
     except KubeError as error:
         if error.not_found:
             raise KubeError(

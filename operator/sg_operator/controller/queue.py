@@ -1,60 +1,117 @@
-"""A queue of objects: each is handled by one task at a time, and again if it changed meanwhile."""
+"""A queue of objects: each is handled by one task at a time, and again if it changed meanwhile.
+
+Each lane has workers of its own, so that no kind of work can starve another.
+"""
 
 import asyncio
 import random
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from enum import StrEnum
 
+from sg_operator.ec2.urgency import Urgency, urgency
 from sg_operator.model.key import Key
+from sg_operator.reconcile.reconciler import Result
 
 _FIRST_RETRY_SECONDS = 0.5
 _LAST_RETRY_SECONDS = 60.0
+_FAILURES_BEFORE_DEMOTION = 3
+
+# A lone object's reads go at once. The longer its lane, the longer they wait for company.
+_PATIENCE_PER_OBJECT = 0.04
+_MAX_PATIENCE = 1.25
+
+
+class Lane(StrEnum):
+    LIVE = "live"  # edits and repairs of groups that exist
+    BULK = "bulk"  # creating, adopting and deleting
+    FAILING = "failing"
+
+
+# Bulk needs enough to keep EC2's buckets drained while its other members wait for shared reads.
+_WORKERS = {Lane.LIVE: 16, Lane.BULK: 64, Lane.FAILING: 24}
+
+
+@dataclass(slots=True)
+class _Line:
+    waiting: dict[Key, None] = field(default_factory=dict)  # an ordered set
+    active: int = 0
 
 
 class Queue:
-    def __init__(self, handle: Callable[[Key], Awaitable[bool]], workers: int) -> None:
-        """`handle` returns whether to retry, and does not raise."""
+    def __init__(
+        self, handle: Callable[[Key], Awaitable[Result]], lane_of: Callable[[Key], Lane]
+    ) -> None:
+        """`handle` must not raise."""
         self._handle = handle
-        self._workers = workers
-        self._dirty: dict[Key, None] = {}  # an ordered set
+        self._lane_of = lane_of
+        self._lines = {lane: _Line() for lane in Lane}
         self._active: dict[Key, asyncio.Task[None]] = {}
+        self._again: set[Key] = set()
         self._retries: dict[Key, asyncio.TimerHandle] = {}
-        self._delays: dict[Key, float] = {}
+        self._failures: dict[Key, int] = {}
         self._running = False
-
-    def add(self, key: Key) -> None:
-        self._dirty[key] = None
-        self._dispatch()
 
     def add_afresh(self, key: Key) -> None:
         """For an edit, which earlier failures should not slow down."""
-        self._delays.pop(key, None)
-        self.add(key)
+        self.forget(key)
+        if key in self._active:
+            self._again.add(key)
+        else:
+            self._line_up(key)
+
+    def add_if_idle(self, key: Key) -> None:
+        if key not in self._active:
+            self._line_up(key)
+
+    def forget(self, key: Key) -> None:
+        self._failures.pop(key, None)
 
     def start(self) -> None:
         self._running = True
-        self._dispatch()
+        for lane in Lane:
+            self._dispatch(lane)
 
     async def drain(self) -> None:
         """Start nothing more, and wait for what has started."""
         self._running = False
         await asyncio.gather(*self._active.values())
 
-    def _dispatch(self) -> None:
-        while self._running and len(self._active) < self._workers:
-            key = next((each for each in self._dirty if each not in self._active), None)
-            if key is None:
-                return
-            del self._dirty[key]
-            if timer := self._retries.pop(key, None):
-                timer.cancel()
-            self._active[key] = asyncio.create_task(self._work(key))
+    def _line_up(self, key: Key) -> None:
+        if timer := self._retries.pop(key, None):
+            timer.cancel()
+        failing = self._failures.get(key, 0) >= _FAILURES_BEFORE_DEMOTION
+        lane = Lane.FAILING if failing else self._lane_of(key)
+        for other in set(Lane) - {lane}:
+            self._lines[other].waiting.pop(key, None)
+        self._lines[lane].waiting.setdefault(key)
+        self._dispatch(lane)
 
-    async def _work(self, key: Key) -> None:
-        retry = await self._handle(key)
+    def _dispatch(self, lane: Lane) -> None:
+        line = self._lines[lane]
+        while self._running and line.waiting and line.active < _WORKERS[lane]:
+            del line.waiting[key := next(iter(line.waiting))]
+            line.active += 1
+            self._active[key] = asyncio.create_task(self._work(key, lane))
+
+    async def _work(self, key: Key, lane: Lane) -> None:
+        line = self._lines[lane]
+        others = line.active + len(line.waiting) - 1
+        urgency.set(Urgency(lane is Lane.LIVE, min(others * _PATIENCE_PER_OBJECT, _MAX_PATIENCE)))
+        result = await self._handle(key)
         del self._active[key]
-        delay = self._delays.pop(key, _FIRST_RETRY_SECONDS)
-        if retry:
-            self._delays[key] = min(2 * delay, _LAST_RETRY_SECONDS)
-            jittered = delay * random.uniform(0.5, 1)
-            self._retries[key] = asyncio.get_running_loop().call_later(jittered, self.add, key)
-        self._dispatch()
+        line.active -= 1
+
+        failures = self._failures.pop(key, 0)
+        if key in self._again:
+            self._again.remove(key)
+            self._line_up(key)
+        elif result is Result.STALLED:
+            self._failures[key] = _FAILURES_BEFORE_DEMOTION
+        elif result in (Result.RETRY, Result.ERROR):
+            self._failures[key] = min(failures + 1, 16)
+            delay = min(_FIRST_RETRY_SECONDS * 2**failures, _LAST_RETRY_SECONDS)
+            self._retries[key] = asyncio.get_running_loop().call_later(
+                delay * random.uniform(0.5, 1), self._line_up, key
+            )
+        self._dispatch(lane)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import kopf
@@ -21,7 +21,7 @@ _RELIST_SECONDS = 300
 _RESTART_SECONDS = 2
 
 
-async def watch_groups(store: Store) -> None:
+async def watch_groups(store: Store, namespaces: Sequence[str]) -> None:
     def seen(event: kopf.RawEvent) -> None:
         body = event["object"]
         if event["type"] == "DELETED":
@@ -30,27 +30,31 @@ async def watch_groups(store: Store) -> None:
             store.put(body)
 
     while True:
-        await _watch((GROUP, VERSION, PLURAL), seen)
+        await _watch((GROUP, VERSION, PLURAL), namespaces, seen)
 
 
-async def watch_vpcs(vpcs: Vpcs, changed: Callable[[Key], None]) -> None:
+async def watch_vpcs(vpcs: Vpcs, namespaces: Sequence[str], changed: Callable[[Key], None]) -> None:
     """kopf looks for a kind only when it starts, and this CRD may come and go."""
     while True:
         await vpcs.until_served()
-        await _watch((ACK_GROUP, ACK_VERSION, "vpcs"), lambda e: changed(Key.of(e["object"])))
+        await _watch(
+            (ACK_GROUP, ACK_VERSION, "vpcs"), namespaces, lambda e: changed(Key.of(e["object"]))
+        )
 
 
-async def relist(objects: Objects) -> None:
+async def relist(objects: Objects, namespaces: Sequence[str]) -> None:
     """A deletion during a gap in the watch is never delivered, so list now and then."""
     while True:
         await asyncio.sleep(_RELIST_SECONDS)
         try:
-            await objects.relist()
+            await objects.relist(namespaces)
         except KubeError as error:
             log.warning("list failed: %s", error)
 
 
-async def _watch(kind: tuple[str, str, str], seen: Callable[[kopf.RawEvent], None]) -> None:
+async def _watch(
+    kind: tuple[str, str, str], namespaces: Sequence[str], seen: Callable[[kopf.RawEvent], None]
+) -> None:
     """Run kopf until it fails, in a thread: on its way out it cancels every task on its loop."""
     loop, stop, registry = asyncio.get_running_loop(), threading.Event(), kopf.OperatorRegistry()
     kopf.on.login(registry=registry)(_login)
@@ -60,7 +64,12 @@ async def _watch(kind: tuple[str, str, str], seen: Callable[[kopf.RawEvent], Non
         loop.call_soon_threadsafe(seen, event)
 
     operator = kopf.operator(
-        registry=registry, settings=_settings(), standalone=True, clusterwide=True, stop_flag=stop
+        registry=registry,
+        settings=_settings(),
+        standalone=True,
+        clusterwide=not namespaces,
+        namespaces=namespaces,
+        stop_flag=stop,
     )
     try:
         await asyncio.to_thread(asyncio.run, operator)

@@ -2,12 +2,12 @@
 
 import asyncio
 import os
-from collections.abc import Callable
 
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
-from sg_operator.ec2.caller import CLIENT_CONFIG, Call, Caller
+from sg_operator.ec2.caller import CLIENT_CONFIG, Caller, CallPolicy
+from sg_operator.ec2.lookups import Lookups
 from sg_operator.ec2.reader import Reader
 from sg_operator.ec2.writer import Writer
 
@@ -36,12 +36,13 @@ def default_session() -> boto3.Session:
 class Ec2:
     """EC2 in one account and region."""
 
-    def __init__(self, session: boto3.Session, region: str, report: Callable[[Call], None]) -> None:
-        call = Caller(session.client("ec2", region, config=CLIENT_CONFIG), report)
+    def __init__(self, session: boto3.Session, region: str, policy: CallPolicy) -> None:
+        call = Caller(session.client("ec2", region, config=CLIENT_CONFIG), policy)
         self.region = region
         self.read = Reader(call, session.get_partition_for_region(region), region)
+        self.find = Lookups(self.read)
         self.write = Writer(call)
-        self._sts = Caller(session.client("sts", region, config=CLIENT_CONFIG), report)
+        self._sts = Caller(session.client("sts", region, config=CLIENT_CONFIG), policy)
         self._account: str | None = None
         self._asking = asyncio.Lock()
 
@@ -53,13 +54,13 @@ class Ec2:
 
 
 class Cloud:
-    def __init__(self, session: boto3.Session, report: Callable[[Call], None]) -> None:
+    def __init__(self, session: boto3.Session, policy: CallPolicy) -> None:
         self._session = session
-        self._report = report
+        self._policy = policy
         self._regions: dict[str, Ec2] = {}
 
     def ec2(self, region: str | None = None) -> Ec2:
         region = region or self._session.region_name
         if region not in self._regions:
-            self._regions[region] = Ec2(self._session, region, self._report)
+            self._regions[region] = Ec2(self._session, region, self._policy)
         return self._regions[region]

@@ -1,17 +1,19 @@
 """Every read of EC2. IDs go in filters: there, a missing one is left out and fails nothing."""
 
 import re
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping
 from itertools import islice
+from typing import TypeVar
 
 from sg_operator.ec2 import shapes
 from sg_operator.ec2.caller import Caller
 from sg_operator.model.live import Interface, LiveGroup, LiveRule, Owner
-from sg_operator.model.names import CLUSTER_TAG
+from sg_operator.model.names import CLUSTER_TAG, NAMESPACE_TAG, OWNER_TAGS
 
 PAGE_SIZE = 1000
 MAX_FILTER_VALUES = 200
 
+T = TypeVar("T")
 Filters = Mapping[str, Iterable[str]]
 
 
@@ -34,21 +36,41 @@ class Reader:
             for group in await self.groups({"group-id": chunk})
         }
 
-    async def groups_of_cluster(self, cluster_name: str) -> list[LiveGroup]:
-        return await self.groups({f"tag:{CLUSTER_TAG}": [cluster_name]})
+    async def groups_of_cluster(
+        self, cluster_name: str, namespaces: Collection[str] = ()
+    ) -> list[LiveGroup]:
+        cluster = {f"tag:{CLUSTER_TAG}": [cluster_name]}
+        if not namespaces:
+            return await self.groups(cluster)
+        return [
+            group
+            for chunk in _chunks(namespaces, MAX_FILTER_VALUES - 1)
+            for group in await self.groups({**cluster, f"tag:{NAMESPACE_TAG}": chunk})
+        ]
 
-    async def groups_of_owner(self, owner: Owner) -> list[LiveGroup]:
-        found = await self.groups({f"tag:{key}": [value] for key, value in owner.tags.items()})
-        return [group for group in found if group.owner == owner]
+    async def groups_of_owners(self, owners: Iterable[Owner]) -> list[LiveGroup]:
+        """It may return more: one owner's namespace with another's name matches too."""
+        found = {
+            group.id: group
+            for chunk in _chunks(owners, MAX_FILTER_VALUES // len(OWNER_TAGS))
+            for group in await self.groups(
+                {f"tag:{key}": sorted({each.tags[key] for each in chunk}) for key in OWNER_TAGS}
+            )
+        }
+        return list(found.values())
 
-    async def group_named(self, name: str, vpc_id: str) -> LiveGroup | None:
+    async def groups_named(self, names: Collection[str], vpc_id: str) -> dict[str, LiveGroup]:
         """Names are unique whatever their case, but filters mind case and have wildcards.
 
-        So only digits are matched by EC2, and the name itself here.
+        So punctuation is asked for as `?`, and after a miss the letters are too.
         """
-        pattern = re.sub(r"[^0-9]", "?", name)
-        found = await self.groups({"vpc-id": [vpc_id], "group-name": [pattern]})
-        return next((group for group in found if group.name.lower() == name.lower()), None)
+        found: dict[str, LiveGroup] = {}
+        for unsure in ("[^0-9A-Za-z]", "[^0-9]"):
+            patterns = {re.sub(unsure, "?", name) for name in names if name.lower() not in found}
+            for chunk in _chunks(sorted(patterns), MAX_FILTER_VALUES - 1):
+                groups = await self.groups({"vpc-id": [vpc_id], "group-name": chunk})
+                found |= {group.name.lower(): group for group in groups}
+        return {name: found[name.lower()] for name in names if name.lower() in found}
 
     async def rules_by_group(self, group_ids: Iterable[str]) -> dict[str, list[LiveRule]]:
         rules: dict[str, list[LiveRule]] = {group_id: [] for group_id in group_ids}
@@ -70,8 +92,8 @@ class Reader:
         return list(found.values())
 
     async def interfaces_using(self, group_ids: Iterable[str]) -> list[Interface]:
-        return [
-            shapes.read_interface(shape)
+        found = {
+            shape["NetworkInterfaceId"]: shapes.read_interface(shape)
             for chunk in _chunks(group_ids)
             async for shape in self._items(
                 "DescribeNetworkInterfaces",
@@ -79,7 +101,8 @@ class Reader:
                 {"group-id": chunk},
                 IncludeManagedResources=True,  # or those of EKS Auto Mode and the like are hidden
             )
-        ]
+        }
+        return list(found.values())
 
     async def default_vpc_id(self) -> str | None:
         vpcs = [vpc async for vpc in self._items("DescribeVpcs", "Vpcs", {"is-default": ["true"]})]
@@ -119,7 +142,7 @@ class Reader:
             parameters["NextToken"] = page["NextToken"]
 
 
-def _chunks(values: Iterable[str]) -> Iterable[list[str]]:
+def _chunks(values: Iterable[T], size: int = MAX_FILTER_VALUES) -> Iterable[list[T]]:
     remaining = iter(values)
-    while chunk := list(islice(remaining, MAX_FILTER_VALUES)):
+    while chunk := list(islice(remaining, size)):
         yield chunk

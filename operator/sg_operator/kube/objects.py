@@ -20,8 +20,13 @@ class Objects:
         self._client = client
         self._store = store
 
-    async def relist(self) -> None:
-        await self._store.replace(self._client.items(f"/apis/{API_VERSION}/{PLURAL}"))
+    async def relist(self, namespaces: Iterable[str] = ()) -> None:
+        scopes = [f"/namespaces/{each}" for each in namespaces] or [""]
+        await self._store.replace(
+            item
+            for scope in scopes
+            async for item in self._client.items(f"/apis/{API_VERSION}{scope}/{PLURAL}")
+        )
 
     async def reload(self, resource: Resource) -> Resource:
         return await self._request("GET", resource)

@@ -44,6 +44,8 @@ class Directory(Protocol):
 
     def members(self, namespace: str) -> Iterable[Member]: ...
 
+    def sees(self, namespace: str) -> bool: ...
+
     def id_named(self, name: str) -> str | None:
         """The group of that name in the referrer's VPC."""
 
@@ -109,6 +111,11 @@ def _targets(
             found = directory.id_named(name)
             cause = "this VPC has no such group; create it or correct the name"
             yield to_group(found) if found else missing(declared.peer, cause)
+        case ObjectRef(namespace=str(other)) | Selector(namespace=str(other)) if not directory.sees(
+            other
+        ):
+            cause = "the operator does not watch it; use a groupID, or add it to --namespace"
+            yield missing(f"a group in the namespace {other}", cause)
         case ObjectRef() as reference:
             member = directory.member(key := reference.key(subject.key))
             cause = "there is no such SecurityGroup; create it or correct the reference"

@@ -20,3 +20,8 @@ class Settings:
     default_tags: Mapping[str, str] = field(default_factory=dict)
     default_deletion_policy: DeletionPolicy = DeletionPolicy.DELETE
     paused: bool = False
+    namespaces: tuple[str, ...] = ()  # none means all
+    ec2_rate_share: float = 1
+
+    def watches(self, namespace: str) -> bool:
+        return not self.namespaces or namespace in self.namespaces

@@ -75,11 +75,11 @@ async def adopt(attempt: Attempt, adoption: Adoption, group: LiveGroup) -> LiveG
 
 
 async def _find(attempt: Attempt, declared: Declared, adoption: Adoption) -> LiveGroup | None:
-    read = attempt.ec2.read
+    find = attempt.ec2.find
     if adoption.group_id:
-        group = (await read.groups_by_id([adoption.group_id])).get(adoption.group_id)
+        group = await find.group(adoption.group_id)
     else:
-        group = await read.group_named(*await new_identity(attempt, declared))
+        group = await find.group_named(*await new_identity(attempt, declared))
     if group is None or (journal := attempt.context.journals.of(group.id)).absent:
         return None
     return journal.group(group)

@@ -1,5 +1,6 @@
 """What stands in the way of deleting a group, and which of it the operator may remove."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -48,15 +49,15 @@ class Blockers:
 
 
 async def find_blockers(attempt: Attempt, group: LiveGroup) -> Blockers:
-    read, journals = attempt.ec2.read, attempt.context.journals
-    blockers = Blockers(await read.interfaces_using([group.id]))
+    find, journals = attempt.ec2.find, attempt.context.journals
+    blockers = Blockers(await find.interfaces_using(group.id))
     referrers = [
         journals.of(each.id).group(each)
-        for each in await read.groups_referring_to([group.id])
+        for each in await find.groups_referring_to(group.id)
         if each.id != group.id and not journals.of(each.id).absent
     ]
     ours = {each.id: found for each in referrers if (found := _object_of(attempt, each))}
-    rules = await read.rules_by_group(ours)
+    rules = dict(zip(ours, await asyncio.gather(*map(find.rules, ours)), strict=True))
     peer = Peer(PeerKind.GROUP, group.id)
     for referrer in referrers:
         if resource := ours.get(referrer.id):

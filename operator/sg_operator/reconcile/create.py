@@ -111,7 +111,7 @@ async def _send(attempt: Attempt, declared: Declared, name: str, vpc_id: str) ->
 
 async def _namesake(attempt: Attempt, name: str, vpc_id: str) -> LiveGroup | None:
     """The group of that name if it is this object's, None if there is none, else a conflict."""
-    group = await attempt.ec2.read.group_named(name, vpc_id)
+    group = await attempt.ec2.find.group_named(name, vpc_id)
     if group is None or (journal := attempt.context.journals.of(group.id)).absent:
         return None
     group = journal.group(group)

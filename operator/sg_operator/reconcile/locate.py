@@ -35,7 +35,7 @@ async def recorded_group(attempt: Attempt, group_id: str) -> LiveGroup | None:
     journal = attempt.context.journals.of(group_id)
     settled = attempt.context.settled(attempt.status.owned_since)
     for _ in range(0 if journal.absent else _MISSES_FOR_ABSENCE):
-        if group := (await attempt.ec2.read.groups_by_id([group_id])).get(group_id):
+        if group := await attempt.ec2.find.group(group_id):
             return journal.group(group)
         if not settled:
             raise ProblemError(
@@ -72,7 +72,7 @@ def _in_doubt_since(attempt: Attempt, intended: datetime) -> datetime:
 
 async def _tagged_group(attempt: Attempt) -> LiveGroup | None:
     journals = attempt.context.journals
-    found = await attempt.ec2.read.groups_of_owner(attempt.owner)
+    found = await attempt.ec2.find.groups_of(attempt.owner)
     groups = [journals.of(each.id).group(each) for each in found if not journals.of(each.id).absent]
     groups = [each for each in groups if each.owner == attempt.owner]
     if len(groups) > 1:

@@ -22,19 +22,19 @@ from sg_operator.reconcile.rules import read_rules
 async def observe(attempt: Attempt, declared: Declared, group: LiveGroup) -> None:
     context, resource = attempt.context, attempt.resource
     live = await read_rules(attempt, group.id, expect_some=group.has_rules)
-    desired = await Peers(context, resource, declared, group).look_up(attempt.ec2.read, live)
+    desired = await Peers(context, resource, declared, group).look_up(attempt.ec2.find, live)
     status = attempt.status.but(region=attempt.ec2.region, owned=bool(attempt.status.owned))
     attempt.status, problems = observed(context, resource, status, declared, desired, group, live)
     attempt.problems += problems
 
 
 async def observe_absence(attempt: Attempt, declared: Declared) -> None:
-    context, read = attempt.context, attempt.ec2.read
+    context, ec2 = attempt.context, attempt.ec2
     name, vpc_id = await new_identity(attempt, declared)
     await check_name_is_free(attempt, name, vpc_id)
-    group = LiveGroup(SELF.value, name, "", vpc_id, await attempt.ec2.account(), "", {})
-    desired = await Peers(context, attempt.resource, declared, group).look_up(read, ())
-    dual_stack = await read.is_dual_stack(vpc_id)
+    group = LiveGroup(SELF.value, name, "", vpc_id, await ec2.account(), "", {})
+    desired = await Peers(context, attempt.resource, declared, group).look_up(ec2.find, ())
+    dual_stack = await ec2.read.is_dual_stack(vpc_id)
     preview = preview_new(declared, context.settings, desired, name, vpc_id, dual_stack)
     attempt.status = with_pending(attempt.status, preview.lines(), attempt.resource.size)
     attempt.problems += _problems(context, attempt.resource, preview)

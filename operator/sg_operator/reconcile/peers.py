@@ -1,8 +1,9 @@
 """What a group's references point to at this moment."""
 
+import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 
-from sg_operator.ec2.reader import Reader
+from sg_operator.ec2.lookups import Lookups
 from sg_operator.model.declared import Declared
 from sg_operator.model.desired import (
     Desired,
@@ -30,13 +31,13 @@ class Peers:
         self._ids_by_name = context.memory(resource).ids_by_name
         self._names_are_fresh = False
 
-    async def look_up(self, read: Reader, live: Sequence[LiveRule]) -> Desired:
+    async def look_up(self, find: Lookups, live: Sequence[LiveRule]) -> Desired:
         """The desired rules, asking EC2 for whatever only it knows."""
         if not self._names_are_fresh:
-            await self._look_up_names(read)
+            await self._look_up_names(find)
         earlier = selected_earlier(self._declared.rules, self._resolve(), live)
-        groups = await read.groups_by_id({each.rule.peer.value for each, _ in earlier})
-        return self.from_memory(live, groups)
+        groups = await asyncio.gather(*(find.group(each.rule.peer.value) for each, _ in earlier))
+        return self.from_memory(live, {each.id: each for each in groups if each})
 
     def from_memory(self, live: Sequence[LiveRule], groups: Mapping[str, LiveGroup]) -> Desired:
         """The desired rules, given `groups`: at least those of this cluster that `live` names."""
@@ -57,6 +58,9 @@ class Peers:
 
     def members(self, namespace: str) -> Iterable[Member]:
         return map(self._as_member, self._context.store.in_namespace(namespace))
+
+    def sees(self, namespace: str) -> bool:
+        return self._context.settings.watches(namespace)
 
     def id_named(self, name: str) -> str | None:
         return self._ids_by_name.get(name.lower())
@@ -83,11 +87,16 @@ class Peers:
             leaving=resource.deleting and empty,
         )
 
-    async def _look_up_names(self, read: Reader) -> None:
+    async def _look_up_names(self, find: Lookups) -> None:
         peers = (each.peer for each in self._declared.rules)
-        names = {peer.name.lower() for peer in peers if isinstance(peer, GroupName)}
-        for name in sorted(names - {self._group.name.lower()}):
-            found = await read.group_named(name, self._group.vpc_id)
+        names = {peer.name.lower(): peer.name for peer in peers if isinstance(peer, GroupName)}
+        names = {
+            name: written for name, written in names.items() if name != self._group.name.lower()
+        }
+        groups = await asyncio.gather(
+            *(find.group_named(n, self._group.vpc_id) for n in names.values())
+        )
+        for name, found in zip(names, groups, strict=True):
             if found and not self._context.journals.of(found.id).absent:
                 self._ids_by_name[name] = found.id
             else:

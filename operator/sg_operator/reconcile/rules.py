@@ -22,7 +22,7 @@ _MAX_ROUNDS = 4
 
 
 async def read_rules(attempt: Attempt, group_id: str, expect_some: bool) -> list[LiveRule]:
-    read = (await attempt.ec2.read.rules_by_group([group_id]))[group_id]
+    read = await attempt.ec2.find.rules(group_id)
     if expect_some and not read:
         # Trusting this read would report Ready with the default egress still open.
         raise ProblemError(lagging(f"EC2's answers about the rules of {group_id} disagree."))
@@ -68,7 +68,7 @@ class RuleSync:
         attempt = self._attempt
         self._read_was_blind = self._journal.blind
         self._live = await read_rules(attempt, self._group.id, expect_some)
-        desired = await self._peers.look_up(attempt.ec2.read, self._live)
+        desired = await self._peers.look_up(attempt.ec2.find, self._live)
         self._desired, self._unresolved = desired.rules, desired.unresolved
         plan = plan_rules(desired.rules, self._live, self._keep)
         self._declared_ids = attempt.status.declared_rule_ids

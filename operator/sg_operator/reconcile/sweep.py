@@ -1,5 +1,6 @@
 """Read all of the cluster's groups in pages, and tell which objects need a reconcile."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 
 from sg_operator.ec2.cloud import Ec2
@@ -14,17 +15,23 @@ from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.observe import observed
 from sg_operator.reconcile.peers import Peers
 
+_OBJECTS_PER_TURN = 25  # then edits and probes get the event loop
+
 
 async def sweep(context: Context, ec2: Ec2, resources: Sequence[Resource]) -> list[Key]:
     """It writes nothing: by the time it ends, its reads are too old to act on."""
-    groups = {g.id: g for g in await ec2.read.groups_of_cluster(context.settings.cluster_name)}
+    settings = context.settings
+    tagged = await ec2.read.groups_of_cluster(settings.cluster_name, settings.namespaces)
+    groups = {group.id: group for group in tagged}
     recorded = {each.status.id: each.status for each in resources if each.status.id}
     previewed = {group_id for group_id, status in recorded.items() if not status.owned}
     groups |= await ec2.read.groups_by_id(sorted(previewed - groups.keys()))
     rules = await ec2.read.rules_by_group(each for each in recorded if each in groups)
 
     due = []
-    for resource in resources:
+    for index, resource in enumerate(resources):
+        if index % _OBJECTS_PER_TURN == 0:
+            await asyncio.sleep(0)
         current = context.store.get(resource.key)
         if current is None or (current is not resource and current.is_ready):
             continue  # reconciled during the reads

@@ -39,5 +39,5 @@ async def converge_tags(attempt: Attempt, declared: Declared, group: LiveGroup) 
     if len(attempt.problems) == failures:
         attempt.status = attempt.status.but(managed_tag_keys=sorted(wanted) or None)
         # Once a read has shown the new tags, the journal stops covering for a change to them.
-        if plan and (read := (await attempt.ec2.read.groups_by_id([group.id])).get(group.id)):
+        if plan and (read := await attempt.ec2.find.group(group.id)):
             journal.group(read)

@@ -24,7 +24,7 @@ async def vpc_for_new_group(attempt: Attempt, declared: Declared, recorded: str 
         or await referenced_vpc(attempt, declared)
         or recorded
         or attempt.context.settings.default_vpc_id
-        or await attempt.ec2.read.default_vpc_id()
+        or await attempt.ec2.find.default_vpc_id()
     )
     if vpc_id is None:
         message = f"{attempt.ec2.region} has no default VPC. Set spec.vpcID or --default-vpc-id."

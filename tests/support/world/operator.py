@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from sg_operator.controller.controller import Controller
 from sg_operator.controller.metrics import Metrics
+from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.kube.client import KubeClient, KubeError
 from sg_operator.kube.events import Events
@@ -77,11 +78,14 @@ class Process:
         client = _Client(self._request)
         self._operator.api.watchers.append(self._notice)
         try:
-            await Objects(client, self.store).relist()
+            await Objects(client, self.store).relist(self.settings.namespaces)
         except KubeError:
             self._operator.crash()
             return
-        cloud = Cloud(Session(self._region, self._carry), self.metrics.called)
+        cloud = Cloud(
+            Session(self._region, self._carry),
+            CallPolicy(self.metrics.called, self.settings.ec2_rate_share),
+        )
         self.context = Context(self.settings, client, self.store, cloud, self._world.clock)
         self.controller = Controller(self.context, Events(client), self.metrics)
         await asyncio.gather(self.controller.run(), self._watch())
@@ -95,6 +99,8 @@ class Process:
             task.cancel()
 
     def _notice(self, kind, body):
+        if not self.settings.watches(body["metadata"]["namespace"]):
+            return
         self._undelivered.put_nowait((self._world.now + self._operator.watch_delay, kind, body))
 
     async def _watch(self):

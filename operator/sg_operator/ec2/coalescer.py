@@ -1,0 +1,53 @@
+"""Answer many tasks' questions of one kind with one read."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Generic, TypeVar
+
+from sg_operator.ec2.urgency import urgency
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+_Waiting = dict[K, list[asyncio.Future[V | None]]]
+
+
+class Coalescer(Generic[K, V]):
+    """An answer always comes from a read that began after the question, so it is never older."""
+
+    def __init__(self, fetch: Callable[[list[K]], Awaitable[Mapping[K, V]]]) -> None:
+        self._fetch = fetch
+        self._waiting: _Waiting[K, V] = {}
+        self._timer: asyncio.TimerHandle | None = None
+        self._last_sent = -float("inf")
+        self._reads: set[asyncio.Task[None]] = set()
+
+    async def get(self, key: K) -> V | None:
+        loop = asyncio.get_running_loop()
+        answer: asyncio.Future[V | None] = loop.create_future()
+        self._waiting.setdefault(key, []).append(answer)
+        due = max(loop.time(), self._last_sent + urgency.get().patience)
+        if self._timer is None or due < self._timer.when():
+            if self._timer:
+                self._timer.cancel()
+            self._timer = loop.call_at(due, self._send)
+        return await answer
+
+    def _send(self) -> None:
+        waiting, self._waiting, self._timer = self._waiting, {}, None
+        self._last_sent = asyncio.get_running_loop().time()
+        read = asyncio.create_task(self._read(waiting))
+        self._reads.add(read)
+        read.add_done_callback(self._reads.discard)
+
+    async def _read(self, waiting: _Waiting[K, V]) -> None:
+        try:
+            found, failure = await self._fetch(list(waiting)), None
+        except Exception as error:  # it is each asker's to handle; single calls would multiply it
+            found, failure = {}, error
+        for key, answers in waiting.items():
+            for answer in (each for each in answers if not each.cancelled()):
+                if failure:
+                    answer.set_exception(failure)
+                else:
+                    answer.set_result(found.get(key))
