@@ -1,6 +1,7 @@
 """The operator's process: start its parts in order, supervise them, and stop them gracefully."""
 
 import asyncio
+import gc
 import logging
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -26,9 +27,13 @@ from sg_operator.reconcile.context import Context
 log = logging.getLogger(__name__)
 
 _DRAIN_SECONDS = 20  # inside a pod's default grace period
+# A page of rules is tens of thousands of short-lived objects. At Python's default they reach the
+# oldest generation, and each collection of that walks the whole store.
+_ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 async def run_operator(settings: Settings, session: boto3.Session, listen: Address) -> None:
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     loop = asyncio.get_running_loop()
     loop.set_default_executor(ThreadPoolExecutor(MAX_CALLS_IN_FLIGHT))
     stop, listed = asyncio.Event(), asyncio.Event()
