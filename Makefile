@@ -4,11 +4,12 @@ UV_VERSION := 0.13.15
 export UV := $(CURDIR)/.cache/uv-$(UV_VERSION)/bin/uv
 BIN := .venv/bin
 
-.PHONY: help demo test lint crds sync
+.PHONY: help demo test bench lint crds sync
 
 help:
 	@echo "make demo   run the operator on a local API server and EC2 (DEMO_EXIT=1: then exit)"
 	@echo "make test   run every test"
+	@echo "make bench  measure the operator beside OpenTofu (BENCH=--help lists the options)"
 	@echo "make lint   run ruff, mypy and import-linter"
 	@echo "make crds   generate crds/ from the models"
 
@@ -18,6 +19,9 @@ demo: sync
 test: sync
 	@$(BIN)/python -m e2e.stack.tools > /dev/null
 	$(BIN)/pytest -n 2 --dist loadfile
+
+bench: sync
+	@$(BIN)/python -m e2e.bench $(BENCH)
 
 lint: sync
 	$(BIN)/ruff check .

@@ -1,0 +1,82 @@
+"""The benchmark's groups: ten ingress rules and one egress rule each."""
+
+from datetime import UTC, datetime, timedelta
+
+from e2e.stack.operator import VALUES
+from sg_operator.model.conditions import with_conditions
+from sg_operator.model.desired import Desired
+from sg_operator.model.identity import DEFAULT_DESCRIPTION, default_name
+from sg_operator.model.live import LiveGroup, LiveRule, Owner
+from sg_operator.model.names import API_VERSION, FINALIZER, MANAGED_TAG
+from sg_operator.model.observed import with_identity, with_rules
+from sg_operator.model.rule import Direction, Peer, PeerKind, Rule, Traffic
+from sg_operator.model.status import Status
+from tests.support import strict_ec2
+from tests.support.server import REGION
+
+NAMESPACE = "default"
+_PORTS = range(8000, 8010)
+_CIDR = "10.0.0.0/16"
+
+
+def names(prefix, stop, start=0):
+    return [f"{prefix}-{number}" for number in range(start, stop)]
+
+
+def manifest(name, first_port=_PORTS[0]):
+    def rule(port):
+        ranges = [{"cidrIP": _CIDR}]
+        return {"ipProtocol": "tcp", "fromPort": port, "toPort": port, "ipRanges": ranges}
+
+    return {
+        "apiVersion": API_VERSION,
+        "kind": "SecurityGroup",
+        "metadata": {"name": name, "namespace": NAMESPACE},
+        "spec": {
+            "ingressRules": [rule(port) for port in (first_port, *_PORTS[1:])],
+            "egressRules": [rule(443)],
+        },
+    }
+
+
+def seed_foreign(backend, account, name):
+    backend.seed_group(name, rules=_rules({}), account=account)
+
+
+def seed(backend, account, api, name):
+    """Leave a group and its object as the operator would have, a day ago."""
+    owner = Owner(VALUES["clusterName"], NAMESPACE, name)
+    group = backend.seed_group(
+        default_name(owner),
+        description=DEFAULT_DESCRIPTION,
+        tags={"Name": default_name(owner), **owner.tags},
+        rules=_rules({MANAGED_TAG: "true"}),
+        account=account,
+    )
+    body = manifest(name)
+    body["metadata"]["finalizers"] = [FINALIZER]
+    api.set_status(api.create(body), _ready_status(group, account).as_stored())
+
+
+def _rules(tags):
+    traffic = [*(("ingress", port) for port in _PORTS), ("egress", 443)]
+    return [strict_ec2.Rule(way, "tcp", port, port, _CIDR, tags=tags) for way, port in traffic]
+
+
+def _ready_status(group, account):
+    then = datetime.now(UTC) - timedelta(days=1)
+    arn = f"arn:aws:ec2:{REGION}:{account}:security-group/{group.id}"
+    live = LiveGroup(group.id, group.name, group.description, group.vpc_id, account, arn, {})
+    rules = [
+        LiveRule(
+            each.id,
+            Rule(
+                Traffic(Direction(each.direction), each.protocol, each.from_port, each.to_port),
+                Peer(PeerKind.IPV4, each.peer),
+            ),
+            managed=True,
+        )
+        for each in group.rules
+    ]
+    status = with_identity(Status(region=REGION, owned=True, owned_since=then), live)
+    return with_conditions(with_rules(status, rules, Desired([]), (), 0), [], 1, then)
