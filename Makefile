@@ -20,7 +20,8 @@ test: sync
 	@$(BIN)/python -m e2e.stack.tools > /dev/null
 	$(BIN)/pytest -n 2 --dist loadfile
 
-bench: sync
+bench: .cache/uv-$(UV_VERSION)/bin/uv
+	"$$UV" sync --frozen --group bench
 	@$(BIN)/python -m e2e.bench $(BENCH)
 
 lint: sync
