@@ -4,6 +4,7 @@
 and leaves no group behind. It returns:
 
     create_seconds, create_calls, create_throttled   `tofu apply`, from its start to its exit
+    create_startup_seconds                           the part of that before its first call
     drift_calls                                      `tofu plan` with nothing to change
     edit_calls, edit_seconds    `tofu apply` of one changed rule; timed until the rule is in EC2
     delete_calls, delete_count  `tofu destroy` of a sample of `delete_count` groups
@@ -104,6 +105,7 @@ def measure(server, count, folder, parallelism=PARALLELISM):
 
     return {
         "create_seconds": create.ended - create.started,
+        "create_startup_seconds": create.served[0].time - create.started,
         "create_calls": len(create.served),
         "create_throttled": create.throttled,
         "drift_calls": len(drift.served),
