@@ -48,6 +48,11 @@ def test_the_chart_has_the_version_of_the_package():
         (VALUES | {"consistencyWindow": 0}, "consistencyWindow"),
         (VALUES | {"defaultDeletionPolicy": "Orphan"}, "defaultDeletionPolicy"),
         (VALUES | {"paused": "false"}, "paused"),
+        (VALUES | {"namespace": "shop"}, "namespace"),
+        (VALUES | {"namespace": [""]}, "namespace"),
+        (VALUES | {"namespace": ["team-*"]}, "namespace"),
+        (VALUES | {"ec2RateShare": 0}, "ec2RateShare"),
+        (VALUES | {"ec2RateShare": "1.5"}, "ec2RateShare"),
         ({"clusterName": "prod/eu"}, "clusterName"),
         (VALUES | {"defaultVPC": "vpc-0a"}, "defaultVPC"),
         (VALUES | {"defaultTags": {"teams": "a,b=c"}}, "defaultTags.teams"),
@@ -71,6 +76,8 @@ def test_values_reach_the_pod(cluster):
         defaultTags={"team": 'the "core": #1', "env": "prod"},
         defaultDeletionPolicy="Retain",
         paused=True,
+        namespace=["shop", "billing"],
+        ec2RateShare=0.25,
         logFormat="text",
         logLevel="debug",
         image={"repository": "registry.example/sg", "tag": "1.10"},
@@ -88,6 +95,9 @@ def test_values_reach_the_pod(cluster):
         "--log-level=debug",
         "--default-deletion-policy=Retain",
         "--paused",
+        "--namespace=shop",
+        "--namespace=billing",
+        "--ec2-rate-share=0.25",
         "--default-vpc-id=vpc-0a",
         '--default-tags=env=prod,team=the "core": #1',
     ]
@@ -163,6 +173,19 @@ def test_a_packaged_chart_carries_the_generated_crd(cluster, tmp_path):
     (generated,) = (ROOT / "crds").glob("*.yaml")
     rendered = render(cluster, package)["CustomResourceDefinition"]
     assert rendered["spec"] == yaml.safe_load(generated.read_text())["spec"]
+
+
+def test_a_second_release_installs_beside_the_first_without_the_crd(cluster):
+    release = ("shop", f"--namespace={RELEASE_NAMESPACE}")
+    values = "--set=clusterName=local,crds.install=false,namespace={shop},ec2RateShare=0.5"
+    cluster.helm("install", *release, CHART, values)
+    try:
+        deployment = cluster.get("deployment/shop-sg-operator", release[1])
+        arguments = container({"Deployment": deployment})["args"]
+        assert {"--namespace=shop", "--ec2-rate-share=0.5"} <= set(arguments)
+    finally:
+        cluster.helm("uninstall", *release)
+    assert cluster.get(CRD)["metadata"]["annotations"]["meta.helm.sh/release-name"] == RELEASE
 
 
 def test_an_upgrade_updates_the_crd(cluster, tmp_path):

@@ -17,12 +17,20 @@ defaultTags: {}
 defaultDeletionPolicy: Delete
 # If true, every group is only observed, and deletions wait.
 paused: false
+# The namespaces to watch, such as [shop, billing]. Empty means all. Never give one to two releases.
+namespace: []
+# The share of EC2's request buckets to use, from 0.01 to 1. The whole account draws on them.
+ec2RateShare: 1
 # Where the pod serves /metrics, /healthz and /readyz.
 listen: 0.0.0.0:8080
 # json or text.
 logFormat: json
 # debug, info, warning or error.
 logLevel: info
+
+crds:
+  # Only one release in a cluster can own the CRDs. Set this to false in the others.
+  install: true
 
 image:
   # Build the Dockerfile, push it, and name it here.

@@ -50,6 +50,12 @@ spec:
             {{- if .Values.paused }}
             - --paused
             {{- end }}
+            {{- range .Values.namespace }}
+            - {{ print "--namespace=" . | quote }}
+            {{- end }}
+            {{- with .Values.ec2RateShare }}
+            - {{ print "--ec2-rate-share=" . | quote }}
+            {{- end }}
             {{- with .Values.defaultVpcId }}
             - {{ print "--default-vpc-id=" . | quote }}
             {{- end }}
