@@ -135,7 +135,8 @@ def test_a_preview_goes_with_its_group(world):
     assert not world.status("web").keys() & {"id", "rules", "pendingChanges"}
 
 
-def test_an_unknown_literal_peer_is_previewed_as_an_addition(world):
+def test_an_unknown_literal_peer_is_reported_as_enforce_would(world):
     spec = adopting(seed(world), "Observe")
     world.apply("web", spec | ingress(from_groups(80, {"groupID": MISSING_GROUP})))
-    assert f"add ingress tcp 80 from {MISSING_GROUP}" in world.wait_for("web", "ChangesPending")
+    assert MISSING_GROUP in world.wait_for("web", "ReferenceNotFound")
+    assert MISSING_GROUP not in str(world.status("web")["pendingChanges"])

@@ -13,10 +13,11 @@ from sg_operator.model.desired import (
     Desired,
     Member,
     Subject,
-    Unresolved,
     keeping_unrestored,
+    new_literal_peers,
     resolve,
     selected_earlier,
+    without_peers,
 )
 from sg_operator.model.key import Key
 from sg_operator.model.live import LiveGroup, LiveRule
@@ -154,10 +155,18 @@ class _Forecaster:
     async def of(self, placement: Placement) -> GroupForecast:
         declared, group = placement.manifest.declared, placement.group
         live = self.rules[group.id] if group else ()
-        desired = self._without_unseen(await self._desired(placement, live), live)
+        desired = await self._desired(placement, live)
+        doubtful = new_literal_peers(declared, desired, live, self.account_id)
+        desired = without_peers(desired, doubtful & self.unseen)
         if group:
             preview = preview_existing(
-                declared, self.settings, placement.owner, desired, group, live
+                declared,
+                self.settings,
+                placement.owner,
+                desired,
+                group,
+                live,
+                adoption_pending=declared.adopt is not None,  # only status could say otherwise
             )
         else:
             dual_stack = await self.account.is_dual_stack(placement.vpc_id)
@@ -192,20 +201,6 @@ class _Forecaster:
             for each in self.placed
             if each.vpc_id == vpc_id and each.id_as_peer
         }
-
-    def _without_unseen(self, desired: Desired, live: Sequence[LiveRule]) -> Desired:
-        """EC2 will refuse a new rule to a group of this account that does not exist."""
-        present = {each.rule.peer for each in live}
-        cause = "EC2 has no such group; correct the ID, or give the userID of its account"
-        refused = {
-            each.rule: Unresolved(each.rule, each.path, cause)
-            for each in desired.rules
-            if each.rule.peer.value in self.unseen
-            and each.rule.peer not in present
-            and each.user_id in (None, self.account_id)
-        }
-        rules = [each for each in desired.rules if each.rule not in refused]
-        return Desired(rules, [*desired.unresolved, *refused.values()])
 
     def _note_doubts(self, placement: Placement, preview: Preview) -> None:
         manifest = placement.manifest

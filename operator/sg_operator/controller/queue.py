@@ -9,13 +9,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from sg_operator.ec2.urgency import Urgency, urgency
+from sg_operator.ec2.urgency import Rank, Urgency, urgency
 from sg_operator.model.key import Key
 from sg_operator.reconcile.reconciler import Result
 
 _FIRST_RETRY_SECONDS = 0.5
 _LAST_RETRY_SECONDS = 60.0
-_FAILURES_BEFORE_DEMOTION = 3
+_WAITS_BEFORE_DEMOTION = 3
 
 # A lone object's reads go at once. The longer its lane, the longer they wait for company.
 _PATIENCE_PER_OBJECT = 0.04
@@ -30,6 +30,7 @@ class Lane(StrEnum):
 
 # Bulk needs enough to keep EC2's buckets drained while its other members wait for shared reads.
 _WORKERS = {Lane.LIVE: 16, Lane.BULK: 64, Lane.FAILING: 24}
+_RANKS = {Lane.LIVE: Rank.FIRST, Lane.BULK: Rank.NORMAL, Lane.FAILING: Rank.LAST}
 
 
 @dataclass(slots=True)
@@ -50,6 +51,7 @@ class Queue:
         self._again: set[Key] = set()
         self._retries: dict[Key, asyncio.TimerHandle] = {}
         self._failures: dict[Key, int] = {}
+        self._demoted: set[Key] = set()
         self._running = False
 
     def add_afresh(self, key: Key) -> None:
@@ -66,6 +68,7 @@ class Queue:
 
     def forget(self, key: Key) -> None:
         self._failures.pop(key, None)
+        self._demoted.discard(key)
 
     def start(self) -> None:
         self._running = True
@@ -80,7 +83,7 @@ class Queue:
     def _line_up(self, key: Key) -> None:
         if timer := self._retries.pop(key, None):
             timer.cancel()
-        failing = self._failures.get(key, 0) >= _FAILURES_BEFORE_DEMOTION
+        failing = key in self._demoted or self._failures.get(key, 0) >= _WAITS_BEFORE_DEMOTION
         lane = Lane.FAILING if failing else self._lane_of(key)
         for other in set(Lane) - {lane}:
             self._lines[other].waiting.pop(key, None)
@@ -97,18 +100,19 @@ class Queue:
     async def _work(self, key: Key, lane: Lane) -> None:
         line = self._lines[lane]
         others = line.active + len(line.waiting) - 1
-        urgency.set(Urgency(lane is Lane.LIVE, min(others * _PATIENCE_PER_OBJECT, _MAX_PATIENCE)))
+        urgency.set(Urgency(_RANKS[lane], min(others * _PATIENCE_PER_OBJECT, _MAX_PATIENCE)))
         result = await self._handle(key)
         del self._active[key]
         line.active -= 1
 
-        failures = self._failures.pop(key, 0)
+        failures = self._failures.get(key, 0)
+        self.forget(key)
+        if result in (Result.RETRY, Result.STALLED) and key not in self._again:
+            self._demoted.add(key)
         if key in self._again:
             self._again.remove(key)
             self._line_up(key)
-        elif result is Result.STALLED:
-            self._failures[key] = _FAILURES_BEFORE_DEMOTION
-        elif result in (Result.RETRY, Result.ERROR):
+        elif result in (Result.WAITING, Result.RETRY, Result.ERROR):
             self._failures[key] = min(failures + 1, 16)
             delay = min(_FIRST_RETRY_SECONDS * 2**failures, _LAST_RETRY_SECONDS)
             self._retries[key] = asyncio.get_running_loop().call_later(

@@ -61,7 +61,7 @@ class Caller:
 
     async def _attempt(self, action: str, parameters: Shape) -> Shape:
         pacer, method = self._pacers[action], getattr(self._client, xform_name(action))
-        await pacer.take(urgency.get().overtakes)
+        await pacer.take(urgency.get().rank)
         try:
             reply: Shape = await asyncio.to_thread(method, **parameters)
         except (BotoCoreError, ClientError, ResponseParserError) as cause:

@@ -8,6 +8,8 @@ import asyncio
 from collections import deque
 from typing import NamedTuple
 
+from sg_operator.ec2.urgency import Rank
+
 
 class Bucket(NamedTuple):
     burst: float
@@ -20,6 +22,7 @@ _WRITE = Bucket(50, 5)
 
 # Calls reach EC2 after unequal delays, which the unused part of its burst absorbs.
 _USABLE_BURST = 0.9
+_TURN_OF_THE_LAST = 10  # every tenth token, so that no rank waits for ever
 _SLOWEST = 0.1  # of the full rate
 _RECOVERY = 0.02  # of the full rate, for each call that is not throttled
 
@@ -39,12 +42,13 @@ class Pacer:
         self._full_rate = self._rate = bucket.refill * share
         self._counted_at = self._loop.time()
         self._slowed_at = -float("inf")
-        self._lines: tuple[deque[asyncio.Future[None]], ...] = (deque(), deque())
+        self._lines: tuple[deque[asyncio.Future[None]], ...] = tuple(deque() for _ in Rank)
+        self._served = 0
         self._timer: asyncio.TimerHandle | None = None
 
-    async def take(self, overtakes: bool) -> None:
+    async def take(self, rank: Rank) -> None:
         turn = self._loop.create_future()
-        self._lines[0 if overtakes else 1].append(turn)
+        self._lines[rank].append(turn)
         self._serve()
         await turn
 
@@ -66,11 +70,12 @@ class Pacer:
 
     def _serve(self) -> None:
         self._refill()
-        for line in self._lines:
-            while line and self._tokens >= 1:
-                if not (turn := line.popleft()).cancelled():
-                    self._tokens -= 1
-                    turn.set_result(None)
+        while self._tokens >= 1 and (lines := [each for each in self._lines if each]):
+            line = lines[-1 if (self._served + 1) % _TURN_OF_THE_LAST == 0 else 0]
+            if not (turn := line.popleft()).cancelled():
+                self._tokens -= 1
+                self._served += 1
+                turn.set_result(None)
         if self._timer:
             self._timer.cancel()
         if any(self._lines):

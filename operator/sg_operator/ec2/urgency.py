@@ -1,11 +1,20 @@
 """How the running task's calls rank among the others'. The queue sets it for each reconcile."""
 
 from contextvars import ContextVar
+from enum import IntEnum
 from typing import NamedTuple
 
 
+class Rank(IntEnum):
+    """The order in which waiting calls get tokens."""
+
+    FIRST = 0
+    NORMAL = 1
+    LAST = 2
+
+
 class Urgency(NamedTuple):
-    overtakes: bool = False  # its calls take the next token, ahead of those that wait
+    rank: Rank = Rank.NORMAL
     patience: float = 0  # seconds that it allows between shared reads, so that each serves more
 
 

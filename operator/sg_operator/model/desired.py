@@ -1,10 +1,10 @@
 """The rules that a group should have, with every peer in the form that EC2 reports."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
-from sg_operator.model.declared import DeclaredRule
+from sg_operator.model.declared import Declared, DeclaredRule
 from sg_operator.model.key import Key
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.references import GroupName, ObjectRef, Selector
@@ -163,3 +163,28 @@ def keeping_unrestored(
         if peer.owner[:2] == scope and directory.member(peer.owner.key) is None:
             kept[live.rule] = DesiredRule(live.rule, live.description, user_id=live.user_id)
     return Desired([*desired.rules, *kept.values()], desired.unresolved)
+
+
+def new_literal_peers(
+    declared: Declared, desired: Desired, live: Iterable[LiveRule], account: str
+) -> set[str]:
+    """The groups of this account that are named by ID and that no live rule proves to exist."""
+    unproven = {each.peer for each in declared.rules} - {each.rule.peer for each in live} - {SELF}
+    return {
+        each.rule.peer.value
+        for each in desired.rules
+        if each.rule.peer.kind is PeerKind.GROUP
+        and each.rule.peer in unproven
+        and each.user_id in (None, account)
+    }
+
+
+def without_peers(desired: Desired, missing: Collection[str]) -> Desired:
+    """For a preview, which cannot learn from EC2's refusal that these groups do not exist."""
+    cause = "EC2 has no such group; correct the ID, or give the userID of its account"
+    refused = [each for each in desired.rules if each.rule.peer.value in missing]
+    return replace(
+        desired,
+        rules=[each for each in desired.rules if each.rule.peer.value not in missing],
+        unresolved=[*desired.unresolved, *(Unresolved(e.rule, e.path, cause) for e in refused)],
+    )

@@ -1,9 +1,10 @@
 """Observe mode and pause: show in status what enforcing would do, and write nothing to EC2."""
 
+import asyncio
 from collections.abc import Sequence
 
 from sg_operator.model.declared import Declared
-from sg_operator.model.desired import Desired
+from sg_operator.model.desired import Desired, new_literal_peers, without_peers
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.names import PAUSED_ANNOTATION
 from sg_operator.model.observed import with_identity, with_pending, with_rules
@@ -22,7 +23,7 @@ from sg_operator.reconcile.rules import read_rules
 async def observe(attempt: Attempt, declared: Declared, group: LiveGroup) -> None:
     context, resource = attempt.context, attempt.resource
     live = await read_rules(attempt, group.id, expect_some=group.has_rules)
-    desired = await Peers(context, resource, declared, group).look_up(attempt.ec2.find, live)
+    desired = await _desired(attempt, declared, group, live)
     status = attempt.status.but(region=attempt.ec2.region, owned=bool(attempt.status.owned))
     attempt.status, problems = observed(context, resource, status, declared, desired, group, live)
     attempt.problems += problems
@@ -33,11 +34,21 @@ async def observe_absence(attempt: Attempt, declared: Declared) -> None:
     name, vpc_id = await new_identity(attempt, declared)
     await check_name_is_free(attempt, name, vpc_id)
     group = LiveGroup(SELF.value, name, "", vpc_id, await ec2.account(), "", {})
-    desired = await Peers(context, attempt.resource, declared, group).look_up(ec2.find, ())
+    desired = await _desired(attempt, declared, group, ())
     dual_stack = await ec2.read.is_dual_stack(vpc_id)
     preview = preview_new(declared, context.settings, desired, name, vpc_id, dual_stack)
     attempt.status = with_pending(attempt.status, preview.lines(), attempt.resource.size)
     attempt.problems += _problems(context, attempt.resource, preview)
+
+
+async def _desired(
+    attempt: Attempt, declared: Declared, group: LiveGroup, live: Sequence[LiveRule]
+) -> Desired:
+    find = attempt.ec2.find
+    desired = await Peers(attempt.context, attempt.resource, declared, group).look_up(find, live)
+    doubtful = new_literal_peers(declared, desired, live, group.account)
+    found = await asyncio.gather(*map(find.group, doubtful))
+    return without_peers(desired, doubtful - {each.id for each in found if each})
 
 
 def observed(

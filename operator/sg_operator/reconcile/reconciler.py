@@ -23,6 +23,7 @@ class Result(StrEnum):
     SYNCED = "synced"
     DELETED = "deleted"
     OBSERVED = "observed"  # changes are pending
+    WAITING = "waiting"  # for reads to catch up, or for throttling to ease
     RETRY = "retry"
     STALLED = "stalled"  # until the next sweep or edit
     ERROR = "error"  # status could not be stored
@@ -81,4 +82,4 @@ async def _run(attempt: Attempt) -> Result:
         return Result.OBSERVED
     if reasons and all(each.stalled or each is Reason.NOT_CONVERGING for each in reasons):
         return Result.STALLED
-    return Result.RETRY
+    return Result.WAITING if reasons <= {Reason.PROGRESSING, Reason.THROTTLED} else Result.RETRY
