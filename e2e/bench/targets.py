@@ -2,6 +2,8 @@
 
 from e2e.bench.report import Row
 
+_LEVEL = 1.02  # a measure has levelled off if the soak's last third multiplies it by no more
+
 
 def rows(results):
     tofu = results.get("opentofu")
@@ -10,6 +12,8 @@ def rows(results):
         if result := results.get(name):
             judged = result["run"]["scale"] == 1
             found += [row if judged else row._replace(met=None) for row in describe(result, tofu)]
+    if soak := results.get("soak"):
+        found += _soak(soak["summary"])
     return found
 
 
@@ -87,6 +91,17 @@ def _fleet(result, tofu):
 def _backlog(result, _tofu):
     label = f"Apply to rule, p95, behind {result['queued']} creates"
     yield _at_most(label, 2, result["p95"], "{:.2f} s")
+
+
+def _soak(summary):
+    for label, key, unit in (("memory", "rss_mib", " MiB"), ("metric series", "series", "")):
+        *_, before, last = thirds = summary[f"{key}_by_third"]
+        yield Row(
+            f"Soak, {label} every {summary['minutes'] / 3:g} minutes",
+            "levels off",
+            ", ".join(f"{each:.0f}" for each in thirds) + unit,
+            met=summary["converged"] and last <= before * _LEVEL,
+        )
 
 
 def _at_most(label, limit, value, form="{}", peer=None):
