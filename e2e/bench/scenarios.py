@@ -29,9 +29,14 @@ def backlog(rig, scale):
     rig.seed(live)
     with rig.operator() as operator:
         _wait_for_sweeps(operator, 1)
+        rig.move_a_rule(live[0], _FIRST_NEW_PORT - 1)  # fills kubectl's cache of the schema
+        before = edit_latency(rig, live)
         rig.submit(queued)
-        latency = edit_latency(rig, live)
-        return latency | {"queued": len(queued), "left": len(queued + live) - _ready(operator)}
+        return edit_latency(rig, live, _FIRST_NEW_PORT + _EDITS) | {
+            "before": before,
+            "queued": len(queued),
+            "left": len(queued + live) - _ready(operator),
+        }
 
 
 def fleet(rig, scale):
@@ -103,8 +108,8 @@ def one_edit(rig, operator, name):
     return costs
 
 
-def edit_latency(rig, groups):
-    samples = [rig.move_a_rule(name, port) for port, name in enumerate(groups, _FIRST_NEW_PORT)]
+def edit_latency(rig, groups, first_port=_FIRST_NEW_PORT):
+    samples = [rig.move_a_rule(name, port) for port, name in enumerate(groups, first_port)]
     seconds = sorted(each["seconds"] for each in samples)
     return {"p95": seconds[math.ceil(0.95 * len(seconds)) - 1], "samples": samples}
 
