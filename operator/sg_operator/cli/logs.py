@@ -17,4 +17,5 @@ def configure_logging(log_format: str, level: str) -> None:
     # Libraries stay at warning whatever the level: botocore's debug lines include credentials.
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.getLogger("sg_operator").setLevel(level.upper())
+    logging.getLogger("sg_operator.audit").setLevel(logging.INFO)
     logging.captureWarnings(True)

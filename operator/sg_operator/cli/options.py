@@ -47,13 +47,21 @@ def vpc_id(text: str) -> str:
     return text
 
 
+def namespace(text: str) -> str:
+    # kopf would read anything else as a pattern.
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text):
+        raise ValueError(f'"{text}" is not a namespace: use lower-case letters, digits and "-"')
+    return text
+
+
 def namespaces(text: str) -> list[str]:
-    names = text.replace(",", " ").split()
-    for name in names:
-        # kopf would read anything else as a pattern.
-        if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
-            raise ValueError(f'"{name}" is not a namespace: use lower-case letters, digits and "-"')
-    return names
+    return [namespace(each) for each in text.replace(",", " ").split()]
+
+
+def object_name(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?", text):
+        raise ValueError(f'"{text}" is not a name: use lower-case letters, digits, "." and "-"')
+    return text
 
 
 def tags(text: str) -> dict[str, str]:

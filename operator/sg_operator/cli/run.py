@@ -1,6 +1,7 @@
 """`sg-operator run`"""
 
 import asyncio
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,6 +13,7 @@ from sg_operator.controller.process import run_operator
 from sg_operator.controller.server import Address, ListenError
 from sg_operator.ec2.cloud import AwsSetupError, default_session
 from sg_operator.kube.client import KubeError
+from sg_operator.model.key import Key
 from sg_operator.model.settings import DeletionPolicy, Settings
 
 
@@ -79,14 +81,38 @@ from sg_operator.model.settings import DeletionPolicy, Settings
     type=click.FloatRange(0.01, 1),
     help="The share of EC2's request buckets to use. The whole account draws on them.",
 )
+@flag(
+    "--leader-elect", is_flag=True, help="Write only while holding a Lease, for several replicas."
+)
+@flag(
+    "--lease-namespace",
+    type=options.namespace,
+    metavar="NAME",
+    help="The Lease's namespace. Otherwise, the pod's.",
+)
+@flag(
+    "--lease-name",
+    default="sg-operator",
+    type=options.object_name,
+    metavar="NAME",
+    help="The Lease's name.",
+)
 @flag("--log-format", default="json", type=click.Choice(["json", "text"]), help="How to log.")
 @flag(
     "--log-level",
     default="info",
     type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
-    help="The least severe lines to log.",
+    help="The least severe lines to log. Audit lines are always logged.",
 )
-def run(listen: Address, log_format: str, log_level: str, **settings: Any) -> None:
+def run(
+    listen: Address,
+    log_format: str,
+    log_level: str,
+    leader_elect: bool,
+    lease_namespace: str | None,
+    lease_name: str,
+    **settings: Any,
+) -> None:
     """Run the operator.
 
     AWS and Kubernetes are found the standard way: AWS_REGION, AWS_ENDPOINT_URL and the SDK's
@@ -96,8 +122,16 @@ def run(listen: Address, log_format: str, log_level: str, **settings: Any) -> No
     Example:
       AWS_REGION=eu-west-1 sg-operator run --cluster-name prod --log-format text
     """
+    lease = Key(lease_namespace or _own_namespace(), lease_name) if leader_elect else None
     configure_logging(log_format, log_level)
     try:
-        asyncio.run(run_operator(Settings(**settings), default_session(), listen))
+        asyncio.run(run_operator(Settings(**settings), default_session(), listen, lease))
     except (AwsSetupError, KubeError, ListenError) as error:
         raise click.ClickException(str(error)) from error
+
+
+def _own_namespace() -> str:
+    try:
+        return Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace").read_text().strip()
+    except OSError as error:
+        raise click.UsageError("outside a pod, --leader-elect needs --lease-namespace") from error

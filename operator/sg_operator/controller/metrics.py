@@ -1,9 +1,12 @@
-"""What /metrics serves."""
+"""What /metrics serves. Only objects that are not Ready have series of their own."""
 
+import platform
 from collections import Counter as Tally
 from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -11,68 +14,144 @@ from sg_operator.ec2.caller import Call
 from sg_operator.kube.store import Store
 from sg_operator.model.plan import ChangeKind
 from sg_operator.model.problem import Reason
+from sg_operator.model.resource import Resource
 from sg_operator.reconcile.reconciler import Outcome, Result
+
+_PREFIX = "sg_operator_"
+_SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900)
 
 
 class Metrics:
     def __init__(self, store: Store) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
-        self.registry.register(_Groups(store))
-        self._reconciles = self._counter("reconciles", "Reconciles, by result.", "result")
-        self._duration = Histogram(
-            "sg_operator_reconcile_duration_seconds",
-            "How long a reconcile takes.",
-            buckets=(0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120),
-            registry=self.registry,
-        )
-        self._calls = self._counter(
-            "ec2_calls",
-            "Calls to AWS, by action and result code (OK for success).",
-            "action",
-            "code",
-        )
-        self._rule_changes = self._counter("rule_changes", "Rules changed in EC2.", "change")
-        self._drift_repairs = self._counter(
+        self._objects = _Objects(store)
+        self.registry.register(self._objects)
+        counter, gauge, histogram = self._counter, self._gauge, self._histogram
+
+        self._reconciles = counter("reconciles", "Reconciles, by result.", "result")
+        self._duration = histogram("reconcile_duration_seconds", "How long a reconcile takes.")
+        self._rule_changes = counter("rule_changes", "Rules changed in EC2.", "change")
+        self._drift_repairs = counter(
             "drift_repairs", "Reconciles that undid a change made outside Kubernetes."
         )
-        self._sweeps = self._counter("sweeps", "Sweeps that read every group.")
+        self.time_to_ready = histogram(
+            "time_to_ready_seconds", "From seeing a new generation until it is Ready."
+        )
+
+        self._calls = counter(
+            "ec2_calls", "Calls to AWS, by result code; OK is success.", "action", "code"
+        )
+        self._throttled = counter("ec2_throttled", "Calls that AWS throttled.", "action")
+        self._paced = counter(
+            "ec2_pacing_wait_seconds", "Time that calls waited for the operator's pacing.", "action"
+        )
+
+        self.queue_depth = gauge("queue_depth", "Objects waiting for a worker.", "lane")
+        self.queue_wait = histogram("queue_wait_seconds", "How long they waited.", "lane")
+
+        self._sweeps = counter("sweeps", "Sweeps that read every group.")
+        self._last_sweep = gauge(
+            "last_sweep_timestamp_seconds", "When the last such sweep ended; 0 before the first."
+        )
+        self._orphans = gauge("orphaned_groups", "Groups with this cluster's tags and no object.")
+
+        self._leader = gauge("leader", "1 on the replica that may write, 0 on a standby.")
+        build = gauge("build_info", "Always 1.", "version", "python")
+        build.labels(version("sg-operator"), platform.python_version()).set(1)
+
         for result in Result:
             self._reconciles.labels(result)
         for kind in ChangeKind:
             if kind.is_to_a_rule:
                 self._rule_changes.labels(kind)
 
+    @contextmanager
+    def leading(self) -> Iterator[None]:
+        """A standby reports no groups, so that sums over the replicas count each once."""
+        self._leader.set(1)
+        self._objects.leading = True
+        try:
+            yield
+        finally:
+            self._leader.set(0)
+            self._objects.leading = False
+            self._orphans.set(0)
+            self.queue_depth.clear()
+
     def called(self, call: Call) -> None:
         self._calls.labels(call.action, call.code).inc()
+        self._throttled.labels(call.action).inc(call.throttled)
+        self._paced.labels(call.action).inc(call.waited)
 
-    def reconciled(self, outcome: Outcome, seconds: float) -> None:
+    def reconciled(self, resource: Resource, outcome: Outcome, seconds: float) -> None:
         self._reconciles.labels(outcome.result).inc()
         self._duration.observe(seconds)
         self._drift_repairs.inc(outcome.repaired_drift)
         for change in outcome.changes:
             if change.kind.is_to_a_rule:
                 self._rule_changes.labels(change.kind).inc()
+        self._objects.held.pop(resource.uid, None)
+        if outcome.held:
+            self._objects.held[resource.uid] = outcome.held
 
-    def swept(self) -> None:
+    def swept(self, orphans: int) -> None:
         self._sweeps.inc()
+        self._last_sweep.set_to_current_time()
+        self._orphans.set(orphans)
 
     def _counter(self, name: str, text: str, *labels: str) -> Counter:
-        return Counter(f"sg_operator_{name}", text, labels, registry=self.registry)
+        return Counter(_PREFIX + name, text, labels, registry=self.registry)
+
+    def _gauge(self, name: str, text: str, *labels: str) -> Gauge:
+        return Gauge(_PREFIX + name, text, labels, registry=self.registry)
+
+    def _histogram(self, name: str, text: str, *labels: str) -> Histogram:
+        return Histogram(_PREFIX + name, text, labels, registry=self.registry, buckets=_SECONDS)
 
 
-class _Groups(Collector):
+class _Objects(Collector):
     """Counted at each scrape, so that no series outlives its objects."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
+        self.leading = False
+        self.held: dict[str, int] = {}  # by UID
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        readies = (resource.status.ready for resource in self._store)
-        tally = Tally(ready.reason if ready else Reason.PROGRESSING.value for ready in readies)
-        groups = GaugeMetricFamily(
-            "sg_operator_groups", "SecurityGroup objects, by Ready reason.", labels=["reason"]
-        )
-        for reason in Reason:
-            groups.add_metric([reason.value], tally[reason.value])
+        reasons = [(each, _reason(each)) for each in self._store if self.leading]
+
+        groups = _family("groups", "SecurityGroup objects, by Ready reason.", "reason")
+        tally = Tally(reason for _, reason in reasons)
+        for known in Reason:
+            groups.add_metric([known.value], tally[known.value])
         yield groups
+
+        # Prometheus puts the pod's namespace in `namespace`.
+        not_ready = _family(
+            "group_not_ready",
+            "1 for each object that is not Ready.",
+            *("exported_namespace", "name", "reason"),
+        )
+        for resource, reason in reasons:
+            if reason != Reason.SYNCED:
+                not_ready.add_metric([*resource.key, reason], 1)
+        yield not_ready
+
+        blocked = _family("blocked_deletions", "Deleted objects whose group cannot go yet.")
+        waiting = (Reason.SYNCED, Reason.PROGRESSING)
+        blocked.add_metric([], sum(e.deleting and reason not in waiting for e, reason in reasons))
+        yield blocked
+
+        held = _family("held_removals", "Rules that stay until an overlapping addition exists.")
+        held.add_metric([], sum(self.held.get(each.uid, 0) for each, _ in reasons))
+        yield held
+
+
+def _family(name: str, text: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(_PREFIX + name, text, labels=labels)
+
+
+def _reason(resource: Resource) -> str:
+    ready = resource.status.ready
+    return ready.reason if ready else Reason.PROGRESSING.value

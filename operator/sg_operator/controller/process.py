@@ -4,71 +4,69 @@ import asyncio
 import gc
 import logging
 import signal
+import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing, suppress
-from datetime import UTC, datetime
+from contextlib import aclosing
+from uuid import uuid4
 
 import boto3
 
-from sg_operator.controller.controller import Controller
+from sg_operator.controller.election import Election, Leadership, Unopposed
+from sg_operator.controller.health import Health
+from sg_operator.controller.leader import Leader
 from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.server import Address, serving
-from sg_operator.controller.watch import relist, watch_groups, watch_vpcs
-from sg_operator.ec2.caller import MAX_CALLS_IN_FLIGHT, CallPolicy
-from sg_operator.ec2.cloud import Cloud
+from sg_operator.controller.watch import relist, watch_groups
+from sg_operator.ec2.caller import MAX_CALLS_IN_FLIGHT
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
-from sg_operator.kube.events import Events
+from sg_operator.kube.lease import Lease
 from sg_operator.kube.objects import Objects
 from sg_operator.kube.store import Store
+from sg_operator.model.key import Key
 from sg_operator.model.names import GROUP, PLURAL
 from sg_operator.model.settings import Settings
-from sg_operator.reconcile.context import Context
 
 log = logging.getLogger(__name__)
 
-_DRAIN_SECONDS = 20  # inside a pod's default grace period
 # A page of rules is tens of thousands of short-lived objects. At Python's default they reach the
 # oldest generation, and each collection of that walks the whole store.
 _ALLOCATIONS_PER_COLLECTION = 50_000
 
 
-async def run_operator(settings: Settings, session: boto3.Session, listen: Address) -> None:
+async def run_operator(
+    settings: Settings, session: boto3.Session, listen: Address, lease: Key | None = None
+) -> None:
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     loop = asyncio.get_running_loop()
     loop.set_default_executor(ThreadPoolExecutor(MAX_CALLS_IN_FLIGHT))
-    stop, listed = asyncio.Event(), asyncio.Event()
+    stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop.set)
 
-    store = Store()
+    store, health = Store(), Health()
     metrics = Metrics(store)
     async with (
         aclosing(KubeClient(await load_configuration())) as client,
-        serving(listen, metrics.registry, listed.is_set),
+        serving(listen, metrics.registry, health),
     ):
         objects = Objects(client, store)
         await _first_list(objects, settings.namespaces)
-        cloud = Cloud(session, CallPolicy(metrics.called, settings.ec2_rate_share))
-        context = Context(settings, client, store, cloud, lambda: datetime.now(UTC))
-        controller = Controller(context, Events(client), metrics)
-        log.info("started", extra={"cluster": settings.cluster_name, "region": cloud.ec2().region})
-        listed.set()
+        leadership = await _join_election(client, lease) if lease else Unopposed()
+        leader = Leader(settings, session, client, store, metrics, health)
+        log.info("started", extra={"cluster": settings.cluster_name, "region": session.region_name})
+        health.ready = True
 
         # If any part fails, the group ends the process, and Kubernetes starts a new one.
         async with asyncio.TaskGroup() as group:
-            parts = (
-                watch_groups(store, settings.namespaces),
-                watch_vpcs(context.vpcs, settings.namespaces, controller.vpc_changed),
-                relist(objects, settings.namespaces),
-                controller.run(),
-            )
-            tasks = [group.create_task(part) for part in parts]
+            tasks = [
+                group.create_task(watch_groups(store, settings.namespaces, health)),
+                group.create_task(relist(objects, settings.namespaces, health)),
+                group.create_task(leader.lead_when_elected(leadership)),
+            ]
             await stop.wait()
             log.info("stopping")
             for task in tasks:
                 task.cancel()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(controller.drain(), _DRAIN_SECONDS)
 
 
 async def _first_list(objects: Objects, namespaces: tuple[str, ...]) -> None:
@@ -81,3 +79,12 @@ async def _first_list(objects: Objects, namespaces: tuple[str, ...]) -> None:
                 f"the CRD {PLURAL}.{GROUP} is not installed: install the chart, or apply crds/"
             ) from error
         raise
+
+
+async def _join_election(client: KubeClient, key: Key) -> Leadership:
+    lease = Lease(client, *key, identity=f"{socket.gethostname()}_{uuid4()}")
+    try:
+        await lease.try_to_hold()  # or a missing permission would leave every replica standing by
+    except KubeError as error:
+        raise KubeError(f"cannot use the Lease {key}: {error}") from error
+    return Election(lease)

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from sg_operator.controller.metrics import Metrics
 from sg_operator.ec2.urgency import Rank, Urgency, urgency
 from sg_operator.model.key import Key
 from sg_operator.reconcile.reconciler import Result
@@ -35,17 +36,21 @@ _RANKS = {Lane.LIVE: Rank.FIRST, Lane.BULK: Rank.NORMAL, Lane.FAILING: Rank.LAST
 
 @dataclass(slots=True)
 class _Line:
-    waiting: dict[Key, None] = field(default_factory=dict)  # an ordered set
+    waiting: dict[Key, float] = field(default_factory=dict)  # in order, with the time of arrival
     active: int = 0
 
 
 class Queue:
     def __init__(
-        self, handle: Callable[[Key], Awaitable[Result]], lane_of: Callable[[Key], Lane]
+        self,
+        handle: Callable[[Key], Awaitable[Result]],
+        lane_of: Callable[[Key], Lane],
+        metrics: Metrics,
     ) -> None:
         """`handle` must not raise."""
         self._handle = handle
         self._lane_of = lane_of
+        self._metrics = metrics
         self._lines = {lane: _Line() for lane in Lane}
         self._active: dict[Key, asyncio.Task[None]] = {}
         self._again: set[Key] = set()
@@ -72,13 +77,22 @@ class Queue:
 
     def start(self) -> None:
         self._running = True
-        for lane in Lane:
+        for lane, line in self._lines.items():
+            self._metrics.queue_depth.labels(lane).set_function(line.waiting.__len__)
             self._dispatch(lane)
 
-    async def drain(self) -> None:
-        """Start nothing more, and wait for what has started."""
+    def pause(self) -> None:
         self._running = False
-        await asyncio.gather(*self._active.values())
+
+    async def stop(self, grace: float) -> None:
+        """Give what has started that many seconds to end, and then cancel it."""
+        self.pause()
+        if self._active:
+            await asyncio.wait(self._active.values(), timeout=grace)
+        for task in self._active.values():
+            task.cancel()
+        for timer in self._retries.values():
+            timer.cancel()
 
     def _line_up(self, key: Key) -> None:
         if timer := self._retries.pop(key, None):
@@ -87,13 +101,15 @@ class Queue:
         lane = Lane.FAILING if failing else self._lane_of(key)
         for other in set(Lane) - {lane}:
             self._lines[other].waiting.pop(key, None)
-        self._lines[lane].waiting.setdefault(key)
+        self._lines[lane].waiting.setdefault(key, asyncio.get_running_loop().time())
         self._dispatch(lane)
 
     def _dispatch(self, lane: Lane) -> None:
         line = self._lines[lane]
         while self._running and line.waiting and line.active < _WORKERS[lane]:
-            del line.waiting[key := next(iter(line.waiting))]
+            key = next(iter(line.waiting))
+            waited = asyncio.get_running_loop().time() - line.waiting.pop(key)
+            self._metrics.queue_wait.labels(lane).observe(waited)
             line.active += 1
             self._active[key] = asyncio.create_task(self._work(key, lane))
 

@@ -1,6 +1,6 @@
 """/metrics, /healthz and /readyz."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from typing import NamedTuple
@@ -8,6 +8,8 @@ from typing import NamedTuple
 from aiohttp import web
 from prometheus_client import CollectorRegistry
 from prometheus_client.aiohttp import make_aiohttp_handler
+
+from sg_operator.controller.health import Health
 
 
 class Address(NamedTuple):
@@ -21,13 +23,17 @@ class ListenError(Exception):
 
 @asynccontextmanager
 async def serving(
-    address: Address, registry: CollectorRegistry, is_ready: Callable[[], bool]
+    address: Address, registry: CollectorRegistry, health: Health
 ) -> AsyncIterator[None]:
     async def healthz(_: web.Request) -> web.Response:
+        if faults := health.faults():
+            return web.Response(
+                text="\n".join([*faults, ""]), status=HTTPStatus.SERVICE_UNAVAILABLE
+            )
         return web.Response(text="ok\n")
 
     async def readyz(_: web.Request) -> web.Response:
-        if is_ready():
+        if health.ready:
             return web.Response(text="ok\n")
         return web.Response(text="starting\n", status=HTTPStatus.SERVICE_UNAVAILABLE)
 

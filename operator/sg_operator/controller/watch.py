@@ -8,6 +8,7 @@ from typing import Any
 
 import kopf
 
+from sg_operator.controller.health import Health
 from sg_operator.kube.client import KubeError, load_configuration
 from sg_operator.kube.objects import Objects
 from sg_operator.kube.store import Store
@@ -21,8 +22,9 @@ _RELIST_SECONDS = 300
 _RESTART_SECONDS = 2
 
 
-async def watch_groups(store: Store, namespaces: Sequence[str]) -> None:
+async def watch_groups(store: Store, namespaces: Sequence[str], health: Health) -> None:
     def seen(event: kopf.RawEvent) -> None:
+        health.watch_delivered()
         body = event["object"]
         if event["type"] == "DELETED":
             store.remove(Key.of(body), body["metadata"]["uid"])
@@ -42,12 +44,14 @@ async def watch_vpcs(vpcs: Vpcs, namespaces: Sequence[str], changed: Callable[[K
         )
 
 
-async def relist(objects: Objects, namespaces: Sequence[str]) -> None:
+async def relist(objects: Objects, namespaces: Sequence[str], health: Health) -> None:
     """A deletion during a gap in the watch is never delivered, so list now and then."""
     while True:
         await asyncio.sleep(_RELIST_SECONDS)
         try:
-            await objects.relist(namespaces)
+            watch_events = health.watch_events
+            if await objects.relist(namespaces):
+                health.list_found_news(watch_events)
         except KubeError as error:
             log.warning("list failed: %s", error)
 

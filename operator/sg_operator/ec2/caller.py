@@ -1,8 +1,8 @@
 """One call to AWS: paced, off the event loop, with timeouts and with its error classified."""
 
 import asyncio
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from botocore import xform_name
@@ -11,7 +11,9 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from botocore.parsers import ResponseParserError
 
+from sg_operator.ec2 import audit
 from sg_operator.ec2.errors import AwsError, Fault
+from sg_operator.ec2.gate import WriteGate
 from sg_operator.ec2.pacing import Pacer, bucket_of
 from sg_operator.ec2.shapes import Shape
 from sg_operator.ec2.urgency import urgency
@@ -32,12 +34,15 @@ CLIENT_CONFIG = Config(
 class Call(NamedTuple):
     action: str
     code: str  # OK, or the error's
+    throttled: bool
+    waited: float  # seconds, for the pacer
 
 
 @dataclass(frozen=True, slots=True)
 class CallPolicy:
     report: Callable[[Call], None] = lambda _: None
     rate_share: float = 1
+    gate: WriteGate = field(default_factory=WriteGate)
 
 
 class Caller:
@@ -48,28 +53,58 @@ class Caller:
         self._policy = policy
         self._pacers: dict[str, Pacer] = {}
 
-    async def __call__(self, action: str, **parameters: Any) -> Shape:
+    async def read(self, action: str, **parameters: Any) -> Shape:
+        async def attempt() -> Shape:
+            return await self._send(action, parameters, lambda: None)
+
+        return await self._paced(action, attempt)
+
+    async def write(
+        self, action: str, group_id: str | None, change: str, /, **parameters: Any
+    ) -> Shape:
+        gate = self._policy.gate
+
+        async def attempt() -> Shape:
+            try:
+                with gate.in_flight():
+                    reply = await self._send(action, parameters, gate.check)
+            except AwsError as error:
+                audit.record(action, group_id, change, error.code, error.request_id)
+                raise
+            request_id = reply["ResponseMetadata"].get("RequestId", "")
+            audit.record(action, group_id or reply["GroupId"], change, "OK", request_id)
+            return reply
+
+        return await self._paced(action, attempt)
+
+    async def _paced(self, action: str, attempt: Callable[[], Awaitable[Shape]]) -> Shape:
         if action not in self._pacers:
             self._pacers[action] = Pacer(bucket_of(action), self._policy.rate_share)
-        for _ in range(_RETRIES_WHEN_THROTTLED):
+        pacer, retries = self._pacers[action], _RETRIES_WHEN_THROTTLED
+        while True:
+            waited = await pacer.take(urgency.get().rank)
             try:
-                return await self._attempt(action, parameters)
+                reply = await attempt()
             except AwsError as error:
-                if error.fault is not Fault.THROTTLED:  # only that surely had no effect
+                throttled = error.fault is Fault.THROTTLED
+                pacer.answered(throttled)
+                self._policy.report(Call(action, error.code, throttled, waited))
+                if not (throttled and retries):  # only a throttled call surely had no effect
                     raise
-        return await self._attempt(action, parameters)
+                retries -= 1
+            else:
+                pacer.answered(throttled=False)
+                self._policy.report(Call(action, "OK", False, waited))
+                return reply
 
-    async def _attempt(self, action: str, parameters: Shape) -> Shape:
-        pacer, method = self._pacers[action], getattr(self._client, xform_name(action))
-        await pacer.take(urgency.get().rank)
+    async def _send(self, action: str, parameters: Shape, check: Callable[[], None]) -> Shape:
+        def send() -> Shape:
+            check()
+            reply: Shape = getattr(self._client, xform_name(action))(**parameters)
+            return reply
+
         try:
-            reply: Shape = await asyncio.to_thread(method, **parameters)
+            return await asyncio.to_thread(send)
         except (BotoCoreError, ClientError, ResponseParserError) as cause:
             service = self._client.meta.service_model.service_name
-            error = AwsError.of(f"{service}:{action}", cause)
-            pacer.answered(throttled=error.fault is Fault.THROTTLED)
-            self._policy.report(Call(action, error.code))
-            raise error from cause
-        pacer.answered(throttled=False)
-        self._policy.report(Call(action, "OK"))
-        return reply
+            raise AwsError.of(f"{service}:{action}", cause) from cause

@@ -49,7 +49,7 @@ class Ec2:
     async def account(self) -> str:
         async with self._asking:
             if self._account is None:
-                self._account = str((await self._sts("GetCallerIdentity"))["Account"])
+                self._account = str((await self._sts.read("GetCallerIdentity"))["Account"])
             return self._account
 
 

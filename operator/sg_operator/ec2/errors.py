@@ -60,7 +60,9 @@ _ABOUT_THE_CALL = (Fault.DENIED, Fault.THROTTLED, Fault.UNSENT, Fault.IN_DOUBT)
 
 
 class AwsError(Exception):
-    def __init__(self, action: str, fault: Fault, code: str, message: str) -> None:
+    def __init__(
+        self, action: str, fault: Fault, code: str, message: str, request_id: str = ""
+    ) -> None:
         # The encoded part differs on every call, and would rewrite status on every retry.
         message = message.partition("Encoded authorization failure message")[0].strip(" .")
         super().__init__(f"{action} failed with {code}: {message}.")
@@ -68,15 +70,18 @@ class AwsError(Exception):
         self.fault = fault
         self.code = code
         self.message = message
+        self.request_id = request_id
 
     @classmethod
     def of(cls, action: str, error: Exception) -> "AwsError":
         if isinstance(error, ClientError):
             details = error.response.get("Error", {})
             code = details.get("Code", "Unknown")
-            http_status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)
-            default = Fault.IN_DOUBT if http_status >= 500 else Fault.REFUSED
-            return cls(action, _FAULTS.get(code, default), code, details.get("Message") or "")
+            metadata = error.response.get("ResponseMetadata", {})
+            refused = metadata.get("HTTPStatusCode", 500) < 500
+            fault = _FAULTS.get(code, Fault.REFUSED if refused else Fault.IN_DOUBT)
+            message, request_id = details.get("Message") or "", metadata.get("RequestId", "")
+            return cls(action, fault, code, message, request_id)
         fault = Fault.UNSENT if isinstance(error, _UNSENT) else Fault.IN_DOUBT
         message = str(error) if isinstance(error, BotoCoreError) else "the reply was unreadable"
         return cls(action, fault, type(error).__name__, message)

@@ -46,11 +46,14 @@ class Pacer:
         self._served = 0
         self._timer: asyncio.TimerHandle | None = None
 
-    async def take(self, rank: Rank) -> None:
+    async def take(self, rank: Rank) -> float:
+        """Wait for a token, and return how many seconds that took."""
+        began = self._loop.time()
         turn = self._loop.create_future()
         self._lines[rank].append(turn)
         self._serve()
         await turn
+        return self._loop.time() - began
 
     def answered(self, throttled: bool) -> None:
         self._refill()

@@ -134,7 +134,7 @@ class Reader:
         if filters:
             parameters["Filters"] = shapes.filter_list(filters)
         while True:
-            page = await self._call(action, **parameters)
+            page = await self._call.read(action, **parameters)
             for item in page[key]:
                 yield item
             if not page.get("NextToken"):

@@ -21,14 +21,18 @@ _REVOKE = {
 
 
 class Writer:
-    def __init__(self, call: Caller) -> None:
-        self._call = call
+    """After the action come the group and the change, as the audit log gives them."""
+
+    def __init__(self, caller: Caller) -> None:
+        self._write = caller.write
 
     async def create_group(
         self, name: str, description: str, vpc_id: str, tags: Mapping[str, str]
     ) -> str:
-        reply = await self._call(
+        reply = await self._write(
             "CreateSecurityGroup",
+            None,
+            f'create "{name}" in {vpc_id}',
             GroupName=name,
             Description=description,
             VpcId=vpc_id,
@@ -37,12 +41,14 @@ class Writer:
         return str(reply["GroupId"])
 
     async def delete_group(self, group_id: str) -> None:
-        await self._call("DeleteSecurityGroup", GroupId=group_id)
+        await self._write("DeleteSecurityGroup", group_id, "delete the group", GroupId=group_id)
 
     async def authorize(self, group_id: str, rules: Sequence[DesiredRule]) -> list[LiveRule]:
         """Add rules of one direction, and return those that the reply lists."""
-        reply = await self._call(
+        reply = await self._write(
             _AUTHORIZE[rules[0].rule.traffic.direction],
+            group_id,
+            "; ".join(f"add {each.rule}" for each in rules),
             GroupId=group_id,
             IpPermissions=[shapes.permission(each) for each in rules],
             TagSpecifications=[
@@ -54,26 +60,47 @@ class Writer:
 
     async def revoke(self, group_id: str, rules: Sequence[LiveRule]) -> None:
         """Remove rules of one direction."""
-        await self._call(
+        await self._write(
             _REVOKE[rules[0].rule.traffic.direction],
+            group_id,
+            "; ".join(f"remove {each.rule} ({each.id})" for each in rules),
             GroupId=group_id,
             SecurityGroupRuleIds=[each.id for each in rules],
         )
 
     async def modify(self, group_id: str, targets: Sequence[LiveRule]) -> None:
-        await self._call(
+        await self._write(
             "ModifySecurityGroupRules",
+            group_id,
+            "; ".join(f'set {each.id} to {each.rule} "{each.description}"' for each in targets),
             GroupId=group_id,
             SecurityGroupRules=[shapes.rule_update(each) for each in targets],
         )
 
-    async def mark_managed(self, rules: Sequence[LiveRule]) -> None:
-        resources = [each.id for each in rules]
-        await self._call("CreateTags", Resources=resources, Tags=shapes.tag_list(_MANAGED))
+    async def mark_managed(self, group_id: str, rules: Sequence[LiveRule]) -> None:
+        await self._write(
+            "CreateTags",
+            group_id,
+            "; ".join(f"mark {each.rule} ({each.id}) as managed" for each in rules),
+            Resources=[each.id for each in rules],
+            Tags=shapes.tag_list(_MANAGED),
+        )
 
     async def put_tags(self, group_id: str, tags: Mapping[str, str]) -> None:
-        await self._call("CreateTags", Resources=[group_id], Tags=shapes.tag_list(tags))
+        await self._write(
+            "CreateTags",
+            group_id,
+            "; ".join(f"tag {key}={value}" for key, value in tags.items()),
+            Resources=[group_id],
+            Tags=shapes.tag_list(tags),
+        )
 
     async def remove_tags(self, group_id: str, keys: Sequence[str]) -> None:
         if keys:  # without any, EC2 would remove every tag
-            await self._call("DeleteTags", Resources=[group_id], Tags=[{"Key": k} for k in keys])
+            await self._write(
+                "DeleteTags",
+                group_id,
+                "; ".join(f"untag {key}" for key in keys),
+                Resources=[group_id],
+                Tags=[{"Key": key} for key in keys],
+            )

@@ -4,14 +4,18 @@ import logging
 from datetime import UTC, datetime
 from textwrap import shorten
 from typing import NamedTuple
+from uuid import uuid4
 
-from sg_operator.kube.client import KubeClient, KubeError
+from cachetools import LRUCache
+
+from sg_operator.kube.client import MERGE_PATCH, Body, KubeClient, KubeError
 from sg_operator.model.names import API_VERSION, KIND
 from sg_operator.model.resource import Resource
 
 log = logging.getLogger(__name__)
 
 _MAX_MESSAGE_LENGTH = 1024
+_REMEMBERED = 2048
 
 
 class Event(NamedTuple):
@@ -23,29 +27,53 @@ class Event(NamedTuple):
 class Events:
     def __init__(self, client: KubeClient) -> None:
         self._client = client
+        # The name and count of each recent event, so that a repeat raises the count.
+        self._posted: LRUCache[tuple[str, Event], tuple[str, int]] = LRUCache(_REMEMBERED)
 
     async def post(self, resource: Resource, event: Event) -> None:
         """Events are a courtesy, so a failure is only logged."""
-        namespace, name = resource.key
+        event = event._replace(
+            message=shorten(event.message, _MAX_MESSAGE_LENGTH, placeholder=" [cut]")
+        )
+        path = f"/api/v1/namespaces/{resource.key.namespace}/events"
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        body = {
-            "metadata": {"generateName": f"{name[:50].rstrip('.-')}-"},
-            "involvedObject": {
-                "apiVersion": API_VERSION,
-                "kind": KIND,
-                "namespace": namespace,
-                "name": name,
-                "uid": resource.uid,
-            },
-            "type": "Warning" if event.warning else "Normal",
-            "reason": event.reason,
-            "message": shorten(event.message, _MAX_MESSAGE_LENGTH, placeholder=" [cut]"),
-            "source": {"component": "sg-operator"},
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-            "count": 1,
-        }
         try:
-            await self._client.request("POST", f"/api/v1/namespaces/{namespace}/events", body)
+            earlier = self._posted.get((resource.uid, event))
+            stored = await self._repeat(path, *earlier, now) if earlier else None
+            stored = stored or await self._client.request("POST", path, _body(resource, event, now))
         except KubeError as error:
             log.debug("event not posted: %s", error, extra={"object": str(resource.key)})
+        else:
+            self._posted[resource.uid, event] = stored["metadata"]["name"], stored["count"]
+
+    async def _repeat(self, path: str, name: str, count: int, now: str) -> Body | None:
+        patch = {"count": count + 1, "lastTimestamp": now}
+        try:
+            return await self._client.request(
+                "PATCH", f"{path}/{name}", patch, content_type=MERGE_PATCH
+            )
+        except KubeError as error:
+            if error.not_found:  # it has expired
+                return None
+            raise
+
+
+def _body(resource: Resource, event: Event, now: str) -> Body:
+    namespace, name = resource.key
+    return {
+        "metadata": {"name": f"{name[:200].rstrip('.-')}.{uuid4().hex[:16]}"},
+        "involvedObject": {
+            "apiVersion": API_VERSION,
+            "kind": KIND,
+            "namespace": namespace,
+            "name": name,
+            "uid": resource.uid,
+        },
+        "type": "Warning" if event.warning else "Normal",
+        "reason": event.reason,
+        "message": event.message,
+        "source": {"component": "sg-operator"},
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+        "count": 1,
+    }

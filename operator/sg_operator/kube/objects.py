@@ -20,9 +20,10 @@ class Objects:
         self._client = client
         self._store = store
 
-    async def relist(self, namespaces: Iterable[str] = ()) -> None:
+    async def relist(self, namespaces: Iterable[str] = ()) -> bool:
+        """Return whether the store changed."""
         scopes = [f"/namespaces/{each}" for each in namespaces] or [""]
-        await self._store.replace(
+        return await self._store.replace(
             item
             for scope in scopes
             async for item in self._client.items(f"/apis/{API_VERSION}{scope}/{PLURAL}")

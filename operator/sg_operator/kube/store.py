@@ -1,6 +1,7 @@
 """The newest known version of every SecurityGroup, from watches, lists and our own patches."""
 
 from collections.abc import AsyncIterable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from sg_operator.model.key import Key
@@ -13,6 +14,7 @@ class Store:
     def __init__(self) -> None:
         self._resources: dict[Key, Resource] = {}
         self._names: dict[str, set[str]] = {}  # by namespace
+        self._changes = 0
         self._listeners: list[Listener] = []
 
     def __iter__(self) -> Iterator[Resource]:
@@ -25,8 +27,13 @@ class Store:
         names = sorted(self._names.get(namespace, ()))
         return [self._resources[Key(namespace, name)] for name in names]
 
-    def listen(self, listener: Listener) -> None:
+    @contextmanager
+    def listening(self, listener: Listener) -> Iterator[None]:
         self._listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
 
     def put(self, body: Mapping[str, Any]) -> Resource:
         """Return `body` parsed, and keep it unless a newer version is known."""
@@ -42,12 +49,13 @@ class Store:
         if (known := self.get(key)) and known.uid == uid:
             self._set(key, None)
 
-    async def replace(self, listed: AsyncIterable[Mapping[str, Any]]) -> None:
+    async def replace(self, listed: AsyncIterable[Mapping[str, Any]]) -> bool:
         """Take a full list as the truth about every object that did not change while it was read.
 
         That finds deletions that a watch missed, and versions that went back with an etcd restore.
+        Return whether anything changed meanwhile.
         """
-        unlisted = dict(self._resources)
+        unlisted, changes = dict(self._resources), self._changes
         async for body in listed:
             key = Key.of(body)
             before = unlisted.pop(key, None)
@@ -58,9 +66,11 @@ class Store:
         for key, before in unlisted.items():
             if before is self.get(key):
                 self._set(key, None)
+        return self._changes != changes
 
     def _set(self, key: Key, resource: Resource | None) -> None:
         before = self.get(key)
+        self._changes += 1
         if resource is None:
             del self._resources[key]
             self._names[key.namespace].remove(key.name)

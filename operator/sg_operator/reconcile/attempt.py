@@ -27,6 +27,7 @@ class Attempt:
         self.changes: list[Change] = []
         self.events: list[Event] = []
         self.disturbed: set[Key] = set()  # other objects that must now be reconciled
+        self.held = 0  # removals
         self.released = False
 
     async def ensure_finalizer(self) -> None:

@@ -27,7 +27,7 @@ class Edits:
 
     async def mark(self, rules: Sequence[LiveRule]) -> None:
         async def send(batch: Sequence[LiveRule]) -> None:
-            await self._write.mark_managed(batch)
+            await self._write.mark_managed(self._journal.group_id, batch)
             self._journal.marked(batch)
 
         await self._apply("mark as managed", rules, send)

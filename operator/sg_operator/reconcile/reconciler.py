@@ -5,7 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 
+from sg_operator.ec2 import audit
 from sg_operator.ec2.errors import AwsError
+from sg_operator.ec2.gate import WritesStoppedError
 from sg_operator.kube.client import KubeError
 from sg_operator.kube.events import Event
 from sg_operator.kube.objects import ObjectGoneError
@@ -37,28 +39,41 @@ class Outcome:
     repaired_drift: bool = False
     events: Sequence[Event] = ()
     disturbed: Collection[Key] = ()
+    held: int = 0
 
 
 async def reconcile(context: Context, resource: Resource) -> Outcome:
     attempt = Attempt(context, resource)
+    cause = _cause(attempt)
+    audit.author.set(audit.Author(str(resource.key), resource.generation, cause))
     try:
         result = await _run(attempt)
         detail = " ".join(each.message for each in attempt.problems)
     except ObjectGoneError:
         result, detail = Result.DELETED, ""
+    except WritesStoppedError as error:
+        result, detail = Result.ERROR, str(error)
     except KubeError as error:
         result, detail = Result.ERROR, str(error)
         if error.conflict:  # the retry should not depend on the watch to catch up
             with suppress(KubeError, ObjectGoneError):
                 await context.objects.reload(resource)
 
-    memory = attempt.memory
-    drift = bool(attempt.changes) and memory.was_synced and not memory.peers_changed
-    memory.peers_changed &= result is not Result.SYNCED
+    drift = bool(attempt.changes) and cause is audit.Cause.DRIFT
+    attempt.memory.peers_changed &= result is not Result.SYNCED
     if attempt.changes:
         reason = "DriftRepaired" if drift else "RulesChanged"
         attempt.events.append(Event(reason, some_of(attempt.changes, limit=10)))
-    return Outcome(result, detail, attempt.changes, drift, attempt.events, attempt.disturbed)
+    return Outcome(
+        result, detail, attempt.changes, drift, attempt.events, attempt.disturbed, attempt.held
+    )
+
+
+def _cause(attempt: Attempt) -> audit.Cause:
+    if attempt.resource.deleting:
+        return audit.Cause.DELETION
+    memory = attempt.memory
+    return audit.Cause.DRIFT if memory.was_synced and not memory.peers_changed else audit.Cause.SPEC
 
 
 async def _run(attempt: Attempt) -> Result:

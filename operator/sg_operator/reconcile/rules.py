@@ -203,6 +203,7 @@ class RuleSync:
                     " rules are not removed or changed until --consistency-window has passed."
                 )
             )
+        self._attempt.held = len(held)
         if held:
             problems.append(
                 lagging(

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.model.conditions import with_conditions
@@ -18,7 +19,12 @@ from sg_operator.reconcile.peers import Peers
 _OBJECTS_PER_TURN = 25  # then edits and probes get the event loop
 
 
-async def sweep(context: Context, ec2: Ec2, resources: Sequence[Resource]) -> list[Key]:
+class Findings(NamedTuple):
+    due: list[Key]
+    orphans: int
+
+
+async def sweep(context: Context, ec2: Ec2, resources: Sequence[Resource]) -> Findings:
     """It writes nothing: by the time it ends, its reads are too old to act on."""
     settings = context.settings
     tagged = await ec2.read.groups_of_cluster(settings.cluster_name, settings.namespaces)
@@ -39,7 +45,14 @@ async def sweep(context: Context, ec2: Ec2, resources: Sequence[Resource]) -> li
         read = rules.get(resource.status.id or "")
         if read is None or not _is_at_rest(context, ec2, resource, read, groups):
             due.append(resource.key)
-    return due
+    return Findings(due, sum(_is_orphan(context, group) for group in tagged))
+
+
+def _is_orphan(context: Context, read: LiveGroup) -> bool:
+    if read.owner is None or context.store.get(read.owner.key):
+        return False
+    journal = context.journals.of(read.id)
+    return not (journal.absent or journal.was_released_by(read.owner))
 
 
 def _is_at_rest(

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from datetime import timedelta
 
 from sg_operator.controller.controller import Controller
+from sg_operator.controller.health import Health
 from sg_operator.controller.metrics import Metrics
 from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import Cloud
@@ -65,6 +66,7 @@ class Process:
         self.tasks = set()
         self.store = Store()
         self.metrics = Metrics(self.store)
+        self.health = Health(lambda: operator.world.now)
         self.context = self.controller = None  # until the first list
         self._operator, self._world = operator, operator.world
         self._region, self._access_key = region, access_key
@@ -87,8 +89,9 @@ class Process:
             CallPolicy(self.metrics.called, self.settings.ec2_rate_share),
         )
         self.context = Context(self.settings, client, self.store, cloud, self._world.clock)
-        self.controller = Controller(self.context, Events(client), self.metrics)
-        await asyncio.gather(self.controller.run(), self._watch())
+        self.controller = Controller(self.context, Events(client), self.metrics, self.health)
+        with self.metrics.leading():
+            await asyncio.gather(self.controller.run(), self._watch())
 
     def kill(self):
         """The tasks unwind, but nothing that they send on the way gets out."""

@@ -1,0 +1,85 @@
+"""Which replica may write."""
+
+import asyncio
+import logging
+import time
+from typing import Protocol
+
+from sg_operator.kube.client import KubeError
+from sg_operator.kube.lease import Lease
+
+log = logging.getLogger(__name__)
+
+# The leader stops 5 s before anyone else may start, which is time for its last calls to land.
+_DEADLINE_SECONDS = 10
+_RENEW_SECONDS = 2
+_CAMPAIGN_SECONDS = 0.75
+_TRY_SECONDS = 4
+
+
+class Leadership(Protocol):
+    def leads(self) -> bool: ...
+
+    async def win(self) -> None: ...
+
+    async def keep(self) -> None:
+        """Return once the lead is lost."""
+
+    async def resign(self) -> None: ...
+
+
+class Unopposed:
+    """Without --leader-elect."""
+
+    def leads(self) -> bool:
+        return True
+
+    async def win(self) -> None:
+        pass
+
+    async def keep(self) -> None:
+        await asyncio.Event().wait()
+
+    async def resign(self) -> None:
+        pass
+
+
+class Election:
+    def __init__(self, lease: Lease) -> None:
+        self._lease = lease
+        self._leads_until = 0.0
+
+    def leads(self) -> bool:
+        """It goes by the clock, so a process that was frozen knows before its loop has run."""
+        return time.monotonic() < self._leads_until
+
+    async def win(self) -> None:
+        while True:
+            self._leads_until = await self._try() or 0
+            if self.leads():
+                return
+            await asyncio.sleep(_CAMPAIGN_SECONDS)
+
+    async def keep(self) -> None:
+        while self.leads():
+            await asyncio.sleep(_RENEW_SECONDS)
+            # After a lapse another may have led, and all that this term remembers is suspect.
+            if self.leads() and (until := await self._try()) is not None and self.leads():
+                self._leads_until = until
+
+    async def resign(self) -> None:
+        self._leads_until = 0
+        try:
+            await asyncio.wait_for(self._lease.release(), _TRY_SECONDS)
+        except (KubeError, TimeoutError) as error:
+            log.warning("the Lease was not released, and will expire: %r", error)
+
+    async def _try(self) -> float | None:
+        """Until when this process may lead, or None if the API server did not say."""
+        began = time.monotonic()
+        try:
+            held = await asyncio.wait_for(self._lease.try_to_hold(), _TRY_SECONDS)
+        except (KubeError, TimeoutError) as error:
+            log.warning("cannot take or renew the Lease: %r", error)
+            return None
+        return began + _DEADLINE_SECONDS if held else 0

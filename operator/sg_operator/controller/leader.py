@@ -1,0 +1,83 @@
+"""What only the leader runs. Each term starts with no memory of the last."""
+
+import asyncio
+import logging
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import boto3
+
+from sg_operator.controller.controller import Controller
+from sg_operator.controller.election import Leadership
+from sg_operator.controller.health import Health
+from sg_operator.controller.metrics import Metrics
+from sg_operator.controller.watch import watch_vpcs
+from sg_operator.ec2.caller import CallPolicy
+from sg_operator.ec2.cloud import Cloud
+from sg_operator.ec2.gate import WriteGate
+from sg_operator.kube.client import KubeClient, KubeError
+from sg_operator.kube.events import Events
+from sg_operator.kube.store import Store
+from sg_operator.model.settings import Settings
+from sg_operator.reconcile.context import Context
+
+log = logging.getLogger(__name__)
+
+_DRAIN_SECONDS = 20  # inside a pod's default grace period
+_STATUS_SECONDS = 0.5  # for the answers to the last writes to reach status
+
+
+@dataclass(frozen=True, slots=True)
+class Leader:
+    settings: Settings
+    session: boto3.Session
+    client: KubeClient
+    store: Store
+    metrics: Metrics
+    health: Health
+
+    async def lead_when_elected(self, leadership: Leadership) -> None:
+        while True:
+            await leadership.win()
+            await self._serve_term(leadership)
+            log.warning("lost the lead, and standing by")
+
+    async def _serve_term(self, leadership: Leadership) -> None:
+        gate = WriteGate(leadership.leads)
+        policy = CallPolicy(self.metrics.called, self.settings.ec2_rate_share, gate)
+        cloud = Cloud(self.session, policy)
+        context = Context(self.settings, self.client, self.store, cloud, lambda: datetime.now(UTC))
+        controller = Controller(context, Events(self.client), self.metrics, self.health)
+        keeping = asyncio.create_task(leadership.keep())
+        working = asyncio.create_task(self._work(context, controller))
+        log.info("leading")
+        try:
+            with self.metrics.leading():
+                await asyncio.wait([keeping, working], return_when=asyncio.FIRST_COMPLETED)
+            if working.done():
+                working.result()
+        finally:
+            working.cancel()
+            controller.pause()
+            # The Lease is renewed until the last write is answered, and only then given up.
+            _, unanswered = await asyncio.wait(
+                [asyncio.create_task(gate.close())], timeout=_DRAIN_SECONDS
+            )
+            await controller.stop(_STATUS_SECONDS)
+            keeping.cancel()
+            if not unanswered:
+                await leadership.resign()
+
+    async def _work(self, context: Context, controller: Controller) -> None:
+        # A standby's watch may be behind, and acting on an old spec would undo a newer one.
+        while True:
+            try:
+                await context.objects.relist(self.settings.namespaces)
+                break
+            except KubeError as error:
+                log.warning("list failed: %s", error)
+                await asyncio.sleep(1)
+        async with asyncio.TaskGroup() as group:
+            group.create_task(controller.run())
+            namespaces = self.settings.namespaces
+            group.create_task(watch_vpcs(context.vpcs, namespaces, controller.vpc_changed))

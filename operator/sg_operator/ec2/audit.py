@@ -1,0 +1,40 @@
+"""One log line for each attempt to write to EC2: who, why, what, and how it ended."""
+
+import logging
+from contextvars import ContextVar
+from enum import StrEnum
+from typing import NamedTuple
+
+log = logging.getLogger("sg_operator.audit")
+
+
+class Cause(StrEnum):
+    SPEC = "spec"
+    DRIFT = "drift"
+    DELETION = "deletion"
+
+
+class Author(NamedTuple):
+    object: str
+    generation: int
+    cause: Cause
+
+
+author: ContextVar[Author] = ContextVar("author")
+
+
+def record(action: str, group_id: str | None, change: str, code: str, request_id: str) -> None:
+    fields = {
+        **author.get()._asdict(),
+        "action": action,
+        "group": group_id,
+        "change": change,
+        "code": code,
+        "requestID": request_id,
+    }
+    log.info(
+        "%(object)s generation %(generation)s (%(cause)s): %(action)s %(group)s: %(change)s:"
+        " %(code)s, request %(requestID)s",
+        fields,
+        extra=fields,
+    )
