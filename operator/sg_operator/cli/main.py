@@ -2,8 +2,10 @@
 
 import click
 
+from sg_operator.cli.doctor import doctor
 from sg_operator.cli.export import export
 from sg_operator.cli.graph import graph
+from sg_operator.cli.iam_policy import iam_policy
 from sg_operator.cli.orphans import orphans
 from sg_operator.cli.plan import plan
 from sg_operator.cli.run import run
@@ -22,3 +24,5 @@ main.add_command(plan)
 main.add_command(export)
 main.add_command(graph)
 main.add_command(orphans)
+main.add_command(iam_policy)
+main.add_command(doctor)

@@ -7,6 +7,7 @@ import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
 from sg_operator.ec2.caller import CLIENT_CONFIG, Caller, CallPolicy
+from sg_operator.ec2.dry_runs import DryRuns
 from sg_operator.ec2.lookups import Lookups
 from sg_operator.ec2.reader import Reader
 from sg_operator.ec2.writer import Writer
@@ -42,6 +43,7 @@ class Ec2:
         self.read = Reader(call, session.get_partition_for_region(region), region)
         self.find = Lookups(self.read)
         self.write = Writer(call)
+        self.dry_run = DryRuns(call)
         self._sts = Caller(session.client("sts", region, config=CLIENT_CONFIG), policy)
         self._account: str | None = None
         self._asking = asyncio.Lock()

@@ -118,5 +118,9 @@ def tag_list(tags: Mapping[str, str]) -> list[Shape]:
     return [{"Key": key, "Value": value} for key, value in tags.items()]
 
 
+def tags_on(resource_type: str, tags: Mapping[str, str]) -> list[Shape]:
+    return [{"ResourceType": resource_type, "Tags": tag_list(tags)}]
+
+
 def filter_list(filters: Mapping[str, Iterable[str]]) -> list[Shape]:
     return [{"Name": name, "Values": list(values)} for name, values in filters.items()]

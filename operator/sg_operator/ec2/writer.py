@@ -36,7 +36,7 @@ class Writer:
             GroupName=name,
             Description=description,
             VpcId=vpc_id,
-            TagSpecifications=[{"ResourceType": "security-group", "Tags": shapes.tag_list(tags)}],
+            TagSpecifications=shapes.tags_on("security-group", tags),
         )
         return str(reply["GroupId"])
 
@@ -51,9 +51,7 @@ class Writer:
             "; ".join(f"add {each.rule}" for each in rules),
             GroupId=group_id,
             IpPermissions=[shapes.permission(each) for each in rules],
-            TagSpecifications=[
-                {"ResourceType": "security-group-rule", "Tags": shapes.tag_list(_MANAGED)}
-            ],
+            TagSpecifications=shapes.tags_on("security-group-rule", _MANAGED),
         )
         listed = reply.get("SecurityGroupRules", ())
         return [shapes.read_rule(shape)._replace(managed=True) for shape in listed]

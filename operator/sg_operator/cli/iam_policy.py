@@ -1,0 +1,55 @@
+"""`sg-operator iam-policy`"""
+
+import json
+
+import click
+
+from sg_operator.cli import options
+from sg_operator.cli.options import flag
+from sg_operator.model import iam
+
+
+@click.command("iam-policy")
+@flag(
+    "--cluster-name",
+    required=True,
+    type=options.cluster_name,
+    metavar="NAME",
+    help="The operator's --cluster-name.",
+)
+@click.option("--adopt", is_flag=True, help="Also allow adopting groups that have no owner.")
+@click.option(
+    "--adopt-from",
+    multiple=True,
+    type=options.cluster_name,
+    metavar="CLUSTER",
+    help="As --adopt, and also allow adopting that cluster's groups. Repeatable.",
+)
+@click.option("--read-only", is_flag=True, help="For plan, export, Observe mode and --paused.")
+@click.option(
+    "--partition",
+    default="aws",
+    show_default=True,
+    type=click.Choice(["aws", "aws-cn", "aws-us-gov"]),
+    help="The AWS partition in the ARNs.",
+)
+def iam_policy(
+    cluster_name: str, adopt: bool, adopt_from: tuple[str, ...], read_only: bool, partition: str
+) -> None:
+    """Print the least IAM policy that the operator needs.
+
+    It can change only groups that carry this cluster's tag. Nothing is called.
+
+    \b
+    Example:
+      sg-operator iam-policy --cluster-name prod > policy.json
+      aws iam create-policy --policy-name sg-operator --policy-document file://policy.json
+    """
+    if read_only and (adopt or adopt_from):
+        raise click.UsageError("Adopting writes tags: give either --read-only or --adopt.")
+    statements = iam.reading()
+    if not read_only:
+        statements += iam.writing(cluster_name, partition)
+    if adopt or adopt_from:
+        statements += iam.adopting(cluster_name, partition, adopt_from)
+    click.echo(json.dumps(iam.policy_document(statements), indent=2))
