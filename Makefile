@@ -3,8 +3,10 @@ PYTHON ?= python3
 UV_VERSION := 0.13.15
 export UV := $(CURDIR)/.cache/uv-$(UV_VERSION)/bin/uv
 BIN := .venv/bin
+IMAGE ?= sg-operator:0.1.0
+ENGINE ?= $(firstword $(foreach each,docker podman buildah,$(shell command -v $(each))))
 
-.PHONY: help demo test bench lint crds sync
+.PHONY: help demo test bench lint crds reference image sync
 
 help:
 	@echo "make demo   run the operator on a local API server and EC2 (DEMO_EXIT=1: then exit)"
@@ -12,6 +14,7 @@ help:
 	@echo "make bench  measure the operator beside OpenTofu (BENCH=--help lists the options)"
 	@echo "make lint   run ruff, mypy and import-linter"
 	@echo "make crds   generate crds/ from the models"
+	@echo "make image  build the image (IMAGE, BASE_IMAGE, ENGINE, IMAGE_FLAGS)"
 
 demo: sync
 	@$(BIN)/python -m e2e.demo
@@ -33,6 +36,13 @@ lint: sync
 crds: sync
 	$(BIN)/python -m sg_operator.model.crd > .cache/securitygroups.yaml
 	mv .cache/securitygroups.yaml crds/
+
+reference: sync
+	$(BIN)/python -m tests.reference
+
+image:
+	@test -n "$(ENGINE)" || { echo "make image needs docker, podman or buildah" >&2; exit 1; }
+	$(ENGINE) build $(IMAGE_FLAGS) $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE)) --tag $(IMAGE) .
 
 sync: .cache/uv-$(UV_VERSION)/bin/uv
 	"$$UV" sync --frozen

@@ -10,6 +10,8 @@ from e2e.stack.cluster import RELEASE, RELEASE_NAMESPACE
 from e2e.stack.process import Process, isolated_environment
 
 VALUES = {"clusterName": "local", "driftInterval": 0.5, "consistencyWindow": 2}
+# A killed leader's successor would wait 15 s for the Lease, so tests ask for it when they need it.
+VALUES |= {"leaderElect": False, "replicaCount": 1}
 EXECUTABLE = Path(sys.executable).with_name("sg-operator")
 
 

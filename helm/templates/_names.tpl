@@ -14,3 +14,15 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end -}}
+
+{{- define "sg-operator.serviceAccount" -}}
+{{- .Values.serviceAccount.name | default (include "sg-operator.name" .) -}}
+{{- end -}}
+
+{{- define "sg-operator.leaseName" -}}
+{{- .Values.leaseName | default .Release.Name -}}
+{{- end -}}
+
+{{- define "sg-operator.leaseNamespace" -}}
+{{- .Values.leaseNamespace | default .Release.Namespace -}}
+{{- end -}}

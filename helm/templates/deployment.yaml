@@ -5,7 +5,11 @@
     {{- fail (printf "defaultTags.%s: a default tag cannot hold a comma, nor its key an equals sign; put this tag in spec.tags" $key) }}
   {{- end }}
   {{- $tags = append $tags (printf "%s=%s" $key $value) }}
-{{- end -}}
+{{- end }}
+{{- if and (not .Values.leaderElect) (gt (int .Values.replicaCount) 1) }}
+  {{- fail "without leaderElect, two replicas would both write: set replicaCount to 1" }}
+{{- end }}
+{{- $image := .Values.image -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -13,20 +17,25 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "sg-operator.labels" . | nindent 4 }}
 spec:
-  # There is no leader election, so the old pod must end before the new one starts.
-  replicas: 1
+  replicas: {{ .Values.replicaCount }}
   strategy:
+    {{- if .Values.leaderElect }}
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- else }}
+    # With no Lease, the old pod must end before the new one starts.
     type: Recreate
+    {{- end }}
   selector:
     matchLabels: {{- include "sg-operator.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "sg-operator.labels" . | nindent 8 }}
+      labels: {{- merge (include "sg-operator.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: {{ include "sg-operator.name" . }}
+      serviceAccountName: {{ include "sg-operator.serviceAccount" . | quote }}
       # A Service named sg-operator would otherwise set variables that start with SG_OPERATOR_.
       enableServiceLinks: false
       securityContext:
@@ -34,7 +43,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: operator
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ print $image.repository (empty $image.digest | ternary (print ":" ($image.tag | default .Chart.AppVersion)) (print "@" $image.digest)) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - run
@@ -50,18 +59,25 @@ spec:
             {{- if .Values.paused }}
             - --paused
             {{- end }}
-            {{- range .Values.namespace }}
-            - {{ print "--namespace=" . | quote }}
-            {{- end }}
-            {{- with .Values.ec2RateShare }}
-            - {{ print "--ec2-rate-share=" . | quote }}
-            {{- end }}
             {{- with .Values.defaultVpcId }}
             - {{ print "--default-vpc-id=" . | quote }}
             {{- end }}
             {{- with $tags }}
             - {{ print "--default-tags=" (join "," .) | quote }}
             {{- end }}
+            {{- range .Values.namespace }}
+            - {{ print "--namespace=" . | quote }}
+            {{- end }}
+            - {{ print "--ec2-rate-share=" .Values.ec2RateShare | quote }}
+            {{- if .Values.leaderElect }}
+            - --leader-elect
+            - {{ print "--lease-namespace=" (include "sg-operator.leaseNamespace" .) | quote }}
+            - {{ print "--lease-name=" (include "sg-operator.leaseName" .) | quote }}
+            {{- end }}
+          {{- with .Values.credentialsSecret }}
+          envFrom:
+            - secretRef: {name: {{ quote . }}}
+          {{- end }}
           env:
             {{- with .Values.region }}
             - name: AWS_REGION
@@ -90,8 +106,30 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
       volumes:
         - {name: tmp, emptyDir: {}}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
       imagePullSecrets: {{- toYaml .Values.imagePullSecrets | nindent 8 }}
       nodeSelector: {{- toYaml .Values.nodeSelector | nindent 8 }}
       tolerations: {{- toYaml .Values.tolerations | nindent 8 }}
+      affinity: {{- toYaml .Values.affinity | nindent 8 }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
+      topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "sg-operator.selector" $ | nindent 14 }}
+        {{- end }}
+        {{- end }}

@@ -1,0 +1,72 @@
+# A Prometheus rule file. docs/runbook.md has an entry under each alert's name.
+groups:
+  - name: sg-operator
+    rules:
+      - alert: SgOperatorNoLeader
+        expr: absent(sg_operator_leader{job="sg-operator-metrics"} == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of sg-operator leads, so no edit is applied and no drift is repaired.
+          runbook: docs/runbook.md#sgoperatornoleader
+      - alert: SgOperatorSweepFailing
+        expr: >-
+          time() - sg_operator_last_sweep_timestamp_seconds{job="sg-operator-metrics"} > 600
+          and sg_operator_leader{job="sg-operator-metrics"} == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No sweep has read every group for 10 minutes, so drift may go unseen.
+          runbook: docs/runbook.md#sgoperatorsweepfailing
+      - alert: SgOperatorGroupNotReady
+        expr: >-
+          max by (exported_namespace, name)
+          (sg_operator_group_not_ready{job="sg-operator-metrics", reason!~"ChangesPending|DeletionBlocked"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.exported_namespace }}/{{ $labels.name }} has not been Ready for 15 minutes."
+          runbook: docs/runbook.md#sgoperatorgroupnotready
+      - alert: SgOperatorRemovalsHeld
+        expr: sum(sg_operator_held_removals{job="sg-operator-metrics"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Rules that were taken out of a spec are still open in EC2.
+          runbook: docs/runbook.md#sgoperatorremovalsheld
+      - alert: SgOperatorDeletionBlocked
+        expr: sum(sg_operator_blocked_deletions{job="sg-operator-metrics"}) > 0
+        for: 1h  # Lambda's interfaces can linger for 45 minutes
+        labels: {severity: warning}
+        annotations:
+          summary: A deleted SecurityGroup has been waiting for an hour.
+          runbook: docs/runbook.md#sgoperatordeletionblocked
+      - alert: SgOperatorThrottled
+        expr: >-
+          sum(rate(sg_operator_ec2_throttled_total{job="sg-operator-metrics"}[10m]))
+          / sum(rate(sg_operator_ec2_calls_total{job="sg-operator-metrics"}[10m])) > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: EC2 throttles more than a tenth of sg-operator's calls.
+          runbook: docs/runbook.md#sgoperatorthrottled
+      - alert: SgOperatorQueueBacklog
+        expr: sum(sg_operator_queue_depth{job="sg-operator-metrics", lane="live"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Edits to live groups have been queueing for 15 minutes.
+          runbook: docs/runbook.md#sgoperatorqueuebacklog
+      - alert: SgOperatorDriftRepaired
+        expr: sum(increase(sg_operator_drift_repairs_total{job="sg-operator-metrics"}[15m])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: A group was changed outside Kubernetes, and the change was undone.
+          runbook: docs/runbook.md#sgoperatordriftrepaired
+      - alert: SgOperatorOrphanedGroups
+        expr: sum(sg_operator_orphaned_groups{job="sg-operator-metrics"}) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: Groups carry this cluster's tags and have no object.
+          runbook: docs/runbook.md#sgoperatororphanedgroups

@@ -1,0 +1,119 @@
+"""The policy is judged by a small model of IAM's rules. It has not been tried on AWS."""
+
+import ast
+import json
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import boto3
+import pytest
+
+import sg_operator
+
+CLUSTER, NAMESPACE, NAME = (f"sg-operator.dev/{each}" for each in ("cluster", "namespace", "name"))
+OWNER = {CLUSTER: "prod", NAMESPACE: "shop", NAME: "web"}
+
+
+@pytest.fixture
+def policy(cli):
+    def statements(*options):
+        result = cli("iam-policy", "--cluster-name", "prod", *options)
+        assert result.exit_code == 0, result.stderr
+        return json.loads(result.stdout)["Statement"]
+
+    return statements
+
+
+def actions(statements):
+    return {action for each in statements for action in each["Action"]}
+
+
+def actions_in_the_code():
+    """Every call names its action in a string, and only ec2/ makes calls."""
+    session = boto3.Session()._session
+    services = {name: session.get_service_model(name).operation_names for name in ("ec2", "sts")}
+    paths = (Path(sg_operator.__file__).parent / "ec2").glob("*.py")
+    strings = {
+        node.value
+        for path in paths
+        if path.name not in ("dry_runs.py", "errors.py", "pacing.py")  # these only mention them
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Constant)
+    }
+    return {f"{name}:{each}" for name, known in services.items() for each in strings & set(known)}
+
+
+def allows(statements, action, kind, *, has=None, sets=None, during=None):
+    context = {"ec2:CreateAction": during, "aws:TagKeys": list(sets or ())}
+    context |= {f"aws:ResourceTag/{key}": value for key, value in (has or {}).items()}
+    context |= {f"aws:RequestTag/{key}": value for key, value in (sets or {}).items()}
+    tests = {
+        "StringEquals": lambda actual, wanted: actual in wanted,
+        "ForAllValues:StringEquals": lambda actual, wanted: set(actual) <= set(wanted),
+        "Null": lambda actual, wanted: [str(actual is None).lower()] == wanted,
+    }
+    arn = f"arn:aws:ec2:eu-west-1:111122223333:{kind}/x"
+    return any(
+        f"ec2:{action}" in each["Action"]
+        and any(fnmatchcase(arn, pattern) for pattern in each["Resource"])
+        and all(
+            tests[operator](context.get(key), wanted if isinstance(wanted, list) else [wanted])
+            for operator, terms in each.get("Condition", {}).items()
+            for key, wanted in terms.items()
+        )
+        for each in statements
+    )
+
+
+def test_the_policy_has_exactly_the_actions_that_the_code_can_call(policy):
+    assert actions(policy()) == actions(policy("--adopt")) == actions_in_the_code()
+
+
+def test_the_read_only_policy_has_every_read_and_no_write(policy):
+    reads = {each for each in actions_in_the_code() if ":Describe" in each or ":Get" in each}
+    assert actions(policy("--read-only")) == reads
+
+
+def test_only_the_clusters_own_groups_can_be_changed(policy):
+    statements = policy()
+    writes = actions(statements) - actions(policy("--read-only")) - {"ec2:CreateSecurityGroup"}
+    for action in (each.removeprefix("ec2:") for each in writes):
+        assert allows(statements, action, "security-group", has=OWNER)
+        assert not allows(statements, action, "security-group", sets=OWNER)
+        assert not allows(statements, action, "security-group", has={CLUSTER: "other"})
+
+
+def test_a_group_can_be_created_only_with_the_clusters_tag(policy):
+    statements, tags = policy(), OWNER | {"Name": "web"}
+    assert allows(statements, "CreateSecurityGroup", "security-group", sets=tags)
+    assert allows(statements, "CreateSecurityGroup", "vpc")
+    assert allows(
+        statements, "CreateTags", "security-group", sets=tags, during="CreateSecurityGroup"
+    )
+    assert not allows(statements, "CreateSecurityGroup", "security-group", sets={"Name": "web"})
+
+
+def test_a_rule_can_be_given_only_the_managed_tag(policy):
+    statements, managed = policy(), {"sg-operator.dev/managed": "true"}
+    assert allows(statements, "CreateTags", "security-group-rule", sets=managed)
+    assert not allows(statements, "CreateTags", "security-group-rule", sets=managed | {"a": "b"})
+
+
+@pytest.mark.parametrize(
+    ("options", "adoptable"),
+    [((), []), (["--adopt"], [None]), (["--adopt-from", "old"], [None, "old"])],
+)
+def test_adoption_reaches_only_the_groups_that_were_asked_for(policy, options, adoptable):
+    statements = policy(*options)
+    assert adoptable == [
+        holder
+        for holder in (None, "old", "other")
+        if allows(statements, "CreateTags", "security-group", has={CLUSTER: holder}, sets=OWNER)
+    ]
+    assert not allows(statements, "CreateTags", "security-group", sets=OWNER | {"team": "a"})
+
+
+def test_read_only_and_adopt_contradict_each_other(cli):
+    result = cli("iam-policy", "--cluster-name", "prod", "--read-only", "--adopt")
+    assert result.exit_code != 0
+    assert "either --read-only or --adopt" in result.stderr
