@@ -53,10 +53,10 @@ class Operator:
         """Its output since the last start."""
         return self.process.log
 
-    def start(self, *, wait=True):
-        """Start it unless it runs, and wait for /readyz."""
+    def start(self, *, wait=True, beside=False):
+        """Start it unless it runs, and wait for /readyz. `beside` spares the previous one."""
         if not self.running:
-            if self.cluster.operator:
+            if self.cluster.operator and not beside:
                 self.cluster.operator.stop()
             self.cluster.operator = self
             if self._installation != self.cluster.installation:

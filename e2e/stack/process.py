@@ -72,6 +72,9 @@ class Process:
         self._child.kill()
         return self.wait()
 
+    def send_signal(self, number):
+        self._child.send_signal(number)
+
     @contextmanager
     def frozen(self):
         """Suspend it, so that it misses whatever happens in the block."""
