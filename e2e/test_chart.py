@@ -10,6 +10,7 @@ import yaml
 from e2e.stack.cluster import CHART, RELEASE, RELEASE_NAMESPACE, ROOT
 from e2e.stack.operator import VALUES
 from e2e.stack.wait import eventually
+from e2e.support.objects import Objects
 
 CRD = "crd/securitygroups.ec2.sg-operator.dev"
 
@@ -53,6 +54,8 @@ def test_the_chart_has_the_version_of_the_package():
         (VALUES | {"namespace": ["team-*"]}, "namespace"),
         (VALUES | {"ec2RateShare": 0}, "ec2RateShare"),
         (VALUES | {"ec2RateShare": "1.5"}, "ec2RateShare"),
+        (VALUES | {"driftInterval": "0"}, "driftInterval"),
+        (VALUES | {"replicaCount": 2}, "set replicaCount to 1"),
         ({"clusterName": "prod/eu"}, "clusterName"),
         (VALUES | {"defaultVPC": "vpc-0a"}, "defaultVPC"),
         (VALUES | {"defaultTags": {"teams": "a,b=c"}}, "defaultTags.teams"),
@@ -95,11 +98,14 @@ def test_values_reach_the_pod(cluster):
         "--log-level=debug",
         "--default-deletion-policy=Retain",
         "--paused",
+        "--default-vpc-id=vpc-0a",
+        '--default-tags=env=prod,team=the "core": #1',
         "--namespace=shop",
         "--namespace=billing",
         "--ec2-rate-share=0.25",
-        "--default-vpc-id=vpc-0a",
-        '--default-tags=env=prod,team=the "core": #1',
+        "--leader-elect",
+        "--lease-namespace=default",
+        "--lease-name=sg-operator",
     ]
     assert operator["env"] == [
         {"name": "AWS_REGION", "value": "eu-west-1"},
@@ -110,9 +116,42 @@ def test_values_reach_the_pod(cluster):
     assert objects["ServiceAccount"]["metadata"]["annotations"] == role
 
 
-def test_two_pods_never_run_at_once(cluster):
-    deployment = render(cluster)["Deployment"]["spec"]
-    assert (deployment["replicas"], deployment["strategy"]) == (1, {"type": "Recreate"})
+def test_two_pods_run_at_once_only_under_a_lease(cluster):
+    objects = render(cluster)
+    assert objects["Deployment"]["spec"]["replicas"] == 2
+    assert "--leader-elect" in container(objects)["args"]
+    assert objects["PodDisruptionBudget"]["spec"]["maxUnavailable"] == 1
+
+    alone = render(cluster, leaderElect=False, replicaCount=1)
+    assert alone["Deployment"]["spec"]["strategy"] == {"type": "Recreate"}
+    assert "PodDisruptionBudget" not in alone
+
+
+def test_every_optional_object_is_accepted(cluster):
+    parts = ("serviceMonitor", "prometheusRule", "dashboard", "networkPolicy")
+    digest = "sha256:" + "a" * 64
+    objects = render(
+        cluster,
+        **{each: {"enabled": True} for each in parts},
+        credentialsSecret="aws",
+        image={"digest": digest},
+        userRoles={"aggregate": True},
+        podLabels={"team": "platform"},
+        extraVolumes=[{"name": "ca", "configMap": {"name": "ca"}}],
+        extraVolumeMounts=[{"name": "ca", "mountPath": "/ca"}],
+    )
+    assert container(objects)["envFrom"] == [{"secretRef": {"name": "aws"}}]
+    assert container(objects)["image"] == f"sg-operator@{digest}"
+    assert json.loads(objects["ConfigMap"]["data"]["sg-operator.json"])["panels"]
+    service, monitor = objects["Service"], objects.pop("ServiceMonitor")["spec"]
+    assert monitor["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    assert monitor["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
+    for rule in objects.pop("PrometheusRule")["spec"]["groups"][0]["rules"]:
+        assert f'job="{service["metadata"]["name"]}"' in rule["expr"]
+
+    del objects["CustomResourceDefinition"]
+    manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": list(objects.values())})
+    cluster.kubectl("apply", "--dry-run=server", "-f-", stdin=manifest)
 
 
 def test_the_service_and_the_probes_reach_the_operator(cluster, operator):
@@ -128,43 +167,21 @@ def test_the_service_and_the_probes_reach_the_operator(cluster, operator):
         operator.get(request["path"])  # raises unless the answer is 200
 
 
-def test_the_pod_meets_the_restricted_security_standard(cluster, namespace):
-    cluster.kubectl("label", "namespace", namespace, "pod-security.kubernetes.io/warn=restricted")
-    deployment = render(cluster)["Deployment"]
-    deployment["metadata"]["namespace"] = namespace
-    result = cluster.kubectl("create", "--dry-run=server", "-f-", stdin=json.dumps(deployment))
-    assert result.stderr == ""
+def test_the_pod_is_admitted_under_the_restricted_security_standard(cluster, namespace):
+    scope = f"--namespace={namespace}"
+    cluster.kubectl("label", "ns", namespace, "pod-security.kubernetes.io/enforce=restricted")
+    cluster.kubectl("create", "serviceaccount", RELEASE, scope)
+    spec = render(cluster)["Deployment"]["spec"]["template"]["spec"]
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "operator"}, "spec": spec}
 
+    def refusal():
+        arguments = ("create", "--dry-run=server", "-f-", scope)
+        return cluster.kubectl(*arguments, stdin=json.dumps(pod), check=False).stderr
 
-def test_the_service_account_may_do_only_what_the_operator_needs(cluster):
-    def permissions(account):
-        review = {
-            "apiVersion": "authorization.k8s.io/v1",
-            "kind": "SelfSubjectRulesReview",
-            "spec": {"namespace": RELEASE_NAMESPACE},
-        }
-        user = f"--as=system:serviceaccount:{RELEASE_NAMESPACE}:{account}"
-        reply = cluster.kubectl(
-            "create", user, "--validate=false", "-ojson", "-f-", stdin=json.dumps(review)
-        )
-        return {
-            f"{verb} {resource}"
-            for rule in json.loads(reply.stdout)["status"]["resourceRules"]
-            for verb in rule["verbs"]
-            for resource in rule["resources"]
-        }
-
-    assert permissions(RELEASE) - permissions("default") == {
-        "get securitygroups",
-        "list securitygroups",
-        "watch securitygroups",
-        "patch securitygroups",
-        "patch securitygroups/status",
-        "get vpcs",
-        "list vpcs",
-        "watch vpcs",
-        "create events",
-    }
+    assert refusal() == ""
+    assert spec["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
+    del spec["securityContext"]
+    eventually(lambda: "violates PodSecurity" in refusal())
 
 
 def test_a_packaged_chart_carries_the_generated_crd(cluster, tmp_path):
@@ -175,14 +192,18 @@ def test_a_packaged_chart_carries_the_generated_crd(cluster, tmp_path):
     assert rendered["spec"] == yaml.safe_load(generated.read_text())["spec"]
 
 
-def test_a_second_release_installs_beside_the_first_without_the_crd(cluster):
+def test_a_second_release_installs_beside_the_first_without_the_crd(cluster, namespace):
     release = ("shop", f"--namespace={RELEASE_NAMESPACE}")
-    values = "--set=clusterName=local,crds.install=false,namespace={shop},ec2RateShare=0.5"
+    values = (
+        f"--set=clusterName=local,crds.install=false,namespace={{{namespace}}},ec2RateShare=0.5"
+    )
     cluster.helm("install", *release, CHART, values)
     try:
         deployment = cluster.get("deployment/shop-sg-operator", release[1])
         arguments = container({"Deployment": deployment})["args"]
-        assert {"--namespace=shop", "--ec2-rate-share=0.5"} <= set(arguments)
+        assert {f"--namespace={namespace}", "--lease-name=shop", "--ec2-rate-share=0.5"} <= set(
+            arguments
+        )
     finally:
         cluster.helm("uninstall", *release)
     assert cluster.get(CRD)["metadata"]["annotations"]["meta.helm.sh/release-name"] == RELEASE
@@ -203,15 +224,25 @@ def test_an_upgrade_updates_the_crd(cluster, tmp_path):
         cluster.helm("rollback", RELEASE, scope)
 
 
-def test_an_uninstall_keeps_the_crd_and_its_objects(cluster, namespace):
-    scope = f"--namespace={namespace}"
-    cluster.kubectl("apply", scope, "--filename", ROOT / "examples" / "web.yaml")
-    uid = cluster.get(scope, "sg/web")["metadata"]["uid"]
+def test_upgrade_uninstall_and_install_write_nothing(
+    cluster, ec2, operator, own_operator, namespace
+):
+    objects = Objects(cluster, namespace)
+    objects.kubectl("apply", "--filename", ROOT / "examples")
+    before, mark = objects.wait_for("Synced"), ec2.faults.mark()
 
+    def sweep_twice(running):
+        eventually(lambda: running.metric("sg_operator_sweeps_total") >= 2)
+
+    upgraded = own_operator(values={"logFormat": "text"}).start()
+    sweep_twice(upgraded)
     with cluster.chart_uninstalled():
         assert cluster.get("deployments", f"--namespace={RELEASE_NAMESPACE}")["items"] == []
         assert "deletionTimestamp" not in cluster.get(CRD)["metadata"]
-    assert cluster.get(scope, "sg/web")["metadata"]["uid"] == uid
+    sweep_twice(upgraded.start())
+    assert objects.all() == before
+    assert ec2.faults.writes(since=mark) == []
+    objects.delete(*before)
 
 
 def test_deleting_a_namespace_deletes_its_groups(cluster, ec2, operator):

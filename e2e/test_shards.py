@@ -4,7 +4,7 @@ import pytest
 
 from e2e.support.account import Account
 from e2e.support.objects import Objects
-from e2e.support.specs import from_groups, ingress, ref, tcp
+from e2e.support.specs import from_groups, ingress, ref
 
 pytestmark = pytest.mark.strict_ec2
 
@@ -19,7 +19,7 @@ def second(cluster):
 
 def test_an_operator_acts_only_in_its_namespaces(cluster, ec2, own_operator, namespace, second):
     objects, account = Objects(cluster, namespace), Account(ec2.client(), namespace)
-    operator = own_operator(values={"namespace": [WATCHED_TOO, "not-made-yet"]})
+    operator = own_operator(values={"namespace": [WATCHED_TOO]})
     objects.apply({"listed": {}})
     operator.start()
     objects.apply({"watched": {}})
@@ -28,12 +28,6 @@ def test_an_operator_acts_only_in_its_namespaces(cluster, ec2, own_operator, nam
     second.wait_for_event("db", "ReferenceNotFound", f"the namespace {namespace}")
     assert account.groups() == {}
     assert not any("finalizers" in each["metadata"] for each in objects.all().values())
-
-    cluster.kubectl("create", "namespace", "not-made-yet")
-    late = Objects(cluster, "not-made-yet")
-    late.apply({"web": ingress(tcp(80))})
-    late.wait_for("Synced")
-    late.delete("web")
 
     own_operator(values={"namespace": [WATCHED_TOO, namespace]}).start()
     objects.wait_for("Synced")

@@ -1,7 +1,9 @@
 import asyncio
 from itertools import pairwise
 
+from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.queue import Lane, Queue
+from sg_operator.kube.store import Store
 from sg_operator.reconcile.reconciler import Result
 from tests.support.virtual_time import in_virtual_time, now
 
@@ -11,7 +13,9 @@ class Work:
 
     def __init__(self, result=Result.SYNCED):
         self.result, self.started = result, []
-        self.queue = Queue(self._handle, lambda key: Lane.LIVE if key == "live" else Lane.BULK)
+        self.queue = Queue(
+            self._handle, lambda key: Lane.LIVE if key == "live" else Lane.BULK, Metrics(Store())
+        )
         self.queue.start()
 
     def times(self, key):
@@ -67,15 +71,15 @@ async def test_retries_slow_down_to_a_minute_and_an_edit_starts_them_afresh():
     work.queue.add_afresh("web")
     await asyncio.sleep(2.6)
     assert len(work.started) >= 2
-    await work.queue.drain()
+    await work.queue.stop(grace=5)
 
 
 @in_virtual_time
-async def test_draining_finishes_what_has_started_and_starts_nothing():
+async def test_stopping_finishes_what_has_started_and_starts_nothing():
     work = Work(Result.RETRY)
     for n in range(500):
         work.queue.add_afresh(f"new-{n}")
-    await work.queue.drain()
+    await work.queue.stop(grace=5)
     assert now() == 1
     await asyncio.sleep(100)
     assert {time for _, time in work.started} == {0}

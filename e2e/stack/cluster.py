@@ -18,6 +18,12 @@ ROOT = Path(__file__).parents[2]
 CHART = ROOT / "helm"
 RELEASE = "sg-operator"
 RELEASE_NAMESPACE = "sg-operator"
+_AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}],
+}
 
 
 class CommandFailed(AssertionError):
@@ -43,6 +49,7 @@ class Cluster:
         certificate.private_key_pem.write_to_path(folder / "server.key")
         token = secrets.token_hex()
         (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
+        (folder / "audit-policy.json").write_text(json.dumps(_AUDIT_POLICY))
         self.kubeconfig = self.write_kubeconfig("admin", token)
         self.environment = isolated_environment(folder) | {"KUBECONFIG": str(self.kubeconfig)}
 
@@ -72,6 +79,15 @@ class Cluster:
     def get(self, *arguments):
         """`kubectl get`, parsed."""
         return json.loads(self.kubectl("get", *arguments, "--output=json").stdout)
+
+    def service_account_requests(self):
+        """What the API server has logged of them so far. A watch counts once, as it starts."""
+        lines = (self.folder / "audit.log").read_text().split("\n")[:-1]
+        return [
+            each
+            for each in map(json.loads, lines)
+            if each["verb"] != "watch" or each["stage"] == "ResponseStarted"
+        ]
 
     def install_chart(self, values):
         """Install the release or upgrade it to exactly these values."""
@@ -132,6 +148,8 @@ class Cluster:
             "--service-account-signing-key-file=server.key",
             "--service-cluster-ip-range=10.96.0.0/24",
             "--enable-priority-and-fairness=false",
+            "--audit-policy-file=audit-policy.json",
+            "--audit-log-path=audit.log",
         )
         tls = ssl.create_default_context(cafile=self.folder / "ca.crt")
         server.wait_until(lambda: loopback.answers(f"{self.url}/readyz", tls))

@@ -14,11 +14,15 @@ from pathlib import Path
 KUBERNETES = ("etcd", "kubernetes-server=1.34", "kubernetes-client=1.34", "kubernetes-helm")
 
 
-def conda_prefix(*specs):
-    """Return a cached environment that holds these packages. Programs are in its `bin`."""
+def cache_folder():
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sg-operator"
     cache.mkdir(parents=True, exist_ok=True)
-    prefix = cache / hashlib.sha256(" ".join(sorted(specs)).encode()).hexdigest()[:12]
+    return cache
+
+
+def conda_prefix(*specs):
+    """Return a cached environment that holds these packages. Programs are in its `bin`."""
+    prefix = cache_folder() / hashlib.sha256(" ".join(sorted(specs)).encode()).hexdigest()[:12]
     complete = prefix / ".complete"
     with prefix.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

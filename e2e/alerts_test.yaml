@@ -1,0 +1,71 @@
+# For `promtool test rules`. Each alert is quiet until its fault has lasted, and then fires.
+rule_files: [../helm/files/alerts.yaml]
+tests:
+  - name: no leader, although a standby runs
+    interval: 1m
+    input_series:
+      - {series: 'sg_operator_leader{job="sg-operator-metrics", pod="a"}', values: 1x5 stale}
+      - {series: 'sg_operator_leader{job="sg-operator-metrics", pod="b"}', values: 0x30}
+    alert_rule_test:
+      - {alertname: SgOperatorNoLeader, eval_time: 9m}
+    promql_expr_test:
+      - expr: &firing count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 12m
+        exp_samples: [{labels: '{alertname="SgOperatorNoLeader"}', value: 1}]
+
+  - name: a healthy pair, with a standby that has never swept
+    interval: 1m
+    input_series:
+      - &leader {series: 'sg_operator_leader{job="sg-operator-metrics", pod="a"}', values: 1x90}
+      - {series: 'sg_operator_leader{job="sg-operator-metrics", pod="b"}', values: 0x90}
+      - {series: 'sg_operator_last_sweep_timestamp_seconds{job="sg-operator-metrics", pod="a"}', values: 0+60x90}
+      - {series: 'sg_operator_last_sweep_timestamp_seconds{job="sg-operator-metrics", pod="b"}', values: 0x90}
+      - {series: 'sg_operator_group_not_ready{job="sg-operator-metrics", name="seen", reason="ChangesPending"}', values: 1x90}
+      - {series: 'sg_operator_queue_depth{job="sg-operator-metrics", lane="bulk"}', values: 500x90}
+      - {series: 'sg_operator_ec2_calls_total{job="sg-operator-metrics"}', values: 0+100x90}
+      - {series: 'sg_operator_ec2_throttled_total{job="sg-operator-metrics"}', values: 0+1x90}
+      - {series: 'sg_operator_drift_repairs_total{job="sg-operator-metrics"}', values: 3x90}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 90m}
+
+  - name: every other fault at once
+    interval: 1m
+    input_series:
+      - *leader
+      - {series: 'sg_operator_last_sweep_timestamp_seconds{job="sg-operator-metrics", pod="a"}', values: 0x90}
+      - {series: 'sg_operator_held_removals{job="sg-operator-metrics"}', values: 2x90}
+      - {series: 'sg_operator_blocked_deletions{job="sg-operator-metrics"}', values: 1x90}
+      - {series: 'sg_operator_orphaned_groups{job="sg-operator-metrics"}', values: 1x90}
+      - {series: 'sg_operator_queue_depth{job="sg-operator-metrics", lane="live"}', values: 5x90}
+      - {series: 'sg_operator_ec2_calls_total{job="sg-operator-metrics"}', values: 0+100x90}
+      - {series: 'sg_operator_ec2_throttled_total{job="sg-operator-metrics"}', values: 0+20x90}
+      - {series: 'sg_operator_drift_repairs_total{job="sg-operator-metrics"}', values: 0x60 1x30}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 14m}
+      - expr: *firing
+        eval_time: 65m
+        exp_samples:
+          - {labels: '{alertname="SgOperatorSweepFailing"}', value: 1}
+          - {labels: '{alertname="SgOperatorRemovalsHeld"}', value: 1}
+          - {labels: '{alertname="SgOperatorDeletionBlocked"}', value: 1}
+          - {labels: '{alertname="SgOperatorOrphanedGroups"}', value: 1}
+          - {labels: '{alertname="SgOperatorQueueBacklog"}', value: 1}
+          - {labels: '{alertname="SgOperatorThrottled"}', value: 1}
+          - {labels: '{alertname="SgOperatorDriftRepaired"}', value: 1}
+
+  - name: a group whose reason changes stays one alert
+    interval: 1m
+    input_series:
+      - series: 'sg_operator_group_not_ready{job="sg-operator-metrics", exported_namespace="shop", name="web", reason="Throttled"}'
+        values: 1x9 stale
+      - series: 'sg_operator_group_not_ready{job="sg-operator-metrics", exported_namespace="shop", name="web", reason="AccessDenied"}'
+        values: _x10 1x20
+    alert_rule_test:
+      - {alertname: SgOperatorGroupNotReady, eval_time: 14m}
+      - alertname: SgOperatorGroupNotReady
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, exported_namespace: shop, name: web}
+            exp_annotations:
+              summary: shop/web has not been Ready for 15 minutes.
+              runbook: docs/runbook.md#sgoperatorgroupnotready
