@@ -9,7 +9,7 @@ WORKDIR /src
 # The dependencies get a layer of their own, which a change to the source leaves cached.
 COPY pyproject.toml uv.lock ./
 RUN /opt/uv/bin/uv sync --frozen --no-dev --no-install-project
-COPY README.md ./
+COPY LICENSE README.md ./
 COPY operator operator
 RUN /opt/uv/bin/uv sync --frozen --no-dev --no-editable
 
