@@ -11,7 +11,8 @@ COPY pyproject.toml uv.lock ./
 RUN /opt/uv/bin/uv sync --frozen --no-dev --no-install-project
 COPY LICENSE README.md ./
 COPY operator operator
-RUN /opt/uv/bin/uv sync --frozen --no-dev --no-editable
+# uv leaves a lock file that any user can write to.
+RUN /opt/uv/bin/uv sync --frozen --no-dev --no-editable && rm /opt/sg-operator/.lock
 
 FROM ${BASE_IMAGE}
 COPY --from=build /opt/sg-operator /opt/sg-operator
