@@ -22,7 +22,7 @@ paused: false
 namespace: []
 # The share of EC2's request buckets to use, from 0.01 to 1.
 ec2RateShare: 1
-# Where the pod serves /metrics, /healthz and /readyz.
+# Where the pod serves /metrics, /healthz and /readyz. In an IPv6 cluster, write "[::]:8080".
 listen: 0.0.0.0:8080
 # json or text.
 logFormat: json

@@ -101,7 +101,7 @@ class Controller:
                 outcome = await reconcile(self._context, resource)
         except Exception as error:  # a bug that one object meets must not stop the others
             log.exception("reconcile failed", extra={"object": str(key)})
-            outcome = Outcome(Result.ERROR, repr(error))
+            outcome = Outcome(Result.ERROR, f"{type(error).__name__}: {error}")
         self._metrics.reconciled(resource, outcome, loop.time() - began)
         self._wake(outcome.disturbed)
         _log(resource, outcome)

@@ -70,7 +70,8 @@ class Election:
     async def resign(self) -> None:
         self._leads_until = 0
         try:
-            await asyncio.wait_for(self._lease.release(), _TRY_SECONDS)
+            async with asyncio.timeout(_TRY_SECONDS):
+                await self._lease.release()
         except (KubeError, TimeoutError) as error:
             log.warning("the Lease was not released, and will expire: %r", error)
 
@@ -78,7 +79,8 @@ class Election:
         """Until when this process may lead, or None if the API server did not say."""
         began = time.monotonic()
         try:
-            held = await asyncio.wait_for(self._lease.try_to_hold(), _TRY_SECONDS)
+            async with asyncio.timeout(_TRY_SECONDS):
+                held = await self._lease.try_to_hold()
         except (KubeError, TimeoutError) as error:
             log.warning("cannot take or renew the Lease: %r", error)
             return None

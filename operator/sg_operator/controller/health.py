@@ -10,7 +10,8 @@ _WATCH_GRACE_SECONDS = 120
 
 
 class Health:
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, clock: Callable[[], float] = time.monotonic, rate_share: float = 1) -> None:
+        self._stuck_seconds = _STUCK_SECONDS / rate_share  # a small share makes calls queue
         self.ready = False
         self._clock = clock
         self._began: dict[str, float] = {}
@@ -40,7 +41,9 @@ class Health:
 
     def faults(self) -> list[str]:
         now = self._clock()
-        faults = [f"{job} is stuck" for job, t in self._began.items() if now > t + _STUCK_SECONDS]
+        faults = [
+            f"{job} is stuck" for job, t in self._began.items() if now > t + self._stuck_seconds
+        ]
         behind = self._watch_behind_since
         if behind is not None and now > behind + _WATCH_GRACE_SECONDS:
             faults.append("the watch is stuck")

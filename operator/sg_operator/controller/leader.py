@@ -27,7 +27,7 @@ _DRAIN_SECONDS = 20  # inside a pod's default grace period
 _STATUS_SECONDS = 0.5  # for the answers to the last writes to reach status
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Leader:
     settings: Settings
     session: boto3.Session
@@ -35,12 +35,18 @@ class Leader:
     store: Store
     metrics: Metrics
     health: Health
+    writes_unanswered: bool = False  # if so, the Lease is left to expire
 
     async def lead_when_elected(self, leadership: Leadership) -> None:
         while True:
             await leadership.win()
             await self._serve_term(leadership)
+            await self.resign(leadership)
             log.warning("lost the lead, and standing by")
+
+    async def resign(self, leadership: Leadership) -> None:
+        if not self.writes_unanswered:
+            await leadership.resign()
 
     async def _serve_term(self, leadership: Leadership) -> None:
         gate = WriteGate(leadership.leads)
@@ -65,8 +71,7 @@ class Leader:
             )
             await controller.stop(_STATUS_SECONDS)
             keeping.cancel()
-            if not unanswered:
-                await leadership.resign()
+            self.writes_unanswered = bool(unanswered)
 
     async def _work(self, context: Context, controller: Controller) -> None:
         # A standby's watch may be behind, and acting on an old spec would undo a newer one.

@@ -43,7 +43,7 @@ async def run_operator(
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop.set)
 
-    store, health = Store(), Health()
+    store, health = Store(), Health(rate_share=settings.ec2_rate_share)
     metrics = Metrics(store)
     async with (
         aclosing(KubeClient(await load_configuration())) as client,
@@ -57,16 +57,19 @@ async def run_operator(
         health.ready = True
 
         # If any part fails, the group ends the process, and Kubernetes starts a new one.
-        async with asyncio.TaskGroup() as group:
-            tasks = [
-                group.create_task(watch_groups(store, settings.namespaces, health)),
-                group.create_task(relist(objects, settings.namespaces, health)),
-                group.create_task(leader.lead_when_elected(leadership)),
-            ]
-            await stop.wait()
-            log.info("stopping")
-            for task in tasks:
-                task.cancel()
+        try:
+            async with asyncio.TaskGroup() as group:
+                tasks = [
+                    group.create_task(watch_groups(store, settings.namespaces, health)),
+                    group.create_task(relist(objects, settings.namespaces, health)),
+                    group.create_task(leader.lead_when_elected(leadership)),
+                ]
+                await stop.wait()
+                log.info("stopping")
+                for task in tasks:
+                    task.cancel()
+        finally:
+            await leader.resign(leadership)
 
 
 async def _first_list(objects: Objects, namespaces: tuple[str, ...]) -> None:

@@ -4,6 +4,7 @@ Each lane has workers of its own, so that no kind of work can starve another.
 """
 
 import asyncio
+import logging
 import random
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -13,6 +14,8 @@ from sg_operator.controller.metrics import Metrics
 from sg_operator.ec2.urgency import Rank, Urgency, urgency
 from sg_operator.model.key import Key
 from sg_operator.reconcile.reconciler import Result
+
+log = logging.getLogger(__name__)
 
 _FIRST_RETRY_SECONDS = 0.5
 _LAST_RETRY_SECONDS = 60.0
@@ -47,7 +50,6 @@ class Queue:
         lane_of: Callable[[Key], Lane],
         metrics: Metrics,
     ) -> None:
-        """`handle` must not raise."""
         self._handle = handle
         self._lane_of = lane_of
         self._metrics = metrics
@@ -117,7 +119,11 @@ class Queue:
         line = self._lines[lane]
         others = line.active + len(line.waiting) - 1
         urgency.set(Urgency(_RANKS[lane], min(others * _PATIENCE_PER_OBJECT, _MAX_PATIENCE)))
-        result = await self._handle(key)
+        try:
+            result = await self._handle(key)
+        except Exception:  # or the key would stay active for ever
+            log.exception("handling %s failed", key)
+            result = Result.ERROR
         del self._active[key]
         line.active -= 1
 

@@ -67,18 +67,23 @@ async def _watch(
     async def hand_over(event: kopf.RawEvent, **_: Any) -> None:
         loop.call_soon_threadsafe(seen, event)
 
-    operator = kopf.operator(
-        registry=registry,
-        settings=_settings(),
-        standalone=True,
-        clusterwide=not namespaces,
-        namespaces=namespaces,
-        stop_flag=stop,
-    )
+    async def run() -> None:
+        try:
+            await kopf.operator(
+                registry=registry,
+                settings=_settings(),
+                standalone=True,
+                clusterwide=not namespaces,
+                namespaces=namespaces,
+                stop_flag=stop,
+            )
+        finally:
+            stop.set()  # a thread of kopf's waits for this, and its loop cannot close until then
+
     try:
-        await asyncio.to_thread(asyncio.run, operator)
+        await asyncio.to_thread(lambda: asyncio.run(run()))
     except Exception as error:
-        log.warning("the watch of %s failed, and starts again: %r", kind[-1], error)
+        log.warning("the watch of %s failed, and starts again: %s", kind[-1], error)
     finally:
         stop.set()
     await asyncio.sleep(_RESTART_SECONDS)
@@ -113,6 +118,7 @@ class _EndlessBackoffs:
 def _settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.posting.enabled = False
+    settings.process.ultimate_exiting_timeout = None  # or kopf's end would kill the process
     settings.scanning.disabled = True  # it needs to list CRDs and namespaces
     settings.networking.error_backoffs = _EndlessBackoffs()
     settings.networking.connect_timeout = 10

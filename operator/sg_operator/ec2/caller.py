@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -31,6 +32,14 @@ CLIENT_CONFIG = Config(
 )
 
 
+_last_check: ContextVar[Callable[[], None]] = ContextVar("last_check", default=lambda: None)
+
+
+def _run_last_check(**_: object) -> None:
+    """After signing, which can wait a long time for credentials to be refreshed."""
+    _last_check.get()()
+
+
 class Call(NamedTuple):
     action: str
     code: str  # OK, or the error's
@@ -49,6 +58,7 @@ class Caller:
     """EC2's buckets are per account, region and action, so there is one Caller for each region."""
 
     def __init__(self, client: BaseClient, policy: CallPolicy) -> None:
+        client.meta.events.register("before-send.ec2", _run_last_check, unique_id="last-check")
         self._client = client
         self._policy = policy
         self._pacers: dict[str, Pacer] = {}
@@ -70,6 +80,9 @@ class Caller:
                     reply = await self._send(action, parameters, gate.check)
             except AwsError as error:
                 audit.record(action, group_id, change, error.code, error.request_id)
+                raise
+            except asyncio.CancelledError:  # its thread goes on, so it may yet take effect
+                audit.record(action, group_id, change, "Unanswered", "")
                 raise
             request_id = reply["ResponseMetadata"].get("RequestId", "")
             audit.record(action, group_id or reply["GroupId"], change, "OK", request_id)
@@ -100,6 +113,7 @@ class Caller:
     async def _send(self, action: str, parameters: Shape, check: Callable[[], None]) -> Shape:
         def send() -> Shape:
             check()
+            _last_check.set(check)
             reply: Shape = getattr(self._client, xform_name(action))(**parameters)
             return reply
 

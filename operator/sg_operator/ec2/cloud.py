@@ -4,12 +4,13 @@ import asyncio
 import os
 
 import boto3
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import BotoCoreError, ClientError, UnknownRegionError
 
 from sg_operator.ec2.caller import CLIENT_CONFIG, Caller, CallPolicy
 from sg_operator.ec2.dry_runs import DryRuns
 from sg_operator.ec2.lookups import Lookups
 from sg_operator.ec2.reader import Reader
+from sg_operator.ec2.shapes import Shape
 from sg_operator.ec2.writer import Writer
 
 
@@ -26,6 +27,11 @@ def default_session() -> boto3.Session:
         raise AwsSetupError(f"cannot load the AWS configuration: {error}") from error
     if not session.region_name:
         raise AwsSetupError("no AWS region: set AWS_REGION (the chart's value is `region`)")
+    try:
+        session.get_partition_for_region(session.region_name)
+    except UnknownRegionError as error:
+        message = f'unknown AWS region "{session.region_name}": set AWS_REGION, as in eu-west-1'
+        raise AwsSetupError(message) from error
     if credentials is None:
         raise AwsSetupError(
             "no AWS credentials: use IRSA or Pod Identity, "
@@ -45,14 +51,14 @@ class Ec2:
         self.write = Writer(call)
         self.dry_run = DryRuns(call)
         self._sts = Caller(session.client("sts", region, config=CLIENT_CONFIG), policy)
-        self._account: str | None = None
-        self._asking = asyncio.Lock()
+        self._identity: asyncio.Task[Shape] | None = None
 
     async def account(self) -> str:
-        async with self._asking:
-            if self._account is None:
-                self._account = str((await self._sts.read("GetCallerIdentity"))["Account"])
-            return self._account
+        """Those who ask meanwhile share one call, and its failure too."""
+        asked = self._identity
+        if asked is None or (asked.done() and (asked.cancelled() or asked.exception())):
+            asked = self._identity = asyncio.create_task(self._sts.read("GetCallerIdentity"))
+        return str((await asyncio.shield(asked))["Account"])
 
 
 class Cloud:

@@ -80,6 +80,9 @@ class AwsError(Exception):
             metadata = error.response.get("ResponseMetadata", {})
             refused = metadata.get("HTTPStatusCode", 500) < 500
             fault = _FAULTS.get(code, Fault.REFUSED if refused else Fault.IN_DOUBT)
+            if error.operation_name.startswith("AssumeRole"):  # a refresh of the credentials
+                action = f"sts:{error.operation_name}"
+                fault = Fault.DENIED if fault is Fault.DENIED else Fault.UNSENT
             message, request_id = details.get("Message") or "", metadata.get("RequestId", "")
             return cls(action, fault, code, message, request_id)
         fault = Fault.UNSENT if isinstance(error, _UNSENT) else Fault.IN_DOUBT
@@ -99,6 +102,9 @@ class AwsError(Exception):
     def problem(self, doing: str = "") -> Problem:
         text = f"Cannot {doing}: {self}" if doing else str(self)
         match self.fault:
+            case Fault.DENIED if self.action == "sts:AssumeRoleWithWebIdentity":
+                remedy = "The role's trust policy must name the operator's service account."
+                return Problem(Reason.ACCESS_DENIED, f"{text} {remedy}")
             case Fault.DENIED:
                 remedy = f"Allow {self.action} in the operator's IAM policy."
                 return Problem(Reason.ACCESS_DENIED, f"{text} {remedy}")

@@ -86,7 +86,9 @@ class KubeClient:
             data = await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
             host = self._api.configuration.host
-            raise KubeError(f"cannot reach the Kubernetes API server {host}: {error!r}") from error
+            # Never the repr, which can hold the request's headers and so the token.
+            cause = " ".join(f"{type(error).__name__} {error}".split())
+            raise KubeError(f"cannot reach the Kubernetes API server {host}: {cause}") from error
         if response.status >= HTTPStatus.BAD_REQUEST:
             answer = " ".join(data.decode(errors="replace").split())
             raise KubeError(f"{method} {path} gave {response.status}: {answer}", response.status)

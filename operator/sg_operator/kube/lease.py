@@ -41,10 +41,15 @@ class Lease:
         return True
 
     async def release(self) -> None:
-        lease = await self._read()
-        if lease and lease["spec"].get("holderIdentity") == self._identity:
+        while (lease := await self._read()) and lease["spec"].get(
+            "holderIdentity"
+        ) == self._identity:
             lease["spec"]["holderIdentity"] = ""
-            await self._client.request("PUT", self._path, lease)
+            try:
+                await self._client.request("PUT", self._path, lease)
+            except KubeError as error:
+                if not error.conflict:  # as when a renewal that was abandoned lands late
+                    raise
 
     async def _read(self) -> Body | None:
         try:

@@ -53,7 +53,7 @@ class Store:
         """Take a full list as the truth about every object that did not change while it was read.
 
         That finds deletions that a watch missed, and versions that went back with an etcd restore.
-        Return whether anything changed meanwhile.
+        Return whether any object came or changed meanwhile, which a watch must also deliver.
         """
         unlisted, changes = dict(self._resources), self._changes
         async for body in listed:
@@ -70,7 +70,7 @@ class Store:
 
     def _set(self, key: Key, resource: Resource | None) -> None:
         before = self.get(key)
-        self._changes += 1
+        self._changes += resource is not None
         if resource is None:
             del self._resources[key]
             self._names[key.namespace].remove(key.name)

@@ -1,0 +1,149 @@
+"""What happens around one call, where the libraries' own behaviour matters."""
+
+import asyncio
+import logging
+import threading
+from contextlib import aclosing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import boto3
+import pytest
+from botocore.credentials import DeferredRefreshableCredentials
+from botocore.exceptions import ClientError
+from kubernetes.aio.client import Configuration
+
+from sg_operator.controller import watch
+from sg_operator.ec2 import audit
+from sg_operator.ec2.caller import CallPolicy
+from sg_operator.ec2.cloud import AwsSetupError, Cloud, default_session
+from sg_operator.ec2.errors import AwsError
+from sg_operator.ec2.gate import WriteGate, WritesStoppedError
+from sg_operator.kube.client import KubeClient, KubeError
+from sg_operator.kube.vpcs import Vpcs
+from tests.support.faults import FaultLayer
+from tests.support.server import EC2Server
+from tests.support.strict_ec2 import StrictEC2
+
+TOKEN = "a-secret-token"
+
+
+@pytest.fixture
+def faults(monkeypatch):
+    with EC2Server(FaultLayer(StrictEC2())) as server:
+        monkeypatch.delenv("AWS_PROFILE", raising=False)
+        for name, value in server.environment().items():
+            monkeypatch.setenv(name, value)
+        yield server.faults
+
+
+def delete_with(refresh, leads=lambda: True):
+    async def delete():
+        session = boto3.Session(region_name="us-east-1")
+        session._session._credentials = DeferredRefreshableCredentials(refresh, "test")
+        audit.author.set(audit.Author("shop/web", 1, audit.Cause.DELETION))
+        await Cloud(session, CallPolicy(gate=WriteGate(leads))).ec2().write.delete_group("sg-0a")
+
+    asyncio.run(delete())
+
+
+def test_a_lead_lost_while_credentials_are_refreshed_stops_the_write(faults):
+    lost = threading.Event()
+
+    def refresh():
+        lost.set()
+        return {
+            "access_key": "a",
+            "secret_key": "b",
+            "token": "c",
+            "expiry_time": "2999-01-01T00:00Z",
+        }
+
+    with pytest.raises(WritesStoppedError):
+        delete_with(refresh, lambda: not lost.is_set())
+    assert faults.writes() == []
+
+
+def test_a_refused_role_is_not_blamed_on_a_missing_permission(faults):
+    def refresh():
+        raise ClientError({"Error": {"Code": "AccessDenied"}}, "AssumeRoleWithWebIdentity")
+
+    with pytest.raises(AwsError) as refusal:
+        delete_with(refresh)
+    assert "trust policy" in refusal.value.problem().message
+
+
+def test_those_who_ask_for_the_account_together_share_a_failure(faults):
+    async def ask():
+        ec2 = Cloud(default_session(), CallPolicy()).ec2()
+        with faults.fail("GetCallerIdentity", "InternalError"):
+            failures = await asyncio.gather(
+                *(ec2.account() for _ in range(9)), return_exceptions=True
+            )
+        assert {type(each) for each in failures} == {AwsError}
+        return await ec2.account()
+
+    assert asyncio.run(ask()) == StrictEC2.account_id
+    assert len(faults.calls("GetCallerIdentity")) == 2
+
+
+def test_a_mistyped_region_is_named(faults, monkeypatch):
+    monkeypatch.setenv("AWS_REGION", "eu-west1")
+    with pytest.raises(AwsSetupError, match='unknown AWS region "eu-west1"'):
+        default_session()
+
+
+@pytest.fixture
+def broken_api_server():
+    """Gives the configuration for a server that sends these bytes to every request."""
+    answer = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.wfile.write(answer[0])
+
+    def answering(reply):
+        answer.append(reply)
+        host = f"http://127.0.0.1:{server.server_port}"
+        return Configuration(host=host, api_key={"BearerToken": f"Bearer {TOKEN}"})
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield answering
+        server.shutdown()
+
+
+def test_a_malformed_reply_does_not_put_the_token_in_the_error(broken_api_server):
+    async def request():
+        async with aclosing(KubeClient(broken_api_server(b"upstream error\r\n\r\n"))) as client:
+            await client.request("GET", "/version")
+
+    with pytest.raises(KubeError, match="cannot reach") as failure:
+        asyncio.run(request())
+    assert TOKEN not in str(failure.value)
+
+
+def test_a_watch_that_fails_starts_again(broken_api_server, monkeypatch, caplog):
+    configuration = broken_api_server(b"HTTP/1.0 401 Unauthorized\r\nContent-Length: 2\r\n\r\n{}")
+
+    async def load_configuration():
+        return configuration
+
+    class Served(Vpcs):
+        def __init__(self):
+            self.starts = asyncio.Queue()
+
+        async def until_served(self):
+            self.starts.put_nowait(None)
+
+    async def two_starts():
+        vpcs = Served()
+        watching = asyncio.create_task(watch.watch_vpcs(vpcs, (), print))
+        for _ in range(2):
+            await vpcs.starts.get()
+        watching.cancel()
+
+    monkeypatch.setattr(watch, "load_configuration", load_configuration)
+    with caplog.at_level(logging.WARNING):
+        asyncio.run(two_starts())
+    assert "starts again" in caplog.text
+    assert TOKEN not in caplog.text
