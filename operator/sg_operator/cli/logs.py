@@ -18,4 +18,8 @@ def configure_logging(log_format: str, level: str) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.getLogger("sg_operator").setLevel(level.upper())
     logging.getLogger("sg_operator.audit").setLevel(logging.INFO)
+    # kopf runs on a thread, and says so at every start. The operator handles the signals.
+    logging.getLogger("kopf._core.reactor.running").addFilter(
+        lambda record: not record.getMessage().startswith("OS signals are ignored")
+    )
     logging.captureWarnings(True)
