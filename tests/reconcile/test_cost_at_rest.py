@@ -29,7 +29,7 @@ def world(settled_world):
 
 def run_through_a_sweep(world):
     metrics, swept = world.operator.process.metrics, []
-    metrics.swept = lambda: swept.append(world.now)
+    metrics.swept = lambda **_: swept.append(world.now)
     world.run_until(lambda: swept, within=SWEEP_SECONDS + 5)
     world.run(5)  # for whatever it queued
 
