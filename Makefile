@@ -34,8 +34,9 @@ lint: sync
 	$(BIN)/lint-imports
 
 crds: sync
-	$(BIN)/python -m sg_operator.model.crd > .cache/securitygroups.yaml
-	mv .cache/securitygroups.yaml crds/
+	for name in securitygroups securitygroupclasses; do \
+	  $(BIN)/python -m sg_operator.model.crd $$name > .cache/$$name.yaml && mv .cache/$$name.yaml crds/ || exit; \
+	done
 
 reference: sync
 	$(BIN)/python -m tests.reference

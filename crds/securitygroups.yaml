@@ -68,8 +68,8 @@ spec:
                 maxLength: 36
                 pattern: ^vpc-[0-9a-f]{1,32}$
                 type: string
-                description: The group's VPC; if omitted, the operator's --default-vpc-id, else the region's
-                  default VPC. It cannot change once the group exists.
+                description: The group's VPC; if omitted, the class's, else --default-vpc-id, else the
+                  region's default VPC. It cannot change once the group exists.
               vpcRef:
                 properties:
                   from:
@@ -705,6 +705,69 @@ spec:
                       all'
                 maxItems: 1000
                 type: array
+              className:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+                description: The SecurityGroupClass that gives the account, region and limits; default
+                  if omitted. Only with --classes. It cannot change once the group exists.
+              export:
+                properties:
+                  configMapName:
+                    description: A ConfigMap in this namespace to hold the group's id, arn, vpcID and
+                      name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                required:
+                - configMapName
+                type: object
+                description: Publish the group's ID once it is Ready.
+              podSelector:
+                properties:
+                  matchLabels:
+                    description: Labels that must all be present.
+                    maxProperties: 64
+                    type: object
+                    additionalProperties:
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                  matchExpressions:
+                    description: Terms that must all hold.
+                    items:
+                      properties:
+                        key:
+                          description: The label's key.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: How the label relates to the values.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: For In and NotIn only.
+                          items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    maxItems: 64
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                description: On EKS, give the group to these pods through a SecurityGroupPolicy. They
+                  then need egress rules, DNS included.
             type: object
             x-kubernetes-validations:
             - rule: '!has(self.name) || self.name.trim() != '''''
@@ -717,6 +780,11 @@ spec:
               message: 'EC2 reserves the name default for the VPC''s own group: choose another name, or
                 adopt it'
               fieldPath: .name
+            - rule: '!has(self.podSelector) || has(self.podSelector.matchLabels) && size(self.podSelector.matchLabels)
+                > 0 || has(self.podSelector.matchExpressions) && size(self.podSelector.matchExpressions)
+                > 0'
+              message: 'an empty selector would give the group to every pod: add matchLabels or matchExpressions'
+              fieldPath: .podSelector
             - rule: '!has(self.adopt) || has(self.mode)'
               message: 'adopting needs a mode: set Observe to preview the changes, then Enforce'
               fieldPath: .mode
@@ -777,6 +845,9 @@ spec:
                 - Complete
                 type: string
                 description: Set for an adopted group. It is Pending until the first Ready.
+              className:
+                type: string
+                description: The class that the group is in.
               intent:
                 description: A create or adoption whose outcome is not known yet.
                 properties:
@@ -882,6 +953,12 @@ spec:
                   type: string
                 type: array
                 description: While the group is observed or paused, what enforcing would do.
+              configMapName:
+                type: string
+                description: The ConfigMap that has the ID.
+              podPolicyName:
+                type: string
+                description: The SecurityGroupPolicy that has it.
               conditions:
                 description: Ready, and Reconciling or Stalled while it is false.
                 items:
@@ -958,3 +1035,9 @@ spec:
           message: 'this object already owns a group: restore the value in status.id, or adopt the other
             group with a new SecurityGroup'
           fieldPath: .spec.adopt.groupID
+        - rule: '!has(oldSelf.status) || !has(oldSelf.status.owned) || !oldSelf.status.owned || !has(oldSelf.status.className)
+            || !has(self.spec) || !has(self.spec.className) || self.spec.className == oldSelf.status.className
+            || has(oldSelf.spec) && has(oldSelf.spec.className) && self.spec.className == oldSelf.spec.className'
+          message: 'a group cannot change its class: restore the value in status.className or omit the
+            field'
+          fieldPath: .spec.className

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from sg_operator.controller import controller
+from sg_operator.controller import controller, sweeper
 from tests.support.world import Mishap, console
 
 
@@ -49,7 +49,7 @@ def test_nothing_gets_out_of_a_crashed_process(world, monkeypatch):
 
 @pytest.mark.parametrize("part", ["reconcile", "sweep", "_log"])
 def test_a_bug_in_the_operator_fails_the_test(world, monkeypatch, part):
-    monkeypatch.setattr(controller, part, lambda *_: 1 / 0)
+    monkeypatch.setattr(sweeper if part == "sweep" else controller, part, lambda *_: 1 / 0)
     world.apply("web")
     with pytest.raises(ZeroDivisionError):
         world.run(5)

@@ -75,6 +75,7 @@ from sg_operator.model.settings import DeletionPolicy, Settings
     ),
     help="Watch only this namespace. Repeat it, or separate names with commas. Otherwise, all.",
 )
+@flag("--classes", is_flag=True, help="Require a SecurityGroupClass for every group.")
 @flag(
     "--ec2-rate-share",
     default=1.0,

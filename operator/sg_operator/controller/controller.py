@@ -2,21 +2,22 @@
 
 import asyncio
 import logging
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 from sg_operator.controller.health import Health
 from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.queue import Lane, Queue
 from sg_operator.controller.referrers import Referrers
-from sg_operator.ec2.cloud import Ec2
-from sg_operator.ec2.errors import AwsError
+from sg_operator.controller.sweeper import Sweeper
+from sg_operator.kube.client import KubeError
 from sg_operator.kube.events import Events
+from sg_operator.model.group_class import GroupClass, Namespace
 from sg_operator.model.key import Key
 from sg_operator.model.resource import Resource
+from sg_operator.reconcile.classes import reconcile_class
 from sg_operator.reconcile.context import Context
+from sg_operator.reconcile.placement import class_name_of, place
 from sg_operator.reconcile.reconciler import Outcome, Result, reconcile
-from sg_operator.reconcile.sweep import Findings, sweep
 
 log = logging.getLogger(__name__)
 
@@ -34,15 +35,18 @@ class Controller:
     async def run(self) -> None:
         """Run until cancelled. The store must already hold every object."""
         store = self._context.store
-        with store.listening(self._changed):
+        with (
+            store.listening(self._changed),
+            store.classes.listening(self._class_changed),
+            store.namespaces.listening(self._namespace_changed),
+        ):
+            for group_class in store.classes:
+                self._queue.add_afresh(group_class.key)
             for resource in store:
                 self._referrers.update(None, resource)
                 self._queue_if_asked(None, resource)
             self._queue.start()
-            while True:
-                with self._health.working_on("the sweep"):
-                    await self._sweep()
-                await asyncio.sleep(self._context.settings.drift_interval.total_seconds())
+            await Sweeper(self._context, self._queue.add_if_idle, self._metrics, self._health).run()
 
     def pause(self) -> None:
         self._queue.pause()
@@ -58,6 +62,7 @@ class Controller:
         self._referrers.update(before, after)
         self._wake(self._referrers.affected_by(before, after))
         self._time_until_ready(before, after)
+        self._recount_classes(before, after)
         if after:
             self._queue_if_asked(before, after)
         elif before:
@@ -87,11 +92,46 @@ class Controller:
         if after.asks_more_than(before) if before else not after.is_at_rest:
             self._queue.add_afresh(after.key)
 
-    def _lane_of(self, key: Key) -> Lane:
-        resource = self._context.store.get(key)
-        return Lane.LIVE if resource and resource.status.id and not resource.deleting else Lane.BULK
+    def _class_changed(self, before: GroupClass | None, after: GroupClass | None) -> None:
+        if (changed := after or before) is None:
+            return
+        same_terms = (
+            before and after and (before.policy, before.deleting) == (after.policy, after.deleting)
+        )
+        if same_terms and before and before.held_for == changed.held_for:
+            return
+        self._queue.add_afresh(changed.key)
+        # Otherwise only the finalizers changed, and a create may be waiting for its namespace's.
+        newly_held = changed.held_for - (before.held_for if before else set())
+        self._wake(
+            each.key
+            for each in self._context.store
+            if class_name_of(each) == changed.key.name
+            and (not same_terms or each.key.namespace in newly_held)
+        )
+
+    def _namespace_changed(self, before: Namespace | None, after: Namespace | None) -> None:
+        if after and (before is None or before.labels != after.labels):
+            members = self._context.store.in_namespace(after.key.name)
+            self._wake(each.key for each in members)
+            for name in {class_name_of(each) for each in members}:
+                self._queue.add_afresh(Key("", name))
+
+    def _recount_classes(self, before: Resource | None, after: Resource | None) -> None:
+        names = [class_name_of(each) if each else None for each in (before, after)]
+        if self._context.settings.classes and names[0] != names[1]:
+            for name in filter(None, names):
+                self._queue.add_afresh(Key("", name))
+
+    def _lane_of(self, key: Key) -> tuple[Hashable, Lane]:
+        if (resource := self._context.store.get(key)) is None:
+            return None, Lane.LIVE
+        live = resource.status.id and not resource.deleting
+        return place(self._context, resource).ec2, Lane.LIVE if live else Lane.BULK
 
     async def _reconcile(self, key: Key) -> Result:
+        if not key.namespace:
+            return await self._reconcile_class(key)
         if (resource := self._context.store.get(key)) is None:
             return Result.DELETED
         loop = asyncio.get_running_loop()
@@ -109,25 +149,14 @@ class Controller:
             await self._events.post(resource, event)
         return outcome.result
 
-    async def _sweep(self) -> None:
-        self._context.forget_old()
-        places: defaultdict[Ec2, list[Resource]] = defaultdict(list)
-        places[self._context.cloud.ec2()] = []
-        for resource in self._context.store:
-            places[self._context.cloud.ec2(resource.status.region)].append(resource)
-        found = await asyncio.gather(*(self._sweep_one(*each) for each in places.items()))
-        if None not in found:
-            self._metrics.swept(orphans=sum(each.orphans for each in found if each))
-
-    async def _sweep_one(self, ec2: Ec2, resources: list[Resource]) -> Findings | None:
-        try:
-            findings = await sweep(self._context, ec2, resources)
-        except AwsError as error:
-            log.warning("sweep failed: %s", error, extra={"region": ec2.region})
-            return None
-        for key in findings.due:
-            self._queue.add_if_idle(key)
-        return findings
+    async def _reconcile_class(self, key: Key) -> Result:
+        if group_class := self._context.store.classes.get(key):
+            try:
+                await reconcile_class(self._context, group_class)
+            except KubeError as error:
+                log.info("class %s is tried again: %s", key.name, error)
+                return Result.ERROR
+        return Result.SYNCED
 
 
 def _log(resource: Resource, outcome: Outcome) -> None:

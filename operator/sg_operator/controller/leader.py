@@ -11,7 +11,7 @@ from sg_operator.controller.controller import Controller
 from sg_operator.controller.election import Leadership
 from sg_operator.controller.health import Health
 from sg_operator.controller.metrics import Metrics
-from sg_operator.controller.watch import watch_vpcs
+from sg_operator.controller.watch import list_all, watch_vpcs
 from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.ec2.gate import WriteGate
@@ -77,7 +77,7 @@ class Leader:
         # A standby's watch may be behind, and acting on an old spec would undo a newer one.
         while True:
             try:
-                await context.objects.relist(self.settings.namespaces)
+                await list_all(self.client, self.store, self.settings)
                 break
             except KubeError as error:
                 log.warning("list failed: %s", error)

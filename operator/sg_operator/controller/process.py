@@ -5,7 +5,6 @@ import gc
 import logging
 import signal
 import socket
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from uuid import uuid4
 
@@ -16,14 +15,12 @@ from sg_operator.controller.health import Health
 from sg_operator.controller.leader import Leader
 from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.server import Address, serving
-from sg_operator.controller.watch import relist, watch_groups
-from sg_operator.ec2.caller import MAX_CALLS_IN_FLIGHT
+from sg_operator.controller.watch import list_all, relist, watch_store
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
 from sg_operator.kube.lease import Lease
-from sg_operator.kube.objects import Objects
 from sg_operator.kube.store import Store
 from sg_operator.model.key import Key
-from sg_operator.model.names import GROUP, PLURAL
+from sg_operator.model.names import API_VERSION, CLASS_PLURAL, GROUP, PLURAL
 from sg_operator.model.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -38,7 +35,6 @@ async def run_operator(
 ) -> None:
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     loop = asyncio.get_running_loop()
-    loop.set_default_executor(ThreadPoolExecutor(MAX_CALLS_IN_FLIGHT))
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop.set)
@@ -49,8 +45,7 @@ async def run_operator(
         aclosing(KubeClient(await load_configuration())) as client,
         serving(listen, metrics.registry, health),
     ):
-        objects = Objects(client, store)
-        await _first_list(objects, settings.namespaces)
+        await _first_list(client, store, settings)
         leadership = await _join_election(client, lease) if lease else Unopposed()
         leader = Leader(settings, session, client, store, metrics, health)
         log.info("started", extra={"cluster": settings.cluster_name, "region": session.region_name})
@@ -60,8 +55,8 @@ async def run_operator(
         try:
             async with asyncio.TaskGroup() as group:
                 tasks = [
-                    group.create_task(watch_groups(store, settings.namespaces, health)),
-                    group.create_task(relist(objects, settings.namespaces, health)),
+                    group.create_task(watch_store(store, settings, health)),
+                    group.create_task(relist(client, store, settings, health)),
                     group.create_task(leader.lead_when_elected(leadership)),
                 ]
                 await stop.wait()
@@ -72,14 +67,16 @@ async def run_operator(
             await leader.resign(leadership)
 
 
-async def _first_list(objects: Objects, namespaces: tuple[str, ...]) -> None:
+async def _first_list(client: KubeClient, store: Store, settings: Settings) -> None:
     """kopf neither says when it has listed, nor minds a missing CRD."""
     try:
-        await objects.relist(namespaces)
+        await list_all(client, store, settings)
     except KubeError as error:
         if error.not_found:
+            groups_served = await client.serves(f"/apis/{API_VERSION}", PLURAL)
             raise KubeError(
-                f"the CRD {PLURAL}.{GROUP} is not installed: install the chart, or apply crds/"
+                f"the CRD {CLASS_PLURAL if groups_served else PLURAL}.{GROUP} is not installed:"
+                " install the chart, or apply crds/"
             ) from error
         raise
 

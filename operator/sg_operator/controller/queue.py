@@ -1,14 +1,16 @@
 """A queue of objects: each is handled by one task at a time, and again if it changed meanwhile.
 
-Each lane has workers of its own, so that no kind of work can starve another.
+Each lane has workers of its own, for each account and region, so that no kind of work and no
+account can starve another.
 """
 
 import asyncio
 import logging
 import random
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import partial
 
 from sg_operator.controller.metrics import Metrics
 from sg_operator.ec2.urgency import Rank, Urgency, urgency
@@ -39,6 +41,7 @@ _RANKS = {Lane.LIVE: Rank.FIRST, Lane.BULK: Rank.NORMAL, Lane.FAILING: Rank.LAST
 
 @dataclass(slots=True)
 class _Line:
+    lane: Lane
     waiting: dict[Key, float] = field(default_factory=dict)  # in order, with the time of arrival
     active: int = 0
 
@@ -47,13 +50,14 @@ class Queue:
     def __init__(
         self,
         handle: Callable[[Key], Awaitable[Result]],
-        lane_of: Callable[[Key], Lane],
+        lane_of: Callable[[Key], tuple[Hashable, Lane]],
         metrics: Metrics,
     ) -> None:
         self._handle = handle
         self._lane_of = lane_of
         self._metrics = metrics
-        self._lines = {lane: _Line() for lane in Lane}
+        self._lines: dict[tuple[Hashable, Lane], _Line] = {}
+        self._waiting_in: dict[Key, _Line] = {}
         self._active: dict[Key, asyncio.Task[None]] = {}
         self._again: set[Key] = set()
         self._retries: dict[Key, asyncio.TimerHandle] = {}
@@ -79,9 +83,10 @@ class Queue:
 
     def start(self) -> None:
         self._running = True
-        for lane, line in self._lines.items():
-            self._metrics.queue_depth.labels(lane).set_function(line.waiting.__len__)
-            self._dispatch(lane)
+        for lane in Lane:
+            self._metrics.queue_depth.labels(lane).set_function(partial(self._depth, lane))
+        for line in self._lines.values():
+            self._dispatch(line)
 
     def pause(self) -> None:
         self._running = False
@@ -96,29 +101,34 @@ class Queue:
         for timer in self._retries.values():
             timer.cancel()
 
+    def _depth(self, lane: Lane) -> int:
+        return sum(len(line.waiting) for line in self._lines.values() if line.lane is lane)
+
     def _line_up(self, key: Key) -> None:
         if timer := self._retries.pop(key, None):
             timer.cancel()
-        failing = key in self._demoted or self._failures.get(key, 0) >= _WAITS_BEFORE_DEMOTION
-        lane = Lane.FAILING if failing else self._lane_of(key)
-        for other in set(Lane) - {lane}:
-            self._lines[other].waiting.pop(key, None)
-        self._lines[lane].waiting.setdefault(key, asyncio.get_running_loop().time())
-        self._dispatch(lane)
+        place, lane = self._lane_of(key)
+        if key in self._demoted or self._failures.get(key, 0) >= _WAITS_BEFORE_DEMOTION:
+            lane = Lane.FAILING
+        line = self._lines.setdefault((place, lane), _Line(lane))
+        if (earlier := self._waiting_in.get(key, line)) is not line:
+            del earlier.waiting[key]
+        self._waiting_in[key] = line
+        line.waiting.setdefault(key, asyncio.get_running_loop().time())
+        self._dispatch(line)
 
-    def _dispatch(self, lane: Lane) -> None:
-        line = self._lines[lane]
-        while self._running and line.waiting and line.active < _WORKERS[lane]:
+    def _dispatch(self, line: _Line) -> None:
+        while self._running and line.waiting and line.active < _WORKERS[line.lane]:
             key = next(iter(line.waiting))
             waited = asyncio.get_running_loop().time() - line.waiting.pop(key)
-            self._metrics.queue_wait.labels(lane).observe(waited)
+            del self._waiting_in[key]
+            self._metrics.queue_wait.labels(line.lane).observe(waited)
             line.active += 1
-            self._active[key] = asyncio.create_task(self._work(key, lane))
+            self._active[key] = asyncio.create_task(self._work(key, line))
 
-    async def _work(self, key: Key, lane: Lane) -> None:
-        line = self._lines[lane]
+    async def _work(self, key: Key, line: _Line) -> None:
         others = line.active + len(line.waiting) - 1
-        urgency.set(Urgency(_RANKS[lane], min(others * _PATIENCE_PER_OBJECT, _MAX_PATIENCE)))
+        urgency.set(Urgency(_RANKS[line.lane], min(others * _PATIENCE_PER_OBJECT, _MAX_PATIENCE)))
         try:
             result = await self._handle(key)
         except Exception:  # or the key would stay active for ever
@@ -140,4 +150,4 @@ class Queue:
             self._retries[key] = asyncio.get_running_loop().call_later(
                 delay * random.uniform(0.5, 1), self._line_up, key
             )
-        self._dispatch(lane)
+        self._dispatch(line)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Executor
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -54,14 +55,18 @@ class CallPolicy:
     gate: WriteGate = field(default_factory=WriteGate)
 
 
-class Caller:
-    """EC2's buckets are per account, region and action, so there is one Caller for each region."""
+Pacers = dict[str, Pacer]  # by action
 
-    def __init__(self, client: BaseClient, policy: CallPolicy) -> None:
+
+class Caller:
+    def __init__(
+        self, client: BaseClient, policy: CallPolicy, pacers: Pacers, threads: Executor
+    ) -> None:
         client.meta.events.register("before-send.ec2", _run_last_check, unique_id="last-check")
         self._client = client
         self._policy = policy
-        self._pacers: dict[str, Pacer] = {}
+        self._pacers = pacers
+        self._threads = threads
 
     async def read(self, action: str, **parameters: Any) -> Shape:
         async def attempt() -> Shape:
@@ -118,7 +123,7 @@ class Caller:
             return reply
 
         try:
-            return await asyncio.to_thread(send)
+            return await asyncio.get_running_loop().run_in_executor(self._threads, send)
         except (BotoCoreError, ClientError, ResponseParserError) as cause:
             service = self._client.meta.service_model.service_name
             raise AwsError.of(f"{service}:{action}", cause) from cause

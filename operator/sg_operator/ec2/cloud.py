@@ -1,17 +1,20 @@
-"""The AWS account and its regions, found the SDK's standard way."""
+"""The accounts and regions in use. The operator's own are found the SDK's standard way."""
 
 import asyncio
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError, UnknownRegionError
 
-from sg_operator.ec2.caller import CLIENT_CONFIG, Caller, CallPolicy
+from sg_operator.ec2.caller import CLIENT_CONFIG, MAX_CALLS_IN_FLIGHT, Caller, CallPolicy, Pacers
 from sg_operator.ec2.dry_runs import DryRuns
 from sg_operator.ec2.lookups import Lookups
 from sg_operator.ec2.reader import Reader
+from sg_operator.ec2.roles import assuming
 from sg_operator.ec2.shapes import Shape
 from sg_operator.ec2.writer import Writer
+from sg_operator.model.group_class import Role
 
 
 class AwsSetupError(Exception):
@@ -43,15 +46,26 @@ def default_session() -> boto3.Session:
 class Ec2:
     """EC2 in one account and region."""
 
-    def __init__(self, session: boto3.Session, region: str, policy: CallPolicy) -> None:
-        call = Caller(session.client("ec2", region, config=CLIENT_CONFIG), policy)
+    def __init__(
+        self, session: boto3.Session, region: str, name: str, policy: CallPolicy, pacers: Pacers
+    ) -> None:
+        # Threads of its own, so that an endpoint that hangs holds up no other.
+        threads = ThreadPoolExecutor(MAX_CALLS_IN_FLIGHT)
+        client = session.client("ec2", region, config=CLIENT_CONFIG)
+        call = Caller(client, policy, pacers, threads)
         self.region = region
-        self.read = Reader(call, session.get_partition_for_region(region), region)
+        self._name = name
+        self.read = Reader(call, client.meta.partition, region)
         self.find = Lookups(self.read)
         self.write = Writer(call)
         self.dry_run = DryRuns(call)
-        self._sts = Caller(session.client("sts", region, config=CLIENT_CONFIG), policy)
+        self._sts = Caller(
+            session.client("sts", region, config=CLIENT_CONFIG), policy, pacers, threads
+        )
         self._identity: asyncio.Task[Shape] | None = None
+
+    def __str__(self) -> str:
+        return self._name
 
     async def account(self) -> str:
         """Those who ask meanwhile share one call, and its failure too."""
@@ -65,10 +79,15 @@ class Cloud:
     def __init__(self, session: boto3.Session, policy: CallPolicy) -> None:
         self._session = session
         self._policy = policy
-        self._regions: dict[str, Ec2] = {}
+        self._places: dict[tuple[str, Role | None], Ec2] = {}
+        self._pacers: dict[tuple[str, str | None], Pacers] = {}
 
-    def ec2(self, region: str | None = None) -> Ec2:
+    def ec2(self, region: str | None = None, role: Role | None = None) -> Ec2:
         region = region or self._session.region_name
-        if region not in self._regions:
-            self._regions[region] = Ec2(self._session, region, self._policy)
-        return self._regions[region]
+        if (region, role) not in self._places:
+            session = assuming(self._session, role, region) if role else self._session
+            name = f"{region} as {role.arn}" if role else region
+            # EC2's buckets are per account and region, whichever role draws on them.
+            pacers = self._pacers.setdefault((region, role.account if role else None), {})
+            self._places[region, role] = Ec2(session, region, name, self._policy, pacers)
+        return self._places[region, role]

@@ -107,6 +107,8 @@ class AwsError(Exception):
                 return Problem(Reason.ACCESS_DENIED, f"{text} {remedy}")
             case Fault.DENIED:
                 remedy = f"Allow {self.action} in the operator's IAM policy."
+                if self.action == "sts:AssumeRole":
+                    remedy += " The role must trust the operator, with the class's externalID."
                 return Problem(Reason.ACCESS_DENIED, f"{text} {remedy}")
             case Fault.THROTTLED:
                 return Problem(Reason.THROTTLED, f"{text} It is retried more slowly.")

@@ -2,15 +2,22 @@
 
 from collections.abc import Iterable
 
-from sg_operator.kube.client import JSON_PATCH, MERGE_PATCH, KubeClient, KubeError
+from sg_operator.kube.client import JSON_PATCH, MERGE_PATCH, Body, KubeClient, KubeError
 from sg_operator.kube.store import Store
 from sg_operator.model.names import API_VERSION, FINALIZER, PLURAL
 from sg_operator.model.resource import Resource
-from sg_operator.model.status import Status
+from sg_operator.model.status import ClassStatus, Status
 
 
 class ObjectGoneError(Exception):
     """The object was deleted, and perhaps another was created under its name."""
+
+
+def status_patch(version: str, status: Status | ClassStatus) -> list[Body]:
+    return [
+        {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
+        {"op": "add", "path": "/status", "value": status.as_stored()},
+    ]
 
 
 class Objects:
@@ -42,10 +49,7 @@ class Objects:
             self._store.remove(resource.key, resource.uid)
 
     async def set_status(self, resource: Resource, status: Status) -> Resource:
-        patch = [
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": resource.version},
-            {"op": "add", "path": "/status", "value": status.as_stored()},
-        ]
+        patch = status_patch(resource.version, status)
         return await self._request("PATCH", resource, patch, JSON_PATCH, "/status")
 
     async def _set_finalizers(self, resource: Resource, finalizers: Iterable[str]) -> Resource:

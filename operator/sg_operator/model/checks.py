@@ -190,6 +190,14 @@ _SPEC: tuple[Check[Spec], ...] = (
         lambda spec: spec.adopt is not None or _folded_name(spec) != "default",
     ),
     Check(
+        ".podSelector",
+        "an empty selector would give the group to every pod: add matchLabels or matchExpressions",
+        "!has(self.podSelector)"
+        " || has(self.podSelector.matchLabels) && size(self.podSelector.matchLabels) > 0"
+        " || has(self.podSelector.matchExpressions) && size(self.podSelector.matchExpressions) > 0",
+        lambda spec: spec.pod_selector is None or bool(spec.pod_selector.meaning().requirements),
+    ),
+    Check(
         ".mode",
         "adopting needs a mode: set Observe to preview the changes, then Enforce",
         "!has(self.adopt) || has(self.mode)",
@@ -279,4 +287,30 @@ IMMUTABILITY = (
         " && self.spec.adopt.groupID == oldSelf.spec.adopt.groupID"
         " || has(oldSelf.status.id) && self.spec.adopt.groupID == oldSelf.status.id",
     ),
+    Validation(
+        ".spec.className",
+        "a group cannot change its class: restore the value in status.className or omit the field",
+        # A group from before --classes has none, and can be given one.
+        f"{_UNOWNED} || !has(oldSelf.status.className) || !has(self.spec)"
+        " || !has(self.spec.className) || self.spec.className == oldSelf.status.className"
+        " || has(oldSelf.spec) && has(oldSelf.spec.className)"
+        " && self.spec.className == oldSelf.spec.className",
+    ),
+)
+
+
+def _class_part(side: str, field: str, value: str) -> str:
+    return f"(has({side}.spec) && has({side}.spec.{field}) ? {side}.spec.{field}{value} : '')"
+
+
+CLASS_IMMUTABILITY = tuple(
+    Validation(
+        f".spec.{field}",
+        f"a class's groups cannot move to another {noun}: restore it, and create another class",
+        f"{_class_part('self', field, value)} == {_class_part('oldSelf', field, value)}",
+    )
+    for field, noun, value in (
+        ("region", "region", ""),
+        ("assumeRole", "account", ".roleARN.split(':', 6)[4]"),
+    )
 )

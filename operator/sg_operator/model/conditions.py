@@ -10,13 +10,26 @@ from sg_operator.model.status import Condition, Status
 
 MAX_MESSAGE_LENGTH = 4000
 _PRECEDENCE = list(Reason)
-_SYNCED = Problem(Reason.SYNCED, "EC2 matches the spec.")
 
 
 def with_conditions(
     status: Status, problems: Sequence[Problem], generation: int, now: datetime
 ) -> Status:
-    ranked = sorted(problems, key=lambda each: _PRECEDENCE.index(each.reason)) or [_SYNCED]
+    conditions = conditions_for(
+        status.conditions, problems, generation, now, "EC2 matches the spec."
+    )
+    return status.but(conditions=conditions, observed_generation=generation)
+
+
+def conditions_for(
+    before: Sequence[Condition],
+    problems: Sequence[Problem],
+    generation: int,
+    now: datetime,
+    all_well: str,
+) -> list[Condition]:
+    ranked = sorted(problems, key=lambda each: _PRECEDENCE.index(each.reason))
+    ranked = ranked or [Problem(Reason.SYNCED, all_well)]
     reason = ranked[0].reason
     messages = " ".join(dict.fromkeys(each.message for each in ranked))
     message = shorten(messages, MAX_MESSAGE_LENGTH, placeholder=" [cut]")
@@ -27,8 +40,8 @@ def with_conditions(
     elif reason.reconciling:
         truths["Reconciling"] = "True"
 
-    since = {(each.type, each.status): each.last_transition_time for each in status.conditions}
-    conditions = [
+    since = {(each.type, each.status): each.last_transition_time for each in before}
+    return [
         Condition(
             type=kind,
             status=truth,
@@ -39,4 +52,3 @@ def with_conditions(
         )
         for kind, truth in truths.items()
     ]
-    return status.but(conditions=conditions, observed_generation=generation)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from sg_operator.model.adoption import Adoption
 from sg_operator.model.keep import KeepRule
@@ -31,6 +32,8 @@ class Declared:
     vpc_ref: ObjectRef | None = None  # an ACK VPC object
     adopt: Adoption | None = None
     keep: tuple[KeepRule, ...] = ()
+    config_map_name: str | None = None
+    pod_selector: Mapping[str, Any] | None = None  # as Kubernetes writes one
 
 
 @dataclass(frozen=True, slots=True)

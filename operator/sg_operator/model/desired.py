@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 from sg_operator.model.declared import Declared, DeclaredRule
 from sg_operator.model.key import Key
 from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.problem import Problem, Reason
 from sg_operator.model.references import GroupName, ObjectRef, Selector
 from sg_operator.model.rule import SELF, Peer, PeerKind, Rule
 
@@ -19,11 +20,12 @@ class DesiredRule(NamedTuple):
 
 
 class Unresolved(NamedTuple):
-    """An addition whose peer has no ID yet. Like any outstanding addition, it holds removals."""
+    """An addition that cannot be sent. Like any outstanding addition, it holds removals."""
 
-    rule: Rule  # its peer is a description
+    rule: Rule  # a peer with no ID is a description
     path: str
     cause: str
+    reason: Reason = Reason.REFERENCE_NOT_FOUND
 
     def __str__(self) -> str:
         return f"Cannot add {self.rule} ({self.path}): {self.cause}."
@@ -63,6 +65,12 @@ class Subject(NamedTuple):
 class Desired:
     rules: Sequence[DesiredRule]
     unresolved: Sequence[Unresolved] = ()
+    violations: Sequence[Problem] = ()  # by what exists already
+    barred: frozenset[Rule] = frozenset()  # these may stay, but must never be sent
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [*self.violations, *(Problem(each.reason, str(each)) for each in self.unresolved)]
 
 
 def resolve(declared: Iterable[DeclaredRule], subject: Subject, directory: Directory) -> Desired:

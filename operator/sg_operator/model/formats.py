@@ -43,6 +43,14 @@ _OWNER = _pattern(
     "[A-Za-z0-9._-]+/[a-z0-9-]+/[a-z0-9.-]+",
     "write cluster/namespace/name, as in the group's sg-operator.dev/ tags",
 )
+_REGION = _pattern("[a-z]{2,4}(-[a-z]+)+-[0-9]{1,2}", "write a region, such as eu-west-1")
+_ROLE = _pattern(
+    "arn:aws[a-z-]*:iam::[0-9]{12}:role/[A-Za-z0-9_+=,.@/-]+",
+    "write a role's ARN, such as arn:aws:iam::111122223333:role/sg-operator",
+)
+_EXTERNAL_ID = _pattern(
+    "[A-Za-z0-9_+=,.@:/-]{2,}", "write 2 or more of a-z, A-Z, 0-9 and _+=,.@:/-"
+)
 _OCTET = "(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"
 _DOTTED = rf"({_OCTET}\.){{3}}{_OCTET}"
 _IPV4 = _pattern(
@@ -55,6 +63,10 @@ _IPV6 = _pattern(
     f"{_HEXTET}(:{_HEXTET}){{1,8}}(:{_DOTTED})?/(12[0-8]|1[01][0-9]|[1-9]?[0-9])",
     "write an IPv6 address with a mask, such as 2001:db8::/48, or /128 for one host; "
     "IPv4 goes in ipRanges",
+)
+_CIDR = _pattern(
+    f"({_IPV4[1:-1]}|{_IPV6[1:-1]})",
+    "write an IPv4 or IPv6 address with a mask, such as 10.0.0.0/8",
 )
 _ACCOUNT = _pattern("[0-9]{12}", "write an AWS account ID of 12 digits, in quotes")
 _DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
@@ -105,6 +117,10 @@ def _parsable_ipv6(value: str) -> str:
     return value
 
 
+def _parsable_cidr(value: str) -> str:
+    return _parsable_ipv6(value) if ":" in value else value
+
+
 Text = Annotated[str, Field(max_length=255, pattern=_TEXT)]
 PeerName = Annotated[str, Field(max_length=255, pattern=_PEER_NAME)]
 Glob = Annotated[str, Field(max_length=255, pattern=_GLOB)]
@@ -121,6 +137,12 @@ IPv4Cidr = Annotated[str, Field(pattern=_IPV4)]
 IPv6Cidr = Annotated[
     str, Field(pattern=_IPV6, json_schema_extra={"format": "cidr"}), AfterValidator(_parsable_ipv6)
 ]
+Cidr = Annotated[
+    str, Field(pattern=_CIDR, json_schema_extra={"format": "cidr"}), AfterValidator(_parsable_cidr)
+]
+Region = Annotated[str, Field(max_length=40, pattern=_REGION)]
+RoleArn = Annotated[str, Field(max_length=2048, pattern=_ROLE)]
+ExternalId = Annotated[str, Field(max_length=1224, pattern=_EXTERNAL_ID)]
 Port = Annotated[int, Field(ge=ANY, le=MAX_PORT), BeforeValidator(_whole_number)]
 # Any spelling goes in, and the canonical one comes out.
 Protocol = Annotated[

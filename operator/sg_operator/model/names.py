@@ -5,6 +5,8 @@ VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 KIND = "SecurityGroup"
 PLURAL = "securitygroups"
+CLASS_KIND = "SecurityGroupClass"
+CLASS_PLURAL = "securitygroupclasses"
 
 ACK_GROUP = "ec2.services.k8s.aws"
 ACK_VERSION = "v1alpha1"
@@ -12,6 +14,7 @@ ACK_PREFIX = "services.k8s.aws/"
 
 PREFIX = "sg-operator.dev/"
 FINALIZER = f"{PREFIX}finalizer"
+IN_USE_PREFIX = f"in-use.{PREFIX}"  # a class has one such finalizer for each namespace
 PAUSED_ANNOTATION = f"{PREFIX}paused"
 
 CLUSTER_TAG = f"{PREFIX}cluster"

@@ -34,12 +34,15 @@ def normalise(raw_spec: Mapping[str, Any]) -> Declared:
                 (traffic, peer),
                 DeclaredRule(traffic, peer, path, written.description.strip(), user_id),
             )
+    pods = spec.pod_selector
     return Declared(
         name=_trimmed(spec.name),
         description=_trimmed(spec.description),
         vpc_id=spec.vpc_id,
         adopt=spec.adopt.meaning() if spec.adopt else None,
         keep=tuple(each.meaning() for each in spec.keep_rules),
+        config_map_name=spec.export.config_map_name if spec.export else None,
+        pod_selector=pods.model_dump(by_alias=True, exclude_defaults=True) if pods else None,
         vpc_ref=spec.vpc_ref.meaning() if spec.vpc_ref else None,
         tags={tag.key: tag.value for tag in spec.tags},
         rules=tuple(rules.values()),

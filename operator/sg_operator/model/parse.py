@@ -13,6 +13,7 @@ from sg_operator.model.spec import Spec
 from sg_operator.model.written import Written
 
 T = TypeVar("T")
+W = TypeVar("W", bound=Written)
 
 _UNKNOWN = "unknown field: correct its spelling or remove it (kubectl explain lists the fields)"
 # By pydantic's error type. The braces are filled from the error's context.
@@ -39,8 +40,12 @@ _MESSAGES = {
 def parse_spec(raw_spec: Mapping[str, Any]) -> Spec:
     if isinstance(raw_spec, Mapping):
         _refuse(_failures(SIZE_CHECKS, raw_spec, "spec"))
+    return parse_written(Spec, raw_spec)
+
+
+def parse_written(model: type[W], raw_spec: Mapping[str, Any]) -> W:
     try:
-        spec = Spec.model_validate(raw_spec)
+        spec = model.model_validate(raw_spec)
     except ValidationError as invalid:
         raise InvalidSpecError(*map(_field_error, invalid.errors())) from None
     _refuse(_failed_checks(spec, "spec"))

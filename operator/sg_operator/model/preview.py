@@ -30,7 +30,7 @@ class Preview:
 
     def problems(self, remedy: str) -> list[Problem]:
         """What an object that is only observed reports."""
-        problems = [Problem(Reason.REFERENCE_NOT_FOUND, str(e)) for e in self.desired.unresolved]
+        problems = self.desired.problems
         if self.differs:
             message = f"Not applied: {some_of(self.lines())}. See status.pendingChanges. {remedy}"
             problems.append(Problem(Reason.CHANGES_PENDING, message))

@@ -11,6 +11,7 @@ class Reason(StrEnum):
     INVALID_SPEC = "InvalidSpec"
     OWNERSHIP_CONFLICT = "OwnershipConflict"
     IMMUTABLE_FIELD_CHANGED = "ImmutableFieldChanged"
+    POLICY_VIOLATION = "PolicyViolation"
     GROUP_NOT_FOUND = "GroupNotFound"
     QUOTA_EXCEEDED = "QuotaExceeded"
     DELETION_BLOCKED = "DeletionBlocked"
@@ -39,6 +40,7 @@ _STALLED = frozenset(
         Reason.INVALID_SPEC,
         Reason.OWNERSHIP_CONFLICT,
         Reason.IMMUTABLE_FIELD_CHANGED,
+        Reason.POLICY_VIOLATION,
         Reason.GROUP_NOT_FOUND,
         Reason.QUOTA_EXCEEDED,
     }

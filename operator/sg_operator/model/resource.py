@@ -29,6 +29,7 @@ class Resource:
     declared: Declared | None  # None if the spec is invalid
     invalid: str  # and then, why
     handling: Handling
+    class_name: str | None  # as written, and known even if the rest is invalid
     status: Status
     size: int  # bytes of spec and annotations, which share etcd's limit with status
 
@@ -60,6 +61,7 @@ class Resource:
             declared=declared,
             invalid=invalid,
             handling=Handling.of(spec, annotations),
+            class_name=spec.get("className"),
             status=Status.model_validate(body.get("status") or {}),
             size=len(json.dumps([spec, annotations], separators=(",", ":"))),
         )

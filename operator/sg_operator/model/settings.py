@@ -22,6 +22,7 @@ class Settings:
     paused: bool = False
     namespaces: tuple[str, ...] = ()  # none means all
     ec2_rate_share: float = 1
+    classes: bool = False
 
     def watches(self, namespace: str) -> bool:
         return not self.namespaces or namespace in self.namespaces

@@ -12,6 +12,7 @@ from sg_operator.model.formats import (
     GroupId,
     IPv4Cidr,
     IPv6Cidr,
+    ObjectName,
     PeerName,
     Port,
     PrefixListId,
@@ -19,7 +20,7 @@ from sg_operator.model.formats import (
     Text,
     VpcId,
 )
-from sg_operator.model.spec_references import GroupSelector, WrittenReference
+from sg_operator.model.spec_references import GroupSelector, LabelSelector, WrittenReference
 from sg_operator.model.spec_sharing import Adopt, Keep
 from sg_operator.model.written import KEEP_UNKNOWN, Written
 
@@ -140,6 +141,12 @@ class Permission(Written):
     )
 
 
+class Export(Written):
+    config_map_name: ObjectName = Field(
+        description="A ConfigMap in this namespace to hold the group's id, arn, vpcID and name."
+    )
+
+
 class Spec(Written):
     """The security group that should exist. The operator never writes here."""
 
@@ -156,7 +163,7 @@ class Spec(Written):
     vpc_id: VpcId | None = Field(
         None,
         alias="vpcID",
-        description="The group's VPC; if omitted, the operator's --default-vpc-id, else the "
+        description="The group's VPC; if omitted, the class's, else --default-vpc-id, else the "
         "region's default VPC. It cannot change once the group exists.",
     )
     vpc_ref: WrittenReference | None = Field(
@@ -195,4 +202,15 @@ class Spec(Written):
         default_factory=list,
         max_length=MAX_ITEMS,
         description="Undeclared rules to spare, such as those of a load balancer controller.",
+    )
+    class_name: ObjectName | None = Field(
+        None,
+        description="The SecurityGroupClass that gives the account, region and limits; default if "
+        "omitted. Only with --classes. It cannot change once the group exists.",
+    )
+    export: Export | None = Field(None, description="Publish the group's ID once it is Ready.")
+    pod_selector: LabelSelector | None = Field(
+        None,
+        description="On EKS, give the group to these pods through a SecurityGroupPolicy. They then "
+        "need egress rules, DNS included.",
     )

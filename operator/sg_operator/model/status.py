@@ -1,4 +1,4 @@
-"""The status of a SecurityGroup, as stored. The descriptions are what `kubectl explain` prints."""
+"""Status, as stored. The descriptions are what `kubectl explain` prints."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -9,6 +9,9 @@ from pydantic.alias_generators import to_camel
 
 class _Stored(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, frozen=True)
+
+    def as_stored(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
 class Condition(_Stored):
@@ -73,6 +76,7 @@ class Status(_Stored):
     adoption: Literal["Pending", "Complete"] | None = Field(
         None, description="Set for an adopted group. It is Pending until the first Ready."
     )
+    class_name: str | None = Field(None, description="The class that the group is in.")
     intent: Intent | None = Field(
         None, description="A create or adoption whose outcome is not known yet."
     )
@@ -94,6 +98,8 @@ class Status(_Stored):
     pending_changes: list[str] | None = Field(
         None, description="While the group is observed or paused, what enforcing would do."
     )
+    config_map_name: str | None = Field(None, description="The ConfigMap that has the ID.")
+    pod_policy_name: str | None = Field(None, description="The SecurityGroupPolicy that has it.")
     conditions: list[Condition] = Field(
         default_factory=list, description="Ready, and Reconciling or Stalled while it is false."
     )
@@ -103,11 +109,35 @@ class Status(_Stored):
         return next((each for each in self.conditions if each.type == "Ready"), None)
 
     @property
+    def is_bound(self) -> bool:
+        """True if the object has a group, or may have."""
+        return bool(self.owned or self.intent)
+
+    @property
+    def place(self) -> tuple[str | None, str | None]:
+        """The recorded account and region. A preview binds the object to neither."""
+        if self.intent:
+            return self.intent.account, self.intent.region
+        return (None, None) if self.id and not self.owned else (self.owner_id, self.region)
+
+    @property
     def declared_rule_ids(self) -> set[str]:
         return {each.id for each in self.rules or () if each.declared}
 
     def but(self, **changes: Any) -> "Status":
         return self.model_copy(update=changes)
 
-    def as_stored(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+class ClassStatus(_Stored):
+    """What the operator has learnt of a class."""
+
+    account: str | None = Field(None, description="The AWS account that its credentials reach.")
+    region: str | None = Field(None, description="The region in force.")
+    group_count: int | None = Field(None, description="How many SecurityGroups use it.")
+    usage: dict[str, int] | None = Field(None, description="The same, by namespace.")
+    observed_generation: int = Field(
+        -1, description="The generation that this status is about; -1 until first seen."
+    )
+    conditions: list[Condition] = Field(
+        default_factory=list, description="Ready, and Reconciling or Stalled while it is false."
+    )

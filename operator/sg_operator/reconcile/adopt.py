@@ -7,24 +7,31 @@ from sg_operator.model.declared import Declared
 from sg_operator.model.identity import identity_mismatch
 from sg_operator.model.live import LiveGroup, Owner
 from sg_operator.model.observed import without_previewed_group
+from sg_operator.model.permit import violation
 from sg_operator.model.problem import ProblemError, lagging
 from sg_operator.model.status import Intent
 from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.create import intent_in_doubt, new_identity
 from sg_operator.reconcile.locate import attach, recorded_group
+from sg_operator.reconcile.permission import join_class
 from sg_operator.reconcile.vpc import vpc_mismatch
 
 
 async def adoptable(attempt: Attempt, declared: Declared) -> LiveGroup | None:
     """The group that the spec may take over. None means that one is to be created."""
+    if declared.adopt and (ban := attempt.permit.adoption_ban):
+        attempt.status = without_previewed_group(attempt.status)
+        raise ProblemError(violation(ban))
     group = await _find(attempt, declared, declared.adopt) if declared.adopt else None
     if group is None or declared.adopt is None:
         attempt.status = without_previewed_group(attempt.status)
         if declared.adopt and declared.adopt.group_id:
             raise ProblemError(declared.adopt.not_found(attempt.ec2.region))
         return None
+    ban = attempt.permit.in_vpc(group.vpc_id).ban
     if problem := (
-        declared.adopt.conflict(group.id, _holder(attempt, group), attempt.owner)
+        (violation(ban) if ban else None)
+        or declared.adopt.conflict(group.id, _holder(attempt, group), attempt.owner)
         or identity_mismatch(declared, group)
         or await vpc_mismatch(attempt, declared, group)
     ):
@@ -38,6 +45,7 @@ async def adopt(attempt: Attempt, adoption: Adoption, group: LiveGroup) -> LiveG
     context, earlier = attempt.context, attempt.status.intent
     if earlier and earlier.group_id != group.id and group.owner != attempt.owner:
         raise ProblemError(intent_in_doubt(earlier))
+    join_class(attempt)
     await attempt.ensure_finalizer()
     intent = earlier or Intent(
         account=await attempt.ec2.account(),

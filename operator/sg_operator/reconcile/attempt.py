@@ -1,13 +1,18 @@
 """One reconcile of one object: what it has learnt and done so far, and its writes of status."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sg_operator.ec2.errors import AwsError
 from sg_operator.kube.client import KubeError
 from sg_operator.kube.events import Event
 from sg_operator.model.conditions import with_conditions
 from sg_operator.model.key import Key
 from sg_operator.model.plan import Change
-from sg_operator.model.problem import Problem, Reason
+from sg_operator.model.problem import Problem, ProblemError, Reason
 from sg_operator.model.resource import Resource
 from sg_operator.reconcile.context import Context
+from sg_operator.reconcile.placement import place
 
 _SAVE_TRIES = 5
 
@@ -17,18 +22,27 @@ class Attempt:
         self.context = context
         self.resource = resource  # as it was at the start
         self.stored = resource  # as it was at our last write
-        self.status = resource.status  # as it will be stored
+        placement = place(context, resource)
+        self.status = placement.status  # as it will be stored
+        self.ec2, self.permit = placement.ec2, placement.permit
+        self.group_class = placement.group_class
         self.owner = context.owner(resource)
         self.memory = context.memory(resource)
-        # A group stays where it was made, whatever the operator's settings have become.
-        place = self.status.intent or self.status
-        self.ec2 = context.cloud.ec2(place.region)
         self.problems: list[Problem] = []
         self.changes: list[Change] = []
         self.events: list[Event] = []
         self.disturbed: set[Key] = set()  # other objects that must now be reconciled
         self.held = 0  # removals
         self.released = False
+
+    @contextmanager
+    def noting_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except ProblemError as error:
+            self.problems.append(error.problem)
+        except AwsError as error:
+            self.problems.append(error.problem())
 
     async def ensure_finalizer(self) -> None:
         if not self.stored.has_finalizer and not self.stored.deleting:

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from sg_operator.ec2.cloud import Cloud
+from sg_operator.ec2.cloud import Cloud, Ec2
+from sg_operator.kube.classes import Classes
 from sg_operator.kube.client import KubeClient
 from sg_operator.kube.objects import Objects
+from sg_operator.kube.outputs import Outputs
 from sg_operator.kube.store import Store
 from sg_operator.kube.vpcs import Vpcs
 from sg_operator.model.live import Owner
@@ -53,7 +55,10 @@ class Context:
         self.store = store
         self.objects = Objects(client, store)
         self.vpcs = Vpcs(client)
+        self.classes = Classes(client, store)
+        self.outputs = Outputs(client)
         self.cloud = cloud
+        self.sweep_problems: dict[Ec2, Problem] = {}
         self.clock = clock
         self.journals = Journals(settings.consistency_window, clock)
         self._memories: dict[str, Memory] = {}

@@ -12,6 +12,7 @@ from sg_operator.model.status import Intent
 from sg_operator.model.tags import NAME, wanted_tags
 from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.locate import attach, recorded_group
+from sg_operator.reconcile.permission import join_class, refuse
 from sg_operator.reconcile.vpc import vpc_for_new_group
 
 
@@ -53,7 +54,9 @@ async def new_identity(attempt: Attempt, declared: Declared) -> tuple[str, str]:
     """The name and VPC of a group that this object does not have yet."""
     recorded = attempt.status.intent or without_previewed_group(attempt.status)
     name = declared.name or recorded.name or default_name(attempt.owner)
-    return name, await vpc_for_new_group(attempt, declared, recorded.vpc_id)
+    vpc_id = await vpc_for_new_group(attempt, declared, recorded.vpc_id)
+    refuse(attempt.permit.in_vpc(vpc_id).ban)
+    return name, vpc_id
 
 
 async def check_name_is_free(attempt: Attempt, name: str, vpc_id: str) -> None:
@@ -76,6 +79,7 @@ async def _send(attempt: Attempt, declared: Declared, name: str, vpc_id: str) ->
     tags = wanted_tags(declared, context.settings)
     description = declared.description or attempt.status.description or DEFAULT_DESCRIPTION
 
+    join_class(attempt)
     await attempt.ensure_finalizer()
     earlier = attempt.status.intent
     intent = earlier or Intent(

@@ -18,6 +18,7 @@ from sg_operator.reconcile.edits import Edits
 from sg_operator.reconcile.enforce import converge
 from sg_operator.reconcile.locate import locate, lost_tags
 from sg_operator.reconcile.observe import how_to_resume
+from sg_operator.reconcile.publish import withdraw_pod_policy
 
 _WAITS_AFTER_DROPPING = (0.25, 0.5, 1)  # seconds; EC2's own dependency check can lag
 _FIRST_PAUSE = timedelta(seconds=1)
@@ -26,10 +27,12 @@ _LAST_PAUSE = timedelta(minutes=5)
 
 async def delete(attempt: Attempt) -> None:
     context, handling = attempt.context, attempt.resource.handling
+    await withdraw_pod_policy(attempt)
     if handling.is_paused(context.settings):
         message = f"Deletion waits while the object is paused. {how_to_resume(context)}"
         raise ProblemError(Problem(Reason.DELETION_BLOCKED, message))
-    if handling.observe:
+    # An object that its class refuses has made nothing, and may not look through that class.
+    if handling.observe or (attempt.permit.ban and not attempt.status.is_bound):
         return await attempt.release()
 
     group = await locate(attempt)
@@ -56,7 +59,7 @@ async def _keep_enforcing(attempt: Attempt, group: LiveGroup) -> None:
     declared = attempt.resource.declared
     valid = not attempt.resource.handling.errors_in(attempt.ec2.region)
     if declared and valid and not identity_mismatch(declared, group):
-        await converge(attempt, declared, group)
+        await converge(attempt, attempt.permit.with_tags(declared), group)
 
 
 async def _try_to_delete(attempt: Attempt, group: LiveGroup) -> Problem | None:

@@ -12,6 +12,8 @@ from sg_operator.reconcile.create import create
 from sg_operator.reconcile.locate import locate, lost_tags
 from sg_operator.reconcile.observe import observe, observe_absence
 from sg_operator.reconcile.peers import Peers
+from sg_operator.reconcile.permission import check_class, join_class
+from sg_operator.reconcile.publish import publish
 from sg_operator.reconcile.rules import RuleSync
 from sg_operator.reconcile.tags import converge_tags
 from sg_operator.reconcile.vpc import vpc_mismatch
@@ -21,7 +23,14 @@ _MAX_RECURRENCES = 3
 
 async def enforce(attempt: Attempt) -> None:
     attempt.status = attempt.status.but(pending_changes=None)  # unless a preview is made
-    declared = _checked_spec(attempt)
+    declared = attempt.permit.with_tags(_checked_spec(attempt))
+    check_class(attempt)
+    with attempt.noting_problems():
+        await _bring_about(attempt, declared)
+    await publish(attempt, declared)
+
+
+async def _bring_about(attempt: Attempt, declared: Declared) -> None:
     observing = attempt.resource.handling.only_observes(attempt.context.settings)
 
     group = await locate(attempt)
@@ -38,6 +47,7 @@ async def enforce(attempt: Attempt) -> None:
 
     if group.owner != attempt.owner:
         raise ProblemError(lost_tags(attempt, group))
+    join_class(attempt)
     await attempt.ensure_finalizer()
     attempt.status = with_identity(attempt.status, group)
     if problem := identity_mismatch(declared, group) or await vpc_mismatch(
@@ -55,6 +65,10 @@ async def enforce(attempt: Attempt) -> None:
 def _checked_spec(attempt: Attempt) -> Declared:
     resource = attempt.resource
     errors = [resource.invalid, *map(str, resource.handling.errors_in(attempt.ec2.region))]
+    if resource.class_name and not attempt.context.settings.classes:
+        errors.append(
+            "spec.className: classes are off: remove it, or run the operator with --classes"
+        )
     if resource.declared is None or any(errors):
         raise ProblemError(Problem(Reason.INVALID_SPEC, "; ".join(filter(None, errors))))
     host_bits, overridden = resource.declared.warnings, resource.handling.warnings
@@ -73,7 +87,7 @@ async def converge(attempt: Attempt, declared: Declared, group: LiveGroup) -> No
             memory.swept = False
             if _recurring(attempt):
                 attempt.context.journals.of(group.id).forget_additions()
-            peers = Peers(attempt.context, attempt.resource, declared, group)
+            peers = Peers(attempt.context, attempt.resource, declared, group, attempt.permit)
             await RuleSync(attempt, group, peers, declared.keep).converge()
             await converge_tags(attempt, declared, group)
     finally:

@@ -6,6 +6,7 @@ from sg_operator.model.live import LiveGroup
 from sg_operator.model.observed import with_identity, without_group
 from sg_operator.model.problem import Problem, ProblemError, Reason, lagging, some_of
 from sg_operator.reconcile.attempt import Attempt
+from sg_operator.reconcile.permission import join_class
 
 _MISSES_FOR_ABSENCE = 2
 
@@ -50,6 +51,7 @@ async def recorded_group(attempt: Attempt, group_id: str) -> LiveGroup | None:
 
 async def attach(attempt: Attempt, group: LiveGroup) -> None:
     """Record a group that carries this object's tags, before anything is done to it."""
+    join_class(attempt)
     await attempt.ensure_finalizer()
     intent = attempt.status.intent
     adopted = intent.group_id is not None if intent else attempt.resource.handling.adopts
@@ -88,10 +90,7 @@ async def _tagged_group(attempt: Attempt) -> LiveGroup | None:
 
 async def _check_account(attempt: Attempt) -> None:
     """Another account would not show the group, and that must not pass for absence."""
-    status = attempt.status
-    if status.id and not status.owned:  # a preview binds the object to nothing
-        return
-    recorded = status.intent.account if status.intent else status.owner_id
+    recorded, _ = attempt.status.place
     if recorded and recorded != (account := await attempt.ec2.account()):
         raise ProblemError(
             Problem(

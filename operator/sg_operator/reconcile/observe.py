@@ -45,7 +45,8 @@ async def _desired(
     attempt: Attempt, declared: Declared, group: LiveGroup, live: Sequence[LiveRule]
 ) -> Desired:
     find = attempt.ec2.find
-    desired = await Peers(attempt.context, attempt.resource, declared, group).look_up(find, live)
+    peers = Peers(attempt.context, attempt.resource, declared, group, attempt.permit)
+    desired = await peers.look_up(find, live)
     doubtful = new_literal_peers(declared, desired, live, group.account)
     found = await asyncio.gather(*map(find.group, doubtful))
     return without_peers(desired, doubtful - {each.id for each in found if each})

@@ -15,6 +15,7 @@ from sg_operator.model.desired import (
 )
 from sg_operator.model.key import Key
 from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.permit import Permit
 from sg_operator.model.references import GroupName
 from sg_operator.model.resource import Resource
 from sg_operator.reconcile.context import Context
@@ -22,8 +23,14 @@ from sg_operator.reconcile.context import Context
 
 class Peers:
     def __init__(
-        self, context: Context, resource: Resource, declared: Declared, group: LiveGroup
+        self,
+        context: Context,
+        resource: Resource,
+        declared: Declared,
+        group: LiveGroup,
+        permit: Permit,
     ) -> None:
+        self._permit = permit.in_vpc(group.vpc_id)
         self._context = context
         self._resource = resource
         self._declared = declared
@@ -41,6 +48,11 @@ class Peers:
 
     def from_memory(self, live: Sequence[LiveRule], groups: Mapping[str, LiveGroup]) -> Desired:
         """The desired rules, given `groups`: at least those of this cluster that `live` names."""
+        return self._permit.police(self._with_unrestored(live, groups), live, self._declared.keep)
+
+    def _with_unrestored(
+        self, live: Sequence[LiveRule], groups: Mapping[str, LiveGroup]
+    ) -> Desired:
         desired = self._resolve()
         if not (earlier := selected_earlier(self._declared.rules, desired, live)):
             return desired

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from sg_operator.ec2 import audit
-from sg_operator.ec2.errors import AwsError
 from sg_operator.ec2.gate import WritesStoppedError
 from sg_operator.kube.client import KubeError
 from sg_operator.kube.events import Event
 from sg_operator.kube.objects import ObjectGoneError
 from sg_operator.model.key import Key
 from sg_operator.model.plan import Change
-from sg_operator.model.problem import ProblemError, Reason, some_of
+from sg_operator.model.problem import Reason, some_of
 from sg_operator.model.resource import Resource
 from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.context import Context
@@ -80,12 +79,8 @@ async def _run(attempt: Attempt) -> Result:
     resource = attempt.resource
     if resource.deleting and not resource.has_finalizer:
         return Result.DELETED
-    try:
+    with attempt.noting_problems():
         await (delete if resource.deleting else enforce)(attempt)
-    except ProblemError as error:
-        attempt.problems.append(error.problem)
-    except AwsError as error:
-        attempt.problems.append(error.problem())
     if attempt.released:
         return Result.DELETED
 

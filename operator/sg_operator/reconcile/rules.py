@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sg_operator.model.desired import DesiredRule, Unresolved
+from sg_operator.model.desired import Desired, DesiredRule
 from sg_operator.model.holds import can_become, holders
 from sg_operator.model.keep import KeepRule
 from sg_operator.model.live import LiveGroup, LiveRule
@@ -41,8 +41,7 @@ class RuleSync:
         self._group = group
         self._peers = peers
         self._keep = keep
-        self._desired: Sequence[DesiredRule] = ()
-        self._unresolved: Sequence[Unresolved] = ()
+        self._desired = Desired(())
         self._journal = attempt.context.journals.of(group.id)
         self._additions = Additions(attempt, self._journal)
         self._edits = Edits(attempt, self._journal)
@@ -69,7 +68,7 @@ class RuleSync:
         self._read_was_blind = self._journal.blind
         self._live = await read_rules(attempt, self._group.id, expect_some)
         desired = await self._peers.look_up(attempt.ec2.find, self._live)
-        self._desired, self._unresolved = desired.rules, desired.unresolved
+        self._desired = desired
         plan = plan_rules(desired.rules, self._live, self._keep)
         self._declared_ids = attempt.status.declared_rule_ids
         size = attempt.resource.size
@@ -113,7 +112,7 @@ class RuleSync:
         for removal in filter(self._is_protected, removals):
             if holders(removal.rule, self._outstanding(plan)):
                 continue  # it stays anyway
-            for each in self._desired:
+            for each in self._desired.rules:
                 if self._is_covered(removal):
                     break
                 if each.rule.may_overlap(removal.rule) and not (
@@ -122,6 +121,8 @@ class RuleSync:
                     await self._confirm(each)
 
     async def _confirm(self, desired: DesiredRule) -> None:
+        if desired.rule in self._desired.barred:
+            return
         await self._additions.add([desired])
         if desired.rule in self._additions.made:
             self._journal.superseded(each for each in self._live if each.rule == desired.rule)
@@ -157,7 +158,7 @@ class RuleSync:
 
     def _is_covered(self, removal: LiveRule) -> bool:
         confirmed = self._journal.confirmed
-        return any(e.rule in confirmed and e.rule.covers(removal.rule) for e in self._desired)
+        return any(e.rule in confirmed and e.rule.covers(removal.rule) for e in self._desired.rules)
 
     def _holders(self, removal: LiveRule, plan: Plan) -> list[Rule]:
         if not self._is_protected(removal):
@@ -165,12 +166,12 @@ class RuleSync:
         journal = self._journal
         outstanding = self._outstanding(plan)
         if self._blind and not self._is_covered(removal):
-            outstanding += [e.rule for e in self._desired if e.rule not in journal.confirmed]
+            outstanding += [e.rule for e in self._desired.rules if e.rule not in journal.confirmed]
         return holders(removal.rule, dict.fromkeys(outstanding))
 
     def _outstanding(self, plan: Plan) -> list[Rule]:
         missing = [each.rule for each in plan.add if not self._has_landed(each.rule)]
-        return missing + [each.rule for each in self._unresolved]
+        return missing + [each.rule for each in self._desired.unresolved]
 
     def _has_landed(self, rule: Rule) -> bool:
         made = rule in self._additions.made or rule in self._rewritten
@@ -183,9 +184,11 @@ class RuleSync:
 
     async def _report(self, plan: Plan) -> None:
         problems = self._attempt.problems
-        problems += [Problem(Reason.REFERENCE_NOT_FOUND, str(each)) for each in self._unresolved]
+        problems += self._desired.problems
         missing = {each: e for each, e in self._additions.over_quota.items() if each in plan.add}
-        problems += await quota_problems(self._attempt.ec2.read, missing, self._desired, self._live)
+        problems += await quota_problems(
+            self._attempt.ec2.read, missing, self._desired.rules, self._live
+        )
         held = []
         for each in plan.remove:
             if asked := self._misread(each, plan):

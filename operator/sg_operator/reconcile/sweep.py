@@ -15,13 +15,16 @@ from sg_operator.model.tags import plan_tags, wanted_tags
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.observe import observed
 from sg_operator.reconcile.peers import Peers
+from sg_operator.reconcile.permission import is_in_its_class
+from sg_operator.reconcile.placement import place
+from sg_operator.reconcile.publish import is_published
 
 _OBJECTS_PER_TURN = 25  # then edits and probes get the event loop
 
 
 class Findings(NamedTuple):
     due: list[Key]
-    orphans: int
+    orphans: set[str]
 
 
 async def sweep(context: Context, ec2: Ec2, resources: Sequence[Resource]) -> Findings:
@@ -43,9 +46,10 @@ async def sweep(context: Context, ec2: Ec2, resources: Sequence[Resource]) -> Fi
             continue  # reconciled during the reads
         context.memory(current).swept = True
         read = rules.get(resource.status.id or "")
-        if read is None or not _is_at_rest(context, ec2, resource, read, groups):
+        at_rest = read is not None and _is_at_rest(context, ec2, resource, read, groups)
+        if not (at_rest and await is_published(context, resource)):
             due.append(resource.key)
-    return Findings(due, sum(_is_orphan(context, group) for group in tagged))
+    return Findings(due, {group.id for group in tagged if _is_orphan(context, group)})
 
 
 def _is_orphan(context: Context, read: LiveGroup) -> bool:
@@ -66,6 +70,10 @@ def _is_at_rest(
     declared, status, handling = resource.declared, resource.status, resource.handling
     if declared is None or status.id is None or handling.errors_in(ec2.region):
         return False
+    placement = place(context, resource)
+    permit, declared = placement.permit, placement.permit.with_tags(declared)
+    if not is_in_its_class(context, resource, placement):
+        return False
     journal = context.journals.of(status.id)
     group, rules = journal.group(groups[status.id]), journal.rules(read)
     owner, observing = context.owner(resource), handling.only_observes(context.settings)
@@ -73,11 +81,13 @@ def _is_at_rest(
         rightful = group.owner == owner and resource.has_finalizer
     else:
         adoption = declared.adopt if observing and group.owner != owner else None
-        rightful = adoption is not None and not adoption.conflict(group.id, group.owner, owner)
+        rightful = adoption is not None and not (
+            permit.adoption_ban or adoption.conflict(group.id, group.owner, owner)
+        )
     if not rightful:
         return False
 
-    desired = Peers(context, resource, declared, group).from_memory(rules, groups)
+    desired = Peers(context, resource, declared, group, permit).from_memory(rules, groups)
     if observing:
         due, problems = observed(context, resource, status, declared, desired, group, rules)
         due = with_conditions(due, problems, resource.generation, context.clock())
@@ -96,7 +106,7 @@ def _is_at_rest(
         for change in times_changed.keys() - missing:
             del times_changed[change]
 
-    if rule_plan or tag_plan or desired.unresolved or sorted(tags) != tag_keys:
+    if rule_plan or tag_plan or desired.problems or sorted(tags) != tag_keys:
         return False
     if resource.deleting or not resource.is_ready or status.pending_changes:
         return False

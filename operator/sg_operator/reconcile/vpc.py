@@ -19,11 +19,13 @@ async def referenced_vpc(attempt: Attempt, declared: Declared) -> str | None:
 
 async def vpc_for_new_group(attempt: Attempt, declared: Declared, recorded: str | None) -> str:
     """Where an earlier group or create went wins over the settings, which may have changed."""
+    elsewhere = attempt.group_class and attempt.ec2 is not attempt.context.cloud.ec2()
     vpc_id = (
         declared.vpc_id
         or await referenced_vpc(attempt, declared)
         or recorded
-        or attempt.context.settings.default_vpc_id
+        or attempt.permit.default_vpc_id
+        or (None if elsewhere else attempt.context.settings.default_vpc_id)
         or await attempt.ec2.find.default_vpc_id()
     )
     if vpc_id is None:

@@ -46,9 +46,6 @@ class Session:
         view._make_api_call = call
         return view
 
-    def get_partition_for_region(self, region):
-        return _session().get_partition_for_region(region)
-
 
 def internal_error():
     error = "<Error><Code>InternalError</Code><Message>An injected failure.</Message></Error>"

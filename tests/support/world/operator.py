@@ -8,11 +8,11 @@ from datetime import timedelta
 from sg_operator.controller.controller import Controller
 from sg_operator.controller.health import Health
 from sg_operator.controller.metrics import Metrics
+from sg_operator.controller.watch import list_all
 from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.kube.client import KubeClient, KubeError
 from sg_operator.kube.events import Events
-from sg_operator.kube.objects import Objects
 from sg_operator.kube.store import Store
 from sg_operator.model.key import Key
 from sg_operator.model.settings import Settings
@@ -80,7 +80,7 @@ class Process:
         client = _Client(self._request)
         self._operator.api.watchers.append(self._notice)
         try:
-            await Objects(client, self.store).relist(self.settings.namespaces)
+            await list_all(client, self.store, self.settings)
         except KubeError:
             self._operator.crash()
             return

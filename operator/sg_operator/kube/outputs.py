@@ -1,0 +1,103 @@
+"""Objects that carry a group's ID to workloads. Only ones that a SecurityGroup owns are touched."""
+
+from typing import NamedTuple
+
+from sg_operator.kube.client import Body, KubeClient, KubeError
+from sg_operator.model.names import API_VERSION, KIND
+from sg_operator.model.resource import Resource
+
+
+class Kind(NamedTuple):
+    api_version: str
+    name: str
+    plural: str
+    content: str  # the top-level field that the operator fills
+    chart_value: str  # the one that grants access to it
+
+    @property
+    def api_path(self) -> str:
+        return (
+            f"/apis/{self.api_version}" if "/" in self.api_version else f"/api/{self.api_version}"
+        )
+
+
+CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps", "data", "exports.configMaps")
+POD_POLICY = Kind(
+    "vpcresources.k8s.aws/v1beta1",
+    "SecurityGroupPolicy",
+    "securitygrouppolicies",
+    "spec",
+    "exports.podPolicies",
+)
+
+
+class NotOursError(Exception):
+    pass
+
+
+class KindMissingError(Exception):
+    pass
+
+
+class Outputs:
+    def __init__(self, client: KubeClient) -> None:
+        self._client = client
+
+    async def is_current(self, owner: Resource, kind: Kind, name: str, content: Body) -> bool:
+        found = await self._get(owner, kind, name)
+        return found is not None and found == _filled(found, owner, kind, content)
+
+    async def put(self, owner: Resource, kind: Kind, name: str, content: Body) -> None:
+        found, path = await self._get(owner, kind, name), _collection(owner, kind)
+        if found is None:
+            if not await self._client.serves(kind.api_path, kind.plural):
+                raise KindMissingError
+            blank = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}}
+            await self._client.request("POST", path, _filled(blank, owner, kind, content))
+        elif not any(_names(each, owner) for each in _owners(found)):
+            raise NotOursError
+        elif (wanted := _filled(found, owner, kind, content)) != found:
+            await self._client.request("PUT", f"{path}/{name}", wanted)
+
+    async def remove(self, owner: Resource, kind: Kind, name: str) -> None:
+        found = await self._get(owner, kind, name)
+        if found and any(_names(each, owner) for each in _owners(found)):
+            options = {"preconditions": {"resourceVersion": found["metadata"]["resourceVersion"]}}
+            await self._client.request("DELETE", f"{_collection(owner, kind)}/{name}", options)
+
+    async def _get(self, owner: Resource, kind: Kind, name: str) -> Body | None:
+        try:
+            return await self._client.request("GET", f"{_collection(owner, kind)}/{name}")
+        except KubeError as error:
+            if error.not_found:
+                return None
+            raise
+
+
+def _collection(owner: Resource, kind: Kind) -> str:
+    return f"{kind.api_path}/namespaces/{owner.key.namespace}/{kind.plural}"
+
+
+def _owners(body: Body) -> list[Body]:
+    return list(body["metadata"].get("ownerReferences", ()))
+
+
+def _names(reference: Body, owner: Resource) -> bool:
+    """By name and not by UID, which a restore from backup changes."""
+    identity = reference["apiVersion"], reference["kind"], reference["name"]
+    return identity == (API_VERSION, KIND, owner.key.name)
+
+
+def _filled(body: Body, owner: Resource, kind: Kind, content: Body) -> Body:
+    ours = {
+        "apiVersion": API_VERSION,
+        "kind": KIND,
+        "name": owner.key.name,
+        "uid": owner.uid,
+        "controller": True,
+    }
+    owners = [ours, *(each for each in _owners(body) if not _names(each, owner))]
+    return body | {
+        "metadata": body["metadata"] | {"ownerReferences": owners},
+        kind.content: content,
+    }

@@ -1,0 +1,103 @@
+"""A SecurityGroupClass, reduced to what a reconcile needs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from sg_operator.model.class_spec import ClassSpec
+from sg_operator.model.declared import InvalidSpecError
+from sg_operator.model.guardrails import Guardrails
+from sg_operator.model.key import Key
+from sg_operator.model.names import IN_USE_PREFIX
+from sg_operator.model.parse import parse_written
+from sg_operator.model.references import Selector
+from sg_operator.model.status import ClassStatus
+
+
+class Role(NamedTuple):
+    arn: str
+    external_id: str | None = None
+
+    @property
+    def account(self) -> str:
+        return self.arn.split(":")[4]
+
+
+@dataclass(frozen=True, slots=True)
+class ClassPolicy:
+    name: str
+    region: str | None = None
+    role: Role | None = None
+    vpc_ids: tuple[str, ...] = ()
+    namespaces: Selector | None = None
+    tags: Mapping[str, str] = field(default_factory=dict)
+    allow_adoption: bool = False
+    guardrails: Guardrails | None = None
+    invalid: str = ""  # if so, only the role and the region are known, and nothing is allowed
+
+    @classmethod
+    def parse(cls, name: str, raw_spec: Mapping[str, Any]) -> "ClassPolicy":
+        """Raises InvalidSpecError for whatever the API server should have refused."""
+        spec = parse_written(ClassSpec, raw_spec)
+        role, rails = spec.assume_role, spec.guardrails
+        return cls(
+            name,
+            spec.region,
+            Role(role.role_arn, role.external_id) if role else None,
+            tuple(spec.vpc_ids),
+            spec.namespace_selector.meaning() if spec.namespace_selector else None,
+            {tag.key: tag.value for tag in spec.tags},
+            spec.allow_adoption,
+            Guardrails.of(rails.trusted_cidrs, rails.public_ports) if rails else None,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class GroupClass:
+    key: Key
+    uid: str
+    version: str
+    generation: int
+    finalizers: tuple[str, ...]
+    deleting: bool
+    policy: ClassPolicy
+    status: ClassStatus
+
+    @classmethod
+    def parse(cls, body: Mapping[str, Any], earlier: object = None) -> "GroupClass":
+        metadata, spec = body["metadata"], body.get("spec") or {}
+        try:
+            policy = ClassPolicy.parse(metadata["name"], spec)
+        except InvalidSpecError as error:
+            # The API server has checked these two, and its groups must stay reachable.
+            written = spec.get("assumeRole")
+            role = Role(written["roleARN"], written.get("externalID")) if written else None
+            policy = ClassPolicy(metadata["name"], spec.get("region"), role, invalid=str(error))
+        return cls(
+            key=Key.of(body),
+            uid=metadata["uid"],
+            version=metadata["resourceVersion"],
+            generation=metadata["generation"],
+            finalizers=tuple(metadata.get("finalizers", ())),
+            deleting="deletionTimestamp" in metadata,
+            policy=policy,
+            status=ClassStatus.model_validate(body.get("status") or {}),
+        )
+
+    @property
+    def held_for(self) -> set[str]:
+        """The namespaces whose objects keep it from being deleted."""
+        ours = (each for each in self.finalizers if each.startswith(IN_USE_PREFIX))
+        return {each.removeprefix(IN_USE_PREFIX) for each in ours}
+
+
+class Namespace(NamedTuple):
+    key: Key
+    uid: str
+    version: str
+    labels: Mapping[str, str]
+
+    @classmethod
+    def parse(cls, body: Mapping[str, Any], earlier: object = None) -> "Namespace":
+        meta = body["metadata"]
+        return cls(Key.of(body), meta["uid"], meta["resourceVersion"], meta.get("labels", {}))

@@ -1,0 +1,56 @@
+"""An object's standing with its class, checked before anything is done in that class's name."""
+
+from sg_operator.model.observed import without_previewed_group
+from sg_operator.model.permit import violation
+from sg_operator.model.problem import Problem, ProblemError, Reason, lagging
+from sg_operator.model.resource import Resource
+from sg_operator.reconcile.attempt import Attempt
+from sg_operator.reconcile.context import Context
+from sg_operator.reconcile.placement import Placement, class_name_of
+
+
+def refuse(ban: str | None) -> None:
+    if ban:
+        raise ProblemError(violation(ban))
+
+
+def check_class(attempt: Attempt) -> None:
+    """An object that has no group, and is refused, gets not even a read."""
+    resource, status = attempt.resource, attempt.status
+    if attempt.permit.ban and not status.is_bound:
+        attempt.status = without_previewed_group(status)
+        refuse(attempt.permit.ban)
+    if status.owned and resource.class_name not in (None, class_name_of(resource)):
+        raise ProblemError(
+            Problem(
+                Reason.IMMUTABLE_FIELD_CHANGED,
+                f"spec.className is {resource.class_name}, but {status.id} is in the class"
+                f" {status.class_name}. That cannot change: correct or omit the field.",
+            )
+        )
+
+
+def join_class(attempt: Attempt) -> None:
+    """Record the class in status. It must first be sure to outlast the group."""
+    if (group_class := attempt.group_class) is None:
+        return
+    name, status = group_class.key.name, attempt.status
+    if attempt.resource.deleting or (status.class_name == name and status.is_bound):
+        return
+    if attempt.resource.key.namespace in group_class.held_for and not group_class.deleting:
+        attempt.status = status.but(class_name=name)
+        return
+    problem = lagging(f"Waiting for the class {name} to be marked as in use.")
+    if group_class.deleting:
+        problem = violation(f"the class {name} is being deleted: use another")
+    if not status.owned:
+        raise ProblemError(problem)
+    attempt.problems.append(problem)  # a group from before --classes stays enforced meanwhile
+
+
+def is_in_its_class(context: Context, resource: Resource, placement: Placement) -> bool:
+    """True if status says of the class what a reconcile would make it say."""
+    if not context.settings.classes:
+        return resource.class_name is None
+    joined = not resource.status.owned or resource.status.class_name == class_name_of(resource)
+    return placement.group_class is not None and joined

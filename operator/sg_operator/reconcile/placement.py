@@ -1,0 +1,64 @@
+"""Which class governs an object, and so which account and region its calls go to."""
+
+from typing import NamedTuple
+
+from sg_operator.ec2.cloud import Ec2
+from sg_operator.model.group_class import ClassPolicy, GroupClass
+from sg_operator.model.key import Key
+from sg_operator.model.permit import DEFAULT_CLASS, Permit
+from sg_operator.model.resource import Resource
+from sg_operator.model.status import Status
+from sg_operator.reconcile.context import Context
+
+
+class Placement(NamedTuple):
+    ec2: Ec2
+    status: Status  # the object's, less the place of an absent group in another class
+    permit: Permit = Permit()
+    group_class: GroupClass | None = None  # only one that the group is in, or would be
+
+
+def class_name_of(resource: Resource) -> str:
+    status = resource.status
+    if status.class_name and status.is_bound:
+        return status.class_name
+    return resource.class_name or status.class_name or DEFAULT_CLASS
+
+
+def place(context: Context, resource: Resource) -> Placement:
+    """A group stays where it was made, whatever the settings and the classes have become."""
+    status, store, namespace = resource.status, context.store, resource.key.namespace
+    if not context.settings.classes:
+        return Placement(context.cloud.ec2(status.place[1]), status)
+
+    name = class_name_of(resource)
+    if status.class_name not in (None, name):
+        status = Status(
+            conditions=status.conditions,
+            observed_generation=status.observed_generation,
+            config_map_name=status.config_map_name,
+            pod_policy_name=status.pod_policy_name,
+        )
+    account, region = status.place
+    group_class = store.classes.get(Key("", name))
+    labels = found.labels if (found := store.namespaces.get(Key("", namespace))) else None
+    policy = group_class.policy if group_class else None
+    permit = Permit.under(name, policy, namespace, labels or {})
+    if policy and policy.namespaces and labels is None:  # or a NotIn would let it in
+        permit = Permit(policy, f"the labels of the namespace {namespace} are not known yet")
+
+    if policy is None or (permit.ban and not status.is_bound):
+        return Placement(context.cloud.ec2(region), status, Permit(ban=permit.ban))
+    if _is_elsewhere(policy, account, region):
+        ban = (
+            f"the class {name} is for another account or region than this group's ({account},"
+            f" {region}), and a group is never moved: set spec.className to a class for them"
+        )
+        return Placement(context.cloud.ec2(region), status, Permit(ban=ban))
+    ec2 = context.cloud.ec2(region or policy.region, policy.role)
+    return Placement(ec2, status, permit, group_class)
+
+
+def _is_elsewhere(policy: ClassPolicy, account: str | None, region: str | None) -> bool:
+    other_account = policy.role and account and policy.role.account != account
+    return bool(other_account or (policy.region and region and policy.region != region))
