@@ -6,36 +6,14 @@ import pytest
 
 from e2e.stack.wait import eventually
 from e2e.support.conditions import ready
+from e2e.support.crds import stand_in_crd
 from e2e.support.specs import OFFICE, from_groups, ingress, ref, selector, tcp
 
 pytest_plugins = ["e2e.support.fixtures"]
 pytestmark = [pytest.mark.strict_ec2, pytest.mark.chart_values(driftInterval=3600)]
 
 ACK = "ec2.services.k8s.aws"
-VPC_CRD = {
-    "apiVersion": "apiextensions.k8s.io/v1",
-    "kind": "CustomResourceDefinition",
-    "metadata": {"name": f"vpcs.{ACK}"},
-    "spec": {
-        "group": ACK,
-        "scope": "Namespaced",
-        "names": {"kind": "VPC", "plural": "vpcs"},
-        "versions": [
-            {
-                "name": "v1alpha1",
-                "served": True,
-                "storage": True,
-                "subresources": {"status": {}},
-                "schema": {
-                    "openAPIV3Schema": {
-                        "type": "object",
-                        "x-kubernetes-preserve-unknown-fields": True,
-                    }
-                },
-            }
-        ],
-    },
-}
+VPC_CRD = stand_in_crd(f"{ACK}/v1alpha1", "VPC", "vpcs")
 IN_MAIN = {"vpcRef": {"from": {"name": "main"}}} | ingress(tcp(443))
 
 

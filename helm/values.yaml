@@ -20,6 +20,8 @@ paused: false
 # The namespaces to watch, with a Role in each. Empty means all, with a ClusterRole. Never give one
 # to two releases.
 namespace: []
+# Require a SecurityGroupClass for every group. This adds a ClusterRole for classes and namespaces.
+classes: false
 # The share of EC2's request buckets to use, from 0.01 to 1.
 ec2RateShare: 1
 # Where the pod serves /metrics, /healthz and /readyz. In an IPv6 cluster, write "[::]:8080".
@@ -28,6 +30,12 @@ listen: 0.0.0.0:8080
 logFormat: json
 # debug, info, warning or error. Audit lines are always logged.
 logLevel: info
+
+exports:
+  # Grant what spec.export needs: reading and writing ConfigMaps in the watched namespaces.
+  configMaps: false
+  # Grant what spec.podSelector needs: the same for EKS's SecurityGroupPolicies.
+  podPolicies: false
 
 # One replica leads and the others stand by.
 replicaCount: 2

@@ -353,6 +353,12 @@ REFUSED = {
         "NotIn",
         "Unsupported value",
     ),
+    **{
+        f"pod selector {selector}": Refused(
+            {"podSelector": selector}, "spec.podSelector", "every pod"
+        )
+        for selector in ({}, {"matchLabels": {}, "matchExpressions": []})
+    },
     "VPC in two ways": Refused(
         {"vpcID": VPC, "vpcRef": {"from": {"name": "main"}}}, "spec.vpcRef", "keep one"
     ),

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sg_operator.model.crd import render, security_group_crd
+from sg_operator.model.crd import CRDS, render, security_group_crd
 from sg_operator.model.normalise import normalise
 
 ROOT = Path(__file__).parents[1]
@@ -22,11 +22,9 @@ SPEC = dict(fields(PARTS["spec"], "spec"))
 STATUS = dict(fields(PARTS["status"], "status"))
 
 
-def test_the_committed_crd_is_the_generated_one():
-    committed = (ROOT / "crds/securitygroups.yaml").read_text()
-    assert committed == render(security_group_crd()), (
-        "run: python -m sg_operator.model.crd > crds/securitygroups.yaml"
-    )
+@pytest.mark.parametrize("name", CRDS)
+def test_the_committed_crd_is_the_generated_one(name):
+    assert (ROOT / f"crds/{name}.yaml").read_text() == render(CRDS[name]()), "run: make crds"
 
 
 def test_every_field_has_a_description():

@@ -14,7 +14,9 @@ class Work:
     def __init__(self, result=Result.SYNCED):
         self.result, self.started = result, []
         self.queue = Queue(
-            self._handle, lambda key: Lane.LIVE if key == "live" else Lane.BULK, Metrics(Store())
+            self._handle,
+            lambda key: (None, Lane.LIVE if key == "live" else Lane.BULK),
+            Metrics(Store()),
         )
         self.queue.start()
 

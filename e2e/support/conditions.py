@@ -4,7 +4,13 @@ FINALIZER = "sg-operator.dev/finalizer"
 
 _RECOVERABLE = ["Progressing", "AccessDenied", "Throttled", "AWSError", "ReferenceNotFound"]
 _RECOVERABLE += ["NotConverging", "DeletionBlocked"]
-_STALLED = ["InvalidSpec", "QuotaExceeded", "OwnershipConflict", "ImmutableFieldChanged"]
+_STALLED = [
+    "InvalidSpec",
+    "QuotaExceeded",
+    "OwnershipConflict",
+    "PolicyViolation",
+    "ImmutableFieldChanged",
+]
 _STALLED += ["GroupNotFound"]
 _TRUE_CONDITION = (
     {"Synced": "Ready"}

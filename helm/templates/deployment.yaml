@@ -69,6 +69,9 @@ spec:
             - {{ print "--namespace=" . | quote }}
             {{- end }}
             - {{ print "--ec2-rate-share=" .Values.ec2RateShare | quote }}
+            {{- if .Values.classes }}
+            - --classes
+            {{- end }}
             {{- if .Values.leaderElect }}
             - --leader-elect
             - {{ print "--lease-namespace=" (include "sg-operator.leaseNamespace" .) | quote }}

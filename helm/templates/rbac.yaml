@@ -11,6 +11,28 @@
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]  # patch counts a repeat
+{{- if .Values.exports.configMaps }}
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, create, update, delete]
+{{- end }}
+{{- if .Values.exports.podPolicies }}
+- apiGroups: [vpcresources.k8s.aws]
+  resources: [securitygrouppolicies]
+  verbs: [get, create, update, delete]
+{{- end }}
+{{- end -}}
+
+{{- define "sg-operator.classRules" -}}
+- apiGroups: [ec2.sg-operator.dev]
+  resources: [securitygroupclasses]
+  verbs: [list, watch, patch]  # patch is for the finalizers
+- apiGroups: [ec2.sg-operator.dev]
+  resources: [securitygroupclasses/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [namespaces]  # for their labels
+  verbs: [list, watch]
 {{- end -}}
 
 {{- define "sg-operator.leaseRules" -}}
@@ -25,6 +47,9 @@
 
 {{- $name := include "sg-operator.name" . }}
 {{- include "sg-operator.role" (dict "root" . "name" $name "bind" true "namespaces" .Values.namespace "rules" (include "sg-operator.rules" .)) }}
+{{- if .Values.classes }}
+{{- include "sg-operator.role" (dict "root" . "name" (print $name "-classes") "bind" true "rules" (include "sg-operator.classRules" .)) }}
+{{- end }}
 {{- if .Values.leaderElect }}
 {{- include "sg-operator.role" (dict "root" . "name" (print $name "-lease") "bind" true "namespaces" (list (include "sg-operator.leaseNamespace" .)) "rules" (include "sg-operator.leaseRules" .)) }}
 {{- end }}

@@ -113,6 +113,15 @@ def test_adoption_reaches_only_the_groups_that_were_asked_for(policy, options, a
     assert not allows(statements, "CreateTags", "security-group", sets=OWNER | {"team": "a"})
 
 
+def test_only_the_roles_of_the_given_classes_can_be_assumed(policy, tmp_path):
+    role = "arn:aws:iam::222233334444:role/sg-operator"
+    body = {"apiVersion": "ec2.sg-operator.dev/v1alpha1", "kind": "SecurityGroupClass"}
+    body |= {"metadata": {"name": "payments"}, "spec": {"assumeRole": {"roleARN": role}}}
+    (tmp_path / "class.json").write_text(json.dumps(body))
+    (added,) = (each for each in policy("-f", tmp_path) if each not in policy())
+    assert (added["Action"], added["Resource"]) == (["sts:AssumeRole"], [role])
+
+
 def test_read_only_and_adopt_contradict_each_other(cli):
     result = cli("iam-policy", "--cluster-name", "prod", "--read-only", "--adopt")
     assert result.exit_code != 0

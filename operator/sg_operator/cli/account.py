@@ -1,10 +1,10 @@
 """What `plan` reads from AWS. The number of calls grows with the VPCs, not with the objects."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-from sg_operator.ec2.caller import Call, CallPolicy
-from sg_operator.ec2.cloud import Cloud, default_session
+from sg_operator.ec2.cloud import Cloud
+from sg_operator.model.group_class import ClassPolicy, Role
 from sg_operator.model.key import Key
 from sg_operator.model.live import LiveGroup
 
@@ -12,14 +12,26 @@ from sg_operator.model.live import LiveGroup
 class Account:
     """Remembers the answers that several objects need."""
 
-    def __init__(self, report: Callable[[Call], None]) -> None:
-        ec2 = Cloud(default_session(), CallPolicy(report)).ec2()
+    def __init__(self, cloud: Cloud, region: str | None = None, role: Role | None = None) -> None:
+        ec2 = cloud.ec2(region, role)
+        self._cloud = cloud
+        self._others: dict[tuple[str, Role | None], Account] = {(ec2.region, role): self}
         self.region = ec2.region
         self.id = ec2.account
         self.read = ec2.read
         self._names: dict[str, dict[str, LiveGroup]] = {}
         self._dual_stack: dict[str, bool] = {}
         self._default_vpc: list[str | None] = []
+
+    async def under(self, policy: ClassPolicy | None) -> "Account":
+        """Where a class's groups are. Its role is assumed only from another account."""
+        if policy is None:
+            return self
+        role = policy.role if policy.role and policy.role.account != await self.id() else None
+        place = policy.region or self.region, role
+        if place not in self._others:
+            self._others[place] = Account(self._cloud, *place)
+        return self._others[place]
 
     async def groups_by_owner(self, cluster_name: str) -> dict[Key, list[LiveGroup]]:
         owned = defaultdict(list)

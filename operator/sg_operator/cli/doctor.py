@@ -7,6 +7,7 @@ from contextlib import aclosing
 import click
 
 from sg_operator.cli import options
+from sg_operator.cli.cluster_classes import cluster_classes
 from sg_operator.cli.findings import counted, printable
 from sg_operator.cli.options import flag
 from sg_operator.ec2.caller import CallPolicy
@@ -14,9 +15,12 @@ from sg_operator.ec2.cloud import AwsSetupError, Cloud, Ec2, default_session
 from sg_operator.ec2.dry_runs import Probe, read_probes, write_probes
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
+from sg_operator.model.group_class import ClassPolicy
 from sg_operator.model.live import Owner
 from sg_operator.model.names import API_VERSION, GROUP, PLURAL
+from sg_operator.model.permit import Permit
 
+_CHECK_SETUP = "Check the credentials, the region and the network."
 _NEEDS_A_GROUP = "a group of this cluster with a rule; apply one, and run this again"
 
 
@@ -30,7 +34,8 @@ _NEEDS_A_GROUP = "a group of this cluster with a rule; apply one, and run this a
 )
 @flag("--default-vpc-id", type=options.vpc_id, help="The VPC in which to try a create.")
 @click.option("--read-only", is_flag=True, help="Check only the permissions to read.")
-def doctor(cluster_name: str, default_vpc_id: str | None, read_only: bool) -> None:
+@flag("--classes", is_flag=True, help="Check each class's account and region instead.")
+def doctor(cluster_name: str, default_vpc_id: str | None, read_only: bool, classes: bool) -> None:
     """Check the credentials, the region, the CRD and each IAM permission.
 
     Permissions are tried with DryRun, which changes nothing. It checks the identity that it runs
@@ -41,7 +46,7 @@ def doctor(cluster_name: str, default_vpc_id: str | None, read_only: bool) -> No
       kubectl -n sg-operator exec deploy/sg-operator -- sg-operator doctor --cluster-name prod
     """
     checkup = _Checkup(cluster_name, default_vpc_id, read_only)
-    asyncio.run(checkup.run())
+    asyncio.run(checkup.run(classes))
     if checkup.failures:
         raise click.ClickException(f"{counted(checkup.failures, 'check')} failed.")
 
@@ -53,10 +58,13 @@ class _Checkup:
         self._read_only = read_only
         self.failures = 0
 
-    async def run(self) -> None:
+    async def run(self, classes: bool) -> None:
+        policies: dict[str, ClassPolicy] = {}
         try:
             async with aclosing(KubeClient(await load_configuration())) as client:
                 await self._check_crd(client, PLURAL)
+            if classes:
+                policies = await cluster_classes()
         except KubeError as error:
             self._fail("Kubernetes", str(error))
         try:
@@ -64,7 +72,15 @@ class _Checkup:
         except AwsSetupError as error:
             self._fail("AWS", str(error))
             return
-        await self._check_aws(cloud.ec2(), self._vpc_id)
+        if not policies:
+            await self._check_aws(cloud.ec2(), self._vpc_id)
+        for name, policy in policies.items():
+            click.echo(f"\nClass {name}")
+            if policy.invalid:
+                self._fail("spec", policy.invalid)
+            ec2 = cloud.ec2(policy.region, policy.role)
+            default = self._vpc_id if ec2 is cloud.ec2() else None
+            await self._check_aws(ec2, Permit(policy).default_vpc_id or default)
 
     async def _check_crd(self, client: KubeClient, plural: str) -> None:
         if await client.serves(f"/apis/{API_VERSION}", plural):
@@ -77,7 +93,12 @@ class _Checkup:
         try:
             _say("ok", "green", "credentials", f"account {await ec2.account()}")
         except AwsError as error:
-            self._fail("credentials", f"{error} Check the credentials, the region and the network.")
+            self._fail(
+                "credentials",
+                error.problem().message
+                if error.fault is Fault.DENIED
+                else f"{error} {_CHECK_SETUP}",
+            )
             return
         if await self._try(ec2, read_probes()) and not self._read_only:
             try:

@@ -7,12 +7,14 @@ import click
 
 from sg_operator.cli.account import Account
 from sg_operator.cli.ack import ack_objects
+from sg_operator.cli.cluster_classes import cluster_classes
 from sg_operator.cli.envelope import NAMESPACE_REMEDY, is_namespace
 from sg_operator.cli.findings import counted
 from sg_operator.cli.live import read_live, warn
 from sg_operator.cli.selection import Selection, selection_options
 from sg_operator.cli.yaml_output import as_yaml
 from sg_operator.model.export import Export, Fields, object_names
+from sg_operator.model.group_class import ClassPolicy
 from sg_operator.model.key import Key
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.rule import PeerKind
@@ -22,12 +24,18 @@ from sg_operator.model.rule import PeerKind
 @selection_options
 @click.option("--from-ack", is_flag=True, help="The groups of the cluster's ACK objects.")
 @click.option(
+    "--class",
+    "class_name",
+    metavar="NAME",
+    help="Read the account and region of this class of the cluster, and write its className.",
+)
+@click.option(
     "-n",
     "--namespace",
     metavar="NAME",
     help="The namespace to write in the manifests. With --from-ack, the only one to read.",
 )
-def export(from_ack: bool, namespace: str | None, **flags: Any) -> None:
+def export(from_ack: bool, namespace: str | None, class_name: str | None, **flags: Any) -> None:
     """Print manifests that adopt live groups and change no rule.
 
     Each has adopt.groupID, mode: Observe and deletionPolicy: Retain. Different flags narrow each
@@ -47,6 +55,8 @@ def export(from_ack: bool, namespace: str | None, **flags: Any) -> None:
     warnings: list[str] = []
 
     async def job(account: Account) -> list[Fields]:
+        policy = await _class_named(class_name, warnings) if class_name else None
+        account = await account.under(policy)
         if from_ack:
             groups, keys = await _of_ack(account, selection, namespace, warnings)
         else:
@@ -55,12 +65,22 @@ def export(from_ack: bool, namespace: str | None, **flags: Any) -> None:
         return await _manifests(account, groups, keys, warnings)
 
     manifests = read_live(job)
+    for manifest in manifests if class_name else ():
+        manifest["spec"] = {"className": class_name} | manifest["spec"]
     for each in warnings:
         warn(each)
     if not manifests:
         raise click.ClickException("there is no group to export: check the flags and AWS_REGION")
     click.echo(as_yaml(manifests).encode(), nl=False)
     click.echo(f"Exported {counted(len(manifests), 'group')}.", err=True)
+
+
+async def _class_named(name: str, warnings: list[str]) -> ClassPolicy:
+    if (policy := (await cluster_classes()).get(name)) is None:
+        raise click.ClickException(f"the cluster has no class {name}: see kubectl get sgclass")
+    if not policy.allow_adoption:
+        warnings.append(f"the class {name} will refuse these manifests until it has allowAdoption")
+    return policy
 
 
 async def _adoptable(

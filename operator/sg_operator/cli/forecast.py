@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from sg_operator.cli.account import Account
 from sg_operator.cli.exposure import Exposure, exposures
 from sg_operator.cli.findings import Finding, errors_among
-from sg_operator.cli.manifests import Manifests
+from sg_operator.cli.governance import permit_of
+from sg_operator.cli.manifests import Manifest, Manifests
 from sg_operator.cli.overruns import Overrun, overruns
 from sg_operator.cli.placement import Placement, place
 from sg_operator.model.desired import (
@@ -22,7 +24,7 @@ from sg_operator.model.desired import (
 from sg_operator.model.key import Key
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.preview import Preview, preview_existing, preview_new
-from sg_operator.model.problem import Reason, some_of
+from sg_operator.model.problem import some_of
 from sg_operator.model.references import GroupName, Selector
 from sg_operator.model.rule import SELF, Peer, PeerKind
 from sg_operator.model.settings import Settings
@@ -83,36 +85,63 @@ class _Directory:
         return self.ids_by_name.get(name.lower())
 
 
-async def forecast(found: Manifests, settings: Settings, account: Account, quota: int) -> Forecast:
-    account_id = await account.id()
-    owned = await account.groups_by_owner(settings.cluster_name)
-    placements = await place(found, settings, account, owned)
-    placed = [each for each in placements if not each.refused]
+class _Site(NamedTuple):
+    """The objects of one account and region."""
+
+    account: Account
+    settings: Settings
+    owned: Mapping[Key, Sequence[LiveGroup]]
+    placements: Sequence[Placement]
+
+
+async def forecast(found: Manifests, settings: Settings, home: Account, quota: int) -> Forecast:
+    sites = await _sites(found, settings, home)
+    placements = [each for site in sites for each in site.placements]
+    directory = _directory(placements, {k: v for site in sites for k, v in site.owned.items()})
+    groups = [each for site in sites for each in await _forecast_site(site, directory, quota)]
+    members = [*directory.tagged.values(), *directory.written.values()]
+    return Forecast(
+        [*found.findings, *(finding for each in placements for finding in each.findings)],
+        groups,
+        ", ".join(dict.fromkeys([await site.account.id() for site in sites])),
+        ", ".join(dict.fromkeys(site.account.region for site in sites)),
+        {each.group_id: each.key for each in members if each.group_id},
+    )
+
+
+async def _sites(found: Manifests, settings: Settings, home: Account) -> list[_Site]:
+    members: dict[Account, list[Manifest]] = {} if found.groups else {home: []}
+    for manifest in found.groups:
+        account = await home.under(permit_of(found, manifest, settings.classes).policy)
+        members.setdefault(account, []).append(manifest)
+    sites = []
+    for account, manifests in members.items():
+        local = settings if account is home else replace(settings, default_vpc_id=None)
+        owned = await account.groups_by_owner(settings.cluster_name)
+        placements = await place(found, manifests, local, account, owned)
+        sites.append(_Site(account, local, owned, placements))
+    return sites
+
+
+async def _forecast_site(site: _Site, directory: _Directory, quota: int) -> list[GroupForecast]:
+    account, placed = site.account, [each for each in site.placements if not each.refused]
     peers = {rule.peer for each in placed for rule in each.manifest.declared.rules}
     literal = {peer for peer in peers if isinstance(peer, Peer) and peer != SELF}
     rules = await account.read.rules_by_group(each.group.id for each in placed if each.group)
     literal |= {each.rule.peer for live in rules.values() for each in live}
     forecaster = _Forecaster(
-        settings=settings,
+        settings=site.settings,
         account=account,
-        account_id=account_id,
+        account_id=await account.id(),
         quota=quota,
         placed=placed,
-        directory=_directory(placements, owned),
-        tagged={group.id: group for groups in owned.values() for group in groups},
+        directory=directory,
+        tagged={group.id: group for groups in site.owned.values() for group in groups},
         rules=rules,
         unseen=await account.missing_groups(_values(literal & peers, PeerKind.GROUP)),
         list_sizes=await account.read.prefix_list_sizes(_values(literal, PeerKind.PREFIX_LIST)),
     )
-    groups = [await forecaster.of(each) for each in placed]
-    members = [*forecaster.directory.tagged.values(), *forecaster.directory.written.values()]
-    return Forecast(
-        [*found.findings, *(finding for each in placements for finding in each.findings)],
-        groups,
-        account_id,
-        account.region,
-        {each.group_id: each.key for each in members if each.group_id},
-    )
+    return [await forecaster.of(each) for each in placed]
 
 
 def _directory(
@@ -153,11 +182,12 @@ class _Forecaster:
     list_sizes: Mapping[str, int]
 
     async def of(self, placement: Placement) -> GroupForecast:
-        declared, group = placement.manifest.declared, placement.group
+        permit, group = placement.permit.in_vpc(placement.vpc_id), placement.group
+        declared = permit.with_tags(placement.manifest.declared)
         live = self.rules[group.id] if group else ()
         desired = await self._desired(placement, live)
         doubtful = new_literal_peers(declared, desired, live, self.account_id)
-        desired = without_peers(desired, doubtful & self.unseen)
+        desired = permit.police(without_peers(desired, doubtful & self.unseen), live, declared.keep)
         if group:
             preview = preview_existing(
                 declared,
@@ -205,8 +235,11 @@ class _Forecaster:
     def _note_doubts(self, placement: Placement, preview: Preview) -> None:
         manifest = placement.manifest
         for each in preview.desired.unresolved:
-            message = f"{Reason.REFERENCE_NOT_FOUND}: Cannot add {each.rule}: {each.cause}."
+            message = f"{each.reason}: Cannot add {each.rule}: {each.cause}."
             placement.findings.append(manifest.source.error(each.path, message))
+        for problem in preview.desired.violations:
+            message = f"{problem.reason}: {problem.message}"
+            placement.findings.append(manifest.source.error("spec", message))
         for added in preview.rules.add:
             peer = added.rule.peer
             if peer.kind is PeerKind.PREFIX_LIST and peer.value not in self.list_sizes:

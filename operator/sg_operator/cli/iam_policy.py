@@ -5,6 +5,7 @@ import json
 import click
 
 from sg_operator.cli import options
+from sg_operator.cli.inputs import valid_input
 from sg_operator.cli.options import flag
 from sg_operator.model import iam
 
@@ -27,6 +28,14 @@ from sg_operator.model import iam
 )
 @click.option("--read-only", is_flag=True, help="For plan, export, Observe mode and --paused.")
 @click.option(
+    "-f",
+    "--filename",
+    "files",
+    multiple=True,
+    metavar="PATH",
+    help="Also allow assuming the roles of the classes in these manifests. Repeatable.",
+)
+@click.option(
     "--partition",
     default="aws",
     show_default=True,
@@ -34,7 +43,12 @@ from sg_operator.model import iam
     help="The AWS partition in the ARNs.",
 )
 def iam_policy(
-    cluster_name: str, adopt: bool, adopt_from: tuple[str, ...], read_only: bool, partition: str
+    cluster_name: str,
+    adopt: bool,
+    adopt_from: tuple[str, ...],
+    read_only: bool,
+    partition: str,
+    files: tuple[str, ...],
 ) -> None:
     """Print the least IAM policy that the operator needs.
 
@@ -52,4 +66,9 @@ def iam_policy(
         statements += iam.writing(cluster_name, partition)
     if adopt or adopt_from:
         statements += iam.adopting(cluster_name, partition, adopt_from)
+    if files:
+        classes = valid_input(files, "default").classes.values()
+        if not (roles := sorted({each.role.arn for each in classes if each.role})):
+            raise click.ClickException("no class in the manifests has assumeRole: leave out -f")
+        statements += iam.assuming(roles)
     click.echo(json.dumps(iam.policy_document(statements), indent=2))

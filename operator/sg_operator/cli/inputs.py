@@ -47,7 +47,7 @@ def read_input(paths: Sequence[str], namespace: str) -> Manifests:
     with progress() as show:
         show("Reading manifests")
         found = read_manifests(paths, namespace)
-    if not (found.groups or found.errors):
+    if not (found.groups or found.classes or found.errors):
         place = ", ".join("<stdin>" if each == "-" else each for each in paths)
         message = f"there is no {KIND} here: check the path, or the command that feeds it"
         found.findings.append(Finding(Severity.ERROR, place, None, "", message))
@@ -55,8 +55,11 @@ def read_input(paths: Sequence[str], namespace: str) -> Manifests:
 
 
 def valid_input(paths: Sequence[str], namespace: str) -> Manifests:
+    return without_errors(read_input(paths, namespace))
+
+
+def without_errors(found: Manifests) -> Manifests:
     """Show what was found on standard error, and exit with 1 if any of it is an error."""
-    found = read_input(paths, namespace)
     show_findings(found.findings)
     if found.errors:
         raise click.ClickException(f"{counted(len(found.errors), 'error')} in the manifests.")

@@ -10,7 +10,8 @@ import click
 from sg_operator.cli.account import Account
 from sg_operator.cli.findings import printable
 from sg_operator.cli.progress import progress
-from sg_operator.ec2.cloud import AwsSetupError
+from sg_operator.ec2.caller import CallPolicy
+from sg_operator.ec2.cloud import AwsSetupError, Cloud, default_session
 from sg_operator.ec2.errors import AwsError
 from sg_operator.kube.client import KubeError
 
@@ -22,7 +23,10 @@ def read_live(job: Callable[[Account], Coroutine[Any, Any, T]]) -> T:
     try:
         with progress() as show:
             show("Reading")
-            account = Account(lambda call: show(f"Reading EC2: call {next(calls)}, {call.action}"))
+            policy = CallPolicy(
+                lambda call: show(f"Reading EC2: call {next(calls)}, {call.action}")
+            )
+            account = Account(Cloud(default_session(), policy))
             return asyncio.run(job(account))
     except (AwsSetupError, AwsError, KubeError) as error:
         raise click.ClickException(printable(str(error))) from error

@@ -19,9 +19,10 @@ from sg_operator.cli.documents import (
 )
 from sg_operator.cli.findings import Finding, Severity, errors_among
 from sg_operator.model.declared import Declared, FieldError, InvalidSpecError
+from sg_operator.model.group_class import ClassPolicy
 from sg_operator.model.handling import Handling
 from sg_operator.model.key import Key
-from sg_operator.model.names import ACK_GROUP, API_VERSION, GROUP, KIND
+from sg_operator.model.names import ACK_GROUP, API_VERSION, CLASS_KIND, GROUP, KIND
 from sg_operator.model.normalise import normalise
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
@@ -56,6 +57,7 @@ class Manifest:
     declared: Declared
     handling: Handling
     source: Source
+    class_name: str | None = None
 
 
 @dataclass(slots=True)
@@ -63,6 +65,8 @@ class Manifests:
     groups: list[Manifest] = field(default_factory=list)  # in written order
     findings: list[Finding] = field(default_factory=list)
     vpc_ids: dict[Key, str] = field(default_factory=dict)  # of ACK VPC objects that have a status
+    classes: dict[str, ClassPolicy] = field(default_factory=dict)
+    namespace_labels: dict[str, Mapping[str, str]] = field(default_factory=dict)
     skipped: int = 0  # objects of other kinds
 
     @property
@@ -86,7 +90,10 @@ class _Reader:
         self._namespace = namespace
         self._files: set[str] = set()
         self._sources: dict[Key, Source] = {}
-        self._kinds: dict[str, Callable[[Source], None]] = {KIND: self._security_group}
+        self._kinds: dict[str, Callable[[Source], None]] = {
+            KIND: self._security_group,
+            CLASS_KIND: self._class,
+        }
 
     def read_path(self, path: str) -> None:
         for file in self._files_in(path) if path != "-" and Path(path).is_dir() else [path]:
@@ -138,6 +145,8 @@ class _Reader:
             self.found.findings.append(source.warning("apiVersion", message))
         if (group, kind) == (ACK_GROUP, "VPC"):
             self._vpc(source.body)
+        if (api_version, kind) == ("v1", "Namespace"):
+            self._labels_of_namespace(_mapping(source.body.get("metadata")))
         self.found.skipped += 1
         return None
 
@@ -195,7 +204,30 @@ class _Reader:
         )
         if key and not errors and not any(clashes_in(source.body)):
             labels = envelope.strings(metadata.get("labels"))
-            self.found.groups.append(Manifest(key, labels, declared, handling, source))
+            self.found.groups.append(
+                Manifest(key, labels, declared, handling, source, spec.get("className"))
+            )
+
+    def _class(self, source: Source) -> None:
+        metadata = source.body.get("metadata")
+        errors = [
+            *envelope.unknown_keys(source.body, envelope.OBJECT_KEYS),
+            *envelope.metadata_errors(metadata),
+        ]
+        key = Key("", str(_mapping(metadata).get("name")))
+        if (first := self._sources.setdefault(key, source)) is not source:
+            errors.append(FieldError("metadata.name", f"{key.name} is also at {first}: keep one"))
+        try:
+            spec = {} if source.body.get("spec") is None else source.body["spec"]
+            self.found.classes[key.name] = ClassPolicy.parse(key.name, spec)
+        except InvalidSpecError as invalid:
+            errors += invalid.errors
+        self._refuse(source, errors)
+
+    def _labels_of_namespace(self, metadata: Mapping[str, Any]) -> None:
+        if isinstance(name := metadata.get("name"), str):
+            labels = envelope.strings(metadata.get("labels"))
+            self.found.namespace_labels[name] = labels | {"kubernetes.io/metadata.name": name}
 
     def _vpc(self, body: Fields) -> None:
         vpc_id = _mapping(body.get("status")).get("vpcID")

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 
 from sg_operator.cli.account import Account
 from sg_operator.cli.findings import Finding
+from sg_operator.cli.governance import doubts, permit_of
 from sg_operator.cli.manifests import Manifest, Manifests
 from sg_operator.model.adoption import name_taken
 from sg_operator.model.identity import default_name, identity_mismatch
 from sg_operator.model.key import Key
 from sg_operator.model.live import LiveGroup, Owner
+from sg_operator.model.permit import Permit, violation
 from sg_operator.model.problem import Problem, ProblemError, Reason, some_of
 from sg_operator.model.settings import Settings
 
@@ -21,6 +23,7 @@ class Placement:
     manifest: Manifest
     owner: Owner
     observed: bool  # or paused
+    permit: Permit
     group: LiveGroup | None = None  # None if it is yet to be created
     name: str = ""
     vpc_id: str = ""
@@ -43,15 +46,24 @@ class Placement:
 
 
 async def place(
-    found: Manifests, settings: Settings, account: Account, owned: Mapping[Key, Sequence[LiveGroup]]
+    found: Manifests,
+    manifests: Sequence[Manifest],
+    settings: Settings,
+    account: Account,
+    owned: Mapping[Key, Sequence[LiveGroup]],
 ) -> list[Placement]:
-    adoptions = (each.declared.adopt for each in found.groups if each.key not in owned)
+    adoptions = (each.declared.adopt for each in manifests if each.key not in owned)
     named = await account.read.groups_by_id({a.group_id for a in adoptions if a and a.group_id})
     finder = _Finder(settings, account, owned, named, found.vpc_ids)
     placements = []
-    for manifest in found.groups:
+    for manifest in manifests:
         owner = Owner(settings.cluster_name, *manifest.key)
-        placement = Placement(manifest, owner, manifest.handling.only_observes(settings))
+        permit = permit_of(found, manifest, settings.classes)
+        placement = Placement(manifest, owner, manifest.handling.only_observes(settings), permit)
+        if manifest.class_name and permit == Permit():
+            placement.refuse("spec.className", "add the class to the files: it gives the account")
+        else:
+            placement.findings += doubts(found, manifest, permit)
         for error in manifest.handling.errors_in(account.region):
             placement.refuse(error.path, error.message)
         try:
@@ -76,7 +88,12 @@ class _Finder:
 
     async def find(self, placement: Placement) -> None:
         declared, owner = placement.manifest.declared, placement.owner
-        group = self._tagged(owner.key) or await self._untagged(placement)
+        tagged, permit = self._tagged(owner.key), placement.permit
+        if not tagged and (ban := permit.adoption_ban if declared.adopt else permit.ban):
+            raise ProblemError(violation(ban))
+        group = tagged or await self._untagged(placement)
+        if not tagged and (ban := permit.in_vpc(group.vpc_id if group else placement.vpc_id).ban):
+            raise ProblemError(violation(ban))
         if group is None:
             return
         placement.group, placement.name, placement.vpc_id = group, group.name, group.vpc_id
@@ -112,7 +129,7 @@ class _Finder:
                 return group
             raise ProblemError(declared.adopt.not_found(self.account.region))
         placement.name = declared.name or default_name(placement.owner)
-        placement.vpc_id = await self._vpc_for(placement.manifest)
+        placement.vpc_id = await self._vpc_for(placement.manifest, placement.permit)
         neighbours = await self.account.groups_by_name(placement.vpc_id)
         if not neighbours:  # not even a default group, which only a shared VPC hides
             message = f"EC2 shows no group in {placement.vpc_id}: check the ID and the region"
@@ -122,7 +139,7 @@ class _Finder:
             raise ProblemError(name_taken(namesake))
         return namesake
 
-    async def _vpc_for(self, manifest: Manifest) -> str:
+    async def _vpc_for(self, manifest: Manifest, permit: Permit) -> str:
         declared = manifest.declared
         if declared.vpc_ref:
             if vpc_id := self.vpc_ids.get(key := declared.vpc_ref.key(manifest.key)):
@@ -132,7 +149,7 @@ class _Finder:
                 f" kubectl get vpcs.ec2.services.k8s.aws -n {key.namespace} {key.name} -o yaml"
             )
             raise ProblemError(Problem(Reason.REFERENCE_NOT_FOUND, message))
-        written = declared.vpc_id or self.settings.default_vpc_id
+        written = declared.vpc_id or permit.default_vpc_id or self.settings.default_vpc_id
         if vpc_id := written or await self.account.default_vpc_id():
             return vpc_id
         message = f"{self.account.region} has no default VPC. Set spec.vpcID or --default-vpc-id."

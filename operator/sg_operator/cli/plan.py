@@ -7,6 +7,7 @@ import click
 from sg_operator.cli import options
 from sg_operator.cli.findings import show_findings
 from sg_operator.cli.forecast import Forecast, forecast
+from sg_operator.cli.governance import classes_flag
 from sg_operator.cli.inputs import manifest_options, read_input
 from sg_operator.cli.live import read_live
 from sg_operator.cli.options import flag
@@ -27,6 +28,7 @@ _FORMATS = {"text": as_text, "json": as_json, "markdown": as_markdown}
     help="The operator's --cluster-name, by which its groups are found.",
 )
 @manifest_options
+@classes_flag
 @click.option(
     "-o",
     "--output",

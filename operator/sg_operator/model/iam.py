@@ -78,6 +78,10 @@ def adopting(cluster_name: str, partition: str, from_clusters: Sequence[str]) ->
     return statements
 
 
+def assuming(role_arns: list[str]) -> list[Statement]:
+    return [_allow("AssumeTheRolesOfClasses", ["sts:AssumeRole"], role_arns)]
+
+
 def _only_tags(required: dict[str, str], keys: Sequence[str]) -> dict[str, Any]:
     return {
         "StringEquals": {f"aws:RequestTag/{key}": value for key, value in required.items()},

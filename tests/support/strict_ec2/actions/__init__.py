@@ -1,5 +1,7 @@
 """Each action takes a context and boto3's parameters, and gives boto3's result."""
 
+from datetime import UTC, datetime, timedelta
+
 from tests.support.strict_ec2.actions import groups, network, rules, tags
 
 
@@ -8,7 +10,16 @@ def _get_caller_identity(context, _):
     return {"Account": account, "UserId": key, "Arn": f"arn:aws:iam::{account}:user/{key}"}
 
 
+def _assume_role(_, params):
+    """Any role will do. Its key names its account, and is due for a refresh within seconds."""
+    expiry = datetime.now(UTC) + timedelta(minutes=15, seconds=5)
+    key = params["RoleArn"].split(":")[4]
+    secrets = {"SecretAccessKey": "assumed-secret", "SessionToken": "assumed-token"}
+    return {"Credentials": {"AccessKeyId": key, "Expiration": expiry.isoformat(), **secrets}}
+
+
 ACTIONS = {
+    "AssumeRole": _assume_role,
     "GetCallerIdentity": _get_caller_identity,
     **groups.ACTIONS,
     **network.ACTIONS,
