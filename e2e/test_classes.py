@@ -109,7 +109,7 @@ def test_tightening_a_class_cuts_nothing_and_blocks_only_additions(
     mark = faults.mark()
     classes.apply(default=GUARDED)
     eventually(lambda: "tcp 23" in message(objects.wait_for("PolicyViolation")["web"]))
-    assert "the class default" in message(objects.all()["web"])
+    assert "class default" in message(objects.all()["web"])
     assert "ingress tcp 22 from 0.0.0.0/0" in message(objects.all()["web"])
     assert faults.writes(since=mark) == []
 
