@@ -184,12 +184,14 @@ def test_the_pod_is_admitted_under_the_restricted_security_standard(cluster, nam
     eventually(lambda: "violates PodSecurity" in refusal())
 
 
-def test_a_packaged_chart_carries_the_generated_crd(cluster, tmp_path):
+def test_a_packaged_chart_carries_the_generated_crds(cluster, tmp_path):
     cluster.helm("package", CHART, "--destination", tmp_path)
     (package,) = tmp_path.glob("*.tgz")
-    (generated,) = (ROOT / "crds").glob("*.yaml")
-    rendered = render(cluster, package)["CustomResourceDefinition"]
-    assert rendered["spec"] == yaml.safe_load(generated.read_text())["spec"]
+    rendered = yaml.safe_load_all(template(cluster, VALUES, chart=package).stdout)
+    generated = [yaml.safe_load(path.read_text()) for path in sorted(ROOT.glob("crds/*.yaml"))]
+    assert [each["spec"] for each in rendered if each["kind"] == "CustomResourceDefinition"] == [
+        each["spec"] for each in generated
+    ]
 
 
 def test_a_second_release_installs_beside_the_first_without_the_crd(cluster, namespace):
@@ -211,7 +213,7 @@ def test_a_second_release_installs_beside_the_first_without_the_crd(cluster, nam
 
 def test_an_upgrade_updates_the_crd(cluster, tmp_path):
     newer = shutil.copytree(CHART, tmp_path / "chart")
-    (path,) = (newer / "definitions").glob("*.yaml")
+    path = newer / "definitions/securitygroups.yaml"
     definition = yaml.safe_load(path.read_text())
     definition["spec"]["names"]["shortNames"].append("newer")
     path.write_text(yaml.safe_dump(definition))

@@ -7,6 +7,7 @@ import yaml
 
 from e2e.stack.cluster import RELEASE, RELEASE_NAMESPACE
 from e2e.stack.wait import eventually
+from e2e.support.classes import Classes
 from e2e.support.crds import stand_in_crd
 from e2e.support.objects import Objects
 from e2e.support.specs import ingress, tcp
@@ -15,7 +16,10 @@ pytest_plugins = ["e2e.support.fixtures"]
 pytestmark = pytest.mark.strict_ec2
 
 SCOPE = f"--namespace={RELEASE_NAMESPACE}"
-STAND_INS = [stand_in_crd("ec2.services.k8s.aws/v1alpha1", "VPC", "vpcs")]
+STAND_INS = [
+    stand_in_crd("ec2.services.k8s.aws/v1alpha1", "VPC", "vpcs"),
+    stand_in_crd("vpcresources.k8s.aws/v1beta1", "SecurityGroupPolicy", "securitygrouppolicies"),
+]
 
 
 @pytest.fixture
@@ -25,6 +29,7 @@ def other_projects(cluster):
     cluster.kubectl("wait", "--for=condition=Established", "-f-", stdin=manifest)
     yield
     cluster.kubectl("delete", "-f-", stdin=manifest)
+    Classes(cluster).clear()
     cluster.kubectl("delete", "lease", RELEASE, SCOPE, "--ignore-not-found")
 
 
@@ -54,6 +59,22 @@ def used(requests):
     }
 
 
+def exercise_classes_and_exports(objects):
+    Classes(objects.cluster).apply(default={})
+    for app in ("first", "second"):
+        published = {
+            "export": {"configMapName": "ids"},
+            "podSelector": {"matchLabels": {"app": app}},
+        }
+        objects.apply({"pods": published})
+        objects.wait_for("Synced")
+    objects.kubectl("patch", "configmap", "ids", '--patch={"data": {"id": "wrong"}}')
+    eventually(lambda: "wrong" not in objects.kubectl("get", "configmap", "ids", "-oyaml").stdout)
+    objects.apply({"pods": {}})
+    objects.wait_for("Synced")
+    objects.delete("pods")
+
+
 def exercise(objects, account, faults):
     faults.fail("CreateSecurityGroup", "InternalError", times=2)
     objects.apply({"web": ingress(tcp(443)), "lost": {"vpcRef": {"from": {"name": "main"}}}})
@@ -65,17 +86,22 @@ def exercise(objects, account, faults):
     objects.delete("web", "lost")
 
 
-@pytest.mark.parametrize("namespaced", [False, True], ids=["cluster-wide", "namespaced"])
+@pytest.mark.parametrize("install", ["cluster-wide", "namespaced", "every feature"])
 def test_the_operator_uses_exactly_what_it_is_granted(
-    cluster, other_projects, own_operator, namespace, account, faults, namespaced
+    cluster, other_projects, own_operator, namespace, account, faults, install
 ):
     if cluster.operator:
         cluster.operator.stop()
+    namespaced, objects = install == "namespaced", Objects(cluster, namespace)
     values = {"leaderElect": True, "namespace": [namespace] if namespaced else []}
+    if install == "every feature":
+        values |= {"classes": True, "exports": {"configMaps": True, "podPolicies": True}}
     operator = own_operator(values=values)
     mark = len(cluster.service_account_requests())
     operator.start()
-    exercise(Objects(cluster, namespace), account, faults)
+    if install == "every feature":
+        exercise_classes_and_exports(objects)
+    exercise(objects, account, faults)
     assert operator.stop() == 0
 
     manifest, requests = release(cluster), cluster.service_account_requests()[mark:]
