@@ -97,6 +97,13 @@ def test_accounts_and_regions_converge_beside_one_that_is_refused(
     assert groups_in(backend, namespace, **ireland) == {}
 
 
+def test_a_class_with_an_unknown_region_stops_nothing(classes, objects):
+    classes.apply(default={}, typo={"region": "ue-west-1"})
+    eventually(lambda: ready(classes.all()["typo"]))
+    objects.apply({"web": {}})
+    objects.wait_for("Synced")
+
+
 def test_tightening_a_class_cuts_nothing_and_blocks_only_additions(
     classes, objects, account, backend, faults
 ):
