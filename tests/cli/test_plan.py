@@ -9,26 +9,12 @@ from sg_operator.cli.main import main
 from sg_operator.model.live import Owner
 from sg_operator.model.names import API_VERSION, KIND, MANAGED_TAG, PAUSED_ANNOTATION
 from tests.specs import ingress, rule
-from tests.support.faults import FaultLayer
-from tests.support.server import EC2Server
-from tests.support.strict_ec2 import Rule, StrictEC2
+from tests.support.strict_ec2 import Rule
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MANAGED = {MANAGED_TAG: "true"}
 ABSENT = "sg-0fff0000000000000"
 HTTP = ingress(rule("tcp", 80))
-
-
-@pytest.fixture
-def ec2():
-    return StrictEC2()
-
-
-@pytest.fixture
-def server(ec2):
-    with EC2Server(FaultLayer(ec2)) as server:
-        yield server
-    assert server.faults.writes() == []
 
 
 @pytest.fixture

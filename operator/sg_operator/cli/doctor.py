@@ -25,13 +25,7 @@ _NEEDS_A_GROUP = "a group of this cluster with a rule; apply one, and run this a
 
 
 @click.command()
-@flag(
-    "--cluster-name",
-    required=True,
-    type=options.cluster_name,
-    metavar="NAME",
-    help="The operator's --cluster-name.",
-)
+@options.cluster_name_flag("The operator's --cluster-name.")
 @flag("--default-vpc-id", type=options.vpc_id, help="The VPC in which to try a create.")
 @click.option("--read-only", is_flag=True, help="Check only the permissions to read.")
 @flag("--classes", is_flag=True, help="Check each class's account and region instead.")

@@ -6,18 +6,11 @@ import click
 
 from sg_operator.cli import options
 from sg_operator.cli.inputs import valid_input
-from sg_operator.cli.options import flag
 from sg_operator.model import iam
 
 
 @click.command("iam-policy")
-@flag(
-    "--cluster-name",
-    required=True,
-    type=options.cluster_name,
-    metavar="NAME",
-    help="The operator's --cluster-name.",
-)
+@options.cluster_name_flag("The operator's --cluster-name.")
 @click.option("--adopt", is_flag=True, help="Also allow adopting groups that have no owner.")
 @click.option(
     "--adopt-from",

@@ -28,6 +28,10 @@ def cluster_name(text: str) -> str:
     return text
 
 
+def cluster_name_flag(text: str) -> Callable[[Command], Command]:
+    return flag("--cluster-name", required=True, type=cluster_name, metavar="NAME", help=text)
+
+
 def seconds(text: str) -> timedelta:
     if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", text) or not float(text):
         raise ValueError(f'"{text}" is not a positive number of seconds, such as 30')

@@ -21,12 +21,8 @@ from sg_operator.model.names import API_VERSION, OWNER_TAGS, PLURAL
 
 
 @click.command()
-@flag(
-    "--cluster-name",
-    required=True,
-    type=options.cluster_name,
-    metavar="NAME",
-    help="The operator's --cluster-name in the cluster that KUBECONFIG points to.",
+@options.cluster_name_flag(
+    "The operator's --cluster-name in the cluster that KUBECONFIG points to."
 )
 @flag("--classes", is_flag=True, help="Also look in the account and region of each class.")
 def orphans(cluster_name: str, classes: bool) -> None:

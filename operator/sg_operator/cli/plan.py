@@ -20,13 +20,7 @@ _FORMATS = {"text": as_text, "json": as_json, "markdown": as_markdown}
 
 
 @click.command(cls=ExitOneCommand)
-@flag(
-    "--cluster-name",
-    required=True,
-    type=options.cluster_name,
-    metavar="NAME",
-    help="The operator's --cluster-name, by which its groups are found.",
-)
+@options.cluster_name_flag("The operator's --cluster-name, by which its groups are found.")
 @manifest_options
 @classes_flag
 @click.option(

@@ -18,12 +18,8 @@ from sg_operator.model.settings import DeletionPolicy, Settings
 
 
 @click.command()
-@flag(
-    "--cluster-name",
-    required=True,
-    type=options.cluster_name,
-    metavar="NAME",
-    help="Goes into the ownership tags. Unique among the clusters that share an AWS account.",
+@options.cluster_name_flag(
+    "Goes into the ownership tags. Unique among the clusters that share an AWS account."
 )
 @flag(
     "--listen",
