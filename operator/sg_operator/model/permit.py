@@ -60,6 +60,11 @@ class Permit:
             " remove spec.adopt, or ask its owners for allowAdoption"
         )
 
+    @property
+    def knows_tags(self) -> bool:
+        """False while the class that may give some is missing or invalid."""
+        return not (self.policy.invalid if self.policy else self.ban)
+
     def with_tags(self, declared: Declared) -> Declared:
         if not (self.policy and self.policy.tags):
             return declared

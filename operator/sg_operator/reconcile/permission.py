@@ -35,9 +35,10 @@ def join_class(attempt: Attempt) -> None:
     if (group_class := attempt.group_class) is None:
         return
     name, status = group_class.key.name, attempt.status
-    if attempt.resource.deleting or (status.class_name == name and status.is_bound):
+    if status.class_name == name and status.is_bound:
         return
-    if attempt.resource.key.namespace in group_class.held_for and not group_class.deleting:
+    held = attempt.resource.key.namespace in group_class.held_for and not group_class.deleting
+    if held or attempt.resource.deleting:
         attempt.status = status.but(class_name=name)
         return
     problem = lagging(f"Waiting for the class {name} to be marked as in use.")

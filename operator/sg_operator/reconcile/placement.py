@@ -47,8 +47,11 @@ def place(context: Context, resource: Resource) -> Placement:
     if policy and policy.namespaces and labels is None:  # or a NotIn would let it in
         permit = Permit(policy, f"the labels of the namespace {namespace} are not known yet")
 
-    if policy is None or (permit.ban and not status.is_bound):
-        return Placement(context.cloud.ec2(region), status, Permit(ban=permit.ban))
+    # Only a member keeps a class that refuses it. To join one would be for good.
+    is_member = status.is_bound and status.class_name == name
+    ban = (permit.in_vpc(status.vpc_id) if status.owned and status.vpc_id else permit).ban
+    if policy is None or (ban and not is_member):
+        return Placement(context.cloud.ec2(region), status, Permit(ban=ban))
     if _is_elsewhere(policy, account, region):
         ban = (
             f"the class {name} is for another account or region than this group's ({account},"

@@ -9,6 +9,8 @@ from sg_operator.reconcile.attempt import Attempt
 
 
 async def converge_tags(attempt: Attempt, declared: Declared, group: LiveGroup) -> None:
+    if not attempt.permit.knows_tags:  # or a typo in a class would strip all its groups
+        return
     journal = attempt.context.journals.of(group.id)
     wanted = wanted_tags(declared, attempt.context.settings)
     recorded = attempt.status.managed_tag_keys or []

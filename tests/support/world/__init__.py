@@ -14,6 +14,9 @@ Objects (each takes `namespace=`)
     ready(name), reason(name), message(name)   the Ready condition, if it is of this generation
     api   the `ApiServer`: objects, others (any body, by path), writes, events, store(key, body)
 
+Classes (with `classes=True`)
+    apply_class(name, spec), delete_class(name), get_class(name), api.label_namespace(name, labels)
+
 Time
     now, run(seconds), run_until(condition, within=)
     wait_for(name, reason)   returns the message

@@ -5,7 +5,7 @@ import json
 from typing import NamedTuple
 
 from sg_operator.kube.client import JSON_PATCH, KubeError
-from sg_operator.model.names import API_VERSION, KIND, PLURAL
+from sg_operator.model.names import API_VERSION, CLASS_KIND, CLASS_PLURAL, KIND, PLURAL
 
 _API = f"/apis/{API_VERSION}"
 
@@ -21,6 +21,8 @@ class ApiServer:
 
     def __init__(self, clock):
         self.objects = {}  # SecurityGroups, by (namespace, name)
+        self.classes = {}  # by ("", name)
+        self.namespaces = {}  # by name
         self.others = {}  # any other body, by path
         self.events = []
         self.writes = []  # the operators' requests other than GET, refused ones included
@@ -32,9 +34,11 @@ class ApiServer:
     def apply(self, key, spec, labels=None, annotations=None):
         """Create the object or replace its spec. Labels and annotations stay unless given."""
         namespace, name = key
-        body = copy_of(self.objects.get(key)) or {
+        if namespace and namespace not in self.namespaces:
+            self.label_namespace(namespace, {})
+        body = copy_of(self._table(key).get(key)) or {
             "apiVersion": API_VERSION,
-            "kind": KIND,
+            "kind": KIND if namespace else CLASS_KIND,
             "metadata": {"namespace": namespace, "name": name, "uid": f"uid-{next(self._uids)}"},
             "status": {"observedGeneration": -1},
         }
@@ -46,8 +50,15 @@ class ApiServer:
                 metadata[field] = dict(value)
         self.store(key, body | {"spec": spec})
 
+    def label_namespace(self, name, labels):
+        self.version += 1
+        metadata = {"name": name, "uid": name, "resourceVersion": str(self.version)}
+        self.namespaces[name] = {"kind": "Namespace", "metadata": metadata | {"labels": labels}}
+        for watcher in self.watchers:
+            watcher("MODIFIED", self.namespaces[name])
+
     def delete(self, key):
-        body = copy_of(self.objects[key])
+        body = copy_of(self._table(key)[key])
         metadata = body["metadata"]
         if "deletionTimestamp" not in metadata:
             metadata["deletionTimestamp"] = self._clock().isoformat(timespec="seconds")
@@ -56,16 +67,17 @@ class ApiServer:
 
     def store(self, key, body):
         """Write a whole object with no checks. One that is deleted and has no finalizer goes."""
-        if body == self.objects.get(key):
+        table = self._table(key)
+        if body == table.get(key):
             return body
         self.version += 1
         metadata = body["metadata"]
         metadata["resourceVersion"] = str(self.version)
         gone = "deletionTimestamp" in metadata and not metadata.get("finalizers")
         if gone:
-            del self.objects[key]
+            del table[key]
         else:
-            self.objects[key] = body
+            table[key] = body
         for watcher in self.watchers:
             watcher("DELETED" if gone else "MODIFIED", body)
         return body
@@ -76,6 +88,9 @@ class ApiServer:
             self.writes.append(Write(method, path, body))
         return copy_of(self._route(method, path, body, content_type))
 
+    def _table(self, key):
+        return self.objects if key[0] else self.classes
+
     def _route(self, method, path, body, content_type):
         match method, path.removeprefix(_API).split("/")[1:]:
             case "GET", [plural] if plural == PLURAL:
@@ -83,20 +98,25 @@ class ApiServer:
             case "GET", ["namespaces", namespace, plural] if plural == PLURAL:
                 return _list(each for key, each in self.objects.items() if key[0] == namespace)
             case _, ["namespaces", namespace, plural, name, *subresource] if plural == PLURAL:
-                key = namespace, name
-                if key not in self.objects:
-                    raise _refusal(404, path)
-                if method == "GET":
-                    return self.objects[key]
-                assert method == "PATCH", f"{method} {path}"
-                return self._patch(key, patched(self.objects[key], body, content_type), subresource)
+                return self._object(method, (namespace, name), subresource, body, content_type)
+            case "GET", [plural] if plural == CLASS_PLURAL:
+                return _list(self.classes.values())
+            case _, [plural, name, *subresource] if plural == CLASS_PLURAL:
+                return self._object(method, ("", name), subresource, body, content_type)
+            case "GET", ["api", "v1", "namespaces"]:
+                return _list(self.namespaces.values())
             case "POST", [*_, "events"]:
                 self.events.append(body)
                 return body
         return self._other(method, path, body, content_type)
 
-    def _patch(self, key, new, subresource):
-        old = self.objects[key]
+    def _object(self, method, key, subresource, patch, content_type):
+        if (old := self._table(key).get(key)) is None:
+            raise _refusal(404, f"{key} not found")
+        if method == "GET":
+            return old
+        assert method == "PATCH", f"{method} {key}"
+        new = patched(old, patch, content_type)
         before, after = old["metadata"], new["metadata"]
         if after["resourceVersion"] != before["resourceVersion"]:
             raise _refusal(409, "the object has been modified")

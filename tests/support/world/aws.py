@@ -46,6 +46,10 @@ class Session:
         view._make_api_call = call
         return view
 
+    def assuming(self, role, region):
+        """botocore's refresh needs sockets, so the role's account is simply the access key."""
+        return Session(region, partial(self._carry, access_key=role.account))
+
 
 def internal_error():
     error = "<Error><Code>InternalError</Code><Message>An injected failure.</Message></Error>"

@@ -15,6 +15,7 @@ from sg_operator.kube.client import KubeClient, KubeError
 from sg_operator.kube.events import Events
 from sg_operator.kube.store import Store
 from sg_operator.model.key import Key
+from sg_operator.model.names import CLASS_KIND, KIND
 from sg_operator.model.settings import Settings
 from sg_operator.reconcile.context import Context
 from tests.support.faults import ReplyDropped
@@ -102,20 +103,23 @@ class Process:
             task.cancel()
 
     def _notice(self, kind, body):
-        if not self.settings.watches(body["metadata"]["namespace"]):
-            return
-        self._undelivered.put_nowait((self._world.now + self._operator.watch_delay, kind, body))
+        namespace = Key.of(body).namespace
+        if self.settings.watches(namespace) if namespace else self.settings.classes:
+            due = self._world.now + self._operator.watch_delay
+            self._undelivered.put_nowait((due, kind, body))
 
     async def _watch(self):
+        store = self.store
+        caches = {KIND: store, CLASS_KIND: store.classes, "Namespace": store.namespaces}
         while True:
             due, kind, body = await self._undelivered.get()
             await asyncio.sleep(due - self._world.now)
             if kind == "DELETED":
-                self.store.remove(Key.of(body), body["metadata"]["uid"])
+                caches[body["kind"]].remove(Key.of(body), body["metadata"]["uid"])
             else:
-                self.store.put(copy_of(body))
+                caches[body["kind"]].put(copy_of(body))
 
-    def _carry(self, action, send):
+    def _carry(self, action, send, access_key=None):
         def lose():
             raise ReplyDropped(action)
 
@@ -123,7 +127,7 @@ class Process:
 
         def deliver():
             try:
-                return send(faults, self._access_key)
+                return send(faults, access_key or self._access_key)
             finally:
                 self._world.observe(faults.log[-1])
 

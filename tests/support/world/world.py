@@ -4,6 +4,7 @@ import asyncio
 import logging
 import random
 from datetime import UTC, datetime, timedelta
+from unittest import mock
 
 from tests.support.faults import OK, TESTER_KEY, FaultLayer
 from tests.support.server import REGION
@@ -31,6 +32,8 @@ class World:
         self._failures = []
         self._log_handler = _OnException(self._fail)
         logging.getLogger("sg_operator").addHandler(self._log_handler)
+        self._roles = mock.patch("sg_operator.ec2.cloud.assuming", Session.assuming)
+        self._roles.start()
 
         self.traffic = Calls(self.loop)
         self.calls = self.traffic.log
@@ -105,6 +108,17 @@ class World:
             == (namespace, name)
         ]
 
+    # Classes
+
+    def apply_class(self, name, spec=None):
+        self.api.apply(("", name), spec or {})
+
+    def delete_class(self, name):
+        self.api.delete(("", name))
+
+    def get_class(self, name):
+        return copy_of(self.api.classes.get(("", name)))
+
     # Time
 
     @property
@@ -151,6 +165,7 @@ class World:
             self.loop.advance(0)
         self.loop.close()
         logging.getLogger("sg_operator").removeHandler(self._log_handler)
+        self._roles.stop()
         random.setstate(self._random_state)
 
     def __enter__(self):
