@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from sg_operator.cli.run import run
+from sg_operator.cli.commands.run import run
 from sg_operator.controller.metrics import Metrics
 from sg_operator.kube.store import Store
 

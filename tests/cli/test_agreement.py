@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
 from e2e.support.specs import ref, selector
-from sg_operator.cli.plan import plan
+from sg_operator.cli.commands.plan import plan
 from sg_operator.model.live import LiveRule
 from sg_operator.model.names import API_VERSION, KIND
 from sg_operator.model.rule import DEFAULT_EGRESS, Direction, Traffic
@@ -115,7 +115,7 @@ def planned(world, spec, peer):
 
     items = [manifest("web", spec | {"mode": "Enforce"}), manifest("peer", peer, labels=LABELS)]
     session = Session(REGION, lambda _, send: send(world.faults, TESTER_KEY))
-    with patch("sg_operator.cli.account.default_session", lambda: session):
+    with patch("sg_operator.cli.remote.account.default_session", lambda: session):
         result = CliRunner().invoke(
             plan,
             ["--cluster-name", CLUSTER, "-f", "-", "-o", "json"],

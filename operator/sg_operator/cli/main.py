@@ -2,14 +2,14 @@
 
 import click
 
-from sg_operator.cli.doctor import doctor
-from sg_operator.cli.export import export
-from sg_operator.cli.graph import graph
-from sg_operator.cli.iam_policy import iam_policy
-from sg_operator.cli.orphans import orphans
-from sg_operator.cli.plan import plan
-from sg_operator.cli.run import run
-from sg_operator.cli.validate import validate
+from sg_operator.cli.commands.doctor import doctor
+from sg_operator.cli.commands.export import export
+from sg_operator.cli.commands.graph import graph
+from sg_operator.cli.commands.iam_policy import iam_policy
+from sg_operator.cli.commands.orphans import orphans
+from sg_operator.cli.commands.plan import plan
+from sg_operator.cli.commands.run import run
+from sg_operator.cli.commands.validate import validate
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

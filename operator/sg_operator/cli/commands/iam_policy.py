@@ -5,7 +5,7 @@ import json
 import click
 
 from sg_operator.cli import options
-from sg_operator.cli.inputs import valid_input
+from sg_operator.cli.files.inputs import valid_input
 from sg_operator.model import iam
 
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import click
 
-from sg_operator.cli.account import Account
-from sg_operator.cli.diagrams import as_dot, as_mermaid
-from sg_operator.cli.inputs import manifest_options, valid_input
-from sg_operator.cli.live import read_live, warn
-from sg_operator.cli.manifests import Manifest
-from sg_operator.cli.selection import Selection, selection_options
+from sg_operator.cli.files.inputs import manifest_options, valid_input
+from sg_operator.cli.files.manifests import Manifest
+from sg_operator.cli.output.diagrams import as_dot, as_mermaid
+from sg_operator.cli.remote.account import Account
+from sg_operator.cli.remote.live import read_live, warn
+from sg_operator.cli.remote.selection import Selection, selection_options
 from sg_operator.model.desired import Member, Subject, resolve
 from sg_operator.model.graph import Graph
 from sg_operator.model.key import Key

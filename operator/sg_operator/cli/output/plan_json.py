@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from sg_operator.cli.forecast import Forecast, GroupForecast
+from sg_operator.cli.planning.forecast import Forecast, GroupForecast
 from sg_operator.model.live import LiveRule
 from sg_operator.model.rule import Rule
 

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from sg_operator.cli import options
-from sg_operator.cli.logs import configure_logging
 from sg_operator.cli.options import flag
+from sg_operator.cli.output.logs import configure_logging
 from sg_operator.controller.process import run_operator
 from sg_operator.controller.server import Address, ListenError
 from sg_operator.ec2.cloud import AwsSetupError, default_session

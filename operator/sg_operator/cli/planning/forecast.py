@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from sg_operator.cli.account import Account
-from sg_operator.cli.exposure import Exposure, exposures
-from sg_operator.cli.findings import Finding, errors_among
-from sg_operator.cli.governance import permit_of
-from sg_operator.cli.manifests import Manifest, Manifests
-from sg_operator.cli.overruns import Overrun, overruns
-from sg_operator.cli.placement import Placement, place
+from sg_operator.cli.files.findings import Finding, errors_among
+from sg_operator.cli.files.governance import permit_of
+from sg_operator.cli.files.manifests import Manifest, Manifests
+from sg_operator.cli.planning.exposure import Exposure, exposures
+from sg_operator.cli.planning.overruns import Overrun, overruns
+from sg_operator.cli.planning.placement import Placement, place
+from sg_operator.cli.remote.account import Account
 from sg_operator.model.desired import (
     Desired,
     Member,

@@ -8,12 +8,12 @@ from functools import partial
 import click
 
 from sg_operator.cli import options
-from sg_operator.cli.account import Account
-from sg_operator.cli.cluster_classes import cluster_classes
-from sg_operator.cli.envelope import is_namespace
-from sg_operator.cli.findings import counted, printable
-from sg_operator.cli.live import read_live
+from sg_operator.cli.files.envelope import is_namespace
+from sg_operator.cli.files.findings import counted, printable
 from sg_operator.cli.options import flag
+from sg_operator.cli.remote.account import Account
+from sg_operator.cli.remote.cluster_classes import cluster_classes
+from sg_operator.cli.remote.live import read_live
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
 from sg_operator.model.key import Key
 from sg_operator.model.live import LiveGroup

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 
 import click
 
-from sg_operator.cli.envelope import NAMESPACE_REMEDY, is_namespace
-from sg_operator.cli.findings import Finding, Severity, counted, show_findings
-from sg_operator.cli.manifests import Manifests, read_manifests
+from sg_operator.cli.files.envelope import NAMESPACE_REMEDY, is_namespace
+from sg_operator.cli.files.findings import Finding, Severity, counted, show_findings
+from sg_operator.cli.files.manifests import Manifests, read_manifests
 from sg_operator.cli.options import Command
-from sg_operator.cli.progress import progress
+from sg_operator.cli.output.progress import progress
 from sg_operator.model.names import KIND
 
 

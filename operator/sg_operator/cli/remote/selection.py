@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import click
 
 from sg_operator.cli import options
-from sg_operator.cli.account import Account
 from sg_operator.cli.options import Command
+from sg_operator.cli.remote.account import Account
 from sg_operator.model.live import LiveGroup
 
 

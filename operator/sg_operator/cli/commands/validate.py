@@ -2,9 +2,9 @@
 
 import click
 
-from sg_operator.cli.findings import counted
-from sg_operator.cli.governance import classes_flag, doubts, permit_of, violations
-from sg_operator.cli.inputs import manifest_options, read_input, without_errors
+from sg_operator.cli.files.findings import counted
+from sg_operator.cli.files.governance import classes_flag, doubts, permit_of, violations
+from sg_operator.cli.files.inputs import manifest_options, read_input, without_errors
 from sg_operator.cli.usage import ExitOneCommand
 from sg_operator.model.names import KIND
 

@@ -8,8 +8,8 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sg_operator.cli import envelope
-from sg_operator.cli.documents import (
+from sg_operator.cli.files import envelope
+from sg_operator.cli.files.documents import (
     DocumentError,
     Fields,
     Items,
@@ -17,7 +17,7 @@ from sg_operator.cli.documents import (
     line_of,
     read_documents,
 )
-from sg_operator.cli.findings import Finding, Severity, errors_among
+from sg_operator.cli.files.findings import Finding, Severity, errors_among
 from sg_operator.model.declared import Declared, FieldError, InvalidSpecError
 from sg_operator.model.group_class import ClassPolicy
 from sg_operator.model.handling import Handling

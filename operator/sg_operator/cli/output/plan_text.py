@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from sg_operator.cli.findings import counted, errors_among, printable
-from sg_operator.cli.forecast import Forecast, GroupForecast
+from sg_operator.cli.files.findings import counted, errors_among, printable
+from sg_operator.cli.planning.forecast import Forecast, GroupForecast
 from sg_operator.model.rule import Rule
 
 _COLOURS = {"+": "green", "-": "red", "~": "yellow", "!": "magenta"}

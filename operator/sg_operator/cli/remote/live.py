@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import click
 
-from sg_operator.cli.account import Account
-from sg_operator.cli.findings import printable
-from sg_operator.cli.progress import progress
+from sg_operator.cli.files.findings import printable
+from sg_operator.cli.output.progress import progress
+from sg_operator.cli.remote.account import Account
 from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import AwsSetupError, Cloud, default_session
 from sg_operator.ec2.errors import AwsError

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from sg_operator.cli.findings import Finding
-from sg_operator.cli.manifests import Manifest, Manifests
+from sg_operator.cli.files.findings import Finding
+from sg_operator.cli.files.manifests import Manifest, Manifests
 from sg_operator.cli.options import flag
 from sg_operator.model.names import CLASS_KIND
 from sg_operator.model.permit import DEFAULT_CLASS, Permit

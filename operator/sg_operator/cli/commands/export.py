@@ -5,14 +5,14 @@ from typing import Any
 
 import click
 
-from sg_operator.cli.account import Account
-from sg_operator.cli.ack import ack_objects
-from sg_operator.cli.cluster_classes import cluster_classes
-from sg_operator.cli.envelope import NAMESPACE_REMEDY, is_namespace
-from sg_operator.cli.findings import counted
-from sg_operator.cli.live import read_live, warn
-from sg_operator.cli.selection import Selection, selection_options
-from sg_operator.cli.yaml_output import as_yaml
+from sg_operator.cli.files.envelope import NAMESPACE_REMEDY, is_namespace
+from sg_operator.cli.files.findings import counted
+from sg_operator.cli.output.yaml_output import as_yaml
+from sg_operator.cli.remote.account import Account
+from sg_operator.cli.remote.ack import ack_objects
+from sg_operator.cli.remote.cluster_classes import cluster_classes
+from sg_operator.cli.remote.live import read_live, warn
+from sg_operator.cli.remote.selection import Selection, selection_options
 from sg_operator.model.export import Export, Fields, object_names
 from sg_operator.model.group_class import ClassPolicy
 from sg_operator.model.key import Key

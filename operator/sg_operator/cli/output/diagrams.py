@@ -2,7 +2,7 @@
 
 import re
 
-from sg_operator.cli.findings import printable
+from sg_operator.cli.files.findings import printable
 from sg_operator.model.graph import Graph
 from sg_operator.model.rule import Direction
 

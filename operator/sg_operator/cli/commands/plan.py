@@ -5,14 +5,14 @@ from typing import Any
 import click
 
 from sg_operator.cli import options
-from sg_operator.cli.findings import show_findings
-from sg_operator.cli.forecast import Forecast, forecast
-from sg_operator.cli.governance import classes_flag
-from sg_operator.cli.inputs import manifest_options, read_input
-from sg_operator.cli.live import read_live
+from sg_operator.cli.files.findings import show_findings
+from sg_operator.cli.files.governance import classes_flag
+from sg_operator.cli.files.inputs import manifest_options, read_input
 from sg_operator.cli.options import flag
-from sg_operator.cli.plan_json import as_json
-from sg_operator.cli.plan_text import as_markdown, as_text
+from sg_operator.cli.output.plan_json import as_json
+from sg_operator.cli.output.plan_text import as_markdown, as_text
+from sg_operator.cli.planning.forecast import Forecast, forecast
+from sg_operator.cli.remote.live import read_live
 from sg_operator.cli.usage import ExitOneCommand
 from sg_operator.model.settings import Settings
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from sg_operator.cli.account import Account
-from sg_operator.cli.findings import Finding
-from sg_operator.cli.governance import doubts, permit_of
-from sg_operator.cli.manifests import Manifest, Manifests
+from sg_operator.cli.files.findings import Finding
+from sg_operator.cli.files.governance import doubts, permit_of
+from sg_operator.cli.files.manifests import Manifest, Manifests
+from sg_operator.cli.remote.account import Account
 from sg_operator.model.adoption import name_taken
 from sg_operator.model.identity import default_name, identity_mismatch
 from sg_operator.model.key import Key

@@ -1,0 +1,1 @@
+"""From manifests and live groups to what applying them would do."""

@@ -1,0 +1,1 @@
+"""What the commands read from AWS and from a cluster."""
