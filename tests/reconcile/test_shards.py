@@ -106,6 +106,11 @@ def test_a_rule_is_kept_when_its_peers_namespace_moves_to_another_shard(world, p
     assert console.rules(world, "web") == before
 
 
+def test_a_vpc_that_is_not_found_in_an_unwatched_namespace_says_so(world):
+    world.apply("app", {"vpcRef": {"from": {"name": "main", "namespace": "b"}}}, namespace="a")
+    assert "does not watch b" in world.wait_for("app", "ReferenceNotFound", "a")
+
+
 def test_a_rule_in_another_shards_group_blocks_a_deletion_and_stays(world):
     by_id = {"groupID": world.group_id("db", "b")}
     world.apply("web", ingress(from_groups(5432, by_id)), namespace="a")

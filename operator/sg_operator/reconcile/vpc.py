@@ -10,11 +10,14 @@ from sg_operator.reconcile.attempt import Attempt
 async def referenced_vpc(attempt: Attempt, declared: Declared) -> str | None:
     if declared.vpc_ref is None:
         return None
+    key = declared.vpc_ref.key(attempt.resource.key)
     try:
-        return await attempt.context.vpcs.id_of(declared.vpc_ref.key(attempt.resource.key))
+        return await attempt.context.vpcs.id_of(key)
     except VpcUnknownError as error:
-        problem = Problem(Reason.REFERENCE_NOT_FOUND, f"spec.vpcRef: {error}.")
-        raise ProblemError(problem) from error
+        message = f"spec.vpcRef: {error}."
+        if not attempt.context.settings.watches(key.namespace):
+            message += f" The operator does not watch {key.namespace}: add it to --namespace."
+        raise ProblemError(Problem(Reason.REFERENCE_NOT_FOUND, message)) from error
 
 
 async def vpc_for_new_group(attempt: Attempt, declared: Declared, recorded: str | None) -> str:
