@@ -5,11 +5,13 @@ import pytest
 from e2e.stack.wait import eventually
 from e2e.support.conditions import FINALIZER
 from e2e.support.specs import OFFICE, ingress, tcp
+from tests.support.server import REGION
 
 pytest_plugins = ["e2e.support.fixtures"]
 pytestmark = pytest.mark.strict_ec2
 
 HTTP, HTTPS = f"in tcp 80 {OFFICE}", f"in tcp 443 {OFFICE}"
+SWEEP_FAILED = f"the sweep of {REGION} failed"
 
 
 @pytest.fixture
@@ -79,8 +81,8 @@ def test_changes_made_while_ec2_is_cut_off_apply_when_it_is_back(ec2, operator, 
     with ec2.cut_off():
         edit_delete_and_create(objects)
         waiting = objects.wait_for("AWSError", only=["edited", "deleted", "created"])
-        failed = operator.log.count("sweep failed")
-        eventually(lambda: operator.log.count("sweep failed") >= failed + 2)
+        failed = operator.log.count(SWEEP_FAILED)
+        eventually(lambda: operator.log.count(SWEEP_FAILED) >= failed + 2)
         operator.get("/healthz")  # raises if a kubelet would restart the pod
         assert waiting["deleted"]["metadata"]["finalizers"] == [FINALIZER]
         assert {name: objects.all()[name]["status"]["id"] for name in before} == before

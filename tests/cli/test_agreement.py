@@ -115,7 +115,7 @@ def planned(world, spec, peer):
 
     items = [manifest("web", spec | {"mode": "Enforce"}), manifest("peer", peer, labels=LABELS)]
     session = Session(REGION, lambda _, send: send(world.faults, TESTER_KEY))
-    with patch("sg_operator.cli.remote.account.default_session", lambda: session):
+    with patch("sg_operator.cli.remote.live.default_session", lambda: session):
         result = CliRunner().invoke(
             plan,
             ["--cluster-name", CLUSTER, "-f", "-", "-o", "json"],
