@@ -30,7 +30,7 @@ _NEEDS_A_GROUP = "a group of this cluster with a rule; apply one, and run this a
 @click.option("--read-only", is_flag=True, help="Check only the permissions to read.")
 @flag("--classes", is_flag=True, help="Check each class's account and region instead.")
 def doctor(cluster_name: str, default_vpc_id: str | None, read_only: bool, classes: bool) -> None:
-    """Check the credentials, the region, the CRD and each IAM permission.
+    """Check the credentials, the region, the CRDs and each IAM permission.
 
     Permissions are tried with DryRun, which changes nothing. It checks the identity that it runs
     with, so run it in the operator's pod. It exits with 1 if anything must be fixed.
