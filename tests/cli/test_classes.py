@@ -65,6 +65,18 @@ def test_a_misspelt_limit_in_a_class_is_an_error(run):
     assert "spec.guardrail" in result.stderr
 
 
+def test_plan_refuses_a_reference_into_another_region(run):
+    result = run(
+        COMMANDS[1],
+        class_manifest("default", {}),
+        class_manifest("ireland", {"region": "eu-west-1"}),
+        group("web", ingress(from_groups(80, ref("copy")))),
+        group("copy", {"className": "ireland"}),
+    )
+    assert result.exit_code == 1
+    assert "it is in eu-west-1" in result.stderr
+
+
 def test_plan_reads_each_class_where_it_is(run, ec2):
     owner = {"cluster": "prod", "namespace": "default", "name": "ledger"}
     owned = {f"sg-operator.dev/{key}": value for key, value in owner.items()} | {"Name": "ledger"}

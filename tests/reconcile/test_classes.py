@@ -1,10 +1,9 @@
-"""Joining and leaving a class, classes that break, and accounts that misbehave."""
+"""Joining and leaving a class, and classes that tighten or break."""
 
 import pytest
 
 from e2e.support.classes import PAYMENTS, role
-from e2e.support.specs import OFFICE, ingress, ranges, tags, tcp
-from tests.reconcile import fleet
+from e2e.support.specs import OFFICE, from_groups, ingress, ranges, ref, tags, tcp
 from tests.support.strict_ec2 import ACCOUNT
 from tests.support.world import NAMESPACE, Mishap, World, console
 
@@ -110,20 +109,81 @@ def test_a_forbidden_rule_that_someone_removes_is_not_put_back(world):
     assert console.lines(world, "web") == {f"in tcp 443 {OFFICE}"}
 
 
-@pytest.mark.parametrize("code", ["RequestLimitExceeded", "UnauthorizedOperation", "Unavailable"])
-def test_an_account_that_fails_delays_no_other(make_world, code):
-    world = make_world(classes=True, drift_interval=5, consistency_window=2)
-    fleet.throttle(world)
+def test_a_forbidden_rule_is_still_reported_while_it_is_held(world):
+    world.apply_class("default")
+    world.apply("web", ingress(tcp(22, **ranges("0.0.0.0/0"))))
+    world.converge()
+    world.apply_class("default", {"guardrails": {}})
+    world.apply("web", ingress(from_groups(22, ref("nobody"))))
+    world.settle()
+    assert world.reason("web") == "PolicyViolation"
+    assert "ingress tcp 22 from 0.0.0.0/0 is held" in world.message("web")
+
+
+def test_a_member_whose_class_and_role_are_gone_names_the_class(world):
+    world.apply_class("default", role(PAYMENTS))
+    world.apply("web", HTTPS)
+    world.converge()
+    force_away(world, None)
+    assert "no class default" in world.wait_for("web", "PolicyViolation")
+
+
+def test_an_object_that_comes_too_late_does_not_hold_a_deleted_class(world):
+    world.apply_class("default")
+    world.apply("web", HTTPS)
+    world.converge()
+    world.delete_class("default")
+    world.run(1)
+    world.apply("late", HTTPS)
+    assert "being deleted" in world.wait_for("late", "PolicyViolation")
+    world.delete("web")
+    world.run_until(lambda: world.get_class("default") is None)
+
+
+def test_deleting_a_restored_object_waits_for_its_class(world):
+    world.apply_class("default")
+    world.apply("web", HTTPS)
+    world.converge()
+    world.operator.stop()
+    world.api.classes.clear()
+    world.api.store((NAMESPACE, "web"), world.get("web") | {"status": {"observedGeneration": -1}})
+    world.restart()
+    world.delete("web")
+    assert "no class default" in world.wait_for("web", "DeletionBlocked")
+
+    world.apply_class("default")
+    world.run_until(lambda: world.get("web") is None)
+    assert console.groups(world) == []
+
+
+@pytest.mark.parametrize("edit", [{"className": "default"}, {}], ids=["changed", "removed"])
+@pytest.mark.parametrize("code", ["Unavailable", "UnauthorizedOperation"], ids=["doubt", "refusal"])
+def test_the_class_can_be_corrected_after_a_create_that_failed(world, code, edit):
     world.apply_class("default")
     world.apply_class("payments", role(PAYMENTS))
-    world.faults.fail("*", code, when=lambda call: call.access_key == PAYMENTS)
-    fleet.apply(world, 200, fleet.spec(1) | {"className": "payments"})
-    world.run(5)
+    with world.faults.fail("CreateSecurityGroup", code):
+        world.apply("web", HTTPS | {"className": "payments"})
+        world.run(20)
+        world.apply("web", HTTPS | edit)
+        world.run(1)
+    world.converge()
+    assert console.group_ids(world) == [world.group_id("web")]
+    assert console.groups(world, account=PAYMENTS) == []
 
-    world.apply("web", HTTPS)
-    world.wait_for("web", "Synced", within=2)
-    console.open_port(world, "web", 22)
-    world.run_until(lambda: console.lines(world, "web") == {f"in tcp 443 {OFFICE}"}, within=5 + 1)
+
+def test_a_class_that_is_edited_after_a_lost_reply_makes_no_second_group(world):
+    world.apply_class("default")
+    world.apply_class("payments", role(PAYMENTS))
+    world.lag(30)
+    world.inject(
+        Mishap.LOST_REPLY,
+        "CreateSecurityGroup",
+        then=lambda: world.apply("web", HTTPS | {"className": "default"}),
+    )
+    world.apply("web", HTTPS | {"className": "payments"})
+    assert "class payments" in world.wait_for("web", "ImmutableFieldChanged")
+    world.settle()
+    assert (console.groups(world), len(console.groups(world, account=PAYMENTS))) == ([], 1)
 
 
 def test_at_rest_nothing_is_written_to_a_class_or_its_groups(world):

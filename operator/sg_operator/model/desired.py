@@ -38,6 +38,7 @@ class Member(NamedTuple):
     labels: Mapping[str, str]
     group_id: str | None
     account: str | None = None
+    region: str | None = None
     leaving: bool = False  # its group is empty and about to be deleted, or already is
 
 
@@ -59,6 +60,10 @@ class Subject(NamedTuple):
     group_id: str
     group_name: str
     account: str | None = None
+    region: str | None = None
+
+    def can_refer_to(self, member: Member) -> bool:
+        return not (self.region and member.region) or self.region == member.region
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +108,9 @@ def _targets(
             return to_group(subject.group_id)
         if member.leaving:
             return missing(member.key, "that SecurityGroup is being deleted; remove the reference")
+        if not subject.can_refer_to(member):
+            cause = f"it is in {member.region}, and EC2 refers to no other region; use addresses"
+            return missing(member.key, cause)
         if member.group_id is None:
             return missing(member.key, "that SecurityGroup has no group yet; see its conditions")
         return to_group(member.group_id, member.account)
@@ -130,7 +138,8 @@ def _targets(
             yield to_member(member) if member else missing(key, cause)
         case Selector() as selector:
             for member in directory.members(selector.scope(subject.key)):
-                if selector.matches(member.labels) and not member.leaving:
+                usable = subject.can_refer_to(member) and not member.leaving
+                if usable and selector.matches(member.labels):
                     yield to_member(member)
 
 

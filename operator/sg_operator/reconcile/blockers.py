@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from sg_operator.ec2.cloud import Ec2
 from sg_operator.model.key import Key
 from sg_operator.model.live import Interface, LiveGroup, LiveRule
 from sg_operator.model.problem import Problem, Reason, some_of
@@ -13,6 +14,7 @@ from sg_operator.model.resource import Resource
 from sg_operator.model.rule import Peer, PeerKind
 from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.context import Context
+from sg_operator.reconcile.placement import place
 
 _MAX_NAMED = 20
 
@@ -21,6 +23,7 @@ class Droppable(NamedTuple):
     """Rules in one of our other groups, which match no traffic once the peer is empty."""
 
     key: Key
+    ec2: Ec2  # the referrer's own: the peer's role may have no right to it
     group_id: str
     rules: list[LiveRule]
 
@@ -68,7 +71,8 @@ async def find_blockers(attempt: Attempt, group: LiveGroup) -> Blockers:
             if journal.blind and attempt.context.unknown_rewrite(resource.status, journal):
                 blockers.forms_in_doubt = True
             if not _insists(resource, referrer, group, referring):
-                blockers.droppable.append(Droppable(resource.key, referrer.id, referring))
+                ec2 = place(attempt.context, resource).ec2
+                blockers.droppable.append(Droppable(resource.key, ec2, referrer.id, referring))
                 blockers.referrers.append(referrer)
                 continue
         # A rule in another VPC does not stop the delete: EC2 leaves it behind as a stale rule.

@@ -20,7 +20,9 @@ async def reconcile_class(context: Context, group_class: GroupClass) -> None:
     users = Counter(
         each.key.namespace
         for each in context.store
-        if class_name_of(each) == name and place(context, each).group_class
+        if class_name_of(each) == name
+        and place(context, each).group_class
+        and context.memory(each).turned_away_by != group_class.uid
     )
     held_for = {each for each in group_class.held_for if each in users or not watches(each)}
     if not group_class.deleting:  # Kubernetes takes no new finalizer then

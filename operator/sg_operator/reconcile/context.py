@@ -43,6 +43,7 @@ class Memory:
     peers_changed: bool = False  # unless it is due to this
     ids_by_name: dict[str, str] = field(default_factory=dict)  # for groupName, in lower case
     times_changed: Counter[Change] = field(default_factory=Counter)  # since the last clean sweep
+    turned_away_by: str | None = None  # the UID of a class that is being deleted
     swept: bool = False  # since the last change that keeps coming back was tried
     failed_delete: FailedDelete | None = None
 

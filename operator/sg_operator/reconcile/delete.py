@@ -31,9 +31,17 @@ async def delete(attempt: Attempt) -> None:
     if handling.is_paused(context.settings):
         message = f"Deletion waits while the object is paused. {how_to_resume(context)}"
         raise ProblemError(Problem(Reason.DELETION_BLOCKED, message))
-    # An object that its class refuses has made nothing, and may not look through that class.
-    if handling.observe or (attempt.permit.ban and not attempt.status.is_bound):
+    if handling.observe:
         return await attempt.release()
+    # An object that its class refuses may not look through that class.
+    if (ban := attempt.permit.ban) and not attempt.status.is_bound:
+        if attempt.status.class_name or attempt.status.owner_id:  # so status knows of no group
+            return await attempt.release()
+        message = (
+            f"A restored object may have a group, which cannot be looked for while {ban}."
+            " To leave any group in EC2, remove the finalizer."
+        )
+        raise ProblemError(Problem(Reason.DELETION_BLOCKED, message))
 
     group = await locate(attempt)
     if group is None:
@@ -90,7 +98,7 @@ async def _vacate_and_delete(
     journal.vacated = True
     try:
         for each in droppable:
-            await Edits(attempt, journals.of(each.group_id)).remove(each.rules)
+            await Edits(attempt, each.ec2, journals.of(each.group_id)).remove(each.rules)
         if attempt.problems:
             return attempt.problems.pop()
         return await _delete_group(attempt, group, _WAITS_AFTER_DROPPING)

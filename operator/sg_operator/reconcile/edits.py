@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
+from sg_operator.ec2.cloud import Ec2
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.live import LiveRule
@@ -18,9 +19,9 @@ Send = Callable[[Sequence[LiveRule]], Awaitable[None]]
 class Edits:
     """One reconcile asks for each change only once, even if it is refused or undone."""
 
-    def __init__(self, attempt: Attempt, journal: Journal) -> None:
+    def __init__(self, attempt: Attempt, ec2: Ec2, journal: Journal) -> None:
         self._attempt = attempt
-        self._write = attempt.ec2.write
+        self._write = ec2.write
         self._journal = journal
         self._asked: set[tuple[str, Rule]] = set()
         self.learnt = False  # something that a new read should show

@@ -8,11 +8,16 @@ from sg_operator.model.observed import with_identity
 from sg_operator.model.problem import Problem, ProblemError, Reason
 from sg_operator.reconcile.adopt import adopt, adoptable
 from sg_operator.reconcile.attempt import Attempt
-from sg_operator.reconcile.create import create
+from sg_operator.reconcile.create import create, intent_in_doubt
 from sg_operator.reconcile.locate import locate, lost_tags
 from sg_operator.reconcile.observe import observe, observe_absence
 from sg_operator.reconcile.peers import Peers
-from sg_operator.reconcile.permission import check_class, join_class
+from sg_operator.reconcile.permission import (
+    check_class,
+    class_mismatch,
+    join_class,
+    wants_another_class,
+)
 from sg_operator.reconcile.publish import publish
 from sg_operator.reconcile.rules import RuleSync
 from sg_operator.reconcile.tags import converge_tags
@@ -24,8 +29,8 @@ _MAX_RECURRENCES = 3
 async def enforce(attempt: Attempt) -> None:
     attempt.status = attempt.status.but(pending_changes=None)  # unless a preview is made
     declared = attempt.permit.with_tags(_checked_spec(attempt))
-    check_class(attempt)
     with attempt.noting_problems():
+        check_class(attempt)
         await _bring_about(attempt, declared)
     await publish(attempt, declared)
 
@@ -35,6 +40,10 @@ async def _bring_about(attempt: Attempt, declared: Declared) -> None:
 
     group = await locate(attempt)
     if group is None:
+        if wants_another_class(attempt):
+            intent = attempt.status.intent
+            moving = Problem(Reason.PROGRESSING, "Moving to another class.")
+            raise ProblemError(intent_in_doubt(intent) if intent else moving)
         candidate = await adoptable(attempt, declared)
         if observing and candidate:
             return await observe(attempt, declared, candidate)
@@ -50,8 +59,10 @@ async def _bring_about(attempt: Attempt, declared: Declared) -> None:
     join_class(attempt)
     await attempt.ensure_finalizer()
     attempt.status = with_identity(attempt.status, group)
-    if problem := identity_mismatch(declared, group) or await vpc_mismatch(
-        attempt, declared, group
+    if problem := (
+        class_mismatch(attempt)
+        or identity_mismatch(declared, group)
+        or await vpc_mismatch(attempt, declared, group)
     ):
         raise ProblemError(problem)
     if observing:
@@ -81,13 +92,13 @@ def _checked_spec(attempt: Attempt) -> Declared:
 
 
 async def converge(attempt: Attempt, declared: Declared, group: LiveGroup) -> None:
-    memory = attempt.memory
+    context, memory = attempt.context, attempt.memory
     try:
         if memory.swept or not _recurring(attempt):
             memory.swept = False
             if _recurring(attempt):
-                attempt.context.journals.of(group.id).forget_additions()
-            peers = Peers(attempt.context, attempt.resource, declared, group, attempt.permit)
+                context.journals.of(group.id).forget_additions()
+            peers = Peers(context, attempt.ec2, attempt.resource, declared, group, attempt.permit)
             await RuleSync(attempt, group, peers, declared.keep).converge()
             await converge_tags(attempt, declared, group)
     finally:

@@ -6,7 +6,7 @@ from sg_operator.model.live import LiveGroup
 from sg_operator.model.observed import with_identity, without_group
 from sg_operator.model.problem import Problem, ProblemError, Reason, lagging, some_of
 from sg_operator.reconcile.attempt import Attempt
-from sg_operator.reconcile.permission import join_class
+from sg_operator.reconcile.permission import join_class, refuse
 
 _MISSES_FOR_ABSENCE = 2
 
@@ -92,6 +92,7 @@ async def _check_account(attempt: Attempt) -> None:
     """Another account would not show the group, and that must not pass for absence."""
     recorded, _ = attempt.status.place
     if recorded and recorded != (account := await attempt.ec2.account()):
+        refuse(attempt.permit.ban)  # its class, and so its role, is gone
         raise ProblemError(
             Problem(
                 Reason.AWS_ERROR,

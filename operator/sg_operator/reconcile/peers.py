@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 
+from sg_operator.ec2.cloud import Ec2
 from sg_operator.ec2.lookups import Lookups
 from sg_operator.model.declared import Declared
 from sg_operator.model.desired import (
@@ -19,12 +20,14 @@ from sg_operator.model.permit import Permit
 from sg_operator.model.references import GroupName
 from sg_operator.model.resource import Resource
 from sg_operator.reconcile.context import Context
+from sg_operator.reconcile.placement import ec2_for
 
 
 class Peers:
     def __init__(
         self,
         context: Context,
+        ec2: Ec2,
         resource: Resource,
         declared: Declared,
         group: LiveGroup,
@@ -32,23 +35,34 @@ class Peers:
     ) -> None:
         self._permit = permit.in_vpc(group.vpc_id)
         self._context = context
+        self._ec2 = ec2
         self._resource = resource
         self._declared = declared
         self._group = group
         self._ids_by_name = context.memory(resource).ids_by_name
         self._names_are_fresh = False
 
-    async def look_up(self, find: Lookups, live: Sequence[LiveRule]) -> Desired:
+    async def look_up(self, live: Sequence[LiveRule]) -> Desired:
         """The desired rules, asking EC2 for whatever only it knows."""
         if not self._names_are_fresh:
-            await self._look_up_names(find)
+            await self._look_up_names(self._ec2.find)
         earlier = selected_earlier(self._declared.rules, self._resolve(), live)
-        groups = await asyncio.gather(*(find.group(each.rule.peer.value) for each, _ in earlier))
+        groups = await asyncio.gather(*(self._read_peer(each) for each, _ in earlier))
         return self.from_memory(live, {each.id: each for each in groups if each})
 
     def from_memory(self, live: Sequence[LiveRule], groups: Mapping[str, LiveGroup]) -> Desired:
         """The desired rules, given `groups`: at least those of this cluster that `live` names."""
         return self._permit.police(self._with_unrestored(live, groups), live, self._declared.keep)
+
+    async def _read_peer(self, live: LiveRule) -> LiveGroup | None:
+        """Only a group's own account shows its tags."""
+        context, group_id = self._context, live.rule.peer.value
+        if live.user_id is None or live.user_id == self._group.account:
+            return await self._ec2.find.group(group_id)
+        if any(each.status.owned and each.status.id == group_id for each in context.store):
+            return None  # its object is here, so that account need not be well
+        ec2 = await ec2_for(context, live.user_id, self._ec2.region)
+        return await ec2.find.group(group_id) if ec2 else None
 
     def _with_unrestored(
         self, live: Sequence[LiveRule], groups: Mapping[str, LiveGroup]
@@ -79,7 +93,7 @@ class Peers:
 
     def _resolve(self) -> Desired:
         group = self._group
-        subject = Subject(self._resource.key, group.id, group.name, group.account)
+        subject = Subject(self._resource.key, group.id, group.name, group.account, self._ec2.region)
         desired = resolve(self._declared.rules, subject, self)
         if not self._resource.deleting:
             return desired
@@ -96,6 +110,7 @@ class Peers:
             resource.labels,
             None if empty else group_id,
             resource.status.owner_id,
+            resource.status.region,
             leaving=resource.deleting and empty,
         )
 

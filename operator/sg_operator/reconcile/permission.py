@@ -6,7 +6,7 @@ from sg_operator.model.problem import Problem, ProblemError, Reason, lagging
 from sg_operator.model.resource import Resource
 from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.context import Context
-from sg_operator.reconcile.placement import Placement, class_name_of
+from sg_operator.reconcile.placement import Placement, class_for_new_group, class_name_of
 
 
 def refuse(ban: str | None) -> None:
@@ -16,18 +16,26 @@ def refuse(ban: str | None) -> None:
 
 def check_class(attempt: Attempt) -> None:
     """An object that has no group, and is refused, gets not even a read."""
-    resource, status = attempt.resource, attempt.status
-    if attempt.permit.ban and not status.is_bound:
-        attempt.status = without_previewed_group(status)
+    if attempt.permit.ban and not attempt.status.is_bound:
+        attempt.status = without_previewed_group(attempt.status)
         refuse(attempt.permit.ban)
-    if status.owned and resource.class_name not in (None, class_name_of(resource)):
-        raise ProblemError(
-            Problem(
-                Reason.IMMUTABLE_FIELD_CHANGED,
-                f"spec.className is {resource.class_name}, but {status.id} is in the class"
-                f" {status.class_name}. That cannot change: correct or omit the field.",
-            )
-        )
+
+
+def class_mismatch(attempt: Attempt) -> Problem | None:
+    named, status = attempt.resource.class_name, attempt.status
+    if not (named and status.class_name) or named == status.class_name:
+        return None
+    return Problem(
+        Reason.IMMUTABLE_FIELD_CHANGED,
+        f"spec.className is {named}, but {status.id} is in the class"
+        f" {status.class_name}. That cannot change: correct or omit the field.",
+    )
+
+
+def wants_another_class(attempt: Attempt) -> bool:
+    """True if the attempt began in a class that the next group is not to be in."""
+    wanted = class_for_new_group(attempt.resource, attempt.status)
+    return attempt.context.settings.classes and attempt.status.class_name not in (None, wanted)
 
 
 def join_class(attempt: Attempt) -> None:
@@ -44,6 +52,7 @@ def join_class(attempt: Attempt) -> None:
     problem = lagging(f"Waiting for the class {name} to be marked as in use.")
     if group_class.deleting:
         problem = violation(f"the class {name} is being deleted: use another")
+        attempt.memory.turned_away_by = group_class.uid
     if not status.owned:
         raise ProblemError(problem)
     attempt.problems.append(problem)  # a group from before --classes stays enforced meanwhile

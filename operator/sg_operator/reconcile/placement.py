@@ -22,7 +22,13 @@ def class_name_of(resource: Resource) -> str:
     status = resource.status
     if status.class_name and status.is_bound:
         return status.class_name
-    return resource.class_name or status.class_name or DEFAULT_CLASS
+    return class_for_new_group(resource, status)
+
+
+def class_for_new_group(resource: Resource, status: Status) -> str:
+    """A successor to an absent group stays in its class, unless the spec names another."""
+    predecessors = status.class_name if status.owner_id else None
+    return resource.class_name or predecessors or DEFAULT_CLASS
 
 
 def place(context: Context, resource: Resource) -> Placement:
@@ -60,6 +66,17 @@ def place(context: Context, resource: Resource) -> Placement:
         return Placement(context.cloud.ec2(region), status, Permit(ban=ban))
     ec2 = context.cloud.ec2(region or policy.region, policy.role)
     return Placement(ec2, status, permit, group_class)
+
+
+async def ec2_for(context: Context, account: str, region: str) -> Ec2 | None:
+    """A client for that place, if any class leads there."""
+    for policy in (each.policy for each in context.store.classes):
+        ec2 = context.cloud.ec2(policy.region, policy.role)
+        if ec2.region != region:
+            continue
+        if account == (policy.role.account if policy.role else await ec2.account()):
+            return ec2
+    return None
 
 
 def _is_elsewhere(policy: ClassPolicy, account: str | None, region: str | None) -> bool:

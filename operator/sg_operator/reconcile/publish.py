@@ -38,6 +38,9 @@ async def withdraw_pod_policy(attempt: Attempt) -> None:
 
 async def publish(attempt: Attempt, declared: Declared) -> None:
     in_sync = not attempt.problems
+    forbidden = any(each.reason is Reason.POLICY_VIOLATION for each in attempt.problems)
+    if forbidden and attempt.status.owner_id is None:  # it may no longer observe the group
+        declared = Declared()
     for output in _outputs(attempt.resource, declared, attempt.status):
         await _converge(attempt, output, in_sync)
 
@@ -81,13 +84,18 @@ async def _converge(attempt: Attempt, output: _Output, in_sync: bool) -> None:
         )
         attempt.problems.append(Problem(Reason.REFERENCE_NOT_FOUND, message))
     except KubeError as error:
-        if not error.forbidden:
+        if error.conflict or error.status is None:
             raise
-        if output.name is None:  # nothing can be done, and its owner reference will see to it
+        if error.forbidden and output.name is None:  # its owner reference will see to it
             attempt.status = attempt.status.but(**{output.status_field: None})
-            return
-        message = (
-            f"{output.spec_field}: the operator may not write the {kind.name} {output.name}."
-            f" Set the chart's value {kind.chart_value} to true."
-        )
-        attempt.problems.append(Problem(Reason.ACCESS_DENIED, message))
+        else:
+            attempt.problems.append(_refusal(output, error))
+
+
+def _refusal(output: _Output, error: KubeError) -> Problem:
+    """A quota, a webhook or an immutable ConfigMap can refuse, as well as RBAC."""
+    cause = f"{output.spec_field}: the API server refuses the {output.kind.name}."
+    if error.forbidden:
+        remedy = f"Set the chart's value {output.kind.chart_value} to true, if it is not."
+        return Problem(Reason.ACCESS_DENIED, f"{cause} {remedy} {error}")
+    return Problem(Reason.PROGRESSING, f"{cause} It is retried. {error}")

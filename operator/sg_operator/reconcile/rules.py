@@ -7,6 +7,7 @@ from sg_operator.model.holds import can_become, holders
 from sg_operator.model.keep import KeepRule
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.observed import with_rules
+from sg_operator.model.permit import violation
 from sg_operator.model.plan import Plan, plan_rules
 from sg_operator.model.problem import Problem, ProblemError, Reason, lagging, some_of
 from sg_operator.model.rule import Rule
@@ -44,7 +45,7 @@ class RuleSync:
         self._desired = Desired(())
         self._journal = attempt.context.journals.of(group.id)
         self._additions = Additions(attempt, self._journal)
-        self._edits = Edits(attempt, self._journal)
+        self._edits = Edits(attempt, attempt.ec2, self._journal)
         self._live: list[LiveRule] = []
         self._declared_ids: set[str] = set()
         self._read_was_blind = False
@@ -67,7 +68,7 @@ class RuleSync:
         attempt = self._attempt
         self._read_was_blind = self._journal.blind
         self._live = await read_rules(attempt, self._group.id, expect_some)
-        desired = await self._peers.look_up(attempt.ec2.find, self._live)
+        desired = await self._peers.look_up(self._live)
         self._desired = desired
         plan = plan_rules(desired.rules, self._live, self._keep)
         self._declared_ids = attempt.status.declared_rule_ids
@@ -199,6 +200,9 @@ class RuleSync:
                 problems.append(Problem(Reason.NOT_CONVERGING, message))
             elif self._holders(each, plan):
                 held.append(each.rule)
+        for rule in held:
+            if objection := self._attempt.permit.objection(rule):
+                problems.append(violation(f"{objection}, but {rule} is held"))
         if self._forms_in_doubt and (plan.remove or plan.describe) and not (problems or held):
             problems.append(
                 lagging(

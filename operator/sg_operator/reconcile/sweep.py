@@ -87,7 +87,7 @@ def _is_at_rest(
     if not rightful:
         return False
 
-    desired = Peers(context, resource, declared, group, permit).from_memory(rules, groups)
+    desired = Peers(context, ec2, resource, declared, group, permit).from_memory(rules, groups)
     if observing:
         due, problems = observed(context, resource, status, declared, desired, group, rules)
         due = with_conditions(due, problems, resource.generation, context.clock())

@@ -22,19 +22,29 @@ async def referenced_vpc(attempt: Attempt, declared: Declared) -> str | None:
 
 async def vpc_for_new_group(attempt: Attempt, declared: Declared, recorded: str | None) -> str:
     """Where an earlier group or create went wins over the settings, which may have changed."""
-    elsewhere = attempt.group_class and attempt.ec2 is not attempt.context.cloud.ec2()
     vpc_id = (
         declared.vpc_id
         or await referenced_vpc(attempt, declared)
         or recorded
         or attempt.permit.default_vpc_id
-        or (None if elsewhere else attempt.context.settings.default_vpc_id)
+        or await _configured_vpc(attempt)
         or await attempt.ec2.find.default_vpc_id()
     )
     if vpc_id is None:
         message = f"{attempt.ec2.region} has no default VPC. Set spec.vpcID or --default-vpc-id."
         raise ProblemError(Problem(Reason.AWS_ERROR, message))
     return vpc_id
+
+
+async def _configured_vpc(attempt: Attempt) -> str | None:
+    """--default-vpc-id is about the operator's own account and region."""
+    vpc_id, own = attempt.context.settings.default_vpc_id, attempt.context.cloud.ec2()
+    if vpc_id is None or attempt.group_class is None:
+        return vpc_id
+    at_home = (
+        attempt.ec2.region == own.region and await attempt.ec2.account() == await own.account()
+    )
+    return vpc_id if at_home else None
 
 
 async def vpc_mismatch(attempt: Attempt, declared: Declared, group: LiveGroup) -> Problem | None:

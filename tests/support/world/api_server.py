@@ -34,8 +34,6 @@ class ApiServer:
     def apply(self, key, spec, labels=None, annotations=None):
         """Create the object or replace its spec. Labels and annotations stay unless given."""
         namespace, name = key
-        if namespace and namespace not in self.namespaces:
-            self.label_namespace(namespace, {})
         body = copy_of(self._table(key).get(key)) or {
             "apiVersion": API_VERSION,
             "kind": KIND if namespace else CLASS_KIND,
@@ -49,6 +47,8 @@ class ApiServer:
             if value is not None:
                 metadata[field] = dict(value)
         self.store(key, body | {"spec": spec})
+        if namespace and namespace not in self.namespaces:
+            self.label_namespace(namespace, {})
 
     def label_namespace(self, name, labels):
         self.version += 1
@@ -140,7 +140,8 @@ class ApiServer:
         if method == "PATCH":
             body = patched(self.others[path], body, content_type)
         if method != "GET":
-            self.others[path] = body
+            self.version += 1
+            self.others[path] = _merged(body, {"metadata": {"resourceVersion": str(self.version)}})
         return self.others[path]
 
 

@@ -97,8 +97,11 @@ class _Site(NamedTuple):
 async def forecast(found: Manifests, settings: Settings, home: Account, quota: int) -> Forecast:
     sites = await _sites(found, settings, home)
     placements = [each for site in sites for each in site.placements]
-    directory = _directory(placements, {k: v for site in sites for k, v in site.owned.items()})
-    groups = [each for site in sites for each in await _forecast_site(site, directory, quota)]
+    directory = _directory(sites)
+    tagged = {group.id: group for site in sites for each in site.owned.values() for group in each}
+    groups = [
+        each for site in sites for each in await _forecast_site(site, directory, tagged, quota)
+    ]
     members = [*directory.tagged.values(), *directory.written.values()]
     return Forecast(
         [*found.findings, *(finding for each in placements for finding in each.findings)],
@@ -123,7 +126,9 @@ async def _sites(found: Manifests, settings: Settings, home: Account) -> list[_S
     return sites
 
 
-async def _forecast_site(site: _Site, directory: _Directory, quota: int) -> list[GroupForecast]:
+async def _forecast_site(
+    site: _Site, directory: _Directory, tagged: Mapping[str, LiveGroup], quota: int
+) -> list[GroupForecast]:
     account, placed = site.account, [each for each in site.placements if not each.refused]
     peers = {rule.peer for each in placed for rule in each.manifest.declared.rules}
     literal = {peer for peer in peers if isinstance(peer, Peer) and peer != SELF}
@@ -136,7 +141,7 @@ async def _forecast_site(site: _Site, directory: _Directory, quota: int) -> list
         quota=quota,
         placed=placed,
         directory=directory,
-        tagged={group.id: group for groups in site.owned.values() for group in groups},
+        tagged=tagged,
         rules=rules,
         unseen=await account.missing_groups(_values(literal & peers, PeerKind.GROUP)),
         list_sizes=await account.read.prefix_list_sizes(_values(literal, PeerKind.PREFIX_LIST)),
@@ -144,21 +149,22 @@ async def _forecast_site(site: _Site, directory: _Directory, quota: int) -> list
     return [await forecaster.of(each) for each in placed]
 
 
-def _directory(
-    placements: Iterable[Placement], owned: Mapping[Key, Sequence[LiveGroup]]
-) -> _Directory:
+def _directory(sites: Sequence[_Site]) -> _Directory:
     written = {
         each.manifest.key: Member(
             each.manifest.key,
             each.manifest.labels,
             each.id_as_peer,
             each.group.account if each.group else None,
+            site.account.region,
         )
-        for each in placements
+        for site in sites
+        for each in site.placements
     }
     tagged = {
-        key: Member(key, {}, None if others else group.id, group.account)
-        for key, (group, *others) in owned.items()
+        key: Member(key, {}, None if others else group.id, group.account, site.account.region)
+        for site in sites
+        for key, (group, *others) in site.owned.items()
         if key not in written
     }
     return _Directory(written, tagged)
@@ -213,13 +219,14 @@ class _Forecaster:
 
     async def _desired(self, placement: Placement, live: Sequence[LiveRule]) -> Desired:
         key, rules = placement.manifest.key, placement.manifest.declared.rules
-        group, directory = placement.group, self.directory
+        group, directory, region = placement.group, self.directory, self.account.region
         if any(isinstance(each.peer, GroupName) for each in rules):
             directory = replace(directory, ids_by_name=await self._ids_by_name(placement.vpc_id))
         if group is None:
-            subject = Subject(key, SELF.value, placement.name, self.account_id)
+            subject = Subject(key, SELF.value, placement.name, self.account_id, region)
             return resolve(rules, subject, directory)
-        desired = resolve(rules, Subject(key, group.id, group.name, group.account), directory)
+        subject = Subject(key, group.id, group.name, group.account, region)
+        desired = resolve(rules, subject, directory)
         earlier = selected_earlier(rules, desired, live)
         files_only = replace(directory, tagged={})
         return keeping_unrestored(desired, earlier, self.tagged, group, files_only)

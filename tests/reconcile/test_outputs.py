@@ -1,0 +1,85 @@
+"""The ConfigMap and the pod policy, when the group or the API server does not oblige."""
+
+import pytest
+
+from sg_operator.kube.client import KubeError
+from tests.support.world import NAMESPACE, console
+
+EKS = "/apis/vpcresources.k8s.aws/v1beta1"
+CONFIG_MAP = f"/api/v1/namespaces/{NAMESPACE}/configmaps/web-sg"
+POLICY = f"{EKS}/namespaces/{NAMESPACE}/securitygrouppolicies/web"
+BOTH = {"export": {"configMapName": "web-sg"}, "podSelector": {"matchLabels": {"app": "web"}}}
+
+
+@pytest.fixture
+def world(make_world):
+    world = make_world(classes=True, consistency_window=2)
+    world.api.others["/api/v1"] = {"resources": [{"name": "configmaps"}]}
+    world.api.others[EKS] = {"resources": [{"name": "securitygrouppolicies"}]}
+    world.apply_class("default", {"allowAdoption": True})
+    return world
+
+
+def published(world):
+    """The IDs in the ConfigMap and in the policy."""
+    config_map, policy = (world.api.others.get(path) for path in (CONFIG_MAP, POLICY))
+    return (
+        config_map and config_map["data"]["id"],
+        policy and policy["spec"]["securityGroups"]["groupIds"][0],
+    )
+
+
+def test_at_rest_neither_is_written(world):
+    world.apply("web", BOTH)
+    world.settle()
+    assert published(world) == (world.group_id("web"),) * 2
+    writes = len(world.api.writes)
+    world.restart()
+    world.run(100)
+    assert world.api.writes[writes:] == []
+
+
+@pytest.mark.parametrize("status", [400, 403, 422, 500])
+def test_a_refused_config_map_is_reported_and_the_policy_still_follows(world, monkeypatch, status):
+    world.apply("web", BOTH)
+    world.settle()
+    old, handle = world.group_id("web"), world.api.handle
+
+    def refusing(method, path, *rest):
+        if (method, path) == ("PUT", CONFIG_MAP):
+            raise KubeError("a webhook denied the request", status)
+        return handle(method, path, *rest)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(world.api, "handle", refusing)
+        world.ec2.remove_group(old)
+        world.settle()
+        new = console.group(world, "web").id
+        assert published(world) == (old, new)
+        assert "a webhook denied the request" in world.message("web")
+    world.converge()
+    assert published(world) == (new, new)
+
+
+def test_both_go_when_the_class_stops_allowing_observation(world):
+    theirs = world.ec2.seed_group("theirs")
+    world.apply("web", BOTH | {"adopt": {"groupID": theirs.id}, "mode": "Observe"})
+    world.settle()
+    assert published(world) == (theirs.id, theirs.id)
+    world.apply_class("default")
+    world.wait_for("web", "PolicyViolation")
+    assert published(world) == (None, None)
+
+
+def test_a_missing_groups_id_stays_until_the_fields_go(world):
+    world.apply("web", BOTH)
+    world.settle()
+    group_id = world.group_id("web")
+    world.apply_class("default", {"namespaceSelector": {"matchLabels": {"team": "other"}}})
+    world.ec2.remove_group(group_id)
+    world.settle()
+    assert (world.group_id("web"), published(world)) == (None, (group_id, group_id))
+
+    world.apply("web")
+    world.settle()
+    assert published(world) == (None, None)
