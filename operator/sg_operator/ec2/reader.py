@@ -11,6 +11,7 @@ from sg_operator.model.live import Interface, LiveGroup, LiveRule, Owner
 from sg_operator.model.names import CLUSTER_TAG, NAMESPACE_TAG, OWNER_TAGS
 
 PAGE_SIZE = 1000
+_GROUPS_PER_PAGE = 500  # each carries all its rules, and parsing a page is the peak of memory
 MAX_FILTER_VALUES = 200
 
 T = TypeVar("T")
@@ -26,7 +27,9 @@ class Reader:
     async def groups(self, filters: Filters) -> list[LiveGroup]:
         return [
             shapes.read_group(shape, self._partition, self._region)
-            async for shape in self._items("DescribeSecurityGroups", "SecurityGroups", filters)
+            async for shape in self._items(
+                "DescribeSecurityGroups", "SecurityGroups", filters, MaxResults=_GROUPS_PER_PAGE
+            )
         ]
 
     async def groups_by_id(self, group_ids: Iterable[str]) -> dict[str, LiveGroup]:
