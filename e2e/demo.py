@@ -98,7 +98,8 @@ def heal_a_denied_revoke(cluster, ec2):
 def show_metrics(operator):
     step("Some of /metrics")
     for line in operator.get("/metrics").splitlines():
-        if line.startswith("sg_operator_") and "_total" in line and not line.endswith(" 0.0"):
+        is_count = line.startswith("sg_operator_") and "_total" in line and "_seconds" not in line
+        if is_count and not line.endswith(" 0.0"):
             show(line)
 
 
