@@ -41,10 +41,9 @@ class Sweeper:
 
     def _places(self) -> set[Ec2]:
         context = self._context
-        policies = (each.policy for each in context.store.classes)
         return {
             *([] if context.settings.classes else [context.cloud.ec2()]),
-            *(context.cloud.ec2(each.region, each.role) for each in policies),
+            *(context.cloud.of_class(each.policy) for each in context.store.classes),
             *(place(context, each).ec2 for each in context.store),
         }
 
@@ -53,10 +52,7 @@ class Sweeper:
             with self._health.working_on(f"the sweep of {ec2}"):
                 await self._sweep(ec2)
             for group_class in self._context.store.classes:
-                if (
-                    self._context.cloud.ec2(group_class.policy.region, group_class.policy.role)
-                    is ec2
-                ):
+                if self._context.cloud.of_class(group_class.policy) is ec2:
                     self._enqueue(group_class.key)
             await asyncio.sleep(self._interval)
 

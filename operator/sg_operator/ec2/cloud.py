@@ -14,7 +14,7 @@ from sg_operator.ec2.reader import Reader
 from sg_operator.ec2.roles import assuming
 from sg_operator.ec2.shapes import Shape
 from sg_operator.ec2.writer import Writer
-from sg_operator.model.group_class import Role
+from sg_operator.model.group_class import ClassPolicy, Role
 
 
 class AwsSetupError(Exception):
@@ -91,3 +91,6 @@ class Cloud:
             pacers = self._pacers.setdefault((region, role.account if role else None), {})
             self._places[region, role] = Ec2(session, region, name, self._policy, pacers)
         return self._places[region, role]
+
+    def of_class(self, policy: ClassPolicy) -> Ec2:
+        return self.ec2(policy.region, policy.role)

@@ -59,7 +59,7 @@ async def _check(context: Context, group_class: GroupClass) -> tuple[str | None,
             f"It goes once no SecurityGroup in {some_of(sorted(group_class.held_for))} uses it."
         )
         problems.append(Problem(Reason.DELETION_BLOCKED, message))
-    ec2 = context.cloud.ec2(policy.region, policy.role)
+    ec2 = context.cloud.of_class(policy)
     try:
         account = await ec2.account()
     except AwsError as error:

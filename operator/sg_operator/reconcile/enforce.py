@@ -92,13 +92,13 @@ def _checked_spec(attempt: Attempt) -> Declared:
 
 
 async def converge(attempt: Attempt, declared: Declared, group: LiveGroup) -> None:
-    context, memory = attempt.context, attempt.memory
+    memory = attempt.memory
     try:
         if memory.swept or not _recurring(attempt):
             memory.swept = False
             if _recurring(attempt):
-                context.journals.of(group.id).forget_additions()
-            peers = Peers(context, attempt.ec2, attempt.resource, declared, group, attempt.permit)
+                attempt.context.journals.of(group.id).forget_additions()
+            peers = Peers.of(attempt, declared, group)
             await RuleSync(attempt, group, peers, declared.keep).converge()
             await converge_tags(attempt, declared, group)
     finally:

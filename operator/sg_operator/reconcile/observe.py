@@ -44,8 +44,7 @@ async def observe_absence(attempt: Attempt, declared: Declared) -> None:
 async def _desired(
     attempt: Attempt, declared: Declared, group: LiveGroup, live: Sequence[LiveRule]
 ) -> Desired:
-    peers = Peers(attempt.context, attempt.ec2, attempt.resource, declared, group, attempt.permit)
-    desired = await peers.look_up(live)
+    desired = await Peers.of(attempt, declared, group).look_up(live)
     doubtful = new_literal_peers(declared, desired, live, group.account)
     found = await asyncio.gather(*map(attempt.ec2.find.group, doubtful))
     return without_peers(desired, doubtful - {each.id for each in found if each})

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 
 from sg_operator.ec2.cloud import Ec2
-from sg_operator.ec2.lookups import Lookups
 from sg_operator.model.declared import Declared
 from sg_operator.model.desired import (
     Desired,
@@ -19,6 +18,7 @@ from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.permit import Permit
 from sg_operator.model.references import GroupName
 from sg_operator.model.resource import Resource
+from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.placement import ec2_for
 
@@ -42,10 +42,14 @@ class Peers:
         self._ids_by_name = context.memory(resource).ids_by_name
         self._names_are_fresh = False
 
+    @classmethod
+    def of(cls, attempt: Attempt, declared: Declared, group: LiveGroup) -> "Peers":
+        return cls(attempt.context, attempt.ec2, attempt.resource, declared, group, attempt.permit)
+
     async def look_up(self, live: Sequence[LiveRule]) -> Desired:
         """The desired rules, asking EC2 for whatever only it knows."""
         if not self._names_are_fresh:
-            await self._look_up_names(self._ec2.find)
+            await self._look_up_names()
         earlier = selected_earlier(self._declared.rules, self._resolve(), live)
         groups = await asyncio.gather(*(self._read_peer(each) for each, _ in earlier))
         return self.from_memory(live, {each.id: each for each in groups if each})
@@ -114,14 +118,14 @@ class Peers:
             leaving=resource.deleting and empty,
         )
 
-    async def _look_up_names(self, find: Lookups) -> None:
+    async def _look_up_names(self) -> None:
         peers = (each.peer for each in self._declared.rules)
         names = {peer.name.lower(): peer.name for peer in peers if isinstance(peer, GroupName)}
         names = {
             name: written for name, written in names.items() if name != self._group.name.lower()
         }
         groups = await asyncio.gather(
-            *(find.group_named(n, self._group.vpc_id) for n in names.values())
+            *(self._ec2.find.group_named(n, self._group.vpc_id) for n in names.values())
         )
         for name, found in zip(names, groups, strict=True):
             if found and not self._context.journals.of(found.id).absent:

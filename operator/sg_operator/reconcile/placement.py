@@ -55,9 +55,10 @@ def place(context: Context, resource: Resource) -> Placement:
 
     # Only a member keeps a class that refuses it. To join one would be for good.
     is_member = status.is_bound and status.class_name == name
-    ban = (permit.in_vpc(status.vpc_id) if status.owned and status.vpc_id else permit).ban
-    if policy is None or (ban and not is_member):
-        return Placement(context.cloud.ec2(region), status, Permit(ban=ban))
+    if not is_member and status.owned and status.vpc_id:
+        permit = permit.in_vpc(status.vpc_id)
+    if policy is None or (permit.ban and not is_member):
+        return Placement(context.cloud.ec2(region), status, Permit(ban=permit.ban))
     if _is_elsewhere(policy, account, region):
         ban = (
             f"the class {name} is for another account or region than this group's ({account},"
@@ -71,7 +72,7 @@ def place(context: Context, resource: Resource) -> Placement:
 async def ec2_for(context: Context, account: str, region: str) -> Ec2 | None:
     """A client for that place, if any class leads there."""
     for policy in (each.policy for each in context.store.classes):
-        ec2 = context.cloud.ec2(policy.region, policy.role)
+        ec2 = context.cloud.of_class(policy)
         if ec2.region != region:
             continue
         if account == (policy.role.account if policy.role else await ec2.account()):

@@ -72,7 +72,7 @@ class _Checkup:
             click.echo(f"\nClass {name}")
             if policy.invalid:
                 self._fail("spec", policy.invalid)
-            ec2 = cloud.ec2(policy.region, policy.role)
+            ec2 = cloud.of_class(policy)
             default = self._vpc_id if ec2 is cloud.ec2() else None
             await self._check_aws(ec2, Permit(policy).default_vpc_id or default)
 
