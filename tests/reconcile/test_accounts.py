@@ -117,3 +117,13 @@ def test_a_deletion_drops_a_referrers_rule_with_the_referrers_credentials(world)
     world.delete("ledger")
     world.run_until(lambda: world.get("ledger") is None)
     assert console.group_ids(world) == [web]
+
+
+def test_two_classes_with_one_role_and_different_external_ids_both_work(make_world):
+    world = make_world(classes=True)
+    for name in ("a", "b"):
+        world.apply_class(name, role(PAYMENTS, externalID=f"team-{name}"))
+        world.apply(name, {"className": name})
+    world.converge()
+    world.run(100)
+    assert [world.reason(name) for name in ("a", "b")] == ["Synced", "Synced"]

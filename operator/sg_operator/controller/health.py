@@ -14,17 +14,18 @@ class Health:
         self._stuck_seconds = _STUCK_SECONDS / rate_share  # a small share makes calls queue
         self.ready = False
         self._clock = clock
-        self._began: dict[str, float] = {}
+        self._began: dict[object, tuple[str, float]] = {}
         self._watch_events = 0
         self._watch_behind_since: float | None = None
 
     @contextmanager
     def working_on(self, job: str) -> Iterator[None]:
-        self._began[job] = self._clock()
+        ticket = object()  # two jobs can have one name
+        self._began[ticket] = job, self._clock()
         try:
             yield
         finally:
-            del self._began[job]
+            del self._began[ticket]
 
     @property
     def watch_events(self) -> int:
@@ -42,7 +43,7 @@ class Health:
     def faults(self) -> list[str]:
         now = self._clock()
         faults = [
-            f"{job} is stuck" for job, t in self._began.items() if now > t + self._stuck_seconds
+            f"{job} is stuck" for job, t in self._began.values() if now > t + self._stuck_seconds
         ]
         behind = self._watch_behind_since
         if behind is not None and now > behind + _WATCH_GRACE_SECONDS:
