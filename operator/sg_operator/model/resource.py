@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any
 
 from sg_operator.model.declared import Declared, InvalidSpecError
@@ -32,6 +33,8 @@ class Resource:
     class_name: str | None  # as written, and known even if the rest is invalid
     status: Status
     size: int  # bytes of spec and annotations, which share etcd's limit with status
+    # After an etcd restore, one generation can stand for two specs.
+    spec_digest: bytes
 
     @classmethod
     def parse(cls, body: Mapping[str, Any], earlier: "Resource | None" = None) -> "Resource":
@@ -39,10 +42,9 @@ class Resource:
         metadata, spec = body["metadata"], body.get("spec") or {}
         annotations = metadata.get("annotations", {})
         declared, invalid = None, ""
-        if earlier and (earlier.uid, earlier.generation) == (
-            metadata["uid"],
-            metadata["generation"],
-        ):
+        spec_text = _compact(spec)
+        spec_digest = sha256(spec_text.encode()).digest()
+        if earlier and earlier.spec_digest == spec_digest:
             declared, invalid = earlier.declared, earlier.invalid
         else:
             try:
@@ -63,7 +65,8 @@ class Resource:
             handling=Handling.of(spec, annotations),
             class_name=spec.get("className"),
             status=Status.model_validate(body.get("status") or {}),
-            size=len(json.dumps([spec, annotations], separators=(",", ":"))),
+            size=len(spec_text) + len(_compact(annotations)) + len("[,]"),
+            spec_digest=spec_digest,
         )
 
     @property
@@ -88,8 +91,12 @@ class Resource:
     def asks_more_than(self, earlier: "Resource") -> bool:
         """False for the echo of the operator's own writes, which must not cut a backoff short."""
         return (
-            (self.uid, self.generation, self.deleting)
-            != (earlier.uid, earlier.generation, earlier.deleting)
+            (self.uid, self.generation, self.spec_digest, self.deleting)
+            != (earlier.uid, earlier.generation, earlier.spec_digest, earlier.deleting)
             or self.annotations != earlier.annotations
             or (earlier.has_finalizer and not self.has_finalizer)
         )
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
