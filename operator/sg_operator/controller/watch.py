@@ -11,7 +11,8 @@ import kopf
 from sg_operator.controller.health import Health
 from sg_operator.kube.cache import Cache
 from sg_operator.kube.classes import Classes
-from sg_operator.kube.client import KubeClient, KubeError, load_configuration
+from sg_operator.kube.client import KubeClient, KubeError
+from sg_operator.kube.login import login
 from sg_operator.kube.objects import Objects
 from sg_operator.kube.store import Store
 from sg_operator.kube.vpcs import Vpcs
@@ -87,7 +88,7 @@ async def _watch(kinds: Mapping[Kind, Seen], namespaces: Sequence[str]) -> None:
     async def hand_over(event: kopf.RawEvent, param: Any = None, **_: Any) -> None:
         loop.call_soon_threadsafe(param, event)
 
-    kopf.on.login(registry=registry)(_login)
+    kopf.on.login(registry=registry)(login)
     for kind, seen in kinds.items():
         kopf.on.event(*kind, registry=registry, param=seen)(hand_over)
 
@@ -111,23 +112,6 @@ async def _watch(kinds: Mapping[Kind, Seen], namespaces: Sequence[str]) -> None:
     finally:
         stop.set()
     await asyncio.sleep(_RESTART_SECONDS)
-
-
-async def _login(**_: Any) -> kopf.ConnectionInfo:
-    """Use the cluster and identity that the operator's own requests use."""
-    configuration = await load_configuration()
-    header = await configuration.get_api_key_with_prefix("BearerToken") or ""
-    scheme, _space, token = header.rpartition(" ")
-    return kopf.ConnectionInfo(
-        server=configuration.host,
-        ca_path=configuration.ssl_ca_cert,
-        insecure=not configuration.verify_ssl,
-        scheme=scheme or None,
-        token=token or None,
-        certificate_path=configuration.cert_file,
-        private_key_path=configuration.key_file,
-        trust_env=True,
-    )
 
 
 class _EndlessBackoffs:
