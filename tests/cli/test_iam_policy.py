@@ -2,13 +2,13 @@
 
 import ast
 import json
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import boto3
 import pytest
 
 import sg_operator
+from tests.support.iam import Verdict, judge, tag_keys
 
 CLUSTER, NAMESPACE, NAME = (f"sg-operator.dev/{each}" for each in ("cluster", "namespace", "name"))
 OWNER = {CLUSTER: "prod", NAMESPACE: "shop", NAME: "web"}
@@ -44,25 +44,9 @@ def actions_in_the_code():
 
 
 def allows(statements, action, kind, *, has=None, sets=None, during=None):
-    context = {"ec2:CreateAction": during, "aws:TagKeys": list(sets or ())}
-    context |= {f"aws:ResourceTag/{key}": value for key, value in (has or {}).items()}
-    context |= {f"aws:RequestTag/{key}": value for key, value in (sets or {}).items()}
-    tests = {
-        "StringEquals": lambda actual, wanted: actual in wanted,
-        "ForAllValues:StringEquals": lambda actual, wanted: set(actual) <= set(wanted),
-        "Null": lambda actual, wanted: [str(actual is None).lower()] == wanted,
-    }
+    keys = tag_keys(has=has, sets=sets) | {"ec2:CreateAction": during}
     arn = f"arn:aws:ec2:eu-west-1:111122223333:{kind}/x"
-    return any(
-        f"ec2:{action}" in each["Action"]
-        and any(fnmatchcase(arn, pattern) for pattern in each["Resource"])
-        and all(
-            tests[operator](context.get(key), wanted if isinstance(wanted, list) else [wanted])
-            for operator, terms in each.get("Condition", {}).items()
-            for key, wanted in terms.items()
-        )
-        for each in statements
-    )
+    return judge(statements, f"ec2:{action}", arn, keys) is Verdict.ALLOWED
 
 
 def test_the_policy_has_exactly_the_actions_that_the_code_can_call(policy):

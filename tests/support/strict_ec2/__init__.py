@@ -35,6 +35,15 @@ Setting up, without validation. What is seeded has always been there; the rest h
     ec2.set_tags(group_id, tags);  ec2.remove_group(group_id)
     ec2.attach(*group_ids, managed=False, description="") -> interface ID;  ec2.detach(id)
     ec2.peer(vpc_id, other_vpc_id) allows references between two VPCs, of any accounts
+    ec2.share_vpc(vpc_id, participant) lets that account have groups in the VPC, which the VPC's
+        owner can read and not change
+
+IAM allows everything until a policy is enforced, on real calls and dry runs alike:
+
+    ec2.enforce(document, principal=None, kind="identity-based policy")
+        `principal` is an access key or an account; None is everyone but TESTER_KEY. The document
+        replaces that principal's of the same `kind`, such as "service control policy" or
+        "permissions boundary". Each kind must allow a call, so give those an Allow of "*" too.
 
     ec2.observers.append(callback): callback(request) runs after each write through the API that
     succeeded or changed something. What it raises comes out of the WSGI call.

@@ -8,6 +8,7 @@ import time
 from http import HTTPStatus
 
 from tests.support.strict_ec2 import wire
+from tests.support.strict_ec2.access import Policy, check_access
 from tests.support.strict_ec2.actions import ACTIONS
 from tests.support.strict_ec2.context import Context
 from tests.support.strict_ec2.quirks import Quirks
@@ -47,6 +48,7 @@ class StrictEC2:
         self.writes_lag = writes_lag
         self.quirks = quirks or Quirks()
         self.accounts = dict(accounts or {})
+        self.policies = {}
         self.observers = []
         self.regions = {}
         self.peerings = set()
@@ -72,17 +74,18 @@ class StrictEC2:
         read, write = wire.codec(service, action)
         account = self.accounts.get(key, key if re.fullmatch(r"\d{12}", key) else ACCOUNT)
         request = wire.Request(action, read(form), key, account, region)
-        if request.params.get("DryRun"):
-            message = "Request would have succeeded, but DryRun flag is set."
-            raise wire.EC2Error("DryRunOperation", message, 412)
         with self._lock:
             return write(self._perform(request))
 
     def _perform(self, request):
         region = self.region(request.account, request.region)
-        changes = region.groups.changes
+        context, changes = Context(self, region, request), region.groups.changes
+        check_access(context)
+        if request.params.get("DryRun"):
+            message = "Request would have succeeded, but DryRun flag is set."
+            raise wire.EC2Error("DryRunOperation", message, 412)
         try:
-            result = ACTIONS[request.action](Context(self, region, request), request.params)
+            result = ACTIONS[request.action](context, request.params)
         except wire.EC2Error:
             if region.groups.changes != changes:
                 self._notify(request)
@@ -94,6 +97,10 @@ class StrictEC2:
     def _notify(self, request):
         for observer in self.observers:
             observer(request)
+
+    def enforce(self, document, principal=None, *, kind="identity-based policy"):
+        with self._lock:
+            self.policies[principal, kind] = Policy(document["Statement"], kind)
 
     def region(self, account=ACCOUNT, region=REGION):
         with self._lock:
@@ -170,6 +177,11 @@ class StrictEC2:
     def detach(self, interface_id, **where):
         with self._lock:
             self.region(**where).interfaces.remove(interface_id)
+
+    def share_vpc(self, vpc_id, participant, **where):
+        with self._lock:
+            home = self.region(**where)
+            self.region(participant, home.name).shared_vpcs[vpc_id] = home.vpcs[vpc_id]
 
     def peer(self, vpc_id, other_vpc_id):
         self.peerings.add(frozenset((vpc_id, other_vpc_id)))

@@ -22,6 +22,31 @@ class Context:
     def visible_groups(self):
         return self.region.groups.as_of(self.age)
 
+    @cached_property
+    def homes(self):
+        """Where each group of a participant in one of this account's VPCs is kept, by its ID."""
+        return {
+            group.id: home
+            for home in self.neighbours()
+            if home.shared_vpcs
+            for group in home.groups.as_of(self.age).values()
+            if group.vpc_id in home.shared_vpcs and group.vpc_id in self.region.vpcs
+        }
+
+    @cached_property
+    def readable_groups(self):
+        """A VPC's owner reads its participants' groups too. They read only their own."""
+        theirs = {home: home.groups.as_of(self.age) for home in set(self.homes.values())}
+        shared = {each: theirs[home][each] for each, home in self.homes.items()}
+        return self.visible_groups | shared if shared else self.visible_groups
+
+    def home_of(self, group_id):
+        return self.homes.get(group_id, self.region)
+
+    @property
+    def vpcs(self):
+        return self.region.vpcs | self.region.shared_vpcs
+
     def group(self, group_id):
         """The group as it truly is, for a write. Lag can only hide it."""
         check_group_id(group_id)
@@ -35,12 +60,12 @@ class Context:
         return {rule.id: rule for rule in group.rules if rule.id in visible}
 
     def vpc(self, vpc_id):
-        if vpc_id not in self.region.vpcs:
+        if vpc_id not in self.vpcs:
             spelling = "Id" if self.quirks.unknown_vpc_code_varies else "ID"
             raise EC2Error(
                 f"InvalidVpc{spelling}.NotFound", f"The vpc ID '{vpc_id}' does not exist"
             )
-        return self.region.vpcs[vpc_id]
+        return self.vpcs[vpc_id]
 
     def neighbours(self):
         """Every account's state in this region."""

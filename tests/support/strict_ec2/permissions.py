@@ -31,6 +31,13 @@ def read_permissions(context, direction, permissions):
     ]
 
 
+def checked_description(entry):
+    description = entry.get("Description", "")
+    if not TEXT.fullmatch(description):
+        raise invalid(f"Invalid rule description. Valid descriptions are {TEXT_RULE}")
+    return description
+
+
 def read_update(context, old, body):
     peers = [(kind, body[key]) for kind, (*_, key) in _KEYS.items() if key in body]
     if len(peers) != 1:
@@ -69,9 +76,7 @@ def resolve_peer(context, group, rule):
 
 
 def _rule(context, direction, traffic, kind, peer, entry):
-    description = entry.get("Description", "")
-    if not TEXT.fullmatch(description):
-        raise invalid(f"Invalid rule description. Valid descriptions are {TEXT_RULE}")
+    description = checked_description(entry)
     if "IpProtocol" not in traffic:
         raise missing("ipProtocol")
     protocol = _protocol(context, traffic["IpProtocol"])
@@ -130,7 +135,7 @@ def _peer(kind, value):
 
 
 def rule_shape(context, group_id, rule):
-    region, kind = context.region, rule.peer_kind
+    region, kind = context.home_of(group_id), rule.peer_kind
     shape = {
         "SecurityGroupRuleId": rule.id,
         "GroupId": group_id,

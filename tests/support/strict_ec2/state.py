@@ -113,6 +113,7 @@ class Region:
         self.groups = Table(clock)
         self.interfaces = Table(clock)
         self.vpcs = {}
+        self.shared_vpcs = {}  # other accounts' VPCs, in which this one is a participant
         self.subnets = {}  # to the VPC's ID
         self.prefix_lists = {}
         self._serials = serials

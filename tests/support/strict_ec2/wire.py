@@ -66,11 +66,9 @@ def codec(service, action):
 
 
 def error_xml(error):
-    return (
-        f"<Response><Errors><Error><Code>{error.code}</Code>"
-        f"<Message>{escape(error.message)}</Message></Error></Errors>"
-        f"<RequestID>{_REQUEST_ID}</RequestID></Response>"
-    )
+    """EC2's parser reads Errors/Error and STS's reads Error, so the reply carries both."""
+    body = f"<Error><Code>{error.code}</Code><Message>{escape(error.message)}</Message></Error>"
+    return f"<Response><Errors>{body}</Errors>{body}<RequestID>{_REQUEST_ID}</RequestID></Response>"
 
 
 @cache

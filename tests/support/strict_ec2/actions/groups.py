@@ -61,12 +61,12 @@ def delete(context, params):
         for other in home.groups.now.values()
         if other is not group and group.id in other.peers()
     ]
-    if any(other.vpc_id == group.vpc_id for _, other in referrers) or any(
+    if any(home is region and other.vpc_id == group.vpc_id for home, other in referrers) or any(
         group.id in interface.group_ids for interface in region.interfaces.now.values()
     ):
         raise EC2Error("DependencyViolation", f"resource {group.id} has a dependent object")
     region.groups.remove(group.id)
-    for home, other in referrers:  # in other VPCs, where the rule stays behind
+    for home, other in referrers:  # in other VPCs or accounts, where the rule stays behind
         home.set_rules(
             other.id,
             (r._replace(peer_account=None) if r.peer == group.id else r for r in other.rules),
@@ -75,7 +75,7 @@ def delete(context, params):
 
 
 def describe(context, params):
-    groups = context.visible_groups
+    groups = context.readable_groups
     if wanted := params.get("GroupIds"):
         for group_id in wanted:
             check_group_id(group_id)
@@ -83,18 +83,20 @@ def describe(context, params):
         unknown = [each for each in wanted if each not in groups]
         if unknown and not (groups and context.quirks.mixed_ids_succeed):
             raise no_group(unknown[0])
-    found, token = filters.select(context, params, groups, _FIELDS, ids="GroupIds")
+    fields = _FIELDS | {"owner-id": lambda group: [context.home_of(group.id).account]}
+    found, token = filters.select(context, params, groups, fields, ids="GroupIds")
     return {"SecurityGroups": [_shape(context, group) for group in found], "NextToken": token}
 
 
 def _shape(context, group):
+    home = context.home_of(group.id)
     return {
         "GroupId": group.id,
         "GroupName": group.name,
         "Description": group.description,
         "VpcId": group.vpc_id,
-        "OwnerId": context.region.account,
-        "SecurityGroupArn": arn(context.region, "security-group", group.id),
+        "OwnerId": home.account,
+        "SecurityGroupArn": arn(home, "security-group", group.id),
         "Tags": tag_shapes(group.tags) or None,
         "IpPermissions": permission_shapes(context, group.rules, "ingress"),
         "IpPermissionsEgress": permission_shapes(context, group.rules, "egress"),

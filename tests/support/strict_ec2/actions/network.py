@@ -35,7 +35,7 @@ def delete_vpc(context, params):
 
 
 def describe_vpcs(context, params):
-    vpcs = {each: context.vpc(each) for each in params.get("VpcIds", context.region.vpcs)}
+    vpcs = {each: context.vpc(each) for each in params.get("VpcIds", context.vpcs)}
     found, token = filters.select(context, params, vpcs, _VPC_FIELDS, ids="VpcIds")
     return {"Vpcs": [_vpc_shape(vpc) for vpc in found], "NextToken": token}
 

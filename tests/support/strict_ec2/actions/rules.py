@@ -96,8 +96,32 @@ def modify(context, params):
     return {"Return": True}
 
 
+def update_descriptions(direction, context, params):
+    group = context.group(params.get("GroupId"))
+    by_id, sent = params.get("SecurityGroupRuleDescriptions"), params.get("IpPermissions")
+    if by_id and sent:
+        message = "Only one of ipPermissions or securityGroupRuleDescriptions can be specified"
+        raise EC2Error("InvalidParameterCombination", message)
+    if not by_id and not sent:
+        raise missing("ipPermissions or securityGroupRuleDescriptions")
+    visible = {k: rule for k, rule in context.rules(group).items() if rule.direction == direction}
+    ids = {rule.identity: rule.id for rule in visible.values()}
+    with _editing(context, group, context.quirks.partial_modify) as rules:
+        for entry in by_id or ():
+            if (rule_id := entry.get("SecurityGroupRuleId")) not in visible:
+                raise no_rule(rule_id)
+            text = permissions.checked_description(entry)
+            rules[rule_id] = rules[rule_id]._replace(description=text)
+        for rule in permissions.read_permissions(context, direction, sent or ()):
+            if not (rule_id := ids.get(rule.identity)):
+                message = "The specified rule does not exist in this security group."
+                raise EC2Error("InvalidPermission.NotFound", message)
+            rules[rule_id] = rules[rule_id]._replace(description=rule.description)
+    return {"Return": True}
+
+
 def describe(context, params):
-    groups, wanted = context.visible_groups, set(params.get("SecurityGroupRuleIds", ()))
+    groups, wanted = context.readable_groups, set(params.get("SecurityGroupRuleIds", ()))
     if wanted and (unknown := wanted - {r.id for group in groups.values() for r in group.rules}):
         raise no_rule(min(unknown))
     filters.check_limits(params)
@@ -171,5 +195,7 @@ ACTIONS = {
     "RevokeSecurityGroupIngress": partial(revoke, "ingress"),
     "RevokeSecurityGroupEgress": partial(revoke, "egress"),
     "ModifySecurityGroupRules": modify,
+    "UpdateSecurityGroupRuleDescriptionsIngress": partial(update_descriptions, "ingress"),
+    "UpdateSecurityGroupRuleDescriptionsEgress": partial(update_descriptions, "egress"),
     "DescribeSecurityGroupRules": describe,
 }
