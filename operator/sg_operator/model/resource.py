@@ -9,12 +9,13 @@ from typing import Any
 from sg_operator.model.declared import Declared, InvalidSpecError
 from sg_operator.model.handling import Handling
 from sg_operator.model.key import Key
+from sg_operator.model.last_applied import LAST_APPLIED, as_written
+from sg_operator.model.mistakes import group_warnings
 from sg_operator.model.names import FINALIZER
 from sg_operator.model.normalise import normalise
 from sg_operator.model.problem import Reason
 from sg_operator.model.status import Status
-
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+from sg_operator.model.warnings import SpecWarning
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,12 +36,14 @@ class Resource:
     size: int  # bytes of spec and annotations, which share etcd's limit with status
     # After an etcd restore, one generation can stand for two specs.
     spec_digest: bytes
+    warnings: tuple[SpecWarning, ...]
+    metadata_digest: bytes  # of the labels and annotations, on which the warnings also depend
 
     @classmethod
     def parse(cls, body: Mapping[str, Any], earlier: "Resource | None" = None) -> "Resource":
         """`earlier` is a previous version of the object, which saves normalising a spec again."""
         metadata, spec = body["metadata"], body.get("spec") or {}
-        annotations = metadata.get("annotations", {})
+        labels, annotations = metadata.get("labels", {}), metadata.get("annotations", {})
         declared, invalid = None, ""
         spec_text = _compact(spec)
         spec_digest = sha256(spec_text.encode()).digest()
@@ -51,13 +54,21 @@ class Resource:
                 declared = normalise(spec)
             except InvalidSpecError as error:
                 invalid = str(error)
+        annotations_text = _compact(annotations)
+        metadata_digest = sha256((_compact(labels) + annotations_text).encode()).digest()
+        digests = spec_digest, metadata_digest
+        if earlier and (earlier.spec_digest, earlier.metadata_digest) == digests:
+            warnings = earlier.warnings
+        else:
+            written = as_written(spec, annotations) if declared else spec
+            warnings = group_warnings(written, declared, annotations, labels)
         return cls(
             key=Key.of(body),
             uid=metadata["uid"],
             generation=metadata["generation"],
             version=metadata["resourceVersion"],
-            labels=metadata.get("labels", {}),
-            annotations={key: text for key, text in annotations.items() if key != _LAST_APPLIED},
+            labels=labels,
+            annotations={key: text for key, text in annotations.items() if key != LAST_APPLIED},
             finalizers=tuple(metadata.get("finalizers", ())),
             deleting="deletionTimestamp" in metadata,
             declared=declared,
@@ -65,8 +76,10 @@ class Resource:
             handling=Handling.of(spec, annotations),
             class_name=spec.get("className"),
             status=Status.model_validate(body.get("status") or {}),
-            size=len(spec_text) + len(_compact(annotations)) + len("[,]"),
+            size=len(spec_text) + len(annotations_text) + len("[,]"),
             spec_digest=spec_digest,
+            warnings=warnings,
+            metadata_digest=metadata_digest,
         )
 
     @property

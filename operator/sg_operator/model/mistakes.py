@@ -1,0 +1,78 @@
+"""The warnings that an object earns by itself. The operator, `validate` and `plan` all ask here."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from sg_operator.model.declared import Declared
+from sg_operator.model.empty_values import empty_class_values, empty_values
+from sg_operator.model.handling import Handling
+from sg_operator.model.idle_rules import idle_rules
+from sg_operator.model.names import KIND, PAUSED_ANNOTATION, PREFIX
+from sg_operator.model.references import Selector
+from sg_operator.model.warnings import Code, SpecWarning
+
+# Any change of annotations starts a reconcile. The second is the one that the docs suggest for it.
+_KNOWN = (PAUSED_ANNOTATION, f"{PREFIX}reconcile-requested-at")
+
+
+def group_warnings(
+    spec: Mapping[str, Any],
+    declared: Declared | None,
+    annotations: Mapping[str, str],
+    labels: Mapping[str, str],
+) -> tuple[SpecWarning, ...]:
+    """`declared` is what `spec` means, or None if it is invalid."""
+    overrides = Handling.of(spec, annotations).warnings
+    return (
+        *_ignored("annotations", annotations.keys() - _KNOWN),
+        *_ignored("labels", labels.keys() & {PAUSED_ANNOTATION}),
+        *(SpecWarning(Code.ANNOTATION_OVERRIDDEN, "metadata.annotations", m) for m in overrides),
+        *(_in_spec(spec, declared) if declared else ()),
+    )
+
+
+def class_warnings(
+    spec: Mapping[str, Any], annotations: Mapping[str, str]
+) -> tuple[SpecWarning, ...]:
+    """`spec` must be valid, its nulls aside."""
+    found = [*_ignored("annotations", annotations), *empty_class_values(spec)]
+    selector = spec.get("namespaceSelector")
+    if selector is not None and not any(selector.values()):
+        message = (
+            "it has no terms, so every namespace may use the class: add matchLabels, or remove"
+            " namespaceSelector if that is meant"
+        )
+        found.append(SpecWarning(Code.SELECTS_EVERYTHING, "spec.namespaceSelector", message))
+    return tuple(found)
+
+
+def _in_spec(spec: Mapping[str, Any], declared: Declared) -> Iterator[SpecWarning]:
+    yield from empty_values(spec)
+    yield from idle_rules(declared.rules)
+    for each in declared.warnings:
+        path, _, message = each.partition(": ")
+        yield SpecWarning(Code.HOST_BITS_CLEARED, path, message)
+    for rule in declared.rules:
+        if isinstance(rule.peer, Selector) and not rule.peer.requirements:
+            message = (
+                "it has no terms, so the rule is open to every SecurityGroup of the namespace:"
+                " add matchLabels, with a value for each label"
+            )
+            yield SpecWarning(Code.SELECTS_EVERYTHING, f"{rule.path}.groupSelector", message)
+    if declared.adopt and spec.get("egressRules") is None:
+        message = (
+            "it is omitted, so enforcing removes the adopted group's outbound rules, and keepRules"
+            " does not spare EC2's default one: list the rules, or write egressRules: [] for none"
+        )
+        yield SpecWarning(Code.EGRESS_OMITTED, "spec.egressRules", message)
+
+
+def _ignored(field: str, keys: Iterable[str]) -> Iterator[SpecWarning]:
+    """Of keys that the operator does not read, those that seem to be meant for it."""
+    message = (
+        f"the operator ignores this: remove it, or write one of the annotations that a {KIND}"
+        f" can have, {' and '.join(_KNOWN)}"
+    )
+    for key in sorted(keys):
+        if "sg-operator" in key.partition("/")[0].lower():
+            yield SpecWarning(Code.ANNOTATION_IGNORED, f"metadata.{field}[{key}]", message)
