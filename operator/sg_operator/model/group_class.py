@@ -4,14 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from pydantic import TypeAdapter, ValidationError
+
 from sg_operator.model.class_spec import ClassSpec
 from sg_operator.model.declared import InvalidSpecError
+from sg_operator.model.formats import ExternalId, Region, RoleArn
 from sg_operator.model.guardrails import Guardrails
 from sg_operator.model.key import Key
 from sg_operator.model.names import IN_USE_PREFIX
 from sg_operator.model.parse import parse_written
 from sg_operator.model.references import Selector
 from sg_operator.model.status import ClassStatus
+from sg_operator.model.stored_status import read_class_status
 
 
 class Role(NamedTuple):
@@ -51,6 +55,26 @@ class ClassPolicy:
             Guardrails.of(rails.trusted_cidrs, rails.public_ports) if rails else None,
         )
 
+    @classmethod
+    def invalid_one(cls, name: str, raw_spec: object, why: str) -> "ClassPolicy":
+        """It keeps as much of the region and the role as is valid, so its groups stay in reach."""
+        assume_role = _part(raw_spec, "assumeRole")
+        arn = _valid(RoleArn, _part(assume_role, "roleARN"))
+        external_id = _valid(ExternalId, _part(assume_role, "externalID"))
+        region = _valid(Region, _part(raw_spec, "region"))
+        return cls(name, region, Role(arn, external_id) if arn else None, invalid=why)
+
+
+def _part(written: object, key: str) -> object:
+    return written.get(key) if isinstance(written, Mapping) else None
+
+
+def _valid(form: Any, written: object) -> str | None:
+    try:
+        return str(TypeAdapter(form).validate_python(written))
+    except ValidationError:
+        return None
+
 
 @dataclass(frozen=True, slots=True)
 class GroupClass:
@@ -65,14 +89,11 @@ class GroupClass:
 
     @classmethod
     def parse(cls, body: Mapping[str, Any], earlier: object = None) -> "GroupClass":
-        metadata, spec = body["metadata"], body.get("spec") or {}
+        metadata, spec = body["metadata"], {} if body.get("spec") is None else body["spec"]
         try:
             policy = ClassPolicy.parse(metadata["name"], spec)
         except InvalidSpecError as error:
-            # The API server has checked these two, and its groups must stay reachable.
-            written = spec.get("assumeRole")
-            role = Role(written["roleARN"], written.get("externalID")) if written else None
-            policy = ClassPolicy(metadata["name"], spec.get("region"), role, invalid=str(error))
+            policy = ClassPolicy.invalid_one(metadata["name"], spec, str(error))
         return cls(
             key=Key.of(body),
             uid=metadata["uid"],
@@ -81,7 +102,7 @@ class GroupClass:
             finalizers=tuple(metadata.get("finalizers", ())),
             deleting="deletionTimestamp" in metadata,
             policy=policy,
-            status=ClassStatus.model_validate(body.get("status") or {}),
+            status=read_class_status(body.get("status")),
         )
 
     @property
