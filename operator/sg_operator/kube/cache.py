@@ -26,6 +26,8 @@ class Cache(Generic[T]):
         self._parse = parse
         self._resources: dict[Key, T] = {}
         self._names: dict[str, set[str]] = {}  # by namespace
+        # Namespaces that could not be listed, so that an object's absence there means nothing.
+        self.unlisted: set[str] = set()
         self._changes = 0
         self._listeners: list[Listener[T]] = []
 
