@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from sg_operator.model.declared import Declared
 from sg_operator.model.desired import Desired
-from sg_operator.model.holds import holders
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
 from sg_operator.model.plan import Plan, plan_rules
 from sg_operator.model.problem import Problem, Reason, some_of
 from sg_operator.model.rule import DEFAULT_EGRESS, SELF
+from sg_operator.model.rule_index import RuleIndex
 from sg_operator.model.settings import Settings
 from sg_operator.model.tags import NAME, TagPlan, plan_tags, wanted_tags
 
@@ -49,13 +49,15 @@ def preview_existing(
 ) -> Preview:
     adopting = group.owner != owner
     plan = plan_rules(desired.rules, live, declared.keep)
-    unresolved = [each.rule for each in desired.unresolved]
+    unresolved = RuleIndex(each.rule for each in desired.unresolved)
     held = [
         each
         for each in plan.remove
-        if (each.managed or adopting or adoption_pending) and holders(each.rule, unresolved)
+        if (each.managed or adopting or adoption_pending) and any(unresolved.overlapping(each.rule))
     ]
-    plan = replace(plan, remove=tuple(each for each in plan.remove if each not in held))
+    plan = replace(
+        plan, remove=tuple(sorted({*plan.remove} - {*held}, key=lambda e: (e.rule, e.id)))
+    )
     wanted = wanted_tags(declared, settings)
     tags = plan_tags(wanted, group.tags, managed_tag_keys, group.name)
     return Preview(

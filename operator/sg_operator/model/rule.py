@@ -1,6 +1,7 @@
 """The one-peer rule, to which both the spec and EC2's answers are flattened."""
 
 from enum import StrEnum
+from functools import lru_cache
 from ipaddress import ip_network
 from typing import NamedTuple
 
@@ -15,6 +16,13 @@ def canonical_protocol(spelling: str | int) -> str:
     """The name of a protocol that EC2 knows by name, else its number."""
     text = str(spelling).lower()
     return _PROTOCOL_NAMES.get(text, text)
+
+
+@lru_cache(maxsize=16384)
+def address_span(cidr: str) -> tuple[int, int]:
+    """A network's first and last address, as numbers."""
+    network = ip_network(cidr)
+    return int(network.network_address), int(network.broadcast_address)
 
 
 class Direction(StrEnum):
@@ -43,13 +51,14 @@ class Peer(NamedTuple):
         """Groups and prefix lists hide their addresses, so only two CIDRs can be told apart."""
         if not (self.is_cidr and other.is_cidr):
             return True
-        return self.kind is other.kind and ip_network(self.value).overlaps(ip_network(other.value))
+        (first, last), (start, end) = address_span(self.value), address_span(other.value)
+        return self.kind is other.kind and first <= end and start <= last
 
     def covers(self, other: "Peer") -> bool:
         if not (self.is_cidr and self.kind is other.kind):
             return self == other
-        wide, narrow = ip_network(self.value), ip_network(other.value)
-        return wide.prefixlen <= narrow.prefixlen and wide.overlaps(narrow)
+        (first, last), (start, end) = address_span(self.value), address_span(other.value)
+        return first <= start and end <= last
 
 
 # Stands for the group's own ID, which is not known until the group exists.

@@ -1,9 +1,9 @@
 """Bring a group's rules to the desired ones, never cutting traffic that is still wanted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from sg_operator.model.desired import Desired, DesiredRule
-from sg_operator.model.holds import can_become, holders
+from sg_operator.model.holds import can_become
 from sg_operator.model.keep import KeepRule
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.observed import with_rules
@@ -11,6 +11,7 @@ from sg_operator.model.permit import violation
 from sg_operator.model.plan import Plan, plan_rules
 from sg_operator.model.problem import Problem, ProblemError, Reason, lagging, some_of
 from sg_operator.model.rule import Rule
+from sg_operator.model.rule_index import RuleIndex
 from sg_operator.reconcile.additions import Additions
 from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.edits import Edits
@@ -43,6 +44,7 @@ class RuleSync:
         self._peers = peers
         self._keep = keep
         self._desired = Desired(())
+        self._wanted = self._outstanding = self._unconfirmed = RuleIndex(())
         self._journal = attempt.context.journals.of(group.id)
         self._additions = Additions(attempt, self._journal)
         self._edits = Edits(attempt, attempt.ec2, self._journal)
@@ -70,6 +72,7 @@ class RuleSync:
         self._live = await read_rules(attempt, self._group.id, expect_some)
         desired = await self._peers.look_up(self._live)
         self._desired = desired
+        self._wanted = RuleIndex(each.rule for each in desired.rules)
         plan = plan_rules(desired.rules, self._live, self._keep)
         self._declared_ids = attempt.status.declared_rule_ids
         size = attempt.resource.size
@@ -94,13 +97,15 @@ class RuleSync:
             return
         await self._edits.describe(plan.describe)
 
-        removals = [each for each in plan.remove if not self._misread(each, plan)]
+        missing = {each.rule for each in plan.add}
+        removals = [each for each in plan.remove if not self._misread(each, missing)]
         await self._confirm_what_takes_over(removals, plan)
-        free = [each for each in removals if not self._holders(each, plan)]
-        if await self._edits.remove(free):
+        self._index_what_holds(plan)
+        held = {each for each in removals if any(self._holders(each))}
+        if await self._edits.remove([each for each in removals if each not in held]):
             self._additions.room_was_made()
         elif self._additions.over_quota:
-            await self._rewrite_held([each for each in removals if each not in free], plan)
+            await self._rewrite_held({each.rule: each for each in sorted(held)}, plan)
 
     async def _confirm_what_takes_over(self, removals: Sequence[LiveRule], plan: Plan) -> None:
         """Ask for each rule that a removal relies on, if the read that showed it may be stale.
@@ -109,17 +114,17 @@ class RuleSync:
         """
         if not self._blind:
             return
+        self._index_what_holds(plan)
         missing = {each.rule for each in plan.add}
+        shown = {each.rule: each for each in self._desired.rules if each.rule not in missing}
         for removal in filter(self._is_protected, removals):
-            if holders(removal.rule, self._outstanding(plan)):
+            if any(self._outstanding.overlapping(removal.rule)):
                 continue  # it stays anyway
-            for each in self._desired.rules:
-                if self._is_covered(removal):
-                    break
-                if each.rule.may_overlap(removal.rule) and not (
-                    each.rule in missing or each.rule in self._journal.confirmed
-                ):
-                    await self._confirm(each)
+            for rule in self._unconfirmed.overlapping(removal.rule):
+                if rule in shown and rule not in self._journal.confirmed:
+                    if self._is_covered(removal):
+                        break
+                    await self._confirm(shown[rule])
 
     async def _confirm(self, desired: DesiredRule) -> None:
         if desired.rule in self._desired.barred:
@@ -128,14 +133,14 @@ class RuleSync:
         if desired.rule in self._additions.made:
             self._journal.superseded(each for each in self._live if each.rule == desired.rule)
 
-    async def _rewrite_held(self, held: list[LiveRule], plan: Plan) -> None:
+    async def _rewrite_held(self, held: dict[Rule, LiveRule], plan: Plan) -> None:
         """With no room for old and new together, turn the one into the other."""
+        index = RuleIndex(held)
         for addition in [each for each in plan.add if each in self._additions.over_quota]:
-            for removal in held:
-                waiting = self._holders(removal, plan)
-                if addition.rule in waiting and can_become(removal.rule, addition.rule, waiting):
-                    if await self._rewrite(removal, addition):
-                        held.remove(removal)
+            for rule in filter(held.__contains__, index.overlapping(addition.rule)):
+                if can_become(rule, addition.rule, self._holders(held[rule])):
+                    if await self._rewrite(held[rule], addition):
+                        del held[rule]
                         self._rewritten.add(addition.rule)
                         del self._additions.over_quota[addition]
                     break
@@ -158,47 +163,53 @@ class RuleSync:
         return live.managed or adopting or live.id in self._declared_ids
 
     def _is_covered(self, removal: LiveRule) -> bool:
-        confirmed = self._journal.confirmed
-        return any(e.rule in confirmed and e.rule.covers(removal.rule) for e in self._desired.rules)
+        return any(each in self._journal.confirmed for each in self._wanted.covering(removal.rule))
 
-    def _holders(self, removal: LiveRule, plan: Plan) -> list[Rule]:
-        if not self._is_protected(removal):
-            return []
-        journal = self._journal
-        outstanding = self._outstanding(plan)
-        if self._blind and not self._is_covered(removal):
-            outstanding += [e.rule for e in self._desired.rules if e.rule not in journal.confirmed]
-        return holders(removal.rule, dict.fromkeys(outstanding))
-
-    def _outstanding(self, plan: Plan) -> list[Rule]:
+    def _index_what_holds(self, plan: Plan) -> None:
         missing = [each.rule for each in plan.add if not self._has_landed(each.rule)]
-        return missing + [each.rule for each in self._desired.unresolved]
+        self._outstanding = RuleIndex(missing + [each.rule for each in self._desired.unresolved])
+        confirmed = self._journal.confirmed
+        self._unconfirmed = RuleIndex(
+            e.rule for e in self._desired.rules if e.rule not in confirmed
+        )
+
+    def _holders(self, removal: LiveRule) -> Iterator[Rule]:
+        if not self._is_protected(removal):
+            return
+        holders = self._outstanding.overlapping(removal.rule)
+        yield from (each for each in holders if not self._has_landed(each))
+        if self._blind and not self._is_covered(removal):
+            holders = self._unconfirmed.overlapping(removal.rule)
+            yield from (each for each in holders if each not in self._journal.confirmed)
 
     def _has_landed(self, rule: Rule) -> bool:
         made = rule in self._additions.made or rule in self._rewritten
         return made and not self._journal.awaits(rule)
 
-    def _misread(self, live: LiveRule, plan: Plan) -> list[Rule]:
+    def _misread(self, live: LiveRule, missing: set[Rule]) -> list[Rule]:
         """The missing rules of which `live` may be EC2's own spelling."""
-        asked = self._journal.misread_as(live.id)
-        return [each.rule for each in plan.add if each.rule in asked] if asked else []
+        return sorted(self._journal.misread_as(live.id) & missing)
 
     async def _report(self, plan: Plan) -> None:
         problems = self._attempt.problems
         problems += self._desired.problems
-        missing = {each: e for each, e in self._additions.over_quota.items() if each in plan.add}
+        missing = {each.rule for each in plan.add}
+        no_room = {
+            each: e for each, e in self._additions.over_quota.items() if each.rule in missing
+        }
         problems += await quota_problems(
-            self._attempt.ec2.read, missing, self._desired.rules, self._live
+            self._attempt.ec2.read, no_room, self._desired.rules, self._live
         )
         held = []
+        self._index_what_holds(plan)
         for each in plan.remove:
-            if asked := self._misread(each, plan):
+            if asked := self._misread(each, missing):
                 message = (
                     f"EC2 was asked for {some_of(asked)}, but reports {each.rule}."
                     " Write the rule as EC2 reports it."
                 )
                 problems.append(Problem(Reason.NOT_CONVERGING, message))
-            elif self._holders(each, plan):
+            elif any(self._holders(each)):
                 held.append(each.rule)
         for rule in held:
             if objection := self._attempt.permit.objection(rule):

@@ -2,12 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from ipaddress import ip_network
 from typing import NamedTuple
 
 from sg_operator.model.live import LiveRule
 from sg_operator.model.preview import Preview
-from sg_operator.model.rule import PORT_PROTOCOLS, Direction, PeerKind, Rule, Traffic
+from sg_operator.model.rule import (
+    PORT_PROTOCOLS,
+    Direction,
+    Peer,
+    PeerKind,
+    Rule,
+    Traffic,
+    address_span,
+)
+from sg_operator.model.rule_index import RuleIndex
 
 # Listed here, because what `ipaddress` calls private differs between versions of Python.
 _NOT_PUBLIC = {
@@ -34,9 +42,9 @@ def exposures(preview: Preview, live: Sequence[LiveRule]) -> list[Exposure]:
     added = _public(each.rule for each in preview.rules.add)
     if not added:
         return []
-    before = _public(each.rule for each in live)
+    before = RuleIndex(_public(each.rule for each in live))
     staying = [each.rule for each in (*preview.rules.keep, *preview.held)]
-    after = _public([*staying, *(each.rule for each in preview.desired.rules)])
+    after = RuleIndex(_public([*staying, *(each.rule for each in preview.desired.rules)]))
 
     @cache
     def open_to_everyone(traffic: Traffic, family: PeerKind) -> bool:
@@ -59,9 +67,9 @@ def _public(rules: Iterable[Rule]) -> list[Rule]:
     ]
 
 
-def _admit(rules: Iterable[Rule], traffic: Traffic, family: PeerKind, network: str) -> bool:
+def _admit(rules: RuleIndex, traffic: Traffic, family: PeerKind, network: str) -> bool:
     """Whether the rules together allow all of this traffic from each public address there."""
-    near = [each for each in rules if each.peer.kind is family and each.traffic.overlaps(traffic)]
+    near = list(rules.overlapping(Rule(traffic, Peer(family, network))))
     return all(
         _within(
             network,
@@ -82,15 +90,9 @@ def _samples(traffic: Traffic, near: Iterable[Rule]) -> Iterator[Traffic]:
 
 
 def _within(network: str, others: Iterable[str]) -> bool:
-    start, end = _span(network)
-    for first, after_last in sorted(map(_span, others)):
+    start, end = address_span(network)
+    for first, last in sorted(map(address_span, others)):
         if first > start:
             break
-        start = max(start, after_last)
-    return start >= end
-
-
-@cache
-def _span(network: str) -> tuple[int, int]:
-    parsed = ip_network(network)
-    return int(parsed.network_address), int(parsed.broadcast_address) + 1
+        start = max(start, last + 1)
+    return start > end

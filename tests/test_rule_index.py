@@ -1,0 +1,32 @@
+"""The index gives what comparing with every rule gives, in far fewer comparisons."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sg_operator.model.rule import Direction, Peer, PeerKind, Rule, Traffic
+from sg_operator.model.rule_index import RuleIndex
+
+PEERS = {
+    PeerKind.IPV4: ["0.0.0.0/0", "0.0.0.1/32", "10.0.0.0/8", "10.0.0.0/24", "10.0.1.0/24"],
+    PeerKind.IPV6: ["::/0", "::1/128", "2001:db8::/32", "2001:db8:1::/48"],
+    PeerKind.GROUP: ["sg-1", "sg-2"],
+    PeerKind.PREFIX_LIST: ["pl-1"],
+}
+ports = st.lists(st.sampled_from([0, 1, 79, 80, 81, 84, 65535]), min_size=2, max_size=2).map(sorted)
+services = st.one_of(
+    st.builds(lambda name, span: (name, *span), st.sampled_from(["tcp", "udp"]), ports),
+    st.sampled_from([("-1",), ("50",), ("icmp",), ("icmp", 8), ("icmp", 8, 0)]),
+)
+rules = st.builds(
+    lambda direction, service, peer: Rule(Traffic(direction, *service), peer),
+    st.sampled_from(Direction),
+    services,
+    st.sampled_from([Peer(kind, each) for kind, values in PEERS.items() for each in values]),
+)
+
+
+@given(st.sets(rules, max_size=30), rules)
+def test_it_finds_exactly_the_rules_that_overlap_or_cover(known, rule):
+    index = RuleIndex(known)
+    assert set(index.overlapping(rule)) == {each for each in known if each.may_overlap(rule)}
+    assert set(index.covering(rule)) == {each for each in known if each.covers(rule)}
