@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -22,9 +24,41 @@ SPEC = dict(fields(PARTS["spec"], "spec"))
 STATUS = dict(fields(PARTS["status"], "status"))
 
 
+def generate(*arguments):
+    command = [sys.executable, "-m", "sg_operator.model.crd", *arguments]
+    return subprocess.check_output(command, text=True)
+
+
+def files_in(folder):
+    return {path.name: path.read_text() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize("folder", ["crds", "helm/definitions"])
+def test_the_committed_crds_are_the_generated_ones(folder):
+    generated = {f"{name}.yaml": render(build()) for name, build in CRDS.items()}
+    assert files_in(ROOT / folder) == generated, "run: make crds"
+
+
+def test_the_generator_writes_every_crd_to_each_folder(tmp_path):
+    generate("--into", tmp_path / "one", tmp_path / "other")
+    assert files_in(tmp_path / "one") == files_in(tmp_path / "other") == files_in(ROOT / "crds")
+
+
+def test_the_generator_prints_the_crd_that_is_named():
+    assert generate("securitygroupclasses") == (ROOT / "crds/securitygroupclasses.yaml").read_text()
+
+
+def test_the_chart_holds_no_symlink():
+    assert [path for path in (ROOT / "helm").rglob("*") if path.is_symlink()] == []
+
+
 @pytest.mark.parametrize("name", CRDS)
-def test_the_committed_crd_is_the_generated_one(name):
-    assert (ROOT / f"crds/{name}.yaml").read_text() == render(CRDS[name]()), "run: make crds"
+def test_helm_argo_cd_and_flux_are_each_told_to_keep_the_crd(name):
+    assert CRDS[name]()["metadata"]["annotations"] == {
+        "helm.sh/resource-policy": "keep",
+        "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+        "kustomize.toolkit.fluxcd.io/prune": "disabled",
+    }
 
 
 def test_every_field_has_a_description():

@@ -1,6 +1,7 @@
 """The programs that the stack runs, installed from conda-forge on first use.
 
 `python -m e2e.stack.tools` installs the Kubernetes ones and prints their folder.
+E2E_KUBERNETES_VERSION chooses their version, as in `make test E2E_KUBERNETES_VERSION=1.30`.
 """
 
 import fcntl
@@ -11,7 +12,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-KUBERNETES = ("etcd", "kubernetes-server=1.34", "kubernetes-client=1.34", "kubernetes-helm")
+KUBERNETES_VERSION = os.environ.get("E2E_KUBERNETES_VERSION") or "1.34"
+KUBERNETES = (
+    "etcd",
+    f"kubernetes-server={KUBERNETES_VERSION}",
+    f"kubernetes-client={KUBERNETES_VERSION}",
+    "kubernetes-helm",
+)
 
 
 def cache_folder():
