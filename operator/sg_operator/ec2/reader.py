@@ -1,7 +1,7 @@
 """Every read of EC2. IDs go in filters: there, a missing one is left out and fails nothing."""
 
 import re
-from collections.abc import AsyncIterator, Collection, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Mapping
 from itertools import islice
 from typing import TypeVar
 
@@ -19,7 +19,14 @@ Filters = Mapping[str, Iterable[str]]
 
 
 class Reader:
-    def __init__(self, call: Caller, partition: str, region: str) -> None:
+    def __init__(
+        self,
+        call: Caller,
+        partition: str,
+        region: str,
+        account: Callable[[], Awaitable[str]] | None = None,
+    ) -> None:
+        self._account = account
         self._call = call
         self._partition = partition
         self._region = region
