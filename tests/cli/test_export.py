@@ -135,3 +135,74 @@ def test_a_failed_read_prints_no_manifest(ec2, server, cli):
     result = cli("export", "--vpc-id", ec2.default_vpc_id())
     assert (result.exit_code, result.stdout) == (1, "")
     assert "ec2:DescribeSecurityGroupRules" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "manager"),
+    [
+        ("x", ["aws:eks:cluster-name"], "EKS"),
+        ("x", ["aws:cloudformation:stack-name"], "CloudFormation"),
+        (
+            "x",
+            ["aws:cloudformation:stack-name", "elasticbeanstalk:environment-id"],
+            "Elastic Beanstalk",
+        ),
+        ("x", ["elbv2.k8s.aws/cluster"], "the AWS Load Balancer Controller"),
+        ("x", ["ingress.k8s.aws/stack"], "the AWS Load Balancer Controller"),
+        ("k8s-elb-a1b2", [], "Kubernetes' AWS cloud provider"),
+    ],
+)
+def test_a_group_that_something_else_manages_is_left_to_it(ec2, cli, name, keys, manager):
+    group = ec2.seed_group(name, tags=dict.fromkeys([*keys, "team"], "a"), rules=[port(80)])
+    (left,) = manifests(result := cli("export", "--group-id", group.id))
+    assert f"({group.id}): {manager} manages this group" in result.stderr
+    assert result.stdout.startswith(f"---\n# {manager} manages this group")
+    assert left["spec"]["keepRules"] == [{"description": "*"}]
+    assert not left["spec"].keys() & {"ingressRules", "tags"}
+    assert planned(cli, result) == {"keep": 1}
+
+    (taken,) = manifests(result := cli("export", "--group-id", group.id, "--take-over"))
+    assert "let go of the group before Enforce" in result.stderr
+    assert {"key": "team", "value": "a"} in taken["spec"]["tags"]
+    assert planned(cli, result) == {}
+
+
+def test_a_controllers_rules_are_kept_and_their_lookalikes_declared(ec2, cli):
+    classic, binding = ec2.seed_group("k8s-elb-a1b2").id, "elbv2.k8s.aws/targetGroupBinding=shared"
+    theirs = [
+        port(1, "sg-0dead", description=binding),
+        port(2, description="kubernetes.io/rule/nlb/mtu"),
+        port(3, classic),
+    ]
+    ours = [
+        port(4, classic, description="by hand"),
+        port(5, description=binding, tags={MANAGED_TAG: "true"}),
+        Rule("egress", "tcp", 6, 6, classic),
+    ]
+    nodes = ec2.seed_group("nodes", tags={"kubernetes.io/cluster/a": "owned"}, rules=theirs + ours)
+    (manifest,) = manifests(result := cli("export", "--group-id", nodes.id))
+    spec = manifest["spec"]
+    assert [each["fromPort"] for each in spec["ingressRules"] + spec["egressRules"]] == [4, 5, 6]
+    assert sorted(spec["keepRules"], key=str) == [
+        {"description": "elbv2.k8s.aws/targetGroupBinding=*"},
+        {"description": "kubernetes.io/rule/nlb/*"},
+        {"groupID": classic, "direction": "ingress"},
+    ]
+    *warnings, _ = result.stderr.splitlines()
+    assert ["manages 1 of its rules" in each for each in warnings] == [True] * 3
+    assert result.stdout.count("manages 1 of its rules") == 3
+    assert planned(cli, result) == {"keep": 3}
+
+
+@pytest.mark.parametrize("line_break", ["\n", "\x85", "\u2028", "\u2029"])
+def test_a_tag_cannot_leave_the_comment_that_quotes_it(ec2, cli, line_break):
+    value = line_break.join(["a", "extra: field", "---", "kind: Other"])
+    group = ec2.seed_group("web", tags={"elbv2.k8s.aws/cluster": value})
+    (manifest,) = manifests(result := cli("export", "--group-id", group.id))
+    assert list(manifest) == ["apiVersion", "kind", "metadata", "spec"]
+    assert "kind: Other" in result.stdout.splitlines()[1]
+
+
+def test_having_no_egress_is_said_outright(ec2, cli):
+    (manifest,) = manifests(cli("export", "--group-id", ec2.seed_group("closed").id))
+    assert manifest["spec"]["egressRules"] == []

@@ -73,8 +73,10 @@ def test_200_groups_are_taken_over_without_a_rule_write(world, ec2, cli):
     vpcs = seed(ec2)
     before, tags = rules_of(ec2), {each.id: each.tags for each in ec2.groups().values()}
 
-    exported = cli("export", "--vpc-id", vpcs[0], "--vpc-id", vpcs[1])
-    assert exported.stderr == "Exported 200 groups.\n"
+    exported = cli("export", "--vpc-id", vpcs[0], "--vpc-id", vpcs[1], "--take-over")
+    *warnings, summary = exported.stderr.splitlines()
+    assert summary == "Exported 200 groups."
+    assert all("CloudFormation manages this group" in each for each in warnings)
     plan = cli("plan", "--cluster-name", CLUSTER, "-o", "json", "-f", "-", stdin=exported.stdout)
     assert (plan.exit_code, plan.stderr) == (0, "")
     planned = json.loads(plan.stdout)["groups"]
@@ -100,3 +102,38 @@ def test_200_groups_are_taken_over_without_a_rule_write(world, ec2, cli):
         assert world.status(name)["owned"]
         assert group.tags["sg-operator.dev/name"] == name
         assert group.tags.items() >= tags[group.id].items()
+
+
+def test_other_controllers_go_on_changing_their_rules_under_enforce(world, ec2, cli):
+    def opening(port, peer="0.0.0.0/0", description=""):
+        return Rule("ingress", "tcp", port, port, peer, description)
+
+    default_egress = Rule("egress", "-1", -1, -1, "0.0.0.0/0")
+    classic = ec2.seed_group("k8s-elb-a1b2", rules=[opening(80), default_egress]).id
+    front = ec2.seed_group(
+        "k8s-shop", tags={"elbv2.k8s.aws/cluster": "prod"}, rules=[opening(80)]
+    ).id
+
+    def controllers_rules(port):
+        return [
+            opening(port, front, "elbv2.k8s.aws/targetGroupBinding=shared"),
+            opening(port, description=f"kubernetes.io/rule/nlb/client=a{port}"),
+            opening(port, classic),
+        ]
+
+    nodes = ec2.seed_group("nodes", rules=[opening(22, "10.0.0.0/8")]).id
+    first = ec2.add_rules(nodes, controllers_rules(30000))
+    before = rules_of(ec2)
+    for each in yaml.safe_load_all(cli("export", "--vpc-id", ec2.default_vpc_id()).stdout):
+        world.apply(each["metadata"]["name"], each["spec"] | {"mode": "Enforce"})
+    world.converge()
+    assert rules_of(ec2) == before
+
+    ec2.remove_rules(nodes, [each.id for each in first])
+    ec2.add_rules(nodes, controllers_rules(30001))
+    for group_id in (classic, front):
+        ec2.add_rules(group_id, [opening(443)])
+    changed = rules_of(ec2)
+    ec2.add_rules(nodes, [opening(23)])  # nobody's, so it is still drift
+    world.settle()
+    assert rules_of(ec2) == changed

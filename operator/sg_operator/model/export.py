@@ -10,6 +10,7 @@ from sg_operator.model.keep import KeepRule
 from sg_operator.model.key import Key
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.names import ACK_PREFIX, API_VERSION, KIND, OWNER_TAGS
+from sg_operator.model.other_managers import group_manager, rule_manager
 from sg_operator.model.parse import parse_spec
 from sg_operator.model.rule import ALL_PROTOCOLS, ANY, Direction, PeerKind, Rule, Traffic
 from sg_operator.model.spec import MAX_ITEMS, MAX_PEERS, MAX_TAGS
@@ -49,15 +50,31 @@ def _stem(group: LiveGroup) -> str:
 
 
 class Export:
-    """One group's manifest. `keys` has every exported group; an empty namespace is omitted."""
+    """One group's manifest.
+
+    `keys` has every exported group; an empty namespace is omitted. `peers` has the groups that its
+    rules name. With `take_over`, a group that something else manages is declared like any other.
+    """
 
     def __init__(
-        self, group: LiveGroup, rules: Sequence[LiveRule], keys: Mapping[str, Key]
+        self,
+        group: LiveGroup,
+        rules: Sequence[LiveRule],
+        keys: Mapping[str, Key],
+        peers: Mapping[str, LiveGroup],
+        take_over: bool,
     ) -> None:
         self._group = group
         self._keys = keys
+        self._peers = peers
         self._key = keys[group.id]
+        self._keep: list[KeepRule] = []
+        self._left_to_manager = group_manager(group) is not None and not take_over
         self.warnings: list[str] = []
+        self.comments: list[str] = []  # the warnings that a reader of the manifest needs too
+        self.declared: list[LiveRule] = []
+        self._spare_group()
+        self._spare_rules(rules)
         self.manifest: Fields = {
             "apiVersion": API_VERSION,
             "kind": KIND,
@@ -71,10 +88,44 @@ class Export:
                     "description": self._text("description", group.description),
                     "vpcID": group.vpc_id,
                     "tags": self._tags(),
-                    **self._rules(rules),
                 }
-            ),
+            )
+            | self._rules(rules),
         }
+
+    def _spare_group(self) -> None:
+        if (manager := group_manager(self._group)) is None:
+            return
+        if self._left_to_manager:
+            self._keep.append(_EVERY_RULE)
+            advice = (
+                "keepRules leaves its rules to that manager, which can still delete the group or"
+                " its ownership tags: keep it in Observe, or export it with --take-over"
+            )
+        else:
+            advice = "make it let go of the group before Enforce, or each undoes the other's work"
+        self._comment(f"{manager.name} manages this group ({manager.mark}); {advice}")
+
+    def _spare_rules(self, rules: Sequence[LiveRule]) -> None:
+        managers = Counter(filter(None, (rule_manager(each, self._peers) for each in rules)))
+        for (name, keep), count in sorted(managers.items(), key=str):
+            self._keep.append(keep)
+            which = (
+                f"those from {keep.group_id}; each new classic load balancer needs its own entry"
+                if keep.group_id
+                else f'those described as "{keep.description}"'
+            )
+            self._comment(f"{name} manages {count} of its rules, so keepRules spares {which}")
+
+    def _is_another_managers(self, live: LiveRule) -> bool:
+        """Never one that keepRules cannot spare: undeclared, Enforce would remove it."""
+        if self._left_to_manager:
+            return _EVERY_RULE.spares(live)
+        return rule_manager(live, self._peers) is not None
+
+    def _comment(self, text: str) -> None:
+        self.warnings.append(text)
+        self.comments.append(text)
 
     def _adopt(self) -> Fields:
         adopt, owner = {"groupID": self._group.id}, self._group.owner
@@ -105,6 +156,8 @@ class Export:
             self.warnings.append(
                 f"EC2 has no room for the operator's tags: remove {excess} of the group's tags"
             )
+        if self._left_to_manager:
+            return []
         tags = [{"key": key, "value": live[key]} for key in sorted(live)]
         tags = [t for t in tags if not t["key"].startswith(ACK_PREFIX) and _is_valid({"tags": [t]})]
         if left_out := ", ".join(tag["key"] for tag in tags[MAX_TAGS:]):
@@ -112,17 +165,22 @@ class Export:
         return tags[:MAX_TAGS]
 
     def _rules(self, rules: Sequence[LiveRule]) -> Fields:
+        ours = {each.rule for each in rules if not self._is_another_managers(each)}
         # Of two spellings of one rule, the planner goes by the first.
-        distinct: dict[Rule, LiveRule] = {each.rule: each for each in reversed(rules)}
+        distinct: dict[Rule, LiveRule] = {e.rule: e for e in reversed(rules) if e.rule in ours}
         fields: Fields = {}
-        keep = []
         for direction in Direction:
             own = [each for each in distinct.values() if each.rule.traffic.direction is direction]
             fields[f"{direction}Rules"], left_out = self._permissions(own)
             if left_out:
-                keep.append({"description": "*", "direction": direction.value})
+                self._keep.append(KeepRule("*", direction=direction))
                 self._warn_of(left_out, direction)
-        return fields | {"keepRules": keep}
+        return (
+            _present({"ingressRules": fields["ingressRules"]})
+            # Even if empty: an adoption that omits the field looks like an oversight.
+            | {"egressRules": fields["egressRules"]}
+            | _present({"keepRules": [_keep_entry(each) for each in self._keep]})
+        )
 
     def _warn_of(self, left_out: Sequence[LiveRule], direction: Direction) -> None:
         self.warnings.append(
@@ -146,6 +204,7 @@ class Export:
             fits = peers < MAX_PEERS and items + opens_item <= MAX_ITEMS
             if fits and _is_valid({"ingressRules": [self._permission([each])]}):
                 grouped[traffic].append(each)
+                self.declared.append(each)
                 peers, items = peers + 1, items + opens_item
             else:
                 left_out.append(each)
@@ -179,6 +238,13 @@ class Export:
 
 def _chunks(rules: Sequence[LiveRule]) -> Iterator[Sequence[LiveRule]]:
     return (rules[start : start + MAX_ITEMS] for start in range(0, len(rules), MAX_ITEMS))
+
+
+def _keep_entry(keep: KeepRule) -> Fields:
+    direction = keep.direction.value if keep.direction else None
+    return _present(
+        {"description": keep.description, "groupID": keep.group_id, "direction": direction}
+    )
 
 
 def _present(fields: Fields) -> Fields:

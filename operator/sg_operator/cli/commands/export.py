@@ -13,7 +13,7 @@ from sg_operator.cli.remote.ack import ack_objects
 from sg_operator.cli.remote.cluster_classes import cluster_classes
 from sg_operator.cli.remote.live import read_live, warn
 from sg_operator.cli.remote.selection import Selection, selection_options
-from sg_operator.model.export import Export, Fields, object_names
+from sg_operator.model.export import Export, object_names
 from sg_operator.model.group_class import ClassPolicy
 from sg_operator.model.key import Key
 from sg_operator.model.live import LiveGroup
@@ -35,11 +35,19 @@ from sg_operator.model.rule import PeerKind
     metavar="NAME",
     help="The namespace to write in the manifests. With --from-ack, the only one to read.",
 )
-def export(from_ack: bool, namespace: str | None, class_name: str | None, **flags: Any) -> None:
+@click.option(
+    "--take-over",
+    is_flag=True,
+    help="Declare the rules and tags of groups that a service or controller manages.",
+)
+def export(
+    from_ack: bool, namespace: str | None, class_name: str | None, take_over: bool, **flags: Any
+) -> None:
     """Print manifests that adopt live groups and change no rule.
 
     Each has adopt.groupID, mode: Observe and deletionPolicy: Retain. Different flags narrow each
-    other. It only reads. Warnings go to standard error.
+    other. What another service or controller manages is left to it, with keepRules. It only reads.
+    Warnings go to standard error.
 
     \b
     Examples:
@@ -54,7 +62,7 @@ def export(from_ack: bool, namespace: str | None, class_name: str | None, **flag
         raise click.BadParameter(NAMESPACE_REMEDY, param_hint="--namespace")
     warnings: list[str] = []
 
-    async def job(account: Account) -> list[Fields]:
+    async def job(account: Account) -> list[Export]:
         policy = await _class_named(class_name, warnings) if class_name else None
         account = await account.under(policy)
         if from_ack:
@@ -62,17 +70,19 @@ def export(from_ack: bool, namespace: str | None, class_name: str | None, **flag
         else:
             groups = await _adoptable(account, await selection.groups(account), warnings)
             keys = {each: Key(namespace or "", name) for each, name in object_names(groups).items()}
-        return await _manifests(account, groups, keys, warnings)
+        return await _exports(account, groups, keys, take_over, warnings)
 
-    manifests = read_live(job)
-    for manifest in manifests if class_name else ():
+    exports = read_live(job)
+    for manifest in (each.manifest for each in exports if class_name):
         manifest["spec"] = {"className": class_name} | manifest["spec"]
     for each in warnings:
         warn(each)
-    if not manifests:
+    if not exports:
         raise click.ClickException("there is no group to export: check the flags and AWS_REGION")
-    click.echo(as_yaml(manifests).encode(), nl=False)
-    click.echo(f"Exported {counted(len(manifests), 'group')}.", err=True)
+    click.echo(
+        "".join(as_yaml(each.manifest, each.comments) for each in exports).encode(), nl=False
+    )
+    click.echo(f"Exported {counted(len(exports), 'group')}.", err=True)
 
 
 async def _class_named(name: str, warnings: list[str]) -> ClassPolicy:
@@ -118,9 +128,13 @@ async def _of_ack(
     return [live[each] for each in keys], keys
 
 
-async def _manifests(
-    account: Account, groups: Sequence[LiveGroup], keys: dict[str, Key], warnings: list[str]
-) -> list[Fields]:
+async def _exports(
+    account: Account,
+    groups: Sequence[LiveGroup],
+    keys: dict[str, Key],
+    take_over: bool,
+    warnings: list[str],
+) -> list[Export]:
     rules = await account.read.rules_by_group(keys)
     # Another account's groups cannot be seen, so only this one's can be known to be gone.
     visible_peers = {
@@ -129,16 +143,18 @@ async def _manifests(
         for each in rules[group.id]
         if each.rule.peer.kind is PeerKind.GROUP and each.user_id in (None, group.account)
     }
-    gone = await account.missing_groups(visible_peers - keys.keys())
-    manifests = []
+    peers = {each.id: each for each in groups}
+    peers |= await account.read.groups_by_id(sorted(visible_peers - peers.keys()))
+    gone = visible_peers - peers.keys()
+    exports = []
     for group in sorted(groups, key=lambda group: keys[group.id]):
-        exported = Export(group, rules[group.id], keys)
+        exported = Export(group, rules[group.id], keys, peers, take_over)
         stale = [
             f"{each.id} ({each.rule}) is stale, as its peer is gone: it is declared and stays,"
             " but could not be added again; remove it from the manifest"
-            for each in rules[group.id]
+            for each in exported.declared
             if each.rule.peer.value in gone
         ]
         warnings += [f"{keys[group.id].name} ({group.id}): {e}" for e in exported.warnings + stale]
-        manifests.append(exported.manifest)
-    return manifests
+        exports.append(exported)
+    return exports

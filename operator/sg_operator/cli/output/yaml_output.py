@@ -7,6 +7,8 @@ from typing import Any
 
 import yaml
 
+from sg_operator.cli.files.findings import printable
+
 # PyYAML quotes what it would misread itself. kubectl also reads y, n, 1e3, 0o7 and 089 as values.
 _NOT_PLAINLY_TEXT = re.compile(r"[yYnN]|[-+.0-9][^/]*")
 
@@ -30,12 +32,10 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 _Dumper.add_representer(dict, _Dumper.represent_fields)
 
 
-def as_yaml(manifests: Iterable[Mapping[str, Any]]) -> str:
-    return yaml.dump_all(
-        manifests,
-        Dumper=_Dumper,
-        explicit_start=True,
-        sort_keys=False,
-        allow_unicode=True,
-        width=sys.maxsize,
+def as_yaml(manifest: Mapping[str, Any], comments: Iterable[str]) -> str:
+    """One document. Line breaks in a comment are escaped, so no text can leave it."""
+    heading = "".join(f"# {printable(each)}\n" for each in comments)
+    body = yaml.dump(
+        manifest, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize
     )
+    return f"---\n{heading}{body}"
