@@ -83,3 +83,33 @@ def test_a_missing_groups_id_stays_until_the_fields_go(world):
     world.apply("web")
     world.settle()
     assert published(world) == (None, None)
+
+
+@pytest.mark.parametrize("with_status", [False, True])
+def test_outputs_restored_without_owner_references_are_owned_again(world, with_status):
+    """Reported in vmware-tanzu/velero#4707."""
+    world.apply("web", BOTH)
+    world.settle()
+    world.operator.stop()
+    body = world.get("web")
+    body["metadata"]["uid"] = "restored"
+    world.api.store((NAMESPACE, "web"), body if with_status else body | {"status": {}})
+    for path in (CONFIG_MAP, POLICY):
+        del world.api.others[path]["metadata"]["ownerReferences"]
+    world.restart()
+    world.settle()
+    assert world.reason("web") == "Synced"
+    for path in (CONFIG_MAP, POLICY):
+        owners = world.api.others[path]["metadata"]["ownerReferences"]
+        assert [each["uid"] for each in owners] == ["restored"]
+
+
+def test_the_restored_output_of_another_object_is_left_alone(world):
+    world.apply("web", BOTH)
+    world.settle()
+    world.operator.stop()
+    del world.api.others[CONFIG_MAP]["metadata"]["ownerReferences"]
+    world.apply("rival", {"export": BOTH["export"]})
+    world.restart()
+    world.wait_for("rival", "OwnershipConflict")
+    assert published(world)[0] == world.group_id("web")

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from sg_operator.kube.client import Body, KubeClient, KubeError
-from sg_operator.model.names import API_VERSION, KIND
+from sg_operator.model.names import API_VERSION, KIND, OUTPUT_ANNOTATION, OUTPUT_LABEL
 from sg_operator.model.resource import Resource
 
 
@@ -54,14 +54,14 @@ class Outputs:
                 raise KindMissingError
             blank = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}}
             await self._client.request("POST", path, _filled(blank, owner, kind, content))
-        elif not any(_names(each, owner) for each in _owners(found)):
+        elif not _belongs_to(found, owner):
             raise NotOursError
         elif (wanted := _filled(found, owner, kind, content)) != found:
             await self._client.request("PUT", f"{path}/{name}", wanted)
 
     async def remove(self, owner: Resource, kind: Kind, name: str) -> None:
         found = await self._get(owner, kind, name)
-        if found and any(_names(each, owner) for each in _owners(found)):
+        if found and _belongs_to(found, owner):
             options = {"preconditions": {"resourceVersion": found["metadata"]["resourceVersion"]}}
             await self._client.request("DELETE", f"{_collection(owner, kind)}/{name}", options)
 
@@ -82,6 +82,14 @@ def _owners(body: Body) -> list[Body]:
     return list(body["metadata"].get("ownerReferences", ()))
 
 
+def _belongs_to(body: Body, owner: Resource) -> bool:
+    """Velero restores without owner references, so our annotation counts as well."""
+    if any(_names(each, owner) for each in _owners(body)):
+        return True
+    marked = body["metadata"].get("annotations", {}).get(OUTPUT_ANNOTATION) == owner.key.name
+    return marked and not any(each.get("controller") for each in _owners(body))
+
+
 def _names(reference: Body, owner: Resource) -> bool:
     """By name and not by UID, which a restore from backup changes."""
     identity = reference["apiVersion"], reference["kind"], reference["name"]
@@ -97,7 +105,10 @@ def _filled(body: Body, owner: Resource, kind: Kind, content: Body) -> Body:
         "controller": True,
     }
     owners = [ours, *(each for each in _owners(body) if not _names(each, owner))]
-    return body | {
-        "metadata": body["metadata"] | {"ownerReferences": owners},
-        kind.content: content,
+    metadata = body["metadata"]
+    marks = {
+        "ownerReferences": owners,
+        "annotations": metadata.get("annotations", {}) | {OUTPUT_ANNOTATION: owner.key.name},
+        "labels": metadata.get("labels", {}) | {OUTPUT_LABEL: "true"},
     }
+    return body | {"metadata": metadata | marks, kind.content: content}

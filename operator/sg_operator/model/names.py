@@ -16,6 +16,9 @@ PREFIX = "sg-operator.dev/"
 FINALIZER = f"{PREFIX}finalizer"
 IN_USE_PREFIX = f"in-use.{PREFIX}"  # a class has one such finalizer for each namespace
 PAUSED_ANNOTATION = f"{PREFIX}paused"
+# On the ConfigMap or pod policy of a SecurityGroup. A name can be too long for a label's value.
+OUTPUT_LABEL = f"{PREFIX}output"
+OUTPUT_ANNOTATION = f"{PREFIX}output-of"
 
 CLUSTER_TAG = f"{PREFIX}cluster"
 NAMESPACE_TAG = f"{PREFIX}namespace"
