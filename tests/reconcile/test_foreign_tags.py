@@ -21,3 +21,12 @@ def test_a_tag_added_by_hand_stays_and_blocks_no_edit(world):
     assert "DeleteTags" in world.wait_for("web", "AccessDenied")
     assert ports(world, group_id) == [80]
     assert console.group(world, "web").tags["audit"] == "yes"
+
+
+def test_a_change_of_tags_alone_is_not_reported_as_one_of_rules(world):
+    world.apply("web")
+    world.settle()
+    earlier = len(world.events("web"))
+    world.apply("web", {"tags": [{"key": "team", "value": "shop"}]})
+    world.settle()
+    assert [each["reason"] for each in world.events("web")[earlier:]] == ["TagsChanged"]

@@ -109,3 +109,12 @@ def test_switching_to_retain_frees_a_blocked_deletion(world):
     world.apply("web", RETAINED)
     world.converge(within=1)
     assert ownership(world, group_id) == {}
+
+
+def test_a_retained_group_that_is_applied_again_is_said_to_have_no_owner(world):
+    world.apply("web", {"deletionPolicy": "Retain"})
+    world.converge()
+    world.delete("web")
+    world.converge()
+    world.apply("web")
+    assert "retained when its object was deleted" in world.wait_for("web", "OwnershipConflict")

@@ -28,7 +28,8 @@ class Adoption:
 
 
 def name_taken(group: LiveGroup) -> Problem:
-    holder = f"belongs to {group.owner}" if group.owner else "this operator did not create"
+    unowned = "has no owner: it was made elsewhere, or retained when its object was deleted"
+    holder = f"belongs to {group.owner}" if group.owner else unowned
     return Problem(
         Reason.OWNERSHIP_CONFLICT,
         f'The name "{group.name}" in {group.vpc_id} is taken by {group.id}, which {holder}.'

@@ -61,7 +61,8 @@ async def reconcile(context: Context, resource: Resource) -> Outcome:
     drift = bool(attempt.changes) and cause is audit.Cause.DRIFT
     attempt.memory.peers_changed &= result is not Result.SYNCED
     if attempt.changes:
-        reason = "DriftRepaired" if drift else "RulesChanged"
+        to_rules = any(each.kind.is_to_a_rule for each in attempt.changes)
+        reason = "DriftRepaired" if drift else "RulesChanged" if to_rules else "TagsChanged"
         attempt.events.append(Event(reason, some_of(attempt.changes, limit=10)))
     return Outcome(
         result, detail, attempt.changes, drift, attempt.events, attempt.disturbed, attempt.held
