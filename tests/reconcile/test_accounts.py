@@ -127,3 +127,15 @@ def test_two_classes_with_one_role_and_different_external_ids_both_work(make_wor
     world.converge()
     world.run(100)
     assert [world.reason(name) for name in ("a", "b")] == ["Synced", "Synced"]
+
+
+def test_a_role_in_the_operators_own_account_shares_its_request_buckets(make_world):
+    world = make_world(classes=True)
+    world.apply_class("default")
+    world.apply_class("same", role(ACCOUNT))
+    world.run(5)
+    throttling = fleet.throttle(world)
+    fleet.apply(world, 35, {}, prefix="own")
+    fleet.apply(world, 35, {"className": "same"}, prefix="role")
+    world.converge()
+    assert throttling.hits == 0

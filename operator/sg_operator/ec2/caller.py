@@ -60,7 +60,11 @@ Pacers = dict[str, Pacer]  # by action
 
 class Caller:
     def __init__(
-        self, client: BaseClient, policy: CallPolicy, pacers: Pacers, threads: Executor
+        self,
+        client: BaseClient,
+        policy: CallPolicy,
+        pacers: Callable[[], Pacers],
+        threads: Executor,
     ) -> None:
         client.meta.events.register("before-send.ec2", _run_last_check, unique_id="last-check")
         self._client = client
@@ -96,9 +100,9 @@ class Caller:
         return await self._paced(action, attempt)
 
     async def _paced(self, action: str, attempt: Callable[[], Awaitable[Shape]]) -> Shape:
-        if action not in self._pacers:
-            self._pacers[action] = Pacer(bucket_of(action), self._policy.rate_share)
-        pacer, retries = self._pacers[action], _RETRIES_WHEN_THROTTLED
+        if action not in (pacers := self._pacers()):
+            pacers[action] = Pacer(bucket_of(action), self._policy.rate_share)
+        pacer, retries = pacers[action], _RETRIES_WHEN_THROTTLED
         while True:
             waited = await pacer.take(urgency.get().rank)
             try:

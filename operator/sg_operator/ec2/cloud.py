@@ -1,18 +1,21 @@
 """The accounts and regions in use. The operator's own are found the SDK's standard way."""
 
 import asyncio
+import math
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError, UnknownRegionError
 
 from sg_operator.ec2.caller import CLIENT_CONFIG, MAX_CALLS_IN_FLIGHT, Caller, CallPolicy, Pacers
+from sg_operator.ec2.coalescer import Coalescer
 from sg_operator.ec2.dry_runs import DryRuns
 from sg_operator.ec2.lookups import Lookups
 from sg_operator.ec2.reader import Reader
 from sg_operator.ec2.roles import assuming
-from sg_operator.ec2.shapes import Shape
 from sg_operator.ec2.writer import Writer
 from sg_operator.model.group_class import ClassPolicy, Role
 
@@ -47,7 +50,12 @@ class Ec2:
     """EC2 in one account and region."""
 
     def __init__(
-        self, session: boto3.Session, region: str, name: str, policy: CallPolicy, pacers: Pacers
+        self,
+        session: boto3.Session,
+        region: str,
+        name: str,
+        policy: CallPolicy,
+        pacers: Callable[[], Pacers],
     ) -> None:
         # Threads of its own, so that an endpoint that hangs holds up no other.
         threads = ThreadPoolExecutor(MAX_CALLS_IN_FLIGHT)
@@ -62,17 +70,31 @@ class Ec2:
         self._sts = Caller(
             session.client("sts", region, config=CLIENT_CONFIG), policy, pacers, threads
         )
-        self._identity: asyncio.Task[Shape] | None = None
+        self._identity = Coalescer(self._ask_sts)
+        self._asking: asyncio.Task[str] | None = None
+        self._asked_at = -math.inf
+        self.known_account: str | None = None
 
     def __str__(self) -> str:
         return self._name
 
-    async def account(self) -> str:
+    async def account(self, max_age: float = math.inf) -> str:
         """Those who ask meanwhile share one call, and its failure too."""
-        asked = self._identity
-        if asked is None or (asked.done() and (asked.cancelled() or asked.exception())):
-            asked = self._identity = asyncio.create_task(self._sts.read("GetCallerIdentity"))
-        return str((await asyncio.shield(asked))["Account"])
+        now = asyncio.get_running_loop().time()
+        if self.known_account and now <= self._asked_at + max_age:
+            return self.known_account
+        if self._asking is None or self._asking.done():
+            self._asking = asyncio.create_task(self.current_account())
+        return await asyncio.shield(self._asking)
+
+    async def current_account(self) -> str:
+        """From a call that begins after this one: renewed credentials can be another account's."""
+        return str(await self._identity.get(None))
+
+    async def _ask_sts(self, _: list[None]) -> dict[None, str]:
+        self.known_account = str((await self._sts.read("GetCallerIdentity"))["Account"])
+        self._asked_at = asyncio.get_running_loop().time()
+        return {None: self.known_account}
 
 
 class Cloud:
@@ -87,10 +109,15 @@ class Cloud:
         if (region, role) not in self._places:
             session = assuming(self._session, role, region) if role else self._session
             name = f"{region} as {role.arn}" if role else region
-            # EC2's buckets are per account and region, whichever role draws on them.
-            pacers = self._pacers.setdefault((region, role.account if role else None), {})
+            pacers = partial(self._pacers_for, region, role)
             self._places[region, role] = Ec2(session, region, name, self._policy, pacers)
         return self._places[region, role]
 
     def of_class(self, policy: ClassPolicy) -> Ec2:
         return self.ec2(policy.region, policy.role)
+
+    def _pacers_for(self, region: str, role: Role | None) -> Pacers:
+        """EC2's buckets are per account and region, whichever role draws on them."""
+        own = (ec2.known_account for (_, its_role), ec2 in self._places.items() if not its_role)
+        account = role.account if role and role.account not in own else None
+        return self._pacers.setdefault((region, account), {})

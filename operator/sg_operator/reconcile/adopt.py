@@ -11,6 +11,7 @@ from sg_operator.model.permit import violation
 from sg_operator.model.problem import ProblemError, lagging
 from sg_operator.model.status import Intent
 from sg_operator.reconcile.attempt import Attempt
+from sg_operator.reconcile.clock import monotonic
 from sg_operator.reconcile.create import intent_in_doubt, new_identity
 from sg_operator.reconcile.locate import attach, recorded_group
 from sg_operator.reconcile.permission import join_class
@@ -48,12 +49,12 @@ async def adopt(attempt: Attempt, adoption: Adoption, group: LiveGroup) -> LiveG
     join_class(attempt)
     await attempt.ensure_finalizer()
     intent = earlier or Intent(
-        account=await attempt.ec2.account(),
+        account=group.account,
         region=attempt.ec2.region,
         vpc_id=group.vpc_id,
         name=group.name,
         group_id=group.id,
-        time=context.clock(),
+        time=context.clock.stamp(),
     )
     attempt.status = attempt.status.but(intent=intent)
     attempt.show_progress(f"Adopting {group.id}.")
@@ -69,12 +70,12 @@ async def adopt(attempt: Attempt, adoption: Adoption, group: LiveGroup) -> LiveG
         await attempt.ec2.write.put_tags(group.id, attempt.owner.tags)
     except AwsError as error:
         if error.fault is Fault.IN_DOUBT:
-            attempt.memory.intent_in_doubt_at = context.clock()
+            attempt.memory.intent_in_doubt_at = monotonic()
         elif earlier is None:
             journal.claimed(None)
             attempt.status = attempt.status.but(intent=None)
         raise ProblemError(error.problem(f"adopt {group.id}")) from error
-    attempt.memory.intent_in_doubt_at = context.clock()  # until the ID is safely stored
+    attempt.memory.intent_in_doubt_at = monotonic()  # until the ID is safely stored
     attempt.events.append(Event("Adopted", f'Adopted {group.id} ("{group.name}").'))
     await attach(attempt, group)
     if current := await recorded_group(attempt, group.id):

@@ -101,5 +101,5 @@ class Attempt:
             self.events.append(Event(after.reason, after.message, warning))
 
     def _set_conditions(self, problems: list[Problem]) -> None:
-        generation, now = self.resource.generation, self.context.clock()
+        generation, now = self.resource.generation, self.context.clock.now()
         self.status = with_conditions(self.status, problems, generation, now)

@@ -43,7 +43,7 @@ async def reconcile_class(context: Context, group_class: GroupClass) -> None:
         usage=usage or None,
         observed_generation=group_class.generation,
         conditions=conditions_for(
-            before.conditions, problems, group_class.generation, context.clock(), "AWS answers."
+            before.conditions, problems, group_class.generation, context.clock.now(), "AWS answers."
         ),
     )
     if status != before:

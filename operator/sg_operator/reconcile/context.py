@@ -1,6 +1,7 @@
 """What every reconcile shares."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -18,7 +19,8 @@ from sg_operator.model.problem import Problem
 from sg_operator.model.resource import Resource
 from sg_operator.model.settings import Settings
 from sg_operator.model.status import Status
-from sg_operator.reconcile.journal import Clock, Journal, Journals
+from sg_operator.reconcile.clock import Clock
+from sg_operator.reconcile.journal import Journal, Journals
 
 _LONGEST_WRITE = timedelta(minutes=1)  # from its record in status until EC2 has it
 
@@ -27,15 +29,15 @@ class FailedDelete(NamedTuple):
     """One that failed even though rules in other groups had been dropped for it."""
 
     problem: Problem
-    at: datetime
-    pause: timedelta
+    at: float
+    pause: float
 
 
 @dataclass(slots=True)
 class Memory:
     """Notes on one object between reconciles. Losing them costs time, and never safety."""
 
-    intent_in_doubt_at: datetime | None = None
+    intent_in_doubt_at: float | None = None
     lost_group: str | None = None  # absent, and not yet replaced
     generation: int = 0  # what the fields below are about
     warned_of: tuple[str, ...] = ()
@@ -50,7 +52,12 @@ class Memory:
 
 class Context:
     def __init__(
-        self, settings: Settings, client: KubeClient, store: Store, cloud: Cloud, clock: Clock
+        self,
+        settings: Settings,
+        client: KubeClient,
+        store: Store,
+        cloud: Cloud,
+        clock: Callable[[], datetime],
     ) -> None:
         self.settings = settings
         self.store = store
@@ -60,8 +67,8 @@ class Context:
         self.outputs = Outputs(client)
         self.cloud = cloud
         self.sweep_problems: dict[Ec2, Problem] = {}
-        self.clock = clock
-        self.journals = Journals(settings.consistency_window, clock)
+        self.clock = Clock(clock)
+        self.journals = Journals(settings.consistency_window.total_seconds())
         self._memories: dict[str, Memory] = {}
 
     def owner(self, resource: Resource) -> Owner:
@@ -80,13 +87,14 @@ class Context:
         self._memories = {uid: each for uid, each in self._memories.items() if uid in present}
         self.journals.forget_old()
 
-    def settled(self, written: datetime | None) -> bool:
+    def settled(self, written: datetime | None, margin: timedelta = timedelta()) -> bool:
         """True once every read shows what was written at that time."""
-        return written is None or self.clock() > written + self.settings.consistency_window
+        window = self.settings.consistency_window + margin
+        return written is None or self.clock.age_of(written) > window
 
     def unknown_rewrite(self, status: Status, journal: Journal) -> bool:
         """True if reads may predate a rule's rewrite that is in status and not in the journal."""
         recorded = status.last_rewrite_time
         if recorded is None or recorded == journal.own_rewrite:
             return False
-        return not self.settled(recorded + _LONGEST_WRITE)
+        return not self.settled(recorded, _LONGEST_WRITE)

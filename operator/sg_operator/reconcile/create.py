@@ -11,9 +11,12 @@ from sg_operator.model.problem import Problem, ProblemError, Reason, lagging
 from sg_operator.model.status import Intent
 from sg_operator.model.tags import NAME, wanted_tags
 from sg_operator.reconcile.attempt import Attempt
+from sg_operator.reconcile.clock import monotonic
 from sg_operator.reconcile.locate import attach, recorded_group
 from sg_operator.reconcile.permission import join_class, refuse
 from sg_operator.reconcile.vpc import vpc_for_new_group
+
+_ACCOUNT_SECONDS = 60  # how long the credentials are taken to stay in one account
 
 
 async def create(attempt: Attempt, declared: Declared) -> LiveGroup:
@@ -75,7 +78,7 @@ def intent_in_doubt(intent: Intent) -> Problem:
 
 async def _send(attempt: Attempt, declared: Declared, name: str, vpc_id: str) -> str:
     context, ec2 = attempt.context, attempt.ec2
-    account = await ec2.account()
+    account = await ec2.account(max_age=_ACCOUNT_SECONDS)
     tags = wanted_tags(declared, context.settings)
     description = declared.description or attempt.status.description or DEFAULT_DESCRIPTION
 
@@ -83,7 +86,7 @@ async def _send(attempt: Attempt, declared: Declared, name: str, vpc_id: str) ->
     await attempt.ensure_finalizer()
     earlier = attempt.status.intent
     intent = earlier or Intent(
-        account=account, region=ec2.region, vpc_id=vpc_id, name=name, time=context.clock()
+        account=account, region=ec2.region, vpc_id=vpc_id, name=name, time=context.clock.stamp()
     )
     # An earlier create that is still in doubt may have set tags that the spec has since dropped.
     keys = {*tags, *((attempt.status.managed_tag_keys or ()) if earlier else ())}
@@ -97,16 +100,16 @@ async def _send(attempt: Attempt, declared: Declared, name: str, vpc_id: str) ->
         )
     except AwsError as error:
         if error.fault is Fault.IN_DOUBT:
-            attempt.memory.intent_in_doubt_at = context.clock()
+            attempt.memory.intent_in_doubt_at = monotonic()
         raise
-    attempt.memory.intent_in_doubt_at = context.clock()  # until the ID is safely stored
+    attempt.memory.intent_in_doubt_at = monotonic()  # until the ID is safely stored
     context.journals.of(group_id).created()
     attempt.status = attempt.status.but(
         id=group_id,
         owner_id=account,
         region=ec2.region,
         owned=True,
-        owned_since=context.clock(),
+        owned_since=context.clock.stamp(),
         intent=None,
     )
     await attempt.save()

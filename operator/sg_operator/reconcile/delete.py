@@ -1,7 +1,6 @@
 """Delete an object's group, and only then let the object go."""
 
 import asyncio
-from datetime import timedelta
 
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.kube.events import Event
@@ -12,6 +11,7 @@ from sg_operator.model.observed import with_identity
 from sg_operator.model.problem import Problem, ProblemError, Reason
 from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.blockers import Droppable, find_blockers, is_retained
+from sg_operator.reconcile.clock import monotonic
 from sg_operator.reconcile.context import FailedDelete
 from sg_operator.reconcile.create import intent_in_doubt
 from sg_operator.reconcile.edits import Edits
@@ -21,8 +21,8 @@ from sg_operator.reconcile.observe import how_to_resume
 from sg_operator.reconcile.publish import withdraw_pod_policy
 
 _WAITS_AFTER_DROPPING = (0.25, 0.5, 1)  # seconds; EC2's own dependency check can lag
-_FIRST_PAUSE = timedelta(seconds=1)
-_LAST_PAUSE = timedelta(minutes=5)
+_FIRST_PAUSE = 1.0  # seconds
+_LAST_PAUSE = 300.0
 
 
 async def delete(attempt: Attempt) -> None:
@@ -81,12 +81,12 @@ async def _try_to_delete(attempt: Attempt, group: LiveGroup) -> Problem | None:
         return await _delete_group(attempt, group)
 
     # Each try drops rules and puts them back, so failures make the tries ever rarer.
-    now, failed = attempt.context.clock(), attempt.memory.failed_delete
+    now, failed = monotonic(), attempt.memory.failed_delete
     if failed and now < failed.at + failed.pause:
         return failed.problem
     if problem := await _vacate_and_delete(attempt, group, blockers.droppable):
         pause = min(2 * failed.pause, _LAST_PAUSE) if failed else _FIRST_PAUSE
-        attempt.memory.failed_delete = FailedDelete(problem, attempt.context.clock(), pause)
+        attempt.memory.failed_delete = FailedDelete(problem, monotonic(), pause)
     return problem
 
 

@@ -1,9 +1,9 @@
 """This process's recent writes to a group, laid over reads that may not show them yet."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, Literal, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -12,17 +12,15 @@ from cachetools import TTLCache
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
 from sg_operator.model.names import OWNER_TAGS
 from sg_operator.model.rule import Rule
-
-Clock = Callable[[], datetime]
+from sg_operator.reconcile.clock import monotonic
 
 
 class Journals:
     """One journal for each group. It outlives the object, as EC2's lag does."""
 
-    def __init__(self, window: timedelta, clock: Clock) -> None:
+    def __init__(self, window: float) -> None:
         self.window = window
-        self.clock = clock
-        self.started = clock()
+        self.started = monotonic()
         self._open: WeakValueDictionary[str, Journal] = WeakValueDictionary()
         self._recently_written: TTLCache[str, Journal] = self.expiring()
 
@@ -42,7 +40,7 @@ class Journals:
         self._recently_written.expire()
 
     def expiring(self) -> TTLCache[Any, Any]:
-        return TTLCache(math.inf, self.window.total_seconds(), lambda: self.clock().timestamp())
+        return TTLCache(math.inf, self.window, monotonic)
 
 
 class _Addition(NamedTuple):
@@ -64,7 +62,7 @@ class Journal:
         self.confirmed: set[Rule] = set()  # known to exist from the answer to a write
         self.own_rewrite: datetime | None = None  # the one in status, if its outcome is in here
         self._journals = journals
-        self._unknown_writes_at: datetime | None = journals.started
+        self._unknown_writes_at: float | None = journals.started
         self._added: TTLCache[str, _Addition] = journals.expiring()
         self._awaited: TTLCache[Rule, bool] = journals.expiring()
         self._removed: TTLCache[str, bool] = journals.expiring()
@@ -83,7 +81,7 @@ class Journal:
     def blind(self) -> bool:
         """True while a read may predate a write that is not in this journal."""
         since, journals = self._unknown_writes_at, self._journals
-        return since is not None and journals.clock() < since + journals.window
+        return since is not None and monotonic() < since + journals.window
 
     @property
     def claimant(self) -> Owner | None:
@@ -145,7 +143,7 @@ class Journal:
         self._journals.keep(self)
 
     def in_doubt(self) -> None:
-        self._unknown_writes_at = self._journals.clock()
+        self._unknown_writes_at = monotonic()
         self.own_rewrite = None
         self.confirmed.clear()
         self._awaited.clear()

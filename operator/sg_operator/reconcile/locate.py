@@ -1,11 +1,13 @@
 """Find an object's group, or prove that it has none. A doubtful read proves nothing."""
 
+import math
 from datetime import datetime
 
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.observed import with_identity, without_group
 from sg_operator.model.problem import Problem, ProblemError, Reason, lagging, some_of
 from sg_operator.reconcile.attempt import Attempt
+from sg_operator.reconcile.clock import monotonic
 from sg_operator.reconcile.permission import join_class, refuse
 
 _MISSES_FOR_ABSENCE = 2
@@ -16,16 +18,17 @@ async def locate(attempt: Attempt) -> LiveGroup | None:
 
     With None, an intent that is still in status means that the group may yet turn up.
     """
-    await _check_account(attempt)
+    await _check_account(attempt, afresh=False)
     recorded = attempt.status.id if attempt.status.owned else None
     if recorded and (group := await recorded_group(attempt, recorded)):
         return group
     intent = attempt.status.intent
-    settled = intent is not None and attempt.context.settled(_in_doubt_since(attempt, intent.time))
+    settled = intent is not None and _intent_is_settled(attempt, intent.time)
     for _ in range(_MISSES_FOR_ABSENCE if settled else 1):
         if group := await _tagged_group(attempt):
             await attach(attempt, group)
             return group
+        await _check_account(attempt, afresh=settled or intent is None)
     if settled:
         attempt.status = attempt.status.but(intent=None)
     return None
@@ -42,6 +45,7 @@ async def recorded_group(attempt: Attempt, group_id: str) -> LiveGroup | None:
             raise ProblemError(
                 lagging(f"EC2 does not show {group_id}, which is new enough for reads to lag.")
             )
+        await _check_account(attempt, afresh=True)
     journal.deleted()
     attempt.status = without_group(attempt.status)
     attempt.memory.was_synced = False
@@ -58,7 +62,7 @@ async def attach(attempt: Attempt, group: LiveGroup) -> None:
     attempt.status = with_identity(attempt.status, group).but(
         region=attempt.ec2.region,
         owned=True,
-        owned_since=attempt.context.clock(),
+        owned_since=attempt.context.clock.stamp(),
         adoption="Pending" if adopted else None,
         intent=None,
     )
@@ -66,10 +70,12 @@ async def attach(attempt: Attempt, group: LiveGroup) -> None:
     await attempt.save()
 
 
-def _in_doubt_since(attempt: Attempt, intended: datetime) -> datetime:
+def _intent_is_settled(attempt: Attempt, intended: datetime) -> bool:
+    context = attempt.context
     # An earlier process may have sent the create again at any time before this one began.
-    started = attempt.context.journals.started
-    return max(intended, started, attempt.memory.intent_in_doubt_at or started)
+    last_sent = max(context.journals.started, attempt.memory.intent_in_doubt_at or -math.inf)
+    window = context.settings.consistency_window.total_seconds()
+    return context.settled(intended) and monotonic() > last_sent + window
 
 
 async def _tagged_group(attempt: Attempt) -> LiveGroup | None:
@@ -88,10 +94,12 @@ async def _tagged_group(attempt: Attempt) -> LiveGroup | None:
     return groups[0] if groups else None
 
 
-async def _check_account(attempt: Attempt) -> None:
+async def _check_account(attempt: Attempt, *, afresh: bool) -> None:
     """Another account would not show the group, and that must not pass for absence."""
     recorded, _ = attempt.status.place
-    if recorded and recorded != (account := await attempt.ec2.account()):
+    if not recorded or (not afresh and recorded == await attempt.ec2.account()):
+        return
+    if recorded != (account := await attempt.ec2.current_account()):
         refuse(attempt.permit.ban)  # its class, and so its role, is gone
         raise ProblemError(
             Problem(

@@ -149,7 +149,7 @@ class RuleSync:
         attempt = self._attempt
         if self._forms_in_doubt:  # the one before it may have gone unanswered
             return False
-        now = self._journal.own_rewrite = attempt.context.clock()
+        now = self._journal.own_rewrite = attempt.context.clock.stamp()
         attempt.status = attempt.status.but(last_rewrite_time=now)
         await attempt.save()  # first, so that a successor knows of it
         return await self._edits.rewrite(live, into)

@@ -90,7 +90,7 @@ def _is_at_rest(
     desired = Peers(context, ec2, resource, declared, group, permit).from_memory(rules, groups)
     if observing:
         due, problems = observed(context, resource, status, declared, desired, group, rules)
-        due = with_conditions(due, problems, resource.generation, context.clock())
+        due = with_conditions(due, problems, resource.generation, context.clock.now())
         return due == status and not resource.deleting
 
     tags, tag_keys = wanted_tags(declared, context.settings), status.managed_tag_keys or []

@@ -29,6 +29,7 @@ class World:
         self.loop = VirtualLoop()
         self.loop.set_task_factory(make_task)
         self.loop.set_exception_handler(self._loop_failed)
+        self.clock_error = 0  # seconds by which the wall clock is ahead
         self._failures = []
         self._log_handler = _OnException(self._fail)
         logging.getLogger("sg_operator").addHandler(self._log_handler)
@@ -126,7 +127,7 @@ class World:
         return self.loop.time()
 
     def clock(self):
-        return _EPOCH + timedelta(seconds=self.now)
+        return _EPOCH + timedelta(seconds=self.now + self.clock_error)
 
     def run(self, seconds):
         self._advance(seconds)

@@ -1,0 +1,30 @@
+"""Status records wall-clock times, but waits are timed on the monotonic clock."""
+
+import asyncio
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from cachetools import LRUCache
+
+_REMEMBERED = 20_000
+
+
+def monotonic() -> float:
+    return asyncio.get_running_loop().time()
+
+
+class Clock:
+    def __init__(self, wall: Callable[[], datetime]) -> None:
+        self.now = wall
+        self._monotonic_at: LRUCache[datetime, float] = LRUCache(_REMEMBERED)
+
+    def stamp(self) -> datetime:
+        """The time, for storing it and later asking its age."""
+        self._monotonic_at[now := self.now()] = monotonic()
+        return now
+
+    def age_of(self, stamp: datetime) -> timedelta:
+        """Another process's stamp is compared with the wall clock once, when first seen."""
+        if stamp not in self._monotonic_at:
+            self._monotonic_at[stamp] = monotonic() - max(0, (self.now() - stamp).total_seconds())
+        return timedelta(seconds=monotonic() - self._monotonic_at[stamp])
