@@ -85,6 +85,7 @@ spec:
                   type: string
                 maxItems: 1000
                 type: array
+                nullable: true
               namespaceSelector:
                 properties:
                   matchLabels:
@@ -120,12 +121,14 @@ spec:
                             type: string
                           maxItems: 64
                           type: array
+                          nullable: true
                       required:
                       - key
                       - operator
                       type: object
                     maxItems: 64
                     type: array
+                    nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
                 description: The namespaces that may use this class; all if omitted.
@@ -142,6 +145,7 @@ spec:
                       description: The tag's value; empty if omitted.
                       maxLength: 256
                       type: string
+                      nullable: true
                   required:
                   - key
                   type: object
@@ -154,6 +158,7 @@ spec:
                     fieldPath: .key
                 maxItems: 46
                 type: array
+                nullable: true
               allowAdoption:
                 description: Whether objects may adopt or observe groups that exist.
                 type: boolean
@@ -168,6 +173,7 @@ spec:
                       type: string
                     maxItems: 1000
                     type: array
+                    nullable: true
                   publicPorts:
                     description: The TCP or UDP ports that may be opened to any address or prefix list.
                     items:
@@ -176,6 +182,7 @@ spec:
                       type: integer
                     maxItems: 1000
                     type: array
+                    nullable: true
                 type: object
             type: object
             x-kubernetes-preserve-unknown-fields: true

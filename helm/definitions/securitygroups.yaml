@@ -68,6 +68,7 @@ spec:
                 type: string
                 description: The group's description in EC2; the operator supplies one if omitted. It
                   cannot change once the group exists.
+                nullable: true
               vpcID:
                 maxLength: 36
                 pattern: ^vpc-[0-9a-f]{1,32}$
@@ -110,6 +111,7 @@ spec:
                       description: The tag's value; empty if omitted.
                       maxLength: 256
                       type: string
+                      nullable: true
                   required:
                   - key
                   type: object
@@ -122,6 +124,7 @@ spec:
                     fieldPath: .key
                 maxItems: 46
                 type: array
+                nullable: true
               ingressRules:
                 description: The inbound traffic to allow. Any other inbound rule is removed.
                 items:
@@ -155,6 +158,7 @@ spec:
                             maxLength: 255
                             pattern: ^[ \t\r\n]*[ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
                             type: string
+                            nullable: true
                           cidrIP:
                             description: An IPv4 address with a mask, such as 10.20.0.0/16.
                             pattern: ^((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])\.){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])/(3[0-2]|[12]?[0-9])$
@@ -164,6 +168,7 @@ spec:
                         type: object
                       maxItems: 1000
                       type: array
+                      nullable: true
                     ipv6Ranges:
                       description: Peers by IPv6 network.
                       items:
@@ -174,6 +179,7 @@ spec:
                             maxLength: 255
                             pattern: ^[ \t\r\n]*[ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
                             type: string
+                            nullable: true
                           cidrIPv6:
                             description: An IPv6 address with a mask, such as 2001:db8::/48.
                             format: cidr
@@ -184,6 +190,7 @@ spec:
                         type: object
                       maxItems: 1000
                       type: array
+                      nullable: true
                     prefixListIDs:
                       description: Peers by managed prefix list.
                       items:
@@ -194,6 +201,7 @@ spec:
                             maxLength: 255
                             pattern: ^[ \t\r\n]*[ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
                             type: string
+                            nullable: true
                           prefixListID:
                             description: The prefix list's pl- ID.
                             pattern: ^pl-[0-9a-f]{1,32}$
@@ -203,6 +211,7 @@ spec:
                         type: object
                       maxItems: 1000
                       type: array
+                      nullable: true
                     userIDGroupPairs:
                       description: Peers by security group. An entry that names no group means this group.
                       items:
@@ -213,6 +222,7 @@ spec:
                             maxLength: 255
                             pattern: ^[ \t\r\n]*[ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
                             type: string
+                            nullable: true
                           groupID:
                             pattern: ^sg-[0-9a-f]{1,32}$
                             type: string
@@ -281,12 +291,14 @@ spec:
                                         type: string
                                       maxItems: 64
                                       type: array
+                                      nullable: true
                                   required:
                                   - key
                                   - operator
                                   type: object
                                 maxItems: 64
                                 type: array
+                                nullable: true
                               namespace:
                                 maxLength: 63
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -332,6 +344,7 @@ spec:
                             and groupSelector'
                       maxItems: 1000
                       type: array
+                      nullable: true
                   required:
                   - ipProtocol
                   type: object
@@ -384,6 +397,7 @@ spec:
                     fieldPath: .fromPort
                 maxItems: 1000
                 type: array
+                nullable: true
               egressRules:
                 description: The outbound traffic to allow. Any other outbound rule is removed, EC2's
                   default too, so absent and empty both mean no outbound traffic.
@@ -418,6 +432,7 @@ spec:
                             maxLength: 255
                             pattern: ^[ \t\r\n]*[ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
                             type: string
+                            nullable: true
                           cidrIP:
                             description: An IPv4 address with a mask, such as 10.20.0.0/16.
                             pattern: ^((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])\.){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])/(3[0-2]|[12]?[0-9])$
@@ -427,6 +442,7 @@ spec:
                         type: object
                       maxItems: 1000
                       type: array
+                      nullable: true
                     ipv6Ranges:
                       description: Peers by IPv6 network.
                       items:
@@ -437,6 +453,7 @@ spec:
                             maxLength: 255
                             pattern: ^[ \t\r\n]*[ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
                             type: string
+                            nullable: true
                           cidrIPv6:
                             description: An IPv6 address with a mask, such as 2001:db8::/48.
                             format: cidr
@@ -447,6 +464,7 @@ spec:
                         type: object
                       maxItems: 1000
                       type: array
+                      nullable: true
                     prefixListIDs:
                       description: Peers by managed prefix list.
                       items:
@@ -457,6 +475,7 @@ spec:
                             maxLength: 255
                             pattern: ^[ \t\r\n]*[ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
                             type: string
+                            nullable: true
                           prefixListID:
                             description: The prefix list's pl- ID.
                             pattern: ^pl-[0-9a-f]{1,32}$
@@ -466,6 +485,7 @@ spec:
                         type: object
                       maxItems: 1000
                       type: array
+                      nullable: true
                     userIDGroupPairs:
                       description: Peers by security group. An entry that names no group means this group.
                       items:
@@ -476,6 +496,7 @@ spec:
                             maxLength: 255
                             pattern: ^[ \t\r\n]*[ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
                             type: string
+                            nullable: true
                           groupID:
                             pattern: ^sg-[0-9a-f]{1,32}$
                             type: string
@@ -544,12 +565,14 @@ spec:
                                         type: string
                                       maxItems: 64
                                       type: array
+                                      nullable: true
                                   required:
                                   - key
                                   - operator
                                   type: object
                                 maxItems: 64
                                 type: array
+                                nullable: true
                               namespace:
                                 maxLength: 63
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -595,6 +618,7 @@ spec:
                             and groupSelector'
                       maxItems: 1000
                       type: array
+                      nullable: true
                   required:
                   - ipProtocol
                   type: object
@@ -647,6 +671,7 @@ spec:
                     fieldPath: .fromPort
                 maxItems: 1000
                 type: array
+                nullable: true
               mode:
                 enum:
                 - Enforce
@@ -709,6 +734,7 @@ spec:
                       all'
                 maxItems: 1000
                 type: array
+                nullable: true
               className:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -762,12 +788,14 @@ spec:
                             type: string
                           maxItems: 64
                           type: array
+                          nullable: true
                       required:
                       - key
                       - operator
                       type: object
                     maxItems: 64
                     type: array
+                    nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
                 description: On EKS, give the group to these pods through a SecurityGroupPolicy. They

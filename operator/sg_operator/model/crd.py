@@ -35,6 +35,7 @@ _NEVER_DELETE = {
 
 def security_group_crd() -> dict[str, Any]:
     spec = structural_schema(Spec)
+    spec["properties"]["description"]["nullable"] = True  # null and "" both ask for the default
     add_validations(spec, SIZE_CHECKS)
     description = "An AWS EC2 security group with its rules and tags."
     columns = (
