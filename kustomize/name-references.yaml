@@ -1,0 +1,20 @@
+# The fields of a SecurityGroup that name another object.
+# export.configMapName is not one: the operator creates that ConfigMap, under the name as written.
+nameReference:
+  # Given the whole `from`, kustomize compares the namespace too, and fills it in.
+  - group: ec2.sg-operator.dev
+    kind: SecurityGroup
+    fieldSpecs:
+      - {group: ec2.sg-operator.dev, kind: SecurityGroup, path: spec/ingressRules/userIDGroupPairs/groupRef/from}
+      - {group: ec2.sg-operator.dev, kind: SecurityGroup, path: spec/egressRules/userIDGroupPairs/groupRef/from}
+  # Only the name: spec.vpcRef cannot be edited, so a namespace that was filled in would be refused.
+  - group: ec2.services.k8s.aws
+    kind: VPC
+    fieldSpecs:
+      - {group: ec2.sg-operator.dev, kind: SecurityGroup, path: spec/vpcRef/from/name}
+      - {group: ec2.sg-operator.dev, kind: SecurityGroup, path: spec/ingressRules/userIDGroupPairs/vpcRef/from/name}
+      - {group: ec2.sg-operator.dev, kind: SecurityGroup, path: spec/egressRules/userIDGroupPairs/vpcRef/from/name}
+  - group: ec2.sg-operator.dev
+    kind: SecurityGroupClass
+    fieldSpecs:
+      - {group: ec2.sg-operator.dev, kind: SecurityGroup, path: spec/className}
