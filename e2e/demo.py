@@ -107,7 +107,9 @@ def show_addresses(cluster, ec2, operator):
     step("To try it from another terminal")
     show(f"export KUBECONFIG={shlex.quote(str(cluster.kubeconfig))}")
     show(f"export PATH={shlex.quote(str(kubernetes_tool('kubectl').parent))}:$PATH")
-    for name, value in ec2.environment(access_key="you").items():
+    variables = ec2.environment(access_key="you")
+    variables["AWS_DEFAULT_REGION"] = variables["AWS_REGION"]  # boto3 reads only this one
+    for name, value in variables.items():
         show(f"export {name}={value}")
     show(f"curl {operator.url}/metrics")
     show(f"tail -f {shlex.quote(str(log_path(cluster)))}")

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -95,6 +96,10 @@ def test_the_demo_stays_up_at_the_printed_addresses_until_ctrl_c(make_demo, tmp_
     )
     assert "/web\n" in groups
     assert exported["AWS_ENDPOINT_URL"].startswith("http://127.0.0.1:")
+    script = "import boto3; print(boto3.client('ec2').describe_security_groups())"
+    assert "/web'" in subprocess.check_output(
+        [sys.executable, "-c", script], env=exported, text=True
+    )
     assert "sg_operator_" in loopback.get(re.search(r"curl (\S+)", output)[1])
     assert servers(tmp_path) == ["etcd", "kube-apiserver", "sg-operator"]
 
