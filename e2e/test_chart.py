@@ -9,6 +9,7 @@ import yaml
 
 from e2e.stack.cluster import CHART, RELEASE, RELEASE_NAMESPACE, ROOT
 from e2e.stack.operator import VALUES
+from e2e.stack.tools import KUBERNETES_VERSION
 from e2e.stack.wait import eventually
 from e2e.support.objects import Objects
 
@@ -16,7 +17,7 @@ CRD = "crd/securitygroups.ec2.sg-operator.dev"
 
 
 def template(cluster, values, *, chart=CHART, check=True):
-    arguments = ("template", RELEASE, chart, "--values=-", "--kube-version=1.34.0")
+    arguments = ("template", RELEASE, chart, "--values=-", f"--kube-version={KUBERNETES_VERSION}")
     return cluster.helm(*arguments, stdin=json.dumps(values), check=check)
 
 

@@ -4,4 +4,5 @@ description: A Kubernetes operator for AWS EC2 security groups
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-kubeVersion: ">=1.33.0-0"
+# The -0 admits versions with a suffix, such as v1.30.4-eks-a737599.
+kubeVersion: ">=1.30.0-0"

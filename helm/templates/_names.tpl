@@ -1,11 +1,17 @@
+{{/* In a subchart, .Chart.Name is the alias. This turns sgOperator or sg_operator into sg-operator. */}}
+{{- define "sg-operator.chartName" -}}
+{{- regexReplaceAll "([a-z0-9])([A-Z])" .Chart.Name "${1}-${2}" | lower | replace "_" "-" -}}
+{{- end -}}
+
 {{/* 55 characters leave room for "-metrics". */}}
 {{- define "sg-operator.name" -}}
-{{- $name := contains .Chart.Name .Release.Name | ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) -}}
+{{- $chart := include "sg-operator.chartName" . -}}
+{{- $name := contains $chart .Release.Name | ternary .Release.Name (printf "%s-%s" .Release.Name $chart) -}}
 {{- $name | trunc 55 | trimSuffix "-" -}}
 {{- end -}}
 
 {{- define "sg-operator.selector" -}}
-app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/name: {{ include "sg-operator.chartName" . }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 
