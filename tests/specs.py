@@ -388,7 +388,7 @@ REFUSED = {
     "number as a name": Refused({"name": 42}, "spec.name", "quotes", _TYPE),
     **{
         f"tag {key}": Refused(tags(("a", ""), (key, "")), "spec.tags[1].key", "choose another key")
-        for key in ["aws:owner", "AWS:owner", "sg-operator.dev/cluster"]
+        for key in ["aws:owner", "AWS:owner", "sg-operator.dev/cluster", "SG-Operator.dev/cluster"]
     },
     "tag with two values": Refused(tags(("a", "1"), ("a", "2")), "spec.tags", "keep one"),
     "tag with and without a value": Refused(tags(("a", None), ("a", "2")), "spec.tags", "keep one"),

@@ -144,7 +144,8 @@ _ADOPT: tuple[Check[Adopt], ...] = (
 _KEEP: tuple[Check[Keep], ...] = (
     Check(
         "",
-        'say which rules to keep: give description or groupID; description "*" keeps all',
+        'say which rules to keep: give description or groupID; description "*" keeps every rule '
+        "that others added, but not EC2's default egress",
         "has(self.description) || has(self.groupID)",
         lambda keep: keep.description is not None or keep.group_id is not None,
     ),
@@ -159,9 +160,10 @@ _TAG: tuple[Check[Tag], ...] = (
     ),
     Check(
         ".key",
-        f"keys under {PREFIX} record who owns the group: choose another key",
-        f"!self.key.startsWith('{PREFIX}')",
-        lambda tag: not tag.key.startswith(PREFIX),
+        f"keys under {PREFIX}, in any case, record who owns the group: choose another key",
+        # IAM's condition keys ignore case, so any spelling could pass for an ownership tag.
+        f"!self.key.lowerAscii().startsWith('{PREFIX}')",
+        lambda tag: not tag.key.lower().startswith(PREFIX),
     ),
 )
 

@@ -50,7 +50,7 @@ def empty_values(spec: Fields) -> Iterator[SpecWarning]:
     yield from _nulls(spec, "spec", _SPEC)
     yield from _null_choices(spec, "spec", _VPC)
     yield from _in_reference(spec.get("vpcRef"), "spec.vpcRef")
-    yield from _in_selector(spec.get("podSelector"), "spec.podSelector")
+    yield from _in_selector(spec.get("podSelector"), "spec.podSelector", "every pod")
     for keep, path in _items(spec, "spec", "keepRules"):
         yield from _nulls(keep, path, _KEEP)
     for direction in RULE_LISTS:
@@ -62,7 +62,9 @@ def empty_class_values(spec: Fields) -> Iterator[SpecWarning]:
     """`spec` must be valid, its nulls aside."""
     yield from _nulls(spec, "spec", _CLASS)
     yield from _nulls(spec.get("assumeRole"), "spec.assumeRole", _ROLE)
-    yield from _in_selector(spec.get("namespaceSelector"), "spec.namespaceSelector")
+    yield from _in_selector(
+        spec.get("namespaceSelector"), "spec.namespaceSelector", "every namespace"
+    )
     if spec.get("vpcIDs") == []:  # it reads as "none", and means "any"
         yield _warning("spec.vpcIDs", _CLASS["vpcIDs"])
 
@@ -77,8 +79,9 @@ def _in_rule(rule: Fields, path: str) -> Iterator[SpecWarning]:
         if pair.get("groupID") or pair.get("groupName"):
             yield from _nulls(pair, at, _ACCOUNT)
         yield from _in_reference(pair.get("groupRef"), f"{at}.groupRef")
-        yield from _nulls(pair.get("groupSelector"), f"{at}.groupSelector", _NAMESPACE)
-        yield from _in_selector(pair.get("groupSelector"), f"{at}.groupSelector")
+        selector, at = pair.get("groupSelector"), f"{at}.groupSelector"
+        yield from _nulls(selector, at, _NAMESPACE)
+        yield from _in_selector(selector, at, "every SecurityGroup of the namespace")
 
 
 def _in_reference(reference: Fields | None, path: str) -> Iterator[SpecWarning]:
@@ -86,12 +89,22 @@ def _in_reference(reference: Fields | None, path: str) -> Iterator[SpecWarning]:
         yield from _nulls(reference["from"], f"{path}.from", _NAMESPACE)
 
 
-def _in_selector(selector: Fields | None, path: str) -> Iterator[SpecWarning]:
-    if selector:
+def _in_selector(selector: Fields | None, path: str, everything: str) -> Iterator[SpecWarning]:
+    """A selector without matchLabels and matchExpressions says "all" outright."""
+    if not selector:
+        return
+    labels = selector.get("matchLabels") or {}
+    for key, value in labels.items():
+        if value is None:
+            yield _warning(f"{path}.matchLabels.{key}", _TERMS["matchLabels"])
+    if selector.get("matchExpressions") or any(value is not None for value in labels.values()):
         yield from _nulls(selector, path, _TERMS)
-        for key, value in (selector.get("matchLabels") or {}).items():
-            if value is None:
-                yield _warning(f"{path}.matchLabels.{key}", _TERMS["matchLabels"])
+    elif written := [key for key in _TERMS if key in selector]:
+        message = (
+            f"it has no terms, so it matches {everything}: give it labels with values, or remove"
+            f" {' and '.join(written)} if that is meant"
+        )
+        yield SpecWarning(Code.SELECTS_EVERYTHING, path, message)
 
 
 def _items(fields: Fields, path: str, key: str) -> Iterator[tuple[Fields, str]]:

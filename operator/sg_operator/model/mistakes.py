@@ -8,7 +8,6 @@ from sg_operator.model.empty_values import empty_class_values, empty_values
 from sg_operator.model.handling import Handling
 from sg_operator.model.idle_rules import idle_rules
 from sg_operator.model.names import KIND, PAUSED_ANNOTATION, PREFIX
-from sg_operator.model.references import Selector
 from sg_operator.model.warnings import Code, SpecWarning
 
 # Any change of annotations starts a reconcile. The second is the one that the docs suggest for it.
@@ -35,15 +34,7 @@ def class_warnings(
     spec: Mapping[str, Any], annotations: Mapping[str, str]
 ) -> tuple[SpecWarning, ...]:
     """`spec` must be valid, its nulls aside."""
-    found = [*_ignored("annotations", annotations), *empty_class_values(spec)]
-    selector = spec.get("namespaceSelector")
-    if selector is not None and not any(selector.values()):
-        message = (
-            "it has no terms, so every namespace may use the class: add matchLabels, or remove"
-            " namespaceSelector if that is meant"
-        )
-        found.append(SpecWarning(Code.SELECTS_EVERYTHING, "spec.namespaceSelector", message))
-    return tuple(found)
+    return (*_ignored("annotations", annotations), *empty_class_values(spec))
 
 
 def _in_spec(spec: Mapping[str, Any], declared: Declared) -> Iterator[SpecWarning]:
@@ -52,13 +43,6 @@ def _in_spec(spec: Mapping[str, Any], declared: Declared) -> Iterator[SpecWarnin
     for each in declared.warnings:
         path, _, message = each.partition(": ")
         yield SpecWarning(Code.HOST_BITS_CLEARED, path, message)
-    for rule in declared.rules:
-        if isinstance(rule.peer, Selector) and not rule.peer.requirements:
-            message = (
-                "it has no terms, so the rule is open to every SecurityGroup of the namespace:"
-                " add matchLabels, with a value for each label"
-            )
-            yield SpecWarning(Code.SELECTS_EVERYTHING, f"{rule.path}.groupSelector", message)
     if declared.adopt and spec.get("egressRules") is None:
         message = (
             "it is omitted, so enforcing removes the adopted group's outbound rules, and keepRules"
@@ -70,8 +54,8 @@ def _in_spec(spec: Mapping[str, Any], declared: Declared) -> Iterator[SpecWarnin
 def _ignored(field: str, keys: Iterable[str]) -> Iterator[SpecWarning]:
     """Of keys that the operator does not read, those that seem to be meant for it."""
     message = (
-        f"the operator ignores this: remove it, or write one of the annotations that a {KIND}"
-        f" can have, {' and '.join(_KNOWN)}"
+        f"the operator ignores this: remove it, or to pause a {KIND} give it the annotation"
+        f" {PAUSED_ANNOTATION}"
     )
     for key in sorted(keys):
         if "sg-operator" in key.partition("/")[0].lower():

@@ -38,7 +38,7 @@ class Tag(Written):
     key: str = Field(
         min_length=1,
         max_length=128,
-        description="The tag's key. Keys under aws: and sg-operator.dev/ are reserved.",
+        description="The tag's key. aws: and sg-operator.dev/, in any case, are reserved prefixes.",
     )
     value: str = Field("", max_length=256, description="The tag's value; empty if omitted.")
 

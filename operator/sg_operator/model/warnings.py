@@ -44,13 +44,14 @@ class SpecWarning(NamedTuple):
         return f"{self.path}: {self.message}"
 
 
-def selects_nothing(peer_path: str, namespace: str) -> SpecWarning:
+def selects_nothing(peer_path: str, namespace: str, in_files: bool = False) -> SpecWarning:
     """`peer_path` is the path of the selector's DeclaredRule, and `namespace` is where it looks."""
+    seen, add = (" in the files", " and add them to the files") if in_files else ("", "")
     return SpecWarning(
         Code.SELECTS_NOTHING,
         f"{peer_path}.groupSelector",
-        f"no SecurityGroup in the namespace {namespace} matches, so this entry allows nothing:"
-        " correct the selector, or label the objects that it is meant for",
+        f"it matches no SecurityGroup of the namespace {namespace}{seen}, and without a match it"
+        f" allows nothing: correct it, or label the objects that it is meant for{add}",
     )
 
 
@@ -64,11 +65,11 @@ def no_room_for_tags(live: Collection[str], put: Collection[str]) -> SpecWarning
     excess = len(held) + len(new) - _EC2_MAX_TAGS
     if not new or excess <= 0:
         return None
-    adopting = not new.isdisjoint(OWNER_TAGS)
+    adopting = bool(held) and not new.isdisjoint(OWNER_TAGS)
     return SpecWarning(
         Code.NO_ROOM_FOR_TAGS,
         "spec.adopt" if adopting else "spec.tags",
         f"the group has {len(held)} tags and needs {len(new)} more"
         f"{', the ownership tags among them' if adopting else ''}, but EC2 allows {_EC2_MAX_TAGS}:"
-        f" remove {excess} from the group or from spec.tags",
+        f" remove {excess} from the group, or set fewer",
     )

@@ -5,30 +5,30 @@ from typing import Any
 import click
 
 from sg_operator.cli import options
-from sg_operator.cli.files.findings import show_findings
+from sg_operator.cli.files.findings import show_findings, warnings_among
 from sg_operator.cli.files.governance import classes_flag
-from sg_operator.cli.files.inputs import manifest_options, read_input
+from sg_operator.cli.files.inputs import manifest_options, read_input, refuse_warnings, strict_flag
 from sg_operator.cli.options import flag
 from sg_operator.cli.output.plan_json import as_json
 from sg_operator.cli.output.plan_text import as_markdown, as_text
+from sg_operator.cli.planning.cautions import with_cautions
 from sg_operator.cli.planning.forecast import Forecast, forecast
 from sg_operator.cli.remote.live import read_live
 from sg_operator.cli.usage import ExitOneCommand
 from sg_operator.model.settings import Settings
-
-_FORMATS = {"text": as_text, "json": as_json, "markdown": as_markdown}
 
 
 @click.command(cls=ExitOneCommand)
 @options.cluster_name_flag("The operator's --cluster-name, by which its groups are found.")
 @manifest_options
 @classes_flag
+@strict_flag
 @click.option(
     "-o",
     "--output",
     default="text",
     show_default=True,
-    type=click.Choice(list(_FORMATS)),
+    type=click.Choice(["text", "json", "markdown"]),
     help="The form of the plan.",
 )
 @flag("--default-vpc-id", type=options.vpc_id, metavar="ID", help="As the operator has it.")
@@ -52,6 +52,7 @@ def plan(
     namespace: str,
     output: str,
     rule_quota: int,
+    strict: bool,
     **settings: Any,
 ) -> None:
     """Show what applying manifests would change in EC2.
@@ -59,7 +60,7 @@ def plan(
     Only reads, and needs no cluster. References resolve among the files, then by ownership tags.
     AWS is found the standard way: AWS_REGION, AWS_PROFILE and the SDK's credential chain.
 
-    Exits with 0 for no changes, 2 for changes and 1 for an error.
+    Exits with 0 for no changes, 2 for changes and 1 for an error, or with --strict for a warning.
 
     \b
     Examples:
@@ -71,6 +72,12 @@ def plan(
         result = Forecast(found.findings)
     else:
         result = read_live(lambda aws: forecast(found, Settings(**settings), aws, rule_quota))
+        result = with_cautions(result, found)
     show_findings(result.findings)
-    click.echo(_FORMATS[output](result))
+    if output == "json":
+        click.echo(as_json(result, failed=strict and bool(warnings_among(result.findings))))
+    else:
+        click.echo(as_markdown(result) if output == "markdown" else as_text(result))
+    if strict:
+        refuse_warnings(result.findings)
     raise click.exceptions.Exit(result.exit_code)

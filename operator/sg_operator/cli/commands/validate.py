@@ -4,7 +4,14 @@ import click
 
 from sg_operator.cli.files.findings import counted
 from sg_operator.cli.files.governance import classes_flag, doubts, permit_of, violations
-from sg_operator.cli.files.inputs import manifest_options, read_input, without_errors
+from sg_operator.cli.files.inputs import (
+    manifest_options,
+    read_input,
+    refuse_warnings,
+    strict_flag,
+    without_errors,
+)
+from sg_operator.cli.files.selectors import unmatched_among_neighbours
 from sg_operator.cli.usage import ExitOneCommand
 from sg_operator.model.names import KIND
 
@@ -12,14 +19,15 @@ from sg_operator.model.names import KIND
 @click.command(cls=ExitOneCommand)
 @manifest_options
 @classes_flag
+@strict_flag
 def validate(
-    files: tuple[str, ...], more_files: tuple[str, ...], namespace: str, classes: bool
+    files: tuple[str, ...], more_files: tuple[str, ...], namespace: str, classes: bool, strict: bool
 ) -> None:
     """Check manifests, with no cluster and no AWS.
 
     Accepts and refuses what the API server and the operator do, and gives the file, line and
     field of each fault. Classes in the files are enforced, and other kinds skipped.
-    Exits with 0 if all is valid, else 1.
+    Exits with 0 if all is valid, else 1. Warnings fail it only with --strict.
 
     \b
     Examples:
@@ -27,10 +35,14 @@ def validate(
       helm template shop ./chart | sg-operator validate -f -
     """
     found = read_input([*files, *more_files], namespace)
-    for manifest in [] if found.errors else found.groups:
+    groups = [] if found.errors else found.groups
+    found.findings += unmatched_among_neighbours(groups)
+    for manifest in groups:
         permit = permit_of(found, manifest, classes)
         found.findings += [*doubts(found, manifest, permit), *violations(manifest, permit)]
     without_errors(found)
+    if strict:
+        refuse_warnings(found.findings)
     of_classes = f" and {counted(len(found.classes), 'class')}" if found.classes else ""
     skipped = f" Skipped {counted(found.skipped, 'other object')}." if found.skipped else ""
     click.echo(f"{counted(len(found.groups), f'valid {KIND}')}{of_classes}.{skipped}")

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import click
 
+from sg_operator.model.warnings import Code
+
 _MAX_SHOWN = 100
 
 
@@ -20,17 +22,23 @@ class Finding(NamedTuple):
     line: int | None
     field: str  # empty if it is about the file or the whole object
     message: str
+    code: Code | None = None  # of a warning
 
     @property
     def place(self) -> str:
         return self.file if self.line is None else f"{self.file}:{self.line}"
 
     def __str__(self) -> str:
-        return ": ".join(filter(None, (self.place, self.severity, self.field, self.message)))
+        text = ": ".join(filter(None, (self.place, self.severity, self.field, self.message)))
+        return f"{text} [{self.code}]" if self.code else text
 
 
 def errors_among(findings: Sequence[Finding]) -> list[Finding]:
     return [each for each in findings if each.severity is Severity.ERROR]
+
+
+def warnings_among(findings: Sequence[Finding]) -> list[Finding]:
+    return [each for each in findings if each.severity is Severity.WARNING]
 
 
 def show_findings(findings: Sequence[Finding]) -> None:

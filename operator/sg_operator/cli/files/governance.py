@@ -9,6 +9,7 @@ from sg_operator.model.names import CLASS_KIND
 from sg_operator.model.permit import DEFAULT_CLASS, Permit
 from sg_operator.model.problem import Reason
 from sg_operator.model.rule import Peer, Rule
+from sg_operator.model.warnings import Code, SpecWarning
 
 classes_flag = flag(
     "--classes",
@@ -32,10 +33,12 @@ def doubts(found: Manifests, manifest: Manifest, permit: Permit) -> Iterator[Fin
     """What the files do not hold, and so cannot be checked."""
     warn, namespace = manifest.source.warning, manifest.key.namespace
     if manifest.class_name and permit == Permit():
-        yield warn("spec.className", f"not checked: add the {CLASS_KIND} to the files")
+        message = f"not checked: add the {CLASS_KIND} to the files"
+        yield warn(SpecWarning(Code.CLASS_NOT_CHECKED, "spec.className", message))
     if permit.policy and permit.policy.namespaces and namespace not in found.namespace_labels:
         message = f"not checked against the class {permit.policy.name}: add the Namespace"
-        yield warn("metadata.namespace", f"{message} {namespace} to the files")
+        message += f" {namespace} to the files"
+        yield warn(SpecWarning(Code.NAMESPACE_NOT_CHECKED, "metadata.namespace", message))
 
 
 def violations(manifest: Manifest, permit: Permit) -> Iterator[Finding]:

@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 import click
 
 from sg_operator.cli.files.envelope import NAMESPACE_REMEDY, is_namespace
-from sg_operator.cli.files.findings import Finding, Severity, counted, show_findings
+from sg_operator.cli.files.findings import Finding, Severity, counted, show_findings, warnings_among
 from sg_operator.cli.files.manifests import Manifests, read_manifests
-from sg_operator.cli.options import Command
+from sg_operator.cli.options import Command, flag
 from sg_operator.cli.output.progress import progress
 from sg_operator.model.names import KIND
+
+strict_flag = flag("--strict", is_flag=True, help="Exit with 1 if there is a warning.")
 
 
 def manifest_options(command: Command) -> Command:
@@ -64,6 +66,11 @@ def without_errors(found: Manifests) -> Manifests:
     if found.errors:
         raise click.ClickException(f"{counted(len(found.errors), 'error')} in the manifests.")
     return found
+
+
+def refuse_warnings(findings: Sequence[Finding]) -> None:
+    if warnings := warnings_among(findings):
+        raise click.ClickException(f"{counted(len(warnings), 'warning')}, and --strict is on.")
 
 
 def _namespace(text: str) -> str:

@@ -3,12 +3,13 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sg_operator.cli.files import envelope
+from sg_operator.cli.files import envelope, kustomize
 from sg_operator.cli.files.documents import (
     DocumentError,
     Fields,
@@ -22,8 +23,10 @@ from sg_operator.model.declared import Declared, FieldError, InvalidSpecError
 from sg_operator.model.group_class import ClassPolicy
 from sg_operator.model.handling import Handling
 from sg_operator.model.key import Key
+from sg_operator.model.mistakes import class_warnings, group_warnings
 from sg_operator.model.names import ACK_GROUP, API_VERSION, CLASS_KIND, GROUP, KIND
 from sg_operator.model.normalise import normalise
+from sg_operator.model.warnings import Code, SpecWarning
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -41,8 +44,9 @@ class Source(NamedTuple):
         line = line_of(self.body, path, self.line)
         return Finding(Severity.ERROR, self.file, line, path, message)
 
-    def warning(self, path: str, message: str) -> Finding:
-        return self.error(path, message)._replace(severity=Severity.WARNING)
+    def warning(self, warning: SpecWarning) -> Finding:
+        finding = self.error(warning.path, warning.message)
+        return finding._replace(severity=Severity.WARNING, code=warning.code)
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
@@ -77,8 +81,7 @@ class Manifests:
 def read_manifests(paths: Iterable[str], namespace: str = "default") -> Manifests:
     """`-` is standard input. Whatever is wrong with the input is in the result's findings."""
     reader = _Reader(namespace)
-    for path in paths:
-        reader.read_path(path)
+    reader.read_paths(paths)
     found = reader.found
     found.findings = list(dict.fromkeys(found.findings))
     return found
@@ -88,32 +91,45 @@ class _Reader:
     def __init__(self, namespace: str) -> None:
         self.found = Manifests()
         self._namespace = namespace
-        self._files: set[str] = set()
+        self._of_kustomize: set[str] = set()  # real paths
         self._sources: dict[Key, Source] = {}
         self._kinds: dict[str, Callable[[Source], None]] = {
             KIND: self._security_group,
             CLASS_KIND: self._class,
         }
 
-    def read_path(self, path: str) -> None:
-        for file in self._files_in(path) if path != "-" and Path(path).is_dir() else [path]:
-            identity = file if file == "-" else os.path.realpath(file)
-            if identity not in self._files:
-                self._files.add(identity)
-                self._read_file(file)
+    def read_paths(self, paths: Iterable[str]) -> None:
+        files: dict[str, str] = {}
+        for path in paths:
+            for file in self._files_in(path) if path != "-" and Path(path).is_dir() else [path]:
+                files.setdefault(file if file == "-" else os.path.realpath(file), file)
+                if kustomize.is_kustomization(file):
+                    self._note_kustomization(file)
+        for identity, file in files.items():
+            self._read_file(file, of_kustomize=identity in self._of_kustomize)
+
+    def _note_kustomization(self, file: str) -> None:
+        self._of_kustomize.add(os.path.realpath(file))
+        with suppress(OSError, DocumentError):  # reported when the file's turn comes
+            for _, body in read_documents(_content(file)):
+                self._of_kustomize.update(kustomize.supporting_files(file, body))
 
     def _files_in(self, folder: str) -> Iterator[str]:
         for parent, folders, names in os.walk(folder, onerror=self._unreadable):
             folders[:] = sorted(each for each in folders if not each.startswith("."))
             for name in sorted(names):
-                if name.lower().endswith(_SUFFIXES) and not name.startswith("."):
+                fits = name.lower().endswith(_SUFFIXES) or kustomize.is_kustomization(name)
+                if fits and not name.startswith("."):
                     yield str(Path(parent, name))
 
-    def _read_file(self, path: str) -> None:
+    def _read_file(self, path: str, of_kustomize: bool) -> None:
         name = _STDIN if path == "-" else path
         try:
             for line, body in read_documents(_content(path)):
-                self._object(Source(name, line, body))
+                if of_kustomize and any(_type_errors(body)):
+                    self.found.skipped += 1
+                else:
+                    self._object(Source(name, line, body))
         except OSError as error:
             self._unreadable(error, name)
         except DocumentError as error:
@@ -142,7 +158,9 @@ class _Reader:
             return self._refuse(source, [error])
         if kind in self._kinds:
             message = f"skipped: this {kind} belongs to {group}, not to {GROUP}"
-            self.found.findings.append(source.warning("apiVersion", message))
+            remedy = f"write {API_VERSION} if it is meant for this operator"
+            warning = SpecWarning(Code.OBJECT_SKIPPED, "apiVersion", f"{message}: {remedy}")
+            self._warn(source, [warning])
         if (group, kind) == (ACK_GROUP, "VPC"):
             self._vpc(source.body)
         if (api_version, kind) == ("v1", "Namespace"):
@@ -184,26 +202,22 @@ class _Reader:
         ]
         metadata = _mapping(metadata)
         spec = {} if source.body.get("spec") is None else source.body["spec"]
-        handling = Handling.of(_mapping(spec), envelope.strings(metadata.get("annotations")))
+        labels = envelope.strings(metadata.get("labels"))
+        annotations = envelope.strings(metadata.get("annotations"))
+        handling = Handling.of(_mapping(spec), annotations)
         errors += handling.errors
         try:
             declared = normalise(spec)
         except InvalidSpecError as invalid:
-            declared = Declared()
+            declared = None
             errors += invalid.errors
 
         key = self._key(metadata)
         if key and (first := self._sources.setdefault(key, source)) is not source:
             errors.append(FieldError("metadata.name", f"{key} is also at {first}: keep one"))
         self._refuse(source, errors)
-        for warning in declared.warnings:
-            path, _, message = warning.partition(": ")
-            self.found.findings.append(source.warning(path, message))
-        self.found.findings += (
-            source.warning("metadata.annotations", w) for w in handling.warnings
-        )
-        if key and not errors and not any(clashes_in(source.body)):
-            labels = envelope.strings(metadata.get("labels"))
+        self._warn(source, group_warnings(_mapping(spec), declared, annotations, labels))
+        if key and declared and not errors and not any(clashes_in(source.body)):
             self.found.groups.append(
                 Manifest(key, labels, declared, handling, source, spec.get("className"))
             )
@@ -222,6 +236,9 @@ class _Reader:
             self.found.classes[key.name] = ClassPolicy.parse(key.name, spec)
         except InvalidSpecError as invalid:
             errors += invalid.errors
+        else:
+            annotations = envelope.strings(_mapping(metadata).get("annotations"))
+            self._warn(source, class_warnings(spec, annotations))
         self._refuse(source, errors)
 
     def _labels_of_namespace(self, metadata: Mapping[str, Any]) -> None:
@@ -241,6 +258,10 @@ class _Reader:
 
     def _refuse(self, source: Source, errors: Iterable[FieldError]) -> None:
         findings = [source.error(each.path, each.message) for each in errors]
+        self.found.findings += sorted(findings, key=lambda each: each.line or 0)
+
+    def _warn(self, source: Source, warnings: Iterable[SpecWarning]) -> None:
+        findings = map(source.warning, warnings)
         self.found.findings += sorted(findings, key=lambda each: each.line or 0)
 
     def _refuse_clashes(self, source: Source, deep: bool) -> None:

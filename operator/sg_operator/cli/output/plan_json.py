@@ -10,9 +10,10 @@ from sg_operator.model.rule import Rule
 _RESULTS = ("unchanged", "error", "changes")  # by exit code
 
 
-def as_json(forecast: Forecast) -> str:
+def as_json(forecast: Forecast, failed: bool = False) -> str:
+    """`failed` is for a forecast that --strict refuses."""
     document = {
-        "result": _RESULTS[forecast.exit_code],
+        "result": _RESULTS[1 if failed else forecast.exit_code],
         "account": forecast.account,
         "region": forecast.region,
         "findings": [each._asdict() for each in forecast.findings],

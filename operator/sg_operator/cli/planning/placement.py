@@ -14,6 +14,7 @@ from sg_operator.model.live import LiveGroup, Owner
 from sg_operator.model.permit import Permit, violation
 from sg_operator.model.problem import Problem, ProblemError, Reason, some_of
 from sg_operator.model.settings import Settings
+from sg_operator.model.warnings import Code, SpecWarning
 
 _FIELDS = {Reason.GROUP_NOT_FOUND: "spec.adopt.groupID", Reason.REFERENCE_NOT_FOUND: "spec.vpcRef"}
 
@@ -41,8 +42,8 @@ class Placement:
         self.refused = True
         self.findings.append(self.manifest.source.error(path, message))
 
-    def warn(self, path: str, message: str) -> None:
-        self.findings.append(self.manifest.source.warning(path, message))
+    def warn(self, path: str, message: str, code: Code = Code.SELECTOR_NOT_CHECKED) -> None:
+        self.findings.append(self.manifest.source.warning(SpecWarning(code, path, message)))
 
 
 async def place(
@@ -104,7 +105,8 @@ class _Finder:
             return
         vpc_id = self.vpc_ids.get(declared.vpc_ref.key(owner.key))
         if vpc_id is None:
-            placement.warn("spec.vpcRef", f"not in the files, so taken to mean {group.vpc_id}")
+            message = f"not in the files, so taken to mean {group.vpc_id}: add it, with its status"
+            placement.warn("spec.vpcRef", message, Code.VPC_NOT_CHECKED)
         elif vpc_id != group.vpc_id:
             message = (
                 f"spec.vpcRef gives {vpc_id}, but {group.id} is in {group.vpc_id}. EC2 cannot move"
@@ -133,7 +135,7 @@ class _Finder:
         neighbours = await self.account.groups_by_name(placement.vpc_id)
         if not neighbours:  # not even a default group, which only a shared VPC hides
             message = f"EC2 shows no group in {placement.vpc_id}: check the ID and the region"
-            placement.warn("spec.vpcID", message)
+            placement.warn("spec.vpcID", message, Code.VPC_NOT_CHECKED)
         namesake = neighbours.get(placement.name.lower())
         if namesake and not declared.adopt:
             raise ProblemError(name_taken(namesake))

@@ -1,0 +1,49 @@
+"""Selectors that match none of the objects in the files."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from sg_operator.cli.files.findings import Finding
+from sg_operator.cli.files.manifests import Manifest
+from sg_operator.model.key import Key
+from sg_operator.model.references import Operator, Selector
+from sg_operator.model.warnings import selects_nothing
+
+
+def unmatched_among_neighbours(groups: Sequence[Manifest]) -> Iterator[Finding]:
+    """For the files alone. Those with no other object of a namespace say nothing about it."""
+    sizes = Counter(each.key.namespace for each in groups)
+    return unmatched_selectors(groups, lambda key, scope: sizes[scope] > (key.namespace == scope))
+
+
+def unmatched_selectors(
+    groups: Sequence[Manifest], can_judge: Callable[[Key, str], bool]
+) -> Iterator[Finding]:
+    """`can_judge` is given the selector's object and the namespace in which it looks."""
+    index = _LabelIndex(groups)
+    for manifest in groups:
+        for rule in manifest.declared.rules:
+            if isinstance(rule.peer, Selector):
+                scope = rule.peer.scope(manifest.key)
+                if can_judge(manifest.key, scope) and not index.has_match(rule.peer, scope):
+                    yield manifest.source.warning(selects_nothing(rule.path, scope, in_files=True))
+
+
+class _LabelIndex:
+    """Saves trying every selector on every object."""
+
+    def __init__(self, groups: Sequence[Manifest]) -> None:
+        self._labels: dict[tuple[str, ...], list[Mapping[str, str]]] = defaultdict(list)
+        for each in groups:
+            for label in ((), *each.labels.items()):
+                self._labels[each.key.namespace, *label].append(each.labels)
+
+    def has_match(self, selector: Selector, namespace: str) -> bool:
+        shortlists = (
+            [self._labels[namespace, term.key, value] for value in term.values]
+            for term in selector.requirements
+            if term.operator is Operator.IN
+        )
+        everything = [self._labels[(namespace,)]]
+        shortest = min(shortlists, key=lambda lists: sum(map(len, lists)), default=everything)
+        return any(selector.matches(labels) for each in shortest for labels in each)
