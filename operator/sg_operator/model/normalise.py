@@ -23,7 +23,7 @@ from sg_operator.model.spec import GroupPair, IPv4Range, IPv6Range, Permission, 
 def normalise(raw_spec: Mapping[str, Any]) -> Declared:
     """Raises InvalidSpecError for whatever the API server should have refused."""
     spec = parse_spec(raw_spec)
-    rules: dict[tuple[Traffic, Peer | Reference], DeclaredRule] = {}
+    rules: dict[tuple[Traffic, Peer | Reference, str | None], DeclaredRule] = {}
     warnings = []
     for traffic, permission, permission_path in _permissions(spec):
         for written, peer, step, user_id in _peers(permission):
@@ -31,7 +31,8 @@ def normalise(raw_spec: Mapping[str, Any]) -> Declared:
             if warning := _host_bits_warning(written, peer):
                 warnings.append(f"{path}: {warning}")
             rules.setdefault(
-                (traffic, peer),
+                # In a shared VPC, one name can stand for a group of each account.
+                (traffic, peer, user_id if isinstance(peer, GroupName) else None),
                 DeclaredRule(traffic, peer, path, written.description.strip(), user_id),
             )
     pods = spec.pod_selector

@@ -15,6 +15,7 @@ from sg_operator.model.names import FINALIZER
 from sg_operator.model.normalise import normalise
 from sg_operator.model.problem import Reason
 from sg_operator.model.status import Status
+from sg_operator.model.stored_status import read_status
 from sg_operator.model.warnings import SpecWarning
 
 
@@ -42,7 +43,9 @@ class Resource:
     @classmethod
     def parse(cls, body: Mapping[str, Any], earlier: "Resource | None" = None) -> "Resource":
         """`earlier` is a previous version of the object, which saves normalising a spec again."""
-        metadata, spec = body["metadata"], body.get("spec") or {}
+        metadata, spec = body["metadata"], {} if body.get("spec") is None else body["spec"]
+        # A spec that is no mapping is invalid, and lifts no protection.
+        fields = spec if isinstance(spec, Mapping) else {"deletionPolicy": "Retain"}
         labels, annotations = metadata.get("labels", {}), metadata.get("annotations", {})
         declared, invalid = None, ""
         spec_text = _compact(spec)
@@ -60,7 +63,7 @@ class Resource:
         if earlier and (earlier.spec_digest, earlier.metadata_digest) == digests:
             warnings = earlier.warnings
         else:
-            written = as_written(spec, annotations) if declared else spec
+            written = as_written(spec, annotations) if declared else fields
             warnings = group_warnings(written, declared, annotations, labels)
         return cls(
             key=Key.of(body),
@@ -73,9 +76,9 @@ class Resource:
             deleting="deletionTimestamp" in metadata,
             declared=declared,
             invalid=invalid,
-            handling=Handling.of(spec, annotations),
-            class_name=spec.get("className"),
-            status=Status.model_validate(body.get("status") or {}),
+            handling=Handling.of(fields, annotations),
+            class_name=None if (name := fields.get("className")) is None else str(name),
+            status=read_status(body.get("status")),
             size=len(spec_text) + len(annotations_text) + len("[,]"),
             spec_digest=spec_digest,
             warnings=warnings,

@@ -83,7 +83,9 @@ class GroupPair(WrittenPeer):
         description="The peer group, by its sg- ID. An entry that names no group means this group.",
     )
     group_name: PeerName | None = Field(
-        None, description="The peer group, by its name in this group's VPC."
+        None,
+        description="The peer group, by its name in this group's VPC and account, or in the "
+        "account that userID gives.",
     )
     group_ref: WrittenReference | None = Field(
         None, description="The peer group, as another SecurityGroup object."
@@ -94,7 +96,8 @@ class GroupPair(WrittenPeer):
     user_id: AccountId | None = Field(
         None,
         alias="userID",
-        description="The AWS account of the peer group. It is sent to EC2 and never compared.",
+        description="The AWS account of the peer group. With groupName, it says whose group is "
+        "meant in a shared VPC.",
     )
     vpc_id: str | None = Field(None, alias="vpcID", description=_IGNORED)
     vpc_ref: _IgnoredReference | None = Field(None, description=_IGNORED)
