@@ -137,7 +137,8 @@ spec:
                 items:
                   properties:
                     key:
-                      description: 'The tag''s key. Keys under aws: and sg-operator.dev/ are reserved.'
+                      description: 'The tag''s key. aws: and sg-operator.dev/, in any case, are reserved
+                        prefixes.'
                       maxLength: 128
                       minLength: 1
                       type: string
@@ -153,8 +154,9 @@ spec:
                   - rule: '!self.key.lowerAscii().startsWith(''aws:'')'
                     message: 'keys under aws: are reserved by AWS: choose another key'
                     fieldPath: .key
-                  - rule: '!self.key.startsWith(''sg-operator.dev/'')'
-                    message: 'keys under sg-operator.dev/ record who owns the group: choose another key'
+                  - rule: '!self.key.lowerAscii().startsWith(''sg-operator.dev/'')'
+                    message: 'keys under sg-operator.dev/, in any case, record who owns the group: choose
+                      another key'
                     fieldPath: .key
                 maxItems: 46
                 type: array

@@ -103,7 +103,8 @@ spec:
                 items:
                   properties:
                     key:
-                      description: 'The tag''s key. Keys under aws: and sg-operator.dev/ are reserved.'
+                      description: 'The tag''s key. aws: and sg-operator.dev/, in any case, are reserved
+                        prefixes.'
                       maxLength: 128
                       minLength: 1
                       type: string
@@ -119,8 +120,9 @@ spec:
                   - rule: '!self.key.lowerAscii().startsWith(''aws:'')'
                     message: 'keys under aws: are reserved by AWS: choose another key'
                     fieldPath: .key
-                  - rule: '!self.key.startsWith(''sg-operator.dev/'')'
-                    message: 'keys under sg-operator.dev/ record who owns the group: choose another key'
+                  - rule: '!self.key.lowerAscii().startsWith(''sg-operator.dev/'')'
+                    message: 'keys under sg-operator.dev/, in any case, record who owns the group: choose
+                      another key'
                     fieldPath: .key
                 maxItems: 46
                 type: array
@@ -233,7 +235,8 @@ spec:
                             pattern: ^[ \t\r\n]*[a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-][ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[
                               \t\r\n]*$
                             type: string
-                            description: The peer group, by its name in this group's VPC.
+                            description: The peer group, by its name in this group's VPC and account,
+                              or in the account that userID gives.
                           groupRef:
                             properties:
                               from:
@@ -310,8 +313,8 @@ spec:
                           userID:
                             pattern: ^[0-9]{12}$
                             type: string
-                            description: The AWS account of the peer group. It is sent to EC2 and never
-                              compared.
+                            description: The AWS account of the peer group. With groupName, it says whose
+                              group is meant in a shared VPC.
                           vpcID:
                             type: string
                             description: 'Accepted and ignored: EC2 works it out from the group.'
@@ -507,7 +510,8 @@ spec:
                             pattern: ^[ \t\r\n]*[a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-][ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[
                               \t\r\n]*$
                             type: string
-                            description: The peer group, by its name in this group's VPC.
+                            description: The peer group, by its name in this group's VPC and account,
+                              or in the account that userID gives.
                           groupRef:
                             properties:
                               from:
@@ -584,8 +588,8 @@ spec:
                           userID:
                             pattern: ^[0-9]{12}$
                             type: string
-                            description: The AWS account of the peer group. It is sent to EC2 and never
-                              compared.
+                            description: The AWS account of the peer group. With groupName, it says whose
+                              group is meant in a shared VPC.
                           vpcID:
                             type: string
                             description: 'Accepted and ignored: EC2 works it out from the group.'
@@ -731,7 +735,7 @@ spec:
                   x-kubernetes-validations:
                   - rule: has(self.description) || has(self.groupID)
                     message: 'say which rules to keep: give description or groupID; description "*" keeps
-                      all'
+                      every rule that others added, but not EC2''s default egress'
                 maxItems: 1000
                 type: array
                 nullable: true
