@@ -989,6 +989,11 @@ spec:
                   type: string
                 type: array
                 description: While the group is observed or paused, what enforcing would do.
+              warnings:
+                items:
+                  type: string
+                type: array
+                description: Likely mistakes in the object, one line for each warning code.
               configMapName:
                 type: string
                 description: The ConfigMap that has the ID.

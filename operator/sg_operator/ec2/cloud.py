@@ -63,7 +63,7 @@ class Ec2:
         call = Caller(client, policy, pacers, threads)
         self.region = region
         self._name = name
-        self.read = Reader(call, client.meta.partition, region)
+        self.read = Reader(call, client.meta.partition, region, self.account)
         self.find = Lookups(self.read)
         self.write = Writer(call)
         self.dry_run = DryRuns(call)

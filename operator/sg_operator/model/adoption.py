@@ -22,8 +22,9 @@ class Adoption:
     def not_found(self, region: str) -> Problem:
         return Problem(
             Reason.GROUP_NOT_FOUND,
-            f"There is no {self.group_id} in {region}, and a group that is adopted by ID is never"
-            " created. Correct spec.adopt.groupID, or remove spec.adopt to get a new group.",
+            f"There is no {self.group_id} in {region} that this account owns, and a group that is"
+            " adopted by ID is never created. Correct spec.adopt.groupID, or remove spec.adopt to"
+            " get a new group.",
         )
 
 

@@ -98,6 +98,9 @@ class Status(_Stored):
     pending_changes: list[str] | None = Field(
         None, description="While the group is observed or paused, what enforcing would do."
     )
+    warnings: list[str] | None = Field(
+        None, description="Likely mistakes in the object, one line for each warning code."
+    )
     config_map_name: str | None = Field(None, description="The ConfigMap that has the ID.")
     pod_policy_name: str | None = Field(None, description="The SecurityGroupPolicy that has it.")
     conditions: list[Condition] = Field(

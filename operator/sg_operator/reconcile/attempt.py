@@ -13,6 +13,7 @@ from sg_operator.model.problem import Problem, ProblemError, Reason
 from sg_operator.model.resource import Resource
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.placement import place
+from sg_operator.reconcile.warnings import as_lines, events_for, warnings_of
 
 _SAVE_TRIES = 5
 
@@ -29,6 +30,7 @@ class Attempt:
         self.owner = context.owner(resource)
         self.memory = context.memory(resource)
         self.problems: list[Problem] = []
+        self.warnings = list(warnings_of(context, resource))
         self.changes: list[Change] = []
         self.events: list[Event] = []
         self.disturbed: set[Key] = set()  # other objects that must now be reconciled
@@ -92,7 +94,9 @@ class Attempt:
         if only_lag and unchanged and self.stored.is_ready:
             return
         self._set_conditions(self.problems)
+        self.status = self.status.but(warnings=as_lines(self.warnings))
         await self.save()
+        self.events += events_for(stored.warnings, self.stored.status.warnings)
         before, after = stored.ready, self.status.ready
         if after is None or after.reason in (Reason.SYNCED, Reason.PROGRESSING):
             return

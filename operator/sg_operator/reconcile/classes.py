@@ -15,7 +15,10 @@ from sg_operator.reconcile.placement import class_name_of, place
 
 
 async def reconcile_class(context: Context, group_class: GroupClass) -> None:
-    watches, name = context.settings.watches, group_class.key.name
+    def watches(namespace: str) -> bool:
+        return context.settings.watches(namespace) and namespace not in context.store.unlisted
+
+    name = group_class.key.name
     # An object that the class refuses does not use it, and cannot keep it alive.
     users = Counter(
         each.key.namespace

@@ -39,8 +39,7 @@ class Memory:
 
     intent_in_doubt_at: float | None = None
     lost_group: str | None = None  # absent, and not yet replaced
-    generation: int = 0  # what the fields below are about
-    warned_of: tuple[str, ...] = ()
+    spec_digest: bytes = b""  # what the fields below are about
     was_synced: bool = False  # if so, a later difference is drift
     peers_changed: bool = False  # unless it is due to this
     ids_by_name: dict[str, str] = field(default_factory=dict)  # for groupName, in lower case
@@ -76,10 +75,10 @@ class Context:
 
     def memory(self, resource: Resource) -> Memory:
         memory = self._memories.setdefault(resource.uid, Memory())
-        if memory.generation < resource.generation:
-            memory = Memory(memory.intent_in_doubt_at, memory.lost_group, resource.generation)
+        if memory.spec_digest != resource.spec_digest and self.store.get(resource.key) is resource:
+            memory = Memory(memory.intent_in_doubt_at, memory.lost_group, resource.spec_digest)
             self._memories[resource.uid] = memory
-        memory.was_synced |= resource.is_ready
+        memory.was_synced |= resource.is_ready and memory.spec_digest == resource.spec_digest
         return memory
 
     def forget_old(self) -> None:

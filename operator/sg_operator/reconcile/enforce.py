@@ -1,6 +1,5 @@
 """Make an object's group exist and match its spec."""
 
-from sg_operator.kube.events import Event
 from sg_operator.model.declared import Declared
 from sg_operator.model.identity import identity_mismatch
 from sg_operator.model.live import LiveGroup
@@ -82,12 +81,6 @@ def _checked_spec(attempt: Attempt) -> Declared:
         )
     if resource.declared is None or any(errors):
         raise ProblemError(Problem(Reason.INVALID_SPEC, "; ".join(filter(None, errors))))
-    host_bits, overridden = resource.declared.warnings, resource.handling.warnings
-    if host_bits and resource.status.observed_generation != resource.generation:
-        attempt.events.append(Event("HostBitsCleared", " ".join(host_bits), warning=True))
-    if overridden and overridden != attempt.memory.warned_of:  # annotations have no generation
-        attempt.events.append(Event("AnnotationOverridden", " ".join(overridden), warning=True))
-    attempt.memory.warned_of = overridden
     return resource.declared
 
 

@@ -13,6 +13,8 @@ from sg_operator.model.problem import Problem
 from sg_operator.model.resource import Resource
 from sg_operator.model.rule import SELF
 from sg_operator.model.status import Status
+from sg_operator.model.tags import plan_tags, wanted_tags
+from sg_operator.model.warnings import SpecWarning, no_room_for_tags
 from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.create import check_name_is_free, new_identity
@@ -27,6 +29,15 @@ async def observe(attempt: Attempt, declared: Declared, group: LiveGroup) -> Non
     status = attempt.status.but(region=attempt.ec2.region, owned=bool(attempt.status.owned))
     attempt.status, problems = observed(context, resource, status, declared, desired, group, live)
     attempt.problems += problems
+    attempt.warnings += tag_warnings(context, declared, status, group)
+
+
+def tag_warnings(
+    context: Context, declared: Declared, status: Status, group: LiveGroup
+) -> list[SpecWarning]:
+    wanted = wanted_tags(declared, context.settings)
+    plan = plan_tags(wanted, group.tags, status.managed_tag_keys or (), group.name)
+    return list(filter(None, [no_room_for_tags(group.tags.keys() - plan.remove, plan.put)]))
 
 
 async def observe_absence(attempt: Attempt, declared: Declared) -> None:

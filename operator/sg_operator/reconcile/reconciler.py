@@ -12,8 +12,9 @@ from sg_operator.kube.events import Event
 from sg_operator.kube.objects import ObjectGoneError
 from sg_operator.model.key import Key
 from sg_operator.model.plan import Change
-from sg_operator.model.problem import Reason, some_of
+from sg_operator.model.problem import ProblemError, Reason, some_of
 from sg_operator.model.resource import Resource
+from sg_operator.model.stored_status import UnreadableStatus
 from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.delete import delete
@@ -81,6 +82,9 @@ async def _run(attempt: Attempt) -> Result:
     if resource.deleting and not resource.has_finalizer:
         return Result.DELETED
     with attempt.noting_problems():
+        if isinstance(resource.status, UnreadableStatus):
+            attempt.status = resource.status
+            raise ProblemError(resource.status.problem)
         await (delete if resource.deleting else enforce)(attempt)
     if attempt.released:
         return Result.DELETED

@@ -1,6 +1,7 @@
 """Read all of the cluster's groups in pages, and tell which objects need a reconcile."""
 
 import asyncio
+import logging
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,11 +14,14 @@ from sg_operator.model.plan import plan_rules
 from sg_operator.model.resource import Resource
 from sg_operator.model.tags import plan_tags, wanted_tags
 from sg_operator.reconcile.context import Context
-from sg_operator.reconcile.observe import observed
+from sg_operator.reconcile.observe import observed, tag_warnings
 from sg_operator.reconcile.peers import Peers
 from sg_operator.reconcile.permission import is_in_its_class
 from sg_operator.reconcile.placement import place
 from sg_operator.reconcile.publish import is_published
+from sg_operator.reconcile.warnings import as_lines, warnings_of
+
+log = logging.getLogger(__name__)
 
 _OBJECTS_PER_TURN = 25  # then edits and probes get the event loop
 
@@ -46,14 +50,21 @@ async def sweep(context: Context, ec2: Ec2, resources: Sequence[Resource]) -> Fi
             continue  # reconciled during the reads
         context.memory(current).swept = True
         read = rules.get(resource.status.id or "")
-        at_rest = read is not None and _is_at_rest(context, ec2, resource, read, groups)
-        if not (at_rest and await is_published(context, resource)):
+        try:
+            at_rest = read is not None and _is_at_rest(context, ec2, resource, read, groups)
+            at_rest = at_rest and await is_published(context, resource)
+        except Exception:  # a bug that one object meets must not end the sweep for the others
+            log.exception("checking %s failed", resource.key)
+            at_rest = False
+        if not at_rest:
             due.append(resource.key)
     return Findings(due, {group.id for group in tagged if _is_orphan(context, group)})
 
 
 def _is_orphan(context: Context, read: LiveGroup) -> bool:
     if read.owner is None or context.store.get(read.owner.key):
+        return False
+    if read.owner.namespace in context.store.unlisted:
         return False
     journal = context.journals.of(read.id)
     return not (journal.absent or journal.was_released_by(read.owner))
@@ -85,6 +96,11 @@ def _is_at_rest(
             permit.adoption_ban or adoption.conflict(group.id, group.owner, owner)
         )
     if not rightful:
+        return False
+
+    warnings = list(warnings_of(context, resource))
+    warnings += tag_warnings(context, declared, status, group) if observing else []
+    if status.warnings != as_lines(warnings):
         return False
 
     desired = Peers(context, ec2, resource, declared, group, permit).from_memory(rules, groups)
