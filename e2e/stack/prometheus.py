@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from urllib.parse import urlencode
 
-from e2e.stack import loopback
+from e2e.stack import debian, loopback
 from e2e.stack.process import Process, isolated_environment
 from e2e.stack.tools import cache_folder, conda_prefix
 
@@ -50,12 +50,8 @@ def promtool():
         return found
     if not shutil.which("apt-get"):
         return None
-    # With lists of its own, apt needs no root and leaves the system's alone.
-    (folder / "lists/partial").mkdir(parents=True, exist_ok=True)
-    apt = ["apt-get", "-qq", f"-oDir::State::Lists={folder}/lists", f"-oDir::Cache={folder}"]
-    subprocess.run([*apt, "update"], check=True)
-    # Newer releases have moved it into a package of its own.
-    if subprocess.run([*apt, "download", "promtool"], cwd=folder, check=False).returncode:
-        subprocess.run([*apt, "download", "prometheus"], cwd=folder, check=True)
-    subprocess.run(["dpkg", "-x", next(folder.glob("*.deb")), folder], check=True)
+    try:
+        debian.unpack(folder, "promtool")
+    except subprocess.CalledProcessError:
+        debian.unpack(folder, "prometheus")  # older releases have it in the server's package
     return unpacked
