@@ -6,15 +6,21 @@ BIN := .venv/bin
 IMAGE ?= sg-operator:0.1.0
 ENGINE ?= $(firstword $(foreach each,docker podman buildah,$(shell command -v $(each))))
 
-.PHONY: help demo test bench lint crds reference image sync
+# What depends most on Python's version: TLS, the watch and start-up.
+IMAGE_PYTHON_TESTS := e2e/test_startup.py e2e/test_outages.py
+
+.PHONY: help demo test test-image-python test-image bench lint crds reference image sync
 
 help:
-	@echo "make demo   run the operator on a local API server and EC2 (DEMO_EXIT=1: then exit)"
-	@echo "make test   run every test"
-	@echo "make bench  measure the operator beside OpenTofu (BENCH=--help lists the options)"
-	@echo "make lint   run ruff, mypy and import-linter"
-	@echo "make crds   generate crds/ from the models"
-	@echo "make image  build the image (IMAGE, BASE_IMAGE, ENGINE, IMAGE_FLAGS)"
+	@echo "make demo               run the operator on a local API server and EC2 (DEMO_EXIT=1: then exit)"
+	@echo "make test               run every test but the image's"
+	@echo "make test-image-python  run the tests of TLS, the watch and start-up on the image's Python"
+	@echo "make test-image         build the image and run it as the chart's pod (needs root and apt)"
+	@echo "make bench              measure the operator beside OpenTofu (BENCH=--help lists the options)"
+	@echo "make lint               run ruff, mypy and import-linter"
+	@echo "make crds               generate crds/ and the chart's copy from the models"
+	@echo "make reference          generate docs/reference.md"
+	@echo "make image              build the image (IMAGE, BASE_IMAGE, ENGINE, IMAGE_FLAGS)"
 
 demo: sync
 	@$(BIN)/python -m e2e.demo
@@ -22,6 +28,17 @@ demo: sync
 test: sync
 	@$(BIN)/python -m e2e.stack.tools > /dev/null
 	$(BIN)/pytest -n 2 --dist loadfile
+
+test-image-python: sync
+	@$(BIN)/python -m e2e.stack.tools > /dev/null
+	python=$$($(BIN)/python -m e2e.image.python) && \
+	  UV_PROJECT_ENVIRONMENT=.cache/image-python "$$UV" sync --frozen --python "$$python"
+	.cache/image-python/bin/pytest -n 2 --dist loadfile $(IMAGE_PYTHON_TESTS)
+
+test-image: sync
+	@$(BIN)/python -m e2e.stack.tools > /dev/null
+	$(BIN)/python -m e2e.image.build
+	$(BIN)/pytest e2e/image
 
 bench: .cache/uv-$(UV_VERSION)/bin/uv
 	"$$UV" sync --frozen --group bench
@@ -34,9 +51,7 @@ lint: sync
 	$(BIN)/lint-imports
 
 crds: sync
-	for name in securitygroups securitygroupclasses; do \
-	  $(BIN)/python -m sg_operator.model.crd $$name > .cache/$$name.yaml && mv .cache/$$name.yaml crds/ || exit; \
-	done
+	$(BIN)/python -m sg_operator.model.crd --into crds helm/definitions
 
 reference: sync
 	$(BIN)/python -m tests.reference

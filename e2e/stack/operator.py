@@ -1,6 +1,7 @@
 """The operator as a local process. There is no kubelet, so this module does its part."""
 
 import sys
+from base64 import b64decode
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -106,7 +107,7 @@ class Operator:
             isolated_environment(cluster.folder)
             | self.ec2.environment()
             | {"KUBECONFIG": str(cluster.write_kubeconfig(account, token.strip()))}
-            | {variable["name"]: _resolve(variable) for variable in container.get("env", [])}
+            | container_environment(cluster, container)
             | self._env
         )
         # A pod has a network of its own. This process shares the machine's.
@@ -121,6 +122,16 @@ class Operator:
 def log_path(cluster):
     """The file that all of a cluster's operators append to."""
     return cluster.folder / "sg-operator.log"
+
+
+def container_environment(cluster, container):
+    """The variables that a kubelet would make of the container's `envFrom` and `env`."""
+    variables = {}
+    for source in container.get("envFrom", []):
+        name = source["secretRef"]["name"]
+        data = cluster.get("secret", name, f"--namespace={RELEASE_NAMESPACE}")["data"]
+        variables |= {key: b64decode(value).decode() for key, value in data.items()}
+    return variables | {each["name"]: _resolve(each) for each in container.get("env", [])}
 
 
 def _resolve(variable):

@@ -20,9 +20,12 @@ def isolated_environment(home):
 
 
 class Process:
-    """Runs from construction, with its output appended to `log_path`."""
+    """Runs from construction, with its output appended to `log_path`.
 
-    def __init__(self, command, environment, log_path):
+    It is sent `orphan_signal` if its parent dies.
+    """
+
+    def __init__(self, command, environment, log_path, *, orphan_signal=signal.SIGKILL):
         self.log_path = log_path
         with log_path.open("ab") as log:
             self._log_start = log.tell()
@@ -35,7 +38,7 @@ class Process:
                 stderr=log,
                 # Ctrl-C reaches only the parent, which then stops its children in order.
                 start_new_session=True,
-                preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
+                preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, orphan_signal),
             )
         self.pid = self._child.pid
 
