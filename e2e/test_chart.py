@@ -110,11 +110,21 @@ def test_values_reach_the_pod(cluster):
     ]
     assert operator["env"] == [
         {"name": "AWS_REGION", "value": "eu-west-1"},
+        {"name": "SG_OPERATOR_CLUSTER_NAME", "value": "prod"},
+        {"name": "SG_OPERATOR_DEFAULT_TAGS", "value": 'env=prod,team=the "core": #1'},
+        {"name": "SG_OPERATOR_DEFAULT_VPC_ID", "value": "vpc-0a"},
+        {"name": "SG_OPERATOR_NAMESPACE", "value": "shop,billing"},
+        {"name": "SG_OPERATOR_PAUSED", "value": "true"},
         {"name": "TZ", "value": "UTC"},
     ]
     assert operator["image"] == "registry.example/sg:1.10"
     assert operator["ports"] == [{"name": "http", "containerPort": 9090}]
     assert objects["ServiceAccount"]["metadata"]["annotations"] == role
+
+
+def test_a_setting_that_extra_env_gives_is_not_given_twice(cluster):
+    own = [{"name": "SG_OPERATOR_CLUSTER_NAME", "value": "prod"}]
+    assert container(render(cluster, extraEnv=own))["env"] == own
 
 
 def test_two_pods_run_at_once_only_under_a_lease(cluster):

@@ -9,6 +9,19 @@
 {{- if and (not .Values.leaderElect) (gt (int .Values.replicaCount) 1) }}
   {{- fail "without leaderElect, two replicas would both write: set replicaCount to 1" }}
 {{- end }}
+{{- /* These repeat the arguments for commands that are run in the pod, such as doctor. */}}
+{{- $settings := dict
+  "SG_OPERATOR_CLUSTER_NAME" $clusterName
+  "SG_OPERATOR_DEFAULT_VPC_ID" .Values.defaultVpcId
+  "SG_OPERATOR_DEFAULT_TAGS" (join "," $tags)
+  "SG_OPERATOR_NAMESPACE" (join "," .Values.namespace)
+  "SG_OPERATOR_CLASSES" .Values.classes
+  "SG_OPERATOR_PAUSED" .Values.paused
+}}
+{{- /* Server-side apply refuses a variable that is given twice. */}}
+{{- range .Values.extraEnv }}
+  {{- $_ := unset $settings .name }}
+{{- end }}
 {{- $image := .Values.image -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -85,6 +98,12 @@ spec:
             {{- with .Values.region }}
             - name: AWS_REGION
               value: {{ quote . }}
+            {{- end }}
+            {{- range $name, $value := $settings }}
+            {{- if $value }}
+            - name: {{ $name }}
+              value: {{ quote $value }}
+            {{- end }}
             {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
