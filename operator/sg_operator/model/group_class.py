@@ -11,11 +11,14 @@ from sg_operator.model.declared import InvalidSpecError
 from sg_operator.model.formats import ExternalId, Region, RoleArn
 from sg_operator.model.guardrails import Guardrails
 from sg_operator.model.key import Key
+from sg_operator.model.last_applied import as_written
+from sg_operator.model.mistakes import class_warnings
 from sg_operator.model.names import IN_USE_PREFIX
 from sg_operator.model.parse import parse_written
 from sg_operator.model.references import Selector
 from sg_operator.model.status import ClassStatus
 from sg_operator.model.stored_status import read_class_status
+from sg_operator.model.warnings import SpecWarning
 
 
 class Role(NamedTuple):
@@ -86,6 +89,7 @@ class GroupClass:
     deleting: bool
     policy: ClassPolicy
     status: ClassStatus
+    warnings: tuple[SpecWarning, ...] = ()
 
     @classmethod
     def parse(cls, body: Mapping[str, Any], earlier: object = None) -> "GroupClass":
@@ -94,6 +98,10 @@ class GroupClass:
             policy = ClassPolicy.parse(metadata["name"], spec)
         except InvalidSpecError as error:
             policy = ClassPolicy.invalid_one(metadata["name"], spec, str(error))
+        annotations = metadata.get("annotations", {})
+        warnings = (
+            () if policy.invalid else class_warnings(as_written(spec, annotations), annotations)
+        )
         return cls(
             key=Key.of(body),
             uid=metadata["uid"],
@@ -103,6 +111,7 @@ class GroupClass:
             deleting="deletionTimestamp" in metadata,
             policy=policy,
             status=read_class_status(body.get("status")),
+            warnings=warnings,
         )
 
     @property
