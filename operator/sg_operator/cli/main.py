@@ -1,28 +1,51 @@
-"""The `sg-operator` command."""
+"""The `sg-operator` command. It imports a subcommand only to use it: some take a second to load."""
+
+from collections import UserDict
+from importlib import import_module
+from typing import Any
 
 import click
 
-from sg_operator.cli.commands.doctor import doctor
-from sg_operator.cli.commands.export import export
-from sg_operator.cli.commands.graph import graph
-from sg_operator.cli.commands.iam_policy import iam_policy
-from sg_operator.cli.commands.orphans import orphans
-from sg_operator.cli.commands.plan import plan
-from sg_operator.cli.commands.run import run
-from sg_operator.cli.commands.validate import validate
+# The first line of each command's help. Its module and its function are named after it.
+_SUMMARIES = {
+    "run": "Run the operator.",
+    "validate": "Check manifests, with no cluster and no AWS.",
+    "plan": "Show what applying manifests would change in EC2.",
+    "export": "Print manifests that adopt live groups and change no rule.",
+    "graph": "Draw who may reach whom on which ports, from manifests or live EC2.",
+    "orphans": "List groups that carry this cluster's tags and have no object.",
+    "iam-policy": "Print the least IAM policy that the operator needs.",
+    "doctor": "Check the credentials, the region, the CRDs and each IAM permission.",
+}
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _Commands(UserDict[str, Any]):
+    """Holds a command's summary until the command is asked for."""
+
+    def __getitem__(self, name: str) -> Any:
+        if isinstance(self.data[name], str):
+            function = name.replace("-", "_")
+            module = import_module(f"sg_operator.cli.commands.{function}")
+            self.data[name] = getattr(module, function)
+        return self.data[name]
+
+
+class _LazyGroup(click.Group):
+    commands: _Commands
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        listed = {
+            name: click.Command(name, help=each) if isinstance(each, str) else each
+            for name, each in self.commands.data.items()
+        }
+        click.Group(commands=listed).format_commands(ctx, formatter)
+
+
+@click.group(
+    cls=_LazyGroup,
+    commands=_Commands(_SUMMARIES),
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="sg-operator")
 def main() -> None:
     """Manage AWS EC2 security groups from Kubernetes."""
-
-
-main.add_command(run)
-main.add_command(validate)
-main.add_command(plan)
-main.add_command(export)
-main.add_command(graph)
-main.add_command(orphans)
-main.add_command(iam_policy)
-main.add_command(doctor)

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 import click
 
-from sg_operator.controller.server import Address
 from sg_operator.model.declared import InvalidSpecError
 from sg_operator.model.normalise import normalise
 
@@ -36,13 +35,6 @@ def seconds(text: str) -> timedelta:
     if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", text) or not float(text):
         raise ValueError(f'"{text}" is not a positive number of seconds, such as 30')
     return timedelta(seconds=float(text))
-
-
-def address(text: str) -> Address:
-    match = re.fullmatch(r"\[?(.*?)\]?:([0-9]{1,5})", text)
-    if not match or int(match[2]) > 65535:
-        raise ValueError(f'"{text}" is not HOST:PORT, such as 0.0.0.0:8080')
-    return Address(match[1] or "0.0.0.0", int(match[2]))
 
 
 def vpc_id(text: str) -> str:

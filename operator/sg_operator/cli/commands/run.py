@@ -1,6 +1,7 @@
 """`sg-operator run`"""
 
 import asyncio
+import re
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,13 @@ from sg_operator.model.key import Key
 from sg_operator.model.settings import DeletionPolicy, Settings
 
 
+def _address(text: str) -> Address:
+    match = re.fullmatch(r"\[?(.*?)\]?:([0-9]{1,5})", text)
+    if not match or int(match[2]) > 65535:
+        raise ValueError(f'"{text}" is not HOST:PORT, such as 0.0.0.0:8080')
+    return Address(match[1] or "0.0.0.0", int(match[2]))
+
+
 @click.command()
 @options.cluster_name_flag(
     "Goes into the ownership tags. Unique among the clusters that share an AWS account."
@@ -24,7 +32,7 @@ from sg_operator.model.settings import DeletionPolicy, Settings
 @flag(
     "--listen",
     default="0.0.0.0:8080",
-    type=options.address,
+    type=_address,
     metavar="HOST:PORT",
     help="Where /metrics, /healthz and /readyz are served.",
 )
