@@ -1,6 +1,7 @@
 """What happens around one call, where the libraries' own behaviour matters."""
 
 import asyncio
+import json
 import logging
 import threading
 from contextlib import aclosing
@@ -10,7 +11,6 @@ import boto3
 import pytest
 from botocore.credentials import DeferredRefreshableCredentials
 from botocore.exceptions import ClientError
-from kubernetes.aio.client import Configuration
 
 from sg_operator.controller import watch
 from sg_operator.ec2 import audit
@@ -18,7 +18,7 @@ from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import AwsSetupError, Cloud, default_session
 from sg_operator.ec2.errors import AwsError
 from sg_operator.ec2.gate import WriteGate, WritesStoppedError
-from sg_operator.kube.client import KubeClient, KubeError
+from sg_operator.kube.client import KubeClient, KubeError, load_configuration
 from sg_operator.kube.vpcs import Vpcs
 from tests.support.faults import FaultLayer
 from tests.support.server import EC2Server
@@ -93,8 +93,8 @@ def test_a_mistyped_region_is_named(faults, monkeypatch):
 
 
 @pytest.fixture
-def broken_api_server():
-    """Gives the configuration for a server that sends these bytes to every request."""
+def broken_api_server(tmp_path, monkeypatch):
+    """Points KUBECONFIG at a server that sends these bytes to every request."""
     answer = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -104,7 +104,14 @@ def broken_api_server():
     def answering(reply):
         answer.append(reply)
         host = f"http://127.0.0.1:{server.server_port}"
-        return Configuration(host=host, api_key={"BearerToken": f"Bearer {TOKEN}"})
+        config = {
+            "clusters": [{"name": "c", "cluster": {"server": host}}],
+            "users": [{"name": "u", "user": {"token": TOKEN}}],
+            "contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}],
+            "current-context": "x",
+        }
+        (tmp_path / "kubeconfig").write_text(json.dumps(config))
+        monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
@@ -113,8 +120,10 @@ def broken_api_server():
 
 
 def test_a_malformed_reply_does_not_put_the_token_in_the_error(broken_api_server):
+    broken_api_server(b"upstream error\r\n\r\n")
+
     async def request():
-        async with aclosing(KubeClient(broken_api_server(b"upstream error\r\n\r\n"))) as client:
+        async with aclosing(KubeClient(await load_configuration())) as client:
             await client.request("GET", "/version")
 
     with pytest.raises(KubeError, match="cannot reach") as failure:
@@ -122,11 +131,8 @@ def test_a_malformed_reply_does_not_put_the_token_in_the_error(broken_api_server
     assert TOKEN not in str(failure.value)
 
 
-def test_a_watch_that_fails_starts_again(broken_api_server, monkeypatch, caplog):
-    configuration = broken_api_server(b"HTTP/1.0 401 Unauthorized\r\nContent-Length: 2\r\n\r\n{}")
-
-    async def load_configuration():
-        return configuration
+def test_a_watch_that_fails_starts_again(broken_api_server, caplog):
+    broken_api_server(b"HTTP/1.0 401 Unauthorized\r\nContent-Length: 2\r\n\r\n{}")
 
     class Served(Vpcs):
         def __init__(self):
@@ -142,7 +148,6 @@ def test_a_watch_that_fails_starts_again(broken_api_server, monkeypatch, caplog)
             await vpcs.starts.get()
         watching.cancel()
 
-    monkeypatch.setattr(watch, "load_configuration", load_configuration)
     with caplog.at_level(logging.WARNING):
         asyncio.run(two_starts())
     assert "starts again" in caplog.text

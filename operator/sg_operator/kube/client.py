@@ -1,15 +1,17 @@
 """Plain JSON requests to the API server. The typed APIs cost over 100 MiB to import."""
 
+import asyncio
 import json
-import os
+import time
 from collections.abc import AsyncIterator, Mapping
 from http import HTTPStatus
 from typing import Any
 
 import aiohttp
 import yaml
-from kubernetes.aio import config
-from kubernetes.aio.client import ApiClient, Configuration
+from kubernetes.aio.config import ConfigException
+
+from sg_operator.kube.connection import Connection
 
 Body = dict[str, Any]
 
@@ -17,6 +19,7 @@ JSON_PATCH = "application/json-patch+json"
 MERGE_PATCH = "application/merge-patch+json"
 _TIMEOUT_SECONDS = 20
 _PAGE_SIZE = 250
+_MAX_CONNECTIONS = 100
 
 
 class KubeError(Exception):
@@ -41,27 +44,23 @@ class KubeError(Exception):
         return self.status == HTTPStatus.CONFLICT
 
 
-async def load_configuration() -> Configuration:
-    configuration = Configuration()
+async def load_configuration() -> Connection:
     try:
-        if "KUBERNETES_SERVICE_HOST" in os.environ and "KUBECONFIG" not in os.environ:
-            config.load_incluster_config(client_configuration=configuration)
-        else:
-            await config.load_kube_config(client_configuration=configuration, persist_config=False)
-    except (config.ConfigException, OSError, yaml.YAMLError) as error:
+        return await Connection.load()
+    except (ConfigException, OSError, yaml.YAMLError) as error:
         cause = " ".join(str(error).split())
         raise KubeError(
             f"no Kubernetes API server is configured ({cause}): set KUBECONFIG or run in a pod"
         ) from error
-    return configuration
 
 
 class KubeClient:
-    def __init__(self, configuration: Configuration) -> None:
-        self._api = ApiClient(configuration)
+    def __init__(self, connection: Connection) -> None:
+        self._host = connection.host
+        self._session = connection.session(max_connections=_MAX_CONNECTIONS)
 
     async def aclose(self) -> None:
-        await self._api.close()
+        await self._session.close()
 
     async def request(
         self,
@@ -72,20 +71,24 @@ class KubeClient:
         content_type: str = "application/json",
         query: Mapping[str, object] | None = None,
     ) -> Body:
-        _, url, headers, _, _ = await self._api.param_serialize(
-            method,
-            path,
-            query_params=list((query or {}).items()),
-            header_params={"Accept": "application/json", "Content-Type": content_type},
-            auth_settings=["BearerToken"],
-        )
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         try:
-            response = await self._api.call_api(
-                method, url, headers, body, _request_timeout=_TIMEOUT_SECONDS
-            )
-            data = await response.read()
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
+                while True:
+                    async with self._session.request(
+                        method,
+                        self._host + path,
+                        params={key: str(value) for key, value in (query or {}).items()},
+                        headers={"Accept": "application/json", "Content-Type": content_type},
+                        json=body,
+                    ) as response:
+                        data = await response.read()
+                    wait = _retry_after(response)
+                    if wait is None or time.monotonic() + wait >= deadline:
+                        break
+                    await asyncio.sleep(wait)
         except (aiohttp.ClientError, TimeoutError) as error:
-            host = self._api.configuration.host
+            host = self._host
             # Never the repr, which can hold the request's headers and so the token.
             cause = " ".join(f"{type(error).__name__} {error}".split())
             raise KubeError(f"cannot reach the Kubernetes API server {host}: {cause}") from error
@@ -114,3 +117,11 @@ class KubeClient:
             if not page["metadata"].get("continue"):
                 return
             query["continue"] = page["metadata"]["continue"]
+
+
+def _retry_after(response: aiohttp.ClientResponse) -> int | None:
+    """A 429 was turned away unread, so even a write is safe to send again."""
+    seconds = response.headers.get("Retry-After", "")
+    if response.status == HTTPStatus.TOO_MANY_REQUESTS and seconds.isdecimal():
+        return max(int(seconds), 1)
+    return None

@@ -3,22 +3,20 @@
 from typing import Any
 
 import kopf
+from aiohttp import ClientMiddlewareType
 
 from sg_operator.kube.client import load_configuration
 
 
-async def login(**_: Any) -> kopf.ConnectionInfo:
+async def login(
+    *middlewares: ClientMiddlewareType, memo: Any, **_: Any
+) -> kopf.AiohttpSession | None:
     """Use the cluster and identity that the operator's own requests use."""
-    configuration = await load_configuration()
-    header = await configuration.get_api_key_with_prefix("BearerToken") or ""
-    scheme, _space, token = header.rpartition(" ")
-    return kopf.ConnectionInfo(
-        server=configuration.host,
-        ca_path=configuration.ssl_ca_cert,
-        insecure=not configuration.verify_ssl,
-        scheme=scheme or None,
-        token=token or None,
-        certificate_path=configuration.cert_file,
-        private_key_path=configuration.key_file,
-        trust_env=True,
-    )
+    # The session renews its own credentials, so kopf asks again only if fresh ones were refused.
+    # Given another session, it would try again without a pause. Given none, it fails.
+    if memo.get("logged_in"):
+        return None
+    connection = await load_configuration()
+    memo["logged_in"] = True
+    session = connection.session(*middlewares)
+    return kopf.AiohttpSession(server=connection.host, aiohttp_session=session)

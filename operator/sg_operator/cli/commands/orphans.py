@@ -76,16 +76,16 @@ def _section(
 
 
 async def _objects() -> tuple[set[Key], str]:
-    configuration = await load_configuration()
+    connection = await load_configuration()
     try:
-        async with aclosing(KubeClient(configuration)) as client:
+        async with aclosing(KubeClient(connection)) as client:
             keys = {Key.of(each) async for each in client.items(f"/apis/{API_VERSION}/{PLURAL}")}
     except KubeError as error:
         raise KubeError(
             f"cannot list the cluster's SecurityGroups ({error}): check KUBECONFIG's context,"
             " the CRD and your permissions"
         ) from error
-    return keys, configuration.host
+    return keys, connection.host
 
 
 def _entry(key: Key, group: LiveGroup, region: str, class_name: str | None) -> Iterator[str]:

@@ -1,0 +1,161 @@
+"""Where the API server is and who we are to it, as kubectl decides. Every request goes this way."""
+
+import asyncio
+import os
+import ssl
+import time
+from base64 import b64encode
+from functools import cache, cached_property
+from http import HTTPStatus
+from importlib.metadata import version
+from pathlib import Path
+from typing import Self
+
+import aiohttp
+import yaml
+from kubernetes.aio.client import Configuration
+from kubernetes.aio.config import ConfigException, load_incluster_config
+from kubernetes.aio.config.kube_config import ConfigNode, KubeConfigLoader, KubeConfigMerger
+from yarl import URL
+
+from sg_operator.kube.proxy import proxy_from_environment
+
+_REREAD_SECONDS = 60  # a kubelet replaces a token at least two minutes before it expires
+_EXPIRY_MARGIN_SECONDS = 10
+
+
+class Connection:
+    """For use on one event loop."""
+
+    def __init__(self, kubeconfig: ConfigNode | None) -> None:
+        """Without a kubeconfig, it is the pod's own cluster and service account."""
+        self._kubeconfig = kubeconfig
+        self._settings = Configuration()
+        self._renewing = asyncio.Lock()
+        self._renew_at = 0.0
+        self._renewals = 0
+
+    @classmethod
+    async def load(cls) -> Self:
+        paths = os.environ.get("KUBECONFIG")
+        in_pod = "KUBERNETES_SERVICE_HOST" in os.environ and not paths
+        connection = cls(None if in_pod else _merged(paths or str(Path.home() / ".kube/config")))
+        await connection._load_settings()
+        _ = connection._tls  # so that an unreadable CA is an error now
+        if connection.proxy and not _is_http_url(connection.proxy):
+            raise ConfigException("proxy-url or HTTPS_PROXY is not an http:// or https:// URL")
+        return connection
+
+    @property
+    def host(self) -> str:
+        return self._settings.host
+
+    @cached_property
+    def proxy(self) -> str | None:
+        if self._kubeconfig is None:
+            return None  # a pod's HTTPS_PROXY is its way to AWS
+        return self._settings.proxy or proxy_from_environment(self.host)
+
+    def session(
+        self, *middlewares: aiohttp.ClientMiddlewareType, max_connections: int = 0
+    ) -> aiohttp.ClientSession:
+        """A session that keeps its credentials fresh. The caller closes it."""
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=self._tls, limit=max_connections),
+            # The API server names the field manager after this.
+            headers={"User-Agent": f"sg-operator/{version('sg-operator')}"},
+            middlewares=[*middlewares, self._route, self._authenticate],
+        )
+
+    async def _route(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        request.server_hostname = self._settings.tls_server_name
+        if self.proxy:
+            # aiohttp's errors quote the proxy's URL, so its password travels apart.
+            url = URL(self.proxy)
+            login = b64encode(f"{url.user}:{url.password or ''}".encode()).decode()
+            headers = {"Authorization": f"Basic {login}"} if url.user else None
+            request.update_proxy(url.with_user(None), None, headers)
+        return await send(request)
+
+    async def _authenticate(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        if request.url.origin() != URL(self.host).origin():
+            return await send(request)  # a redirect to another server gets no token
+        if time.monotonic() >= self._renew_at:
+            await self._renew(self._renewals)
+        renewals = self._renewals
+        response = await send(self._with_token(request))
+        if response.status != HTTPStatus.UNAUTHORIZED:
+            return response
+        response.close()
+        await self._renew(renewals)
+        return await send(self._with_token(request))
+
+    def _with_token(self, request: aiohttp.ClientRequest) -> aiohttp.ClientRequest:
+        if token := self._settings.api_key.get("BearerToken"):
+            request.headers["Authorization"] = token.strip()
+        return request
+
+    async def _renew(self, renewals_seen: int) -> None:
+        """Requests that find the same credentials stale share one renewal."""
+        async with self._renewing:
+            if self._renewals == renewals_seen:
+                try:
+                    await self._load_settings()
+                except (ConfigException, OSError) as error:
+                    message = f"cannot renew the credentials: {error}"
+                    raise aiohttp.ClientConnectionError(message) from error
+                self._renewals += 1
+
+    async def _load_settings(self) -> None:
+        lifetime: float = _REREAD_SECONDS
+        if self._kubeconfig is None:
+            load_incluster_config(self._settings, try_refresh_token=False)
+        else:
+            loader = KubeConfigLoader(self._kubeconfig, config_base_path=None)
+            await loader.load_and_set(self._settings)
+            if expiry := getattr(loader, "exec_plugin_expiry", None):
+                lifetime = expiry.timestamp() - time.time() - _EXPIRY_MARGIN_SECONDS
+        self._renew_at = time.monotonic() + max(lifetime, 1)
+        if self._settings.cert_file:
+            self._tls.load_cert_chain(self._settings.cert_file, self._settings.key_file)
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        context = ssl.create_default_context(cafile=self._settings.ssl_ca_cert)
+        # Python 3.13 demands key identifiers, which the CAs of older clusters lack, EKS's too.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # the CA need not be a root
+        if not self._settings.verify_ssl:
+            context.check_hostname = False
+            context.verify_mode = ssl.CERT_NONE
+        return context
+
+
+def _is_http_url(text: str) -> bool:
+    try:
+        return URL(text).scheme in ("http", "https") and bool(URL(text).host)
+    except ValueError:
+        return False
+
+
+@cache
+def _merged(paths: str) -> ConfigNode:
+    """Read once, so that `kubectl config use-context` cannot move a watch to another cluster."""
+    files = [Path(each).expanduser() for each in paths.split(os.pathsep)]
+    documents = {
+        str(file): document
+        for file in files
+        if file.is_file() and (document := yaml.safe_load(file.read_bytes()))
+    }
+    if strays := [file for file, each in documents.items() if not isinstance(each, dict)]:
+        raise ConfigException(f"{strays[0]} is not a kubeconfig")
+    contexts = [name for each in documents.values() if (name := each.get("current-context"))]
+    if not contexts:
+        raise ConfigException(f"no current-context in {paths}")
+    merged: ConfigNode = KubeConfigMerger(os.pathsep.join(documents)).config
+    merged.value["current-context"] = contexts[0]  # the library takes the last
+    return merged
