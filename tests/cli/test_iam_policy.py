@@ -2,12 +2,15 @@
 
 import ast
 import json
+import re
 from pathlib import Path
 
 import boto3
 import pytest
+from click.testing import CliRunner
 
 import sg_operator
+from sg_operator.cli.main import main
 from tests.support.iam import Verdict, judge, tag_keys
 
 CLUSTER, NAMESPACE, NAME = (f"sg-operator.dev/{each}" for each in ("cluster", "namespace", "name"))
@@ -103,7 +106,25 @@ def test_only_the_roles_of_the_given_classes_can_be_assumed(policy, tmp_path):
     body |= {"metadata": {"name": "payments"}, "spec": {"assumeRole": {"roleARN": role}}}
     (tmp_path / "class.json").write_text(json.dumps(body))
     (added,) = (each for each in policy("-f", tmp_path) if each not in policy())
-    assert (added["Action"], added["Resource"]) == (["sts:AssumeRole"], [role])
+    assert (added["Action"], added["Resource"]) == (["sts:AssumeRole", "sts:TagSession"], [role])
+
+
+@pytest.mark.parametrize(
+    ("variables", "options", "partition"),
+    [
+        ({"AWS_REGION": "cn-north-1"}, [], "aws-cn"),
+        ({"AWS_DEFAULT_REGION": "us-gov-west-1"}, [], "aws-us-gov"),
+        ({"AWS_REGION": "cn-north-1"}, ["--partition", "aws-iso"], "aws-iso"),
+        ({}, [], "aws"),
+        ({"AWS_REGION": "nowhere"}, [], "aws"),
+    ],
+)
+def test_the_partition_is_the_regions_unless_it_is_given(server, variables, options, partition):
+    unset = dict.fromkeys(["AWS_REGION", "AWS_DEFAULT_REGION", "AWS_PROFILE"])
+    runner = CliRunner(env=server.environment() | unset | variables)
+    result = runner.invoke(main, ["iam-policy", "--cluster-name", "prod", "--adopt", *options])
+    assert set(re.findall(r"arn:(.+?):", result.stdout)) == {partition}
+    assert ("give --partition" in result.stderr) == ("nowhere" in variables.values())
 
 
 def test_read_only_and_adopt_contradict_each_other(cli):

@@ -300,6 +300,18 @@ class TestRevoke:
         assert (result, ec2.ports(group)) == ("InvalidPermission.NotFound", [1])
 
 
+class TestUpdateDescriptions:
+    @moto_differs("changes only address rules")
+    def test_a_reference_keeps_its_id_and_an_omitted_description_is_cleared(self, ec2, group):
+        rule_id = ec2.rule(group, tcp(1, group, Description="old"))
+        for details in {"Description": "new"}, {}:
+            ec2.client.update_security_group_rule_descriptions_ingress(
+                GroupId=group, IpPermissions=[tcp(1, group, **details)]
+            )
+            found = {e["SecurityGroupRuleId"]: e.get("Description") for e in ec2.rules(group)}
+            assert found == {rule_id: details.get("Description")}
+
+
 class TestModify:
     def test_a_rule_changes_and_keeps_its_id(self, ec2, group):
         rule_id = ec2.rule(group, tcp(1))

@@ -99,17 +99,47 @@ class AwsError(Exception):
         """The groups and prefix lists that AWS's message mentions."""
         return set(re.findall(r"\b(?:sg|pl)-[0-9a-f]+\b", self.message))
 
+    @property
+    def denied_by(self) -> str | None:
+        """What AWS says refused the call, if allowing it in the role's policy would not help."""
+        explicit = re.search(
+            r"explicit deny(?: in an? ([\w -]+? (?:policy|boundary)))?", self.message
+        )
+        if explicit:
+            return f"an explicit deny in the {explicit[1] or 'applicable policies'}"
+        limit = re.search(r"because no ([\w -]+?) allows", self.message)
+        if limit and limit[1] not in ("identity-based policy", "role trust policy"):
+            return f"the {limit[1]}"
+        return None
+
+    @property
+    def remedy(self) -> str:
+        """For a denial."""
+        if limit := self.denied_by:
+            return (
+                f"It is refused by {limit}, which nothing added to the operator's policy"
+                " overrides: ask whoever manages that for an exception, or meet its conditions."
+            )
+        if self.action == "sts:AssumeRoleWithWebIdentity":
+            return "The role's trust policy must name the operator's service account."
+        if "sts:TagSession" in self.message:
+            return (
+                "Allow sts:TagSession both in the operator's IAM policy and in the role's trust"
+                " policy: Pod Identity passes its session tags on."
+            )
+        remedy = f"Allow {self.action} in the operator's IAM policy."
+        if self.action == "sts:AssumeRole":
+            remedy += (
+                " The role must trust the operator, with the class's externalID."
+                " With Pod Identity, both must allow sts:TagSession too."
+            )
+        return remedy
+
     def problem(self, doing: str = "") -> Problem:
         text = f"Cannot {doing}: {self}" if doing else str(self)
         match self.fault:
-            case Fault.DENIED if self.action == "sts:AssumeRoleWithWebIdentity":
-                remedy = "The role's trust policy must name the operator's service account."
-                return Problem(Reason.ACCESS_DENIED, f"{text} {remedy}")
             case Fault.DENIED:
-                remedy = f"Allow {self.action} in the operator's IAM policy."
-                if self.action == "sts:AssumeRole":
-                    remedy += " The role must trust the operator, with the class's externalID."
-                return Problem(Reason.ACCESS_DENIED, f"{text} {remedy}")
+                return Problem(Reason.ACCESS_DENIED, f"{text} {self.remedy}")
             case Fault.THROTTLED:
                 return Problem(Reason.THROTTLED, f"{text} It is retried more slowly.")
             case Fault.QUOTA:

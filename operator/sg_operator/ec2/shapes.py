@@ -9,6 +9,7 @@ from sg_operator.model.desired import DesiredRule
 from sg_operator.model.live import Interface, LiveGroup, LiveRule
 from sg_operator.model.names import MANAGED_TAG
 from sg_operator.model.rule import (
+    ALL_PROTOCOLS,
     ANY,
     ICMP_PROTOCOLS,
     PORT_PROTOCOLS,
@@ -98,15 +99,29 @@ def permission(desired: DesiredRule) -> Shape:
     return {**_traffic(traffic), list_key: [entry]}
 
 
-def rule_update(target: LiveRule) -> Shape:
+def description_update(target: LiveRule) -> Shape:
+    traffic, peer = target.rule
+    list_key, value_key, _ = _PEER_KEYS[peer.kind]
+    entry = {value_key: peer.value}
+    if target.description:  # an omitted one clears the old
+        entry["Description"] = target.description
+    if target.user_id:
+        entry["UserId"] = target.user_id
+    return {**_traffic(traffic), list_key: [entry]}
+
+
+def rule_update(target: LiveRule, always_ports: bool = False) -> Shape:
     traffic, peer = target.rule
     *_, peer_key = _PEER_KEYS[peer.kind]
     # An empty description is sent too: whether an omitted one clears the old is undocumented.
-    body = {**_traffic(traffic), peer_key: peer.value, "Description": target.description}
+    body = {peer_key: peer.value, "Description": target.description}
+    body |= _traffic(traffic, always_ports)
     return {"SecurityGroupRuleId": target.id, "SecurityGroupRule": body}
 
 
-def _traffic(traffic: Traffic) -> Shape:
+def _traffic(traffic: Traffic, always_ports: bool = False) -> Shape:
+    if traffic.protocol == ALL_PROTOCOLS and not always_ports:
+        return {"IpProtocol": ALL_PROTOCOLS}  # EC2 refuses to edit such a rule with ports
     return {
         "IpProtocol": traffic.protocol,
         "FromPort": traffic.from_port,

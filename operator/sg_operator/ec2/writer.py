@@ -18,6 +18,10 @@ _REVOKE = {
     Direction.INGRESS: "RevokeSecurityGroupIngress",
     Direction.EGRESS: "RevokeSecurityGroupEgress",
 }
+_DESCRIBE = {
+    Direction.INGRESS: "UpdateSecurityGroupRuleDescriptionsIngress",
+    Direction.EGRESS: "UpdateSecurityGroupRuleDescriptionsEgress",
+}
 
 
 class Writer:
@@ -66,13 +70,25 @@ class Writer:
             SecurityGroupRuleIds=[each.id for each in rules],
         )
 
-    async def modify(self, group_id: str, targets: Sequence[LiveRule]) -> None:
+    async def describe(self, group_id: str, targets: Sequence[LiveRule]) -> None:
+        """Set the descriptions of rules of one direction."""
+        await self._write(
+            _DESCRIBE[targets[0].rule.traffic.direction],
+            group_id,
+            "; ".join(f'describe {each.rule} as "{each.description}"' for each in targets),
+            GroupId=group_id,
+            IpPermissions=[shapes.description_update(each) for each in targets],
+        )
+
+    async def modify(
+        self, group_id: str, targets: Sequence[LiveRule], always_ports: bool = False
+    ) -> None:
         await self._write(
             "ModifySecurityGroupRules",
             group_id,
             "; ".join(f'set {each.id} to {each.rule} "{each.description}"' for each in targets),
             GroupId=group_id,
-            SecurityGroupRules=[shapes.rule_update(each) for each in targets],
+            SecurityGroupRules=[shapes.rule_update(each, always_ports) for each in targets],
         )
 
     async def mark_managed(self, group_id: str, rules: Sequence[LiveRule]) -> None:

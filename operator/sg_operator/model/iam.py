@@ -27,6 +27,9 @@ _CHANGES = (
     _MODIFY,
     "ec2:RevokeSecurityGroupEgress",
     "ec2:RevokeSecurityGroupIngress",
+    # For a rule whose peer is not this cluster's group, where _MODIFY is denied.
+    "ec2:UpdateSecurityGroupRuleDescriptionsEgress",
+    "ec2:UpdateSecurityGroupRuleDescriptionsIngress",
 )
 
 
@@ -79,7 +82,8 @@ def adopting(cluster_name: str, partition: str, from_clusters: Sequence[str]) ->
 
 
 def assuming(role_arns: list[str]) -> list[Statement]:
-    return [_allow("AssumeTheRolesOfClasses", ["sts:AssumeRole"], role_arns)]
+    """Pod Identity's session tags pass on to each role that is assumed, which takes TagSession."""
+    return [_allow("AssumeTheRolesOfClasses", ["sts:AssumeRole", "sts:TagSession"], role_arns)]
 
 
 def _only_tags(required: dict[str, str], keys: Sequence[str]) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.live import LiveRule
 from sg_operator.model.plan import Change, ChangeKind, Redescription
-from sg_operator.model.problem import some_of
-from sg_operator.model.rule import Rule
+from sg_operator.model.problem import Problem, some_of
+from sg_operator.model.rule import ALL_PROTOCOLS, PeerKind, Rule
 from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.batches import batches, halves
 from sg_operator.reconcile.journal import Journal
@@ -35,13 +35,21 @@ class Edits:
 
     async def describe(self, changes: Sequence[Redescription]) -> None:
         async def send(batch: Sequence[LiveRule]) -> None:
-            await self._write.modify(self._journal.group_id, batch)
+            try:
+                await self._modify(batch)
+            except AwsError as error:
+                # IAM checks Modify against the peer group too, and this other call only against
+                # the rule's own. Modify goes first, since a policy need not allow the other.
+                if not (error.fault is Fault.DENIED and _has_group_peer(batch[0])):
+                    raise
+                await self._write.describe(self._journal.group_id, batch)
             for each in batch:
                 self._journal.modified(each, each)
                 self._attempt.changes.append(Redescription(each, each.description).change)
 
         targets = [live._replace(description=text) for live, text in changes]
-        await self._apply("describe", targets, send)
+        await self._apply("describe", [e for e in targets if not _has_group_peer(e)], send)
+        await self._apply("describe", [e for e in targets if _has_group_peer(e)], send)
 
     async def remove(self, rules: Sequence[LiveRule]) -> bool:
         async def send(batch: Sequence[LiveRule]) -> None:
@@ -54,11 +62,21 @@ class Edits:
     async def rewrite(self, live: LiveRule, into: DesiredRule) -> bool:
         async def send(_: Sequence[LiveRule]) -> None:
             target = live._replace(rule=into.rule, description=into.description)
-            await self._write.modify(self._journal.group_id, [target])
+            await self._modify([target])
             self._journal.modified(live, target)
             self._attempt.changes.append(Change(ChangeKind.MODIFY, f"{live.rule} to {into.rule}"))
 
         return await self._apply("modify", [live], send, can_cut_traffic=True)
+
+    async def _modify(self, targets: Sequence[LiveRule]) -> None:
+        try:
+            await self._write.modify(self._journal.group_id, targets)
+        except AwsError as error:
+            # AWS documents no ports for protocol -1, but moto insists on a range of -1 to -1.
+            portless = any(each.rule.traffic.protocol == ALL_PROTOCOLS for each in targets)
+            if not (portless and error.fault is Fault.REFUSED):
+                raise
+            await self._write.modify(self._journal.group_id, targets, always_ports=True)
 
     async def _apply(
         self, verb: str, rules: Sequence[LiveRule], send: Send, can_cut_traffic: bool = False
@@ -87,4 +105,15 @@ class Edits:
             self.learnt = True  # if it is gone, a new read leaves nothing to report
             return
         subjects = some_of(each.rule for each in batch)
-        self._attempt.problems.append(error.problem(f"{verb} {subjects}"))
+        problem = error.problem(f"{verb} {subjects}")
+        if verb == "modify" and error.fault is Fault.DENIED and _has_group_peer(batch[0]):
+            hint = (
+                "IAM checks it against the new peer group too, which may not be this cluster's."
+                " With room for one more rule in this group, the call is not needed."
+            )
+            problem = Problem(problem.reason, f"{problem.message} {hint}")
+        self._attempt.problems.append(problem)
+
+
+def _has_group_peer(live: LiveRule) -> bool:
+    return live.rule.peer.kind is PeerKind.GROUP

@@ -1,11 +1,15 @@
 """`sg-operator iam-policy`"""
 
 import json
+import os
 
+import botocore.session
 import click
+from botocore.exceptions import BotoCoreError
 
 from sg_operator.cli import options
 from sg_operator.cli.files.inputs import valid_input
+from sg_operator.cli.remote.live import warn
 from sg_operator.model import iam
 
 
@@ -30,17 +34,15 @@ from sg_operator.model import iam
 )
 @click.option(
     "--partition",
-    default="aws",
-    show_default=True,
-    type=click.Choice(["aws", "aws-cn", "aws-us-gov"]),
-    help="The AWS partition in the ARNs.",
+    type=click.Choice(botocore.session.Session().get_available_partitions()),
+    help="The AWS partition in the ARNs. By default that of the configured region, or else aws.",
 )
 def iam_policy(
     cluster_name: str,
     adopt: bool,
     adopt_from: tuple[str, ...],
     read_only: bool,
-    partition: str,
+    partition: str | None,
     files: tuple[str, ...],
 ) -> None:
     """Print the least IAM policy that the operator needs.
@@ -56,12 +58,24 @@ def iam_policy(
         raise click.UsageError("Adopting writes tags: give either --read-only or --adopt.")
     statements = iam.reading()
     if not read_only:
+        partition = partition or _partition_of_region()
         statements += iam.writing(cluster_name, partition)
-    if adopt or adopt_from:
-        statements += iam.adopting(cluster_name, partition, adopt_from)
+        if adopt or adopt_from:
+            statements += iam.adopting(cluster_name, partition, adopt_from)
     if files:
         classes = valid_input(files, "default").classes.values()
         if not (roles := sorted({each.role.arn for each in classes if each.role})):
             raise click.ClickException("no class in the manifests has assumeRole: leave out -f")
         statements += iam.assuming(roles)
     click.echo(json.dumps(iam.policy_document(statements), indent=2))
+
+
+def _partition_of_region() -> str:
+    session = botocore.session.Session()
+    try:
+        # botocore itself reads only AWS_DEFAULT_REGION.
+        region = os.environ.get("AWS_REGION") or session.get_config_variable("region")
+        return str(session.get_partition_for_region(region)) if region else "aws"
+    except BotoCoreError as error:
+        warn(f"the ARNs are for the partition aws; if that is wrong, give --partition ({error})")
+        return "aws"
