@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from sg_operator.ec2.coalescer import Coalescer
 from sg_operator.ec2.reader import Reader
@@ -13,6 +13,12 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 _DEFAULT_VPC_SECONDS = 60
+
+
+class _Name(NamedTuple):
+    name: str
+    vpc_id: str
+    account: str | None
 
 
 class Lookups:
@@ -36,8 +42,11 @@ class Lookups:
     async def groups_of(self, owner: Owner) -> list[LiveGroup]:
         return await self._owned.get(owner) or []
 
-    async def group_named(self, name: str, vpc_id: str) -> LiveGroup | None:
-        return await self._named.get((name, vpc_id))
+    async def group_named(
+        self, name: str, vpc_id: str, account: str | None = None
+    ) -> LiveGroup | None:
+        """This account's group, unless `account` is another."""
+        return await self._named.get(_Name(name, vpc_id, account))
 
     async def interfaces_using(self, group_id: str) -> list[Interface]:
         return await self._interfaces.get(group_id) or []
@@ -57,12 +66,13 @@ class Lookups:
         groups = await self._read.groups_of_owners(owners)
         return _index(groups, lambda group: filter(None, [group.owner]))
 
-    async def _fetch_named(self, keys: list[tuple[str, str]]) -> dict[tuple[str, str], LiveGroup]:
+    async def _fetch_named(self, keys: list[_Name]) -> dict[_Name, LiveGroup]:
+        scopes = _index(keys, lambda key: [(key.vpc_id, key.account)])
         return {
-            (name, vpc_id): group
-            for vpc_id, in_vpc in _index(keys, lambda key: [key[1]]).items()
+            _Name(name, *scope): group
+            for scope, in_scope in scopes.items()
             for name, group in (
-                await self._read.groups_named([name for name, _ in in_vpc], vpc_id)
+                await self._read.groups_named([each.name for each in in_scope], *scope)
             ).items()
         }
 

@@ -1,4 +1,8 @@
-"""Every read of EC2. IDs go in filters: there, a missing one is left out and fails nothing."""
+"""Every read of EC2. IDs go in filters: there, a missing one is left out and fails nothing.
+
+EC2 shows a shared VPC's owner the participants' groups too. Their names and tags are the
+participants' to choose, so they are left out wherever a group could be taken for one of ours.
+"""
 
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Mapping
@@ -24,14 +28,22 @@ class Reader:
         call: Caller,
         partition: str,
         region: str,
-        account: Callable[[], Awaitable[str]] | None = None,
+        account: Callable[[], Awaitable[str]],
     ) -> None:
         self._account = account
         self._call = call
         self._partition = partition
         self._region = region
 
+    async def own(self, groups: Collection[LiveGroup]) -> list[LiveGroup]:
+        """Those that belong to this account."""
+        if not groups:
+            return []
+        account = await self._account()
+        return [each for each in groups if each.account == account]
+
     async def groups(self, filters: Filters) -> list[LiveGroup]:
+        """Of any account."""
         return [
             shapes.read_group(shape, self._partition, self._region)
             async for shape in self._items(
@@ -40,6 +52,11 @@ class Reader:
         ]
 
     async def groups_by_id(self, group_ids: Iterable[str]) -> dict[str, LiveGroup]:
+        """Only this account's."""
+        visible = await self.visible_groups_by_id(group_ids)
+        return {group.id: group for group in await self.own(visible.values())}
+
+    async def visible_groups_by_id(self, group_ids: Iterable[str]) -> dict[str, LiveGroup]:
         return {
             group.id: group
             for chunk in _chunks(group_ids)
@@ -49,6 +66,7 @@ class Reader:
     async def groups_of_cluster(
         self, cluster_name: str, namespaces: Collection[str] = ()
     ) -> list[LiveGroup]:
+        """Of any account, so that a sweep at rest need not ask STS. See `own`."""
         cluster = {f"tag:{CLUSTER_TAG}": [cluster_name]}
         if not namespaces:
             return await self.groups(cluster)
@@ -67,20 +85,30 @@ class Reader:
                 {f"tag:{key}": sorted({each.tags[key] for each in chunk}) for key in OWNER_TAGS}
             )
         }
-        return list(found.values())
+        return await self.own(found.values())
 
-    async def groups_named(self, names: Collection[str], vpc_id: str) -> dict[str, LiveGroup]:
-        """Names are unique whatever their case, but filters mind case and have wildcards.
+    async def groups_named(
+        self, names: Collection[str], vpc_id: str, account: str | None = None
+    ) -> dict[str, LiveGroup]:
+        """The groups of `account`, which by default is this one.
 
-        So punctuation is asked for as `?`, and after a miss the letters are too.
+        Names are unique whatever their case, but filters mind case and have wildcards. So
+        punctuation is asked for as `?`, and after a miss the letters are too.
         """
         found: dict[str, LiveGroup] = {}
         for unsure in ("[^0-9A-Za-z]", "[^0-9]"):
             patterns = {re.sub(unsure, "?", name) for name in names if name.lower() not in found}
             for chunk in _chunks(sorted(patterns), MAX_FILTER_VALUES - 1):
                 groups = await self.groups({"vpc-id": [vpc_id], "group-name": chunk})
-                found |= {group.name.lower(): group for group in groups}
+                found |= await self.by_name(groups, account)
         return {name: found[name.lower()] for name in names if name.lower() in found}
+
+    async def by_name(
+        self, groups: Collection[LiveGroup], account: str | None = None
+    ) -> dict[str, LiveGroup]:
+        """One account's among a VPC's groups, by their names in lower case."""
+        its = [e for e in groups if e.account == account] if account else await self.own(groups)
+        return {group.name.lower(): group for group in its}
 
     async def rules_by_group(self, group_ids: Iterable[str]) -> dict[str, list[LiveRule]]:
         rules: dict[str, list[LiveRule]] = {group_id: [] for group_id in group_ids}

@@ -49,8 +49,8 @@ class Directory(Protocol):
 
     def sees(self, namespace: str) -> bool: ...
 
-    def id_named(self, name: str) -> str | None:
-        """The group of that name in the referrer's VPC."""
+    def id_named(self, name: str, account: str | None = None) -> str | None:
+        """The group of that name in the referrer's VPC. `account` is given only if another."""
 
 
 class Subject(NamedTuple):
@@ -61,6 +61,10 @@ class Subject(NamedTuple):
     group_name: str
     account: str | None = None
     region: str | None = None
+
+    def other_account(self, declared: DeclaredRule) -> str | None:
+        """Whose group a name means, if not this account's. Accounts can share a VPC."""
+        return declared.user_id if declared.user_id != self.account else None
 
     def can_refer_to(self, member: Member) -> bool:
         return not (self.region and member.region) or self.region == member.region
@@ -121,16 +125,27 @@ def _targets(
         case Peer() as peer:
             rule = Rule(declared.traffic, peer)
             yield DesiredRule(rule, declared.description, declared.path, declared.user_id)
+        case GroupName(name) if owner := subject.other_account(declared):
+            found = directory.id_named(name, owner)
+            cause = "EC2 shows no such group in this VPC; correct it, or give its groupID"
+            peer_name = f"{declared.peer} of account {owner}"
+            yield to_group(found) if found else missing(peer_name, cause)
         case GroupName(name) if name.lower() == subject.group_name.lower():
             yield to_group(subject.group_id)
         case GroupName(name):
             found = directory.id_named(name)
-            cause = "this VPC has no such group; create it or correct the name"
+            cause = (
+                "this VPC has no such group of this account; create it, correct the name, or give"
+                " the userID of the account that shares the VPC"
+            )
             yield to_group(found) if found else missing(declared.peer, cause)
         case ObjectRef(namespace=str(other)) | Selector(namespace=str(other)) if not directory.sees(
             other
         ):
-            cause = "the operator does not watch it; use a groupID, or add it to --namespace"
+            cause = (
+                "the operator does not watch it, or cannot list it; use a groupID, or add it to"
+                " --namespace"
+            )
             yield missing(f"a group in the namespace {other}", cause)
         case ObjectRef() as reference:
             member = directory.member(key := reference.key(subject.key))

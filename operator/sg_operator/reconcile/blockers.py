@@ -75,8 +75,8 @@ async def find_blockers(attempt: Attempt, group: LiveGroup) -> Blockers:
                 blockers.droppable.append(Droppable(resource.key, ec2, referrer.id, referring))
                 blockers.referrers.append(referrer)
                 continue
-        # A rule in another VPC does not stop the delete: EC2 leaves it behind as a stale rule.
-        if referrer.vpc_id == group.vpc_id:
+        # A rule in another VPC or account does not stop the delete: EC2 leaves it behind, stale.
+        if (referrer.vpc_id, referrer.account) == (group.vpc_id, group.account):
             blockers.referrers.append(referrer)
             blockers.lasting.append(referrer)
     return blockers
@@ -109,7 +109,8 @@ def _insists(
     if any(entry.spares(rule) for entry in resource.declared.keep for rule in rules):
         return True
     return any(
-        each.peer.name.lower() == peer.name.lower() and referrer.vpc_id == peer.vpc_id
+        (each.peer.name.lower(), referrer.vpc_id, each.user_id or referrer.account)
+        == (peer.name.lower(), peer.vpc_id, peer.account)
         if isinstance(each.peer, GroupName)
         else each.peer == Peer(PeerKind.GROUP, peer.id)
         for each in resource.declared.rules

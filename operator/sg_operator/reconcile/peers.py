@@ -39,6 +39,7 @@ class Peers:
         self._resource = resource
         self._declared = declared
         self._group = group
+        self._subject = Subject(resource.key, group.id, group.name, group.account, ec2.region)
         self._ids_by_name = context.memory(resource).ids_by_name
         self._names_are_fresh = False
 
@@ -90,15 +91,14 @@ class Peers:
         return map(self._as_member, self._context.store.in_namespace(namespace))
 
     def sees(self, namespace: str) -> bool:
-        return self._context.settings.watches(namespace)
+        context = self._context
+        return context.settings.watches(namespace) and namespace not in context.store.unlisted
 
-    def id_named(self, name: str) -> str | None:
-        return self._ids_by_name.get(name.lower())
+    def id_named(self, name: str, account: str | None = None) -> str | None:
+        return self._ids_by_name.get(_name_key(name, account))
 
     def _resolve(self) -> Desired:
-        group = self._group
-        subject = Subject(self._resource.key, group.id, group.name, group.account, self._ec2.region)
-        desired = resolve(self._declared.rules, subject, self)
+        desired = resolve(self._declared.rules, self._subject, self)
         if not self._resource.deleting:
             return desired
         # A group that is itself being deleted gives up even its literal rules to a leaving peer.
@@ -119,17 +119,23 @@ class Peers:
         )
 
     async def _look_up_names(self) -> None:
-        peers = (each.peer for each in self._declared.rules)
-        names = {peer.name.lower(): peer.name for peer in peers if isinstance(peer, GroupName)}
-        names = {
-            name: written for name, written in names.items() if name != self._group.name.lower()
-        }
+        names = {}
+        for each in self._declared.rules:
+            if isinstance(each.peer, GroupName):
+                name, account = each.peer.name, self._subject.other_account(each)
+                names[_name_key(name, account)] = name, account
+        names.pop(_name_key(self._group.name, None), None)
+        find, vpc_id = self._ec2.find, self._group.vpc_id
         groups = await asyncio.gather(
-            *(self._ec2.find.group_named(n, self._group.vpc_id) for n in names.values())
+            *(find.group_named(name, vpc_id, account) for name, account in names.values())
         )
-        for name, found in zip(names, groups, strict=True):
+        for key, found in zip(names, groups, strict=True):
             if found and not self._context.journals.of(found.id).absent:
-                self._ids_by_name[name] = found.id
+                self._ids_by_name[key] = found.id
             else:
-                self._ids_by_name.pop(name, None)
+                self._ids_by_name.pop(key, None)
         self._names_are_fresh = True
+
+
+def _name_key(name: str, account: str | None) -> str:
+    return f"{account or ''}/{name.lower()}"

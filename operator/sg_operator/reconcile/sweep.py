@@ -58,7 +58,8 @@ async def sweep(context: Context, ec2: Ec2, resources: Sequence[Resource]) -> Fi
             at_rest = False
         if not at_rest:
             due.append(resource.key)
-    return Findings(due, {group.id for group in tagged if _is_orphan(context, group)})
+    orphans = await ec2.read.own([group for group in tagged if _is_orphan(context, group)])
+    return Findings(due, {group.id for group in orphans})
 
 
 def _is_orphan(context: Context, read: LiveGroup) -> bool:

@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
+from sg_operator.cli.files.governance import permit_of
 from sg_operator.cli.files.inputs import manifest_options, valid_input
-from sg_operator.cli.files.manifests import Manifest
+from sg_operator.cli.files.manifests import Manifest, Manifests
 from sg_operator.cli.output.diagrams import as_dot, as_mermaid
 from sg_operator.cli.remote.account import Account
 from sg_operator.cli.remote.live import read_live, warn
@@ -50,7 +51,7 @@ def graph(
     if bool(paths) == bool(selection):
         raise click.UsageError("Give either -f PATH, or some of --vpc-id, --group-id and --tag.")
     if paths:
-        drawn = _of_manifests(valid_input(paths, namespace).groups)
+        drawn = _of_manifests(valid_input(paths, namespace))
     else:
         drawn = read_live(partial(_of_ec2, selection))
     click.echo(_FORMATS[output](drawn))
@@ -61,23 +62,36 @@ async def _of_ec2(selection: Selection, account: Account) -> Graph:
     live = await account.read.rules_by_group(groups)
     rules = {group_id: [each.rule for each in its] for group_id, its in live.items()}
     peers = {peer.value for its in rules.values() for _, peer in its if peer.kind is PeerKind.GROUP}
-    groups |= await account.read.groups_by_id(peers - groups.keys())
-    return Graph.of({each.id: f"{each.name} ({each.id})" for each in groups.values()}, rules)
+    groups |= await account.read.visible_groups_by_id(peers - groups.keys())
+    own = {each.id for each in await account.read.own(groups.values())}
+    labels = {
+        each.id: f"{each.name} ({each.id}{'' if each.id in own else f', account {each.account}'})"
+        for each in groups.values()
+    }
+    return Graph.of(labels, rules)
 
 
-def _of_manifests(manifests: Sequence[Manifest]) -> Graph:
+def _of_manifests(given: Manifests) -> Graph:
+    manifests = given.groups
+    accounts = {each.key: _account_of(given, each) for each in manifests}
     members = {each.key: Member(each.key, each.labels, _id_of(each)) for each in manifests}
     one_namespace = len({key.namespace for key in members}) == 1
     labels, rules = {}, {}
     for each in manifests:
-        subject = Subject(each.key, _id_of(each), each.declared.name or "")
-        desired = resolve(each.declared.rules, subject, _Files(members, manifests, each))
+        subject = Subject(each.key, _id_of(each), each.declared.name or "", accounts[each.key])
+        desired = resolve(each.declared.rules, subject, _Files(members, accounts, manifests, each))
         labels[subject.group_id] = each.key.name if one_namespace else str(each.key)
         rules[subject.group_id] = [found.rule for found in desired.rules]
         for missing in desired.unresolved:
             rules[subject.group_id].append(missing.rule)
             warn(f"{each.key}: {missing.path}: {missing.rule.peer.value} is not in the manifests")
     return Graph.of(labels, rules)
+
+
+def _account_of(given: Manifests, manifest: Manifest) -> str | None:
+    """The files tell it only through a class's role."""
+    policy = permit_of(given, manifest, required=False).policy
+    return policy.role.account if policy and policy.role else None
 
 
 def _id_of(manifest: Manifest) -> str:
@@ -91,6 +105,7 @@ class _Files:
     """The directory in which one manifest's references are looked up."""
 
     by_key: Mapping[Key, Member]
+    accounts: Mapping[Key, str | None]
     manifests: Sequence[Manifest]
     referrer: Manifest
 
@@ -103,9 +118,9 @@ class _Files:
     def sees(self, namespace: str) -> bool:
         return True
 
-    def id_named(self, name: str) -> str | None:
-        own = self.referrer.declared
-        for each in self.manifests:
+    def id_named(self, name: str, account: str | None = None) -> str | None:
+        own, account = self.referrer.declared, account or self.accounts[self.referrer.key]
+        for each in (each for each in self.manifests if self.accounts[each.key] == account):
             same_vpc = (each.declared.vpc_id, each.declared.vpc_ref) == (own.vpc_id, own.vpc_ref)
             if same_vpc and (each.declared.name or "").lower() == name.lower():
                 return _id_of(each)

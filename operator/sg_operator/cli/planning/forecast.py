@@ -28,6 +28,7 @@ from sg_operator.model.problem import some_of
 from sg_operator.model.references import GroupName, Selector
 from sg_operator.model.rule import SELF, Peer, PeerKind
 from sg_operator.model.settings import Settings
+from sg_operator.model.warnings import Code
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +70,8 @@ class _Directory:
 
     written: Mapping[Key, Member]
     tagged: Mapping[Key, Member]
-    ids_by_name: Mapping[str, str] = field(default_factory=dict)
+    # By the name in lower case, and the account if it is not the referrer's.
+    ids_by_name: Mapping[tuple[str, str | None], str] = field(default_factory=dict)
 
     def member(self, key: Key) -> Member | None:
         return self.written.get(key) or self.tagged.get(key)
@@ -81,8 +83,8 @@ class _Directory:
     def sees(self, namespace: str) -> bool:
         return True
 
-    def id_named(self, name: str) -> str | None:
-        return self.ids_by_name.get(name.lower())
+    def id_named(self, name: str, account: str | None = None) -> str | None:
+        return self.ids_by_name.get((name.lower(), account))
 
 
 class _Site(NamedTuple):
@@ -231,10 +233,12 @@ class _Forecaster:
         files_only = replace(directory, tagged={})
         return keeping_unrestored(desired, earlier, self.tagged, group, files_only)
 
-    async def _ids_by_name(self, vpc_id: str) -> dict[str, str]:
-        existing = await self.account.groups_by_name(vpc_id)
-        return {name: group.id for name, group in existing.items()} | {
-            each.name.lower(): each.id_as_peer
+    async def _ids_by_name(self, vpc_id: str) -> dict[tuple[str, str | None], str]:
+        return {
+            (each.name.lower(), None if each.account == self.account_id else each.account): each.id
+            for each in await self.account.groups_in(vpc_id)
+        } | {
+            (each.name.lower(), None): each.id_as_peer
             for each in self.placed
             if each.vpc_id == vpc_id and each.id_as_peer
         }
@@ -251,10 +255,18 @@ class _Forecaster:
             peer = added.rule.peer
             if peer.kind is PeerKind.PREFIX_LIST and peer.value not in self.list_sizes:
                 message = "AWS manages it, or it does not exist. It is counted as one rule"
-                placement.warn(added.path, f"EC2 gives no size for {peer.value}: {message}")
+                placement.warn(
+                    added.path,
+                    f"EC2 gives no size for {peer.value}: {message}",
+                    Code.PREFIX_LIST_NOT_CHECKED,
+                )
         for rule in manifest.declared.rules:
             if isinstance(rule.peer, Selector):
                 scope = rule.peer.scope(manifest.key)
                 if absent := sorted(key for key in self.directory.tagged if key.namespace == scope):
                     message = f"this may also match {some_of(absent)}: add them to the files"
-                    placement.warn(rule.path, f"{message}, since EC2 does not have their labels")
+                    placement.warn(
+                        rule.path,
+                        f"{message}, since EC2 does not have their labels",
+                        Code.SELECTOR_NOT_CHECKED,
+                    )

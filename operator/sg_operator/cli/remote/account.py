@@ -19,6 +19,7 @@ class Account:
         self.region = ec2.region
         self.id = ec2.account
         self.read = ec2.read
+        self._groups_in: dict[str, list[LiveGroup]] = {}
         self._names: dict[str, dict[str, LiveGroup]] = {}
         self._dual_stack: dict[str, bool] = {}
         self._default_vpc: list[str | None] = []
@@ -35,21 +36,26 @@ class Account:
 
     async def groups_by_owner(self, cluster_name: str) -> dict[Key, list[LiveGroup]]:
         owned = defaultdict(list)
-        for group in await self.read.groups_of_cluster(cluster_name):
+        for group in await self.read.own(await self.read.groups_of_cluster(cluster_name)):
             if group.owner and group.owner.cluster == cluster_name:
                 owned[group.owner.key].append(group)
         return dict(owned)
 
+    async def groups_in(self, vpc_id: str) -> list[LiveGroup]:
+        """In a shared VPC, other accounts' too."""
+        if vpc_id not in self._groups_in:
+            self._groups_in[vpc_id] = await self.read.groups({"vpc-id": [vpc_id]})
+        return self._groups_in[vpc_id]
+
     async def groups_by_name(self, vpc_id: str) -> dict[str, LiveGroup]:
-        """Names are in lower case, since EC2 keeps them unique whatever their case."""
+        """This account's. Names are in lower case, since they are unique whatever their case."""
         if vpc_id not in self._names:
-            groups = await self.read.groups({"vpc-id": [vpc_id]})
-            self._names[vpc_id] = {group.name.lower(): group for group in groups}
+            self._names[vpc_id] = await self.read.by_name(await self.groups_in(vpc_id))
         return self._names[vpc_id]
 
     async def missing_groups(self, group_ids: Iterable[str]) -> set[str]:
         wanted = set(group_ids)
-        return wanted - (await self.read.groups_by_id(sorted(wanted))).keys()
+        return wanted - (await self.read.visible_groups_by_id(sorted(wanted))).keys()
 
     async def default_vpc_id(self) -> str | None:
         if not self._default_vpc:

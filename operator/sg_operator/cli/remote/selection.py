@@ -41,13 +41,13 @@ class Selection:
         """A flag that finds nothing is an error: a typo must not pass for a complete result."""
         filters: dict[str, list[str]] = defaultdict(list)
         for vpc_id in self.vpc_ids:
-            if not await account.groups_by_name(vpc_id):  # every VPC has its default group
+            if not await account.groups_in(vpc_id):  # every VPC has its default group
                 raise _unknown(vpc_id, account)
             filters["vpc-id"].append(vpc_id)
         for key, value in self.tags:
             filters[f"tag:{key}"].append(re.sub(r"[*?\\]", r"\\\g<0>", value))
         if self.group_ids:
-            named = await account.read.groups_by_id(dict.fromkeys(self.group_ids))
+            named = await account.read.visible_groups_by_id(dict.fromkeys(self.group_ids))
             if missing := sorted(set(self.group_ids) - named.keys()):
                 raise _unknown(", ".join(missing), account)
             groups = list(named.values())
