@@ -7,7 +7,8 @@ IMAGE ?= sg-operator:0.1.0
 ENGINE ?= $(firstword $(foreach each,docker podman buildah,$(shell command -v $(each))))
 
 # What depends most on Python's version: TLS, the watch and start-up.
-IMAGE_PYTHON_TESTS := e2e/test_startup.py e2e/test_outages.py
+IMAGE_PYTHON_TESTS := tests/test_connection.py e2e/test_connection.py e2e/test_startup.py \
+  e2e/test_outages.py
 
 .PHONY: help demo test test-image-python test-image bench lint crds reference image sync
 
