@@ -22,6 +22,7 @@ _DERIVED = frozenset(
         "observedGeneration",
         "omittedRuleCount",
         "pendingChanges",
+        "warnings",
     }
 )
 

@@ -1,0 +1,85 @@
+"""No object or class, however odd, ends the process or holds up another object.
+
+The world fails a test on any error that the operator logs or that escapes a task.
+ODD_EXAMPLES=2000 makes a long run, with new examples each time.
+"""
+
+import os
+from functools import cache
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from prometheus_client import generate_latest
+
+from e2e.support.specs import OFFICE, ingress, tcp
+from sg_operator.model.group_class import GroupClass
+from sg_operator.model.key import Key
+from sg_operator.model.resource import Resource
+from tests.odd.bodies import odd_classes, odd_objects
+from tests.support.world import World, console
+
+EXAMPLES = int(os.environ.get("ODD_EXAMPLES", 0))
+INTERVAL = 5
+NAMES = ("odd-0", "odd-1")
+
+
+def examples(usual):
+    return settings(
+        max_examples=EXAMPLES or usual,
+        derandomize=not EXAMPLES,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+
+
+def populate(world, classes):
+    world.apply_class("default", {"allowAdoption": True})
+    world.apply("web", ingress(tcp(443)))
+    for name in NAMES:
+        world.apply_class(name)
+        world.apply(name, ingress(tcp(22)) | ({"className": name} if classes else {}))
+    world.converge()
+
+
+@cache
+def ordinary():
+    with World(classes=True) as world:
+        populate(world, classes=True)
+        return world.get(NAMES[0]), world.get_class(NAMES[0])
+
+
+@examples(150)
+@given(st.data())
+def test_every_body_is_parsed(data):
+    body, class_body = ordinary()
+    resource = Resource.parse(data.draw(odd_objects(body)))
+    assert bool(resource.invalid) == (resource.declared is None)
+    assert GroupClass.parse(data.draw(odd_classes(class_body))).policy.name == NAMES[0]
+
+
+@examples(25)
+@given(st.data(), st.booleans())
+def test_a_healthy_object_beside_odd_ones_follows_edits_and_is_repaired(data, classes):
+    with World(classes=classes, drift_interval=INTERVAL, consistency_window=2) as world:
+        populate(world, classes)
+        bodies = [data.draw(odd_objects(world.get(name))) for name in NAMES]
+        if classes:
+            bodies += [data.draw(odd_classes(world.get_class(name))) for name in NAMES]
+        for body in bodies:
+            world.api.store(Key.of(body), body)
+        assert_served(world, 444)  # they came through the watch
+        world.restart()
+        assert_served(world, 445)  # and now in the first list
+
+
+def assert_served(world, port):
+    world.run(1)
+    world.apply("web", ingress(tcp(port)))
+    world.wait_for("web", "Synced", within=3)
+    console.open_port(world, "web", 22)
+    wanted = {f"in tcp {port} {OFFICE}"}
+    world.run_until(lambda: console.lines(world, "web") == wanted, within=INTERVAL + 1)
+    process = world.operator.process
+    assert process.health.faults() == []
+    assert b'sg_operator_groups{reason="Synced"}' in generate_latest(process.metrics.registry)
