@@ -15,7 +15,7 @@ from tests.support.faults import FaultLayer
 from tests.support.server import EC2Server
 from tests.support.strict_ec2 import StrictEC2
 
-_USUAL = ("fleet", "lifecycle", "backlog", "opentofu")
+_USUAL = ("fleet", "lifecycle", "backlog", "large_edit", "opentofu")
 _LATENCY_SECONDS = 0.05
 
 
@@ -25,7 +25,7 @@ def main():
     saved = options.output / "results.json"
     results = json.loads(saved.read_text()) if options.keep else {}
 
-    faults = FaultLayer(StrictEC2(group_quota=10_000))
+    faults = FaultLayer(StrictEC2(group_quota=10_000, rule_quota=4000))
     faults.latency(_LATENCY_SECONDS)
     faults.throttle()
     with EC2Server(faults) as server:

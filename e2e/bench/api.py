@@ -26,6 +26,12 @@ class Api:
     def create(self, body):
         return self._request("POST", _OBJECTS, body).json()
 
+    def get(self, name):
+        return self._request("GET", f"{_OBJECTS}/{name}").json()
+
+    def set_spec(self, name, spec):
+        self._request("PUT", f"{_OBJECTS}/{name}", self.get(name) | {"spec": spec})
+
     def set_status(self, stored, status):
         path = f"{_OBJECTS}/{stored['metadata']['name']}/status"
         self._request("PUT", path, stored | {"status": status})

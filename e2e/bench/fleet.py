@@ -10,6 +10,7 @@ from sg_operator.model.live import LiveGroup, LiveRule, Owner
 from sg_operator.model.names import API_VERSION, FINALIZER, MANAGED_TAG
 from sg_operator.model.observed import with_identity, with_rules
 from sg_operator.model.rule import Direction, Peer, PeerKind, Rule, Traffic
+from sg_operator.model.spec import MAX_ITEMS
 from sg_operator.model.status import Status
 from tests.support import strict_ec2
 from tests.support.server import REGION
@@ -37,6 +38,16 @@ def manifest(name, first_port=_PORTS[0]):
             "egressRules": [rule(443)],
         },
     }
+
+
+def with_ranges(name, count, network):
+    """A group that opens one port to that many hosts of 10.<network>.0.0/16."""
+    ranges = [{"cidrIP": f"10.{network}.{host // 256}.{host % 256}/32"} for host in range(count)]
+    rules = [
+        {"ipProtocol": "tcp", "fromPort": 443, "ipRanges": ranges[first : first + MAX_ITEMS]}
+        for first in range(0, count, MAX_ITEMS)
+    ]
+    return manifest(name) | {"spec": {"ingressRules": rules}}
 
 
 def seed_foreign(backend, account, name):

@@ -6,13 +6,15 @@ from collections import Counter
 from statistics import median
 
 from e2e.bench import machine
-from e2e.bench.fleet import names
+from e2e.bench.fleet import names, with_ranges
 from e2e.bench.rig import wait_for
+from e2e.support.conditions import ready
 from sg_operator.model.names import PLURAL
 
 SMALLEST_SCALE = 0.025  # the fleet must outnumber the edits
 _EDITS = 20
 _SWEEPS = 3
+_REPLACEMENTS = 3
 _FIRST_NEW_PORT = 9000
 _SHORT_INTERVAL = 2
 
@@ -65,6 +67,38 @@ def fleet(rig, scale):
     rig.seed(names("live", large, medium))
     results["large"] = sweeps(rig)
     return results
+
+
+def large_edit(rig, scale):
+    share = min(scale, 1)  # a group holds no more than 2,000
+    small, large = (replace_ranges(rig, round(count * share)) for count in (200, 2000))
+    return {"small": small, "large": large}
+
+
+def replace_ranges(rig, count):
+    """Each sample is a new operator's first edit, when it cannot yet trust its reads."""
+    name, samples = f"ranges-{count}", []
+
+    def is_synced():
+        return ready(rig.api.get(name)).get("reason") == "Synced"
+
+    rig.api.create(with_ranges(name, count, network=0))
+    with rig.operator():
+        wait_for(is_synced)
+    for network in range(1, 1 + _REPLACEMENTS):
+        with rig.operator() as operator:
+            _wait_for_sweeps(operator, 1)
+            with rig.meter(operator) as costs:
+                rig.api.set_spec(name, with_ranges(name, count, network)["spec"])
+                wait_for(is_synced)
+        (group,) = rig.groups()
+        assert [each.peer.split(".")[1] for each in group.rules] == [str(network)] * count
+        samples.append(costs)
+    with rig.operator():
+        rig.delete([name])
+        wait_for(rig.api.is_empty)
+    cpu_seconds = median(each["cpu_seconds"] for each in samples)
+    return {"ranges": count, "cpu_seconds": cpu_seconds, "samples": samples}
 
 
 def create(rig, operator, groups):

@@ -8,7 +8,12 @@ _LEVEL = 1.02  # a measure has levelled off if the soak's last third multiplies 
 def rows(results):
     tofu = results.get("opentofu")
     found = []
-    for name, describe in (("lifecycle", _lifecycle), ("fleet", _fleet), ("backlog", _backlog)):
+    for name, describe in (
+        ("lifecycle", _lifecycle),
+        ("fleet", _fleet),
+        ("backlog", _backlog),
+        ("large_edit", _large_edit),
+    ):
         if result := results.get(name):
             judged = result["run"]["scale"] == 1
             found += [row if judged else row._replace(met=None) for row in describe(result, tofu)]
@@ -91,6 +96,12 @@ def _fleet(result, tofu):
 def _backlog(result, _tofu):
     label = f"Apply to rule, p95, behind {result['queued']} creates"
     yield _at_most(label, 2, result["p95"], "{:.2f} s")
+
+
+def _large_edit(result, _tofu):
+    small, large = result["small"], result["large"]
+    label = f"Replace ranges, CPU, {large['ranges']:,} over {small['ranges']:,}"
+    yield _at_most(label, 15, large["cpu_seconds"] / small["cpu_seconds"], "{:.1f} x")
 
 
 def _soak(summary):
