@@ -7,12 +7,13 @@ import yaml
 from sg_operator.cli.main import main
 from sg_operator.model import names
 from sg_operator.model.problem import Reason
+from sg_operator.model.warnings import Code
 from tests import reference
 
 RECORD = reference.ROOT / "tests/surface.txt"
 
 # These widen what a schema accepts, so each is recorded as something that must stay.
-_WIDENING = ("x-kubernetes-int-or-string", "x-kubernetes-preserve-unknown-fields")
+_WIDENING = ("nullable", "x-kubernetes-int-or-string", "x-kubernetes-preserve-unknown-fields")
 _CEILINGS = ("maximum", "maxLength", "maxItems", "maxProperties")
 _FLOORS = ("minimum", "exclusiveMinimum", "minLength", "minItems")
 
@@ -34,6 +35,7 @@ def offered():
     yield from (f"variable {each.envvar}" for each in main.commands["run"].params)
     yield from (f"name {key} {value}" for key, value in vars(names).items() if _is_name(key, value))
     yield from (f"reason {each}" for each in Reason)
+    yield from (f"warning {each}" for each in Code)
     for name, kind, labels, _ in reference.metrics():
         yield f"metric {name} {kind}"
         yield from (f"metric {name} by {each}" for each in labels)
