@@ -42,7 +42,7 @@ class Placement:
         self.refused = True
         self.findings.append(self.manifest.source.error(path, message))
 
-    def warn(self, path: str, message: str, code: Code = Code.SELECTOR_NOT_CHECKED) -> None:
+    def warn(self, path: str, message: str, code: Code) -> None:
         self.findings.append(self.manifest.source.warning(SpecWarning(code, path, message)))
 
 
