@@ -6,6 +6,7 @@ import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
 from e2e.bench.fleet import NAMESPACE
+from e2e.stack import authority
 from sg_operator.model.names import API_VERSION, PLURAL
 
 CONNECTIONS = 4
@@ -19,7 +20,7 @@ class Api:
         self._pool = urllib3.connection_from_url(
             cluster.url,
             maxsize=CONNECTIONS,
-            ca_certs=str(cluster.folder / "ca.crt"),
+            ssl_context=authority.trusting(cluster.folder),
             headers={"Authorization": f"Bearer {token}"},
         )
 

@@ -8,7 +8,6 @@ import itertools
 import json
 import random
 import re
-import ssl
 import statistics
 import time
 import urllib.request
@@ -16,6 +15,7 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from e2e.stack import authority
 from e2e.stack.cluster import Cluster
 from e2e.stack.operator import Operator
 from e2e.stack.wait import eventually
@@ -76,7 +76,7 @@ class Api:
     def __init__(self, cluster):
         self._url = f"{cluster.url}/apis/{_API_VERSION}/namespaces/default/securitygroups"
         self._token = json.loads(cluster.kubeconfig.read_text())["users"][0]["user"]["token"]
-        tls = ssl.create_default_context(cafile=cluster.folder / "ca.crt")
+        tls = authority.trusting(cluster.folder)
         self._opener = urllib.request.build_opener(
             urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls)
         )
