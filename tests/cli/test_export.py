@@ -93,8 +93,9 @@ def test_an_owned_group_keeps_its_objects_name_and_names_its_owner(ec2, cli):
     [
         ({"description": "café"}, "cannot hold its description", {}),
         ({"tags": {f"k{n:02}": "" for n in range(47)}}, "stay unmanaged: k46", {}),
-        ({"tags": {f"k{n:02}": "" for n in range(48)}}, "remove 2 of the group's tags", {}),
+        ({"tags": {f"k{n:02}": "" for n in range(48)}}, "remove 2 from the group", {}),
         ({"rules": [port(1, "sg-0dead")]}, "is stale", {}),
+        ({"rules": [port(0)]}, "spec.ingressRules[0].fromPort: the rule carries nothing", {}),
         ({"rules": [port(1, description="<old>"), port(2)]}, "keepRules spares", {"keep": 1}),
         ({"rules": [port(n) for n in range(1002)]}, "2 of its ingress rules", {"keep": 2}),
         (
@@ -206,3 +207,12 @@ def test_a_tag_cannot_leave_the_comment_that_quotes_it(ec2, cli, line_break):
 def test_having_no_egress_is_said_outright(ec2, cli):
     (manifest,) = manifests(cli("export", "--group-id", ec2.seed_group("closed").id))
     assert manifest["spec"]["egressRules"] == []
+
+
+def test_what_it_prints_passes_strict_validation(ec2, cli):
+    binding = port(80, description="elbv2.k8s.aws/targetGroupBinding=shared")
+    ec2.seed_group("closed", rules=[port(443), binding])
+    ec2.seed_group("k8s-elb-a1b2", rules=[port(80), Rule("egress", "tcp", 80, 80, "10.0.0.0/8")])
+    exported = cli("export", "--vpc-id", ec2.default_vpc_id())
+    result = cli("validate", "--strict", "-f", "-", stdin=exported.stdout)
+    assert (result.exit_code, result.stderr) == (0, "")

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 import yaml
@@ -76,9 +77,10 @@ def test_200_groups_are_taken_over_without_a_rule_write(world, ec2, cli):
     exported = cli("export", "--vpc-id", vpcs[0], "--vpc-id", vpcs[1], "--take-over")
     *warnings, summary = exported.stderr.splitlines()
     assert summary == "Exported 200 groups."
-    assert all("CloudFormation manages this group" in each for each in warnings)
+    assert all("CloudFormation manages" in each or "carries nothing" in each for each in warnings)
     plan = cli("plan", "--cluster-name", CLUSTER, "-o", "json", "-f", "-", stdin=exported.stdout)
-    assert (plan.exit_code, plan.stderr) == (0, "")
+    assert plan.exit_code == 0
+    assert set(re.findall(r"\[(\w+)\]$", plan.stderr, re.MULTILINE)) == {"CarriesNothing"}
     planned = json.loads(plan.stdout)["groups"]
     assert sorted(each["groupID"] for each in planned) == sorted(before)
     for each in planned:

@@ -9,16 +9,18 @@ from sg_operator.model.declared import InvalidSpecError
 from sg_operator.model.keep import KeepRule
 from sg_operator.model.key import Key
 from sg_operator.model.live import LiveGroup, LiveRule
-from sg_operator.model.names import ACK_PREFIX, API_VERSION, KIND, OWNER_TAGS
+from sg_operator.model.mistakes import group_warnings
+from sg_operator.model.names import ACK_PREFIX, API_VERSION, KIND
+from sg_operator.model.normalise import normalise
 from sg_operator.model.other_managers import group_manager, rule_manager
 from sg_operator.model.parse import parse_spec
 from sg_operator.model.rule import ALL_PROTOCOLS, ANY, Direction, PeerKind, Rule, Traffic
 from sg_operator.model.spec import MAX_ITEMS, MAX_PEERS, MAX_TAGS
 from sg_operator.model.tags import NAME
+from sg_operator.model.warnings import no_room_for_tags
 
 Fields = dict[str, Any]
 
-_EC2_MAX_TAGS = 50
 _MAX_STEM = 63
 _PEER_FIELDS = {
     PeerKind.IPV4: ("ipRanges", "cidrIP"),
@@ -92,6 +94,14 @@ class Export:
             )
             | self._rules(rules),
         }
+        self._check(self.manifest["spec"])
+
+    def _check(self, spec: Fields) -> None:
+        """A live rule can be a mistake too. It is declared all the same, so that it stays."""
+        try:
+            self.warnings += map(str, group_warnings(spec, normalise(spec), {}, {}))
+        except InvalidSpecError as error:
+            self.warnings.append(f"correct its manifest before you apply it: {error}")
 
     def _spare_group(self) -> None:
         if (manager := group_manager(self._group)) is None:
@@ -151,11 +161,8 @@ class Export:
 
     def _tags(self) -> list[Fields]:
         live = self._group.tags
-        counted = {key for key in live if not key.startswith("aws:")} | {NAME, *OWNER_TAGS}
-        if (excess := len(counted) - _EC2_MAX_TAGS) > 0:
-            self.warnings.append(
-                f"EC2 has no room for the operator's tags: remove {excess} of the group's tags"
-            )
+        if no_room := no_room_for_tags(live, [NAME]):
+            self.warnings.append(no_room.message)
         if self._left_to_manager:
             return []
         tags = [{"key": key, "value": live[key]} for key in sorted(live)]
