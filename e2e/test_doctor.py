@@ -4,6 +4,7 @@ import pytest
 
 from e2e.support.commands import sg_operator
 from e2e.support.specs import ingress, tcp
+from e2e.test_chart import container, render
 
 pytest_plugins = ["e2e.support.fixtures"]
 pytestmark = pytest.mark.strict_ec2
@@ -35,6 +36,17 @@ def test_it_tries_every_action_of_the_policy_and_changes_nothing(doctor, cluster
     assert "ec2:RevokeSecurityGroupEgress: denied" in failure
     assert "sg-operator iam-policy --cluster-name local" in failure
     assert ec2.faults.backend.groups() == before
+
+
+def test_in_the_pod_it_has_the_operators_settings(cluster, ec2):
+    vpc_id = ec2.faults.backend.seed_vpc()
+    pod = container(render(cluster, defaultVpcId=vpc_id, defaultTags={"team": "shop"}))
+    variables, mark = {each["name"]: each["value"] for each in pod["env"]}, ec2.faults.mark()
+    result = sg_operator(cluster, ec2, "doctor", **variables)
+    assert result.returncode == 0, result.stdout
+    calls = ec2.faults.calls("CreateSecurityGroup", since=mark)
+    (create,) = (each for each in calls if "DryRun" in each.params)
+    assert all(map(create.mentions, [vpc_id, "prod", "team", "shop"]))
 
 
 def test_what_it_cannot_try_is_not_called_allowed(doctor):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from sg_operator.model.declared import Declared
+from sg_operator.model.live import Owner
 from sg_operator.model.plan import Change, ChangeKind
 from sg_operator.model.settings import Settings
 
@@ -12,6 +13,10 @@ NAME = "Name"
 
 def wanted_tags(declared: Declared, settings: Settings) -> dict[str, str]:
     return {**settings.default_tags, **declared.tags}
+
+
+def tags_at_creation(wanted: Mapping[str, str], name: str, owner: Owner) -> dict[str, str]:
+    return {NAME: name, **wanted, **owner.tags}
 
 
 class TagPlan(NamedTuple):

@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Iterable
 from contextlib import aclosing
+from dataclasses import replace
+from typing import Any
 
 import click
 
@@ -10,54 +12,74 @@ from sg_operator.cli import options
 from sg_operator.cli.files.findings import counted, printable
 from sg_operator.cli.options import flag
 from sg_operator.cli.remote.cluster_classes import cluster_classes
+from sg_operator.cli.remote.probes import Probe, read_probes, write_probes
 from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import AwsSetupError, Cloud, Ec2, default_session
-from sg_operator.ec2.dry_runs import Probe, read_probes, write_probes
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
 from sg_operator.model.group_class import ClassPolicy
-from sg_operator.model.live import Owner
 from sg_operator.model.names import API_VERSION, GROUP, PLURAL
 from sg_operator.model.permit import Permit
+from sg_operator.model.settings import Settings
 
 _CHECK_SETUP = "Check the credentials, the region and the network."
-_NEEDS_A_GROUP = "a group of this cluster with a rule; apply one, and run this again"
 
 
 @click.command()
 @options.cluster_name_flag("The operator's --cluster-name.")
-@flag("--default-vpc-id", type=options.vpc_id, help="The VPC in which to try a create.")
-@click.option("--read-only", is_flag=True, help="Check only the permissions to read.")
+@flag("--default-vpc-id", type=options.vpc_id, help="The operator's --default-vpc-id.")
+@flag(
+    "--default-tags",
+    default="",
+    type=options.tags,
+    metavar="K=V,K=V",
+    help="The operator's --default-tags.",
+)
+@flag(
+    "--namespace",
+    "namespaces",
+    multiple=True,
+    type=options.namespaces,
+    metavar="NAME",
+    callback=lambda _context, _flag, lists: tuple(name for each in lists for name in each),
+    help="Try writes only on the groups of this namespace. Repeatable.",
+)
 @flag("--classes", is_flag=True, help="Check each class's account and region instead.")
-def doctor(cluster_name: str, default_vpc_id: str | None, read_only: bool, classes: bool) -> None:
+@flag("--paused", is_flag=True, help="The operator is paused, so a denied write is only a note.")
+@click.option("--read-only", is_flag=True, help="Check only the permissions to read.")
+@click.option("--adopt", is_flag=True, help="Fail if adopting a group is denied.")
+def doctor(read_only: bool, adopt: bool, **settings: Any) -> None:
     """Check the credentials, the region, the CRDs and each IAM permission.
 
-    Permissions are tried with DryRun, which changes nothing. It checks the identity that it runs
-    with, so run it in the operator's pod. It exits with 1 if anything must be fixed.
+    Writes are tried with DryRun, which changes nothing. It checks the identity that it runs with,
+    so run it in the operator's pod, where it also finds the operator's settings. It exits with 1
+    if anything must be fixed.
 
     \b
     Example:
-      kubectl -n sg-operator exec deploy/sg-operator -- sg-operator doctor --cluster-name prod
+      kubectl -n sg-operator exec deploy/sg-operator -- sg-operator doctor
     """
-    checkup = _Checkup(cluster_name, default_vpc_id, read_only)
-    asyncio.run(checkup.run(classes))
+    if read_only and adopt:
+        raise click.UsageError("Adopting writes tags: give either --read-only or --adopt.")
+    checkup = _Checkup(Settings(**settings), read_only, adopt)
+    asyncio.run(checkup.run())
     if checkup.failures:
         raise click.ClickException(f"{counted(checkup.failures, 'check')} failed.")
 
 
 class _Checkup:
-    def __init__(self, cluster_name: str, vpc_id: str | None, read_only: bool) -> None:
-        self._cluster_name = cluster_name
-        self._vpc_id = vpc_id
+    def __init__(self, settings: Settings, read_only: bool, adopts: bool) -> None:
+        self._settings = settings
         self._read_only = read_only
+        self._adopts = adopts
         self.failures = 0
 
-    async def run(self, classes: bool) -> None:
+    async def run(self) -> None:
         policies: dict[str, ClassPolicy] = {}
         try:
             async with aclosing(KubeClient(await load_configuration())) as client:
                 await self._check_crd(client, PLURAL)
-            if classes:
+            if self._settings.classes:
                 policies = await cluster_classes()
         except KubeError as error:
             self._fail("Kubernetes", str(error))
@@ -67,14 +89,12 @@ class _Checkup:
             self._fail("AWS", str(error))
             return
         if not policies:
-            await self._check_aws(cloud.ec2(), self._vpc_id)
+            await self._check_aws(cloud, cloud.ec2(), Permit())
         for name, policy in policies.items():
             click.echo(f"\nClass {name}")
             if policy.invalid:
                 self._fail("spec", policy.invalid)
-            ec2 = cloud.of_class(policy)
-            default = self._vpc_id if ec2 is cloud.ec2() else None
-            await self._check_aws(ec2, Permit(policy).default_vpc_id or default)
+            await self._check_aws(cloud, cloud.of_class(policy), Permit(policy))
 
     async def _check_crd(self, client: KubeClient, plural: str) -> None:
         if await client.serves(f"/apis/{API_VERSION}", plural):
@@ -82,7 +102,7 @@ class _Checkup:
         else:
             self._fail("CRD", f"{plural}.{GROUP} is missing: install the chart, or apply crds/")
 
-    async def _check_aws(self, ec2: Ec2, vpc_id: str | None) -> None:
+    async def _check_aws(self, cloud: Cloud, ec2: Ec2, permit: Permit) -> None:
         _say("ok", "green", "region", ec2.region)
         try:
             _say("ok", "green", "credentials", f"account {await ec2.account()}")
@@ -94,35 +114,50 @@ class _Checkup:
                 else f"{error} {_CHECK_SETUP}",
             )
             return
-        if await self._try(ec2, read_probes()) and not self._read_only:
-            try:
-                await self._try(ec2, await self._write_probes(ec2, vpc_id))
-            except AwsError as error:
-                self._fail("EC2", str(error))
+        if not await self._try(read_probes(ec2, self._settings)) or self._read_only:
+            return
+        try:
+            settings = await self._settings_in(ec2, own=cloud.ec2())
+            probes = await write_probes(ec2, settings, permit, self._adopts)
+        except AwsError as error:
+            self._fail("EC2", str(error))
+            return
+        if settings.paused:
+            probes = [each._replace(optional="the operator must stay paused") for each in probes]
+        await self._try(probes)
 
-    async def _write_probes(self, ec2: Ec2, vpc_id: str | None) -> Iterable[Probe]:
-        groups = await ec2.read.groups_of_cluster(self._cluster_name)
-        group = max(groups, key=lambda each: each.has_rules, default=None)
-        rules = await ec2.find.rules(group.id) if group else []
-        vpc_id = vpc_id or (group.vpc_id if group else await ec2.read.default_vpc_id())
-        owner = Owner(self._cluster_name, "sg-operator", "doctor")
-        return write_probes(owner, vpc_id, group, rules[0] if rules else None)
+    async def _settings_in(self, ec2: Ec2, own: Ec2) -> Settings:
+        """--default-vpc-id is about the operator's own account and region."""
+        at_home = ec2.region == own.region and await ec2.account() == await own.account()
+        return self._settings if at_home else replace(self._settings, default_vpc_id=None)
 
-    async def _try(self, ec2: Ec2, probes: Iterable[Probe]) -> bool:
+    async def _try(self, probes: Iterable[Probe]) -> bool:
         before = self.failures
-        for action, parameters in probes:
-            subject = f"ec2:{action}"
-            if parameters is None:
-                need = "--default-vpc-id" if action == "CreateSecurityGroup" else _NEEDS_A_GROUP
-                _say("skip", "yellow", subject, f"not checked: it needs {need}")
-            elif (refusal := await ec2.dry_run.refusal(action, parameters)) is None:
-                _say("ok", "green", subject, "allowed")
-            elif refusal.fault is Fault.DENIED:
-                policy = f"sg-operator iam-policy --cluster-name {self._cluster_name}"
-                self._fail(subject, f"denied: attach the policy that `{policy}` prints")
+        for probe in probes:
+            subject, purpose = f"ec2:{probe.action}", f" {probe.purpose}".rstrip()
+            if probe.send is None:
+                _say("skip", "yellow", subject, f"not checked{purpose}: it needs {probe.needs}")
+                continue
+            try:
+                await probe.send()
+            except AwsError as error:
+                denied = error.fault is Fault.DENIED
+                text = f"denied{purpose}: {self._remedy(probe, error)}" if denied else str(error)
+                if error.fault is Fault.NOT_FOUND:  # a made-up ID, which says nothing of IAM
+                    _say("skip", "yellow", subject, f"not checked{purpose}: {error}")
+                elif probe.optional:
+                    _say("note", "yellow", subject, f"{text} Until then, {probe.optional}.")
+                else:
+                    self._fail(subject, text)
             else:
-                self._fail(subject, str(refusal))
+                _say("ok", "green", subject, f"allowed{purpose}")
         return self.failures == before
+
+    def _remedy(self, probe: Probe, denial: AwsError) -> str:
+        if denial.denied_by:
+            return denial.remedy
+        flags = f"--cluster-name {self._settings.cluster_name} {probe.policy_flag}".rstrip()
+        return f"attach the policy that `sg-operator iam-policy {flags}` prints."
 
     def _fail(self, subject: str, text: str) -> None:
         self.failures += 1

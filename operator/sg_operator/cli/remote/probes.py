@@ -1,0 +1,154 @@
+"""What `doctor` tries: each of the operator's calls, with what its settings would put in it."""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from sg_operator.ec2.cloud import Ec2
+from sg_operator.ec2.dry_runs import Write
+from sg_operator.model.desired import DesiredRule
+from sg_operator.model.identity import DEFAULT_DESCRIPTION, default_name
+from sg_operator.model.live import LiveGroup, LiveRule, Owner
+from sg_operator.model.names import OWNER_TAGS
+from sg_operator.model.normalise import normalise
+from sg_operator.model.permit import Permit
+from sg_operator.model.rule import Direction, Peer, PeerKind, Rule, Traffic
+from sg_operator.model.settings import Settings
+from sg_operator.model.tags import plan_tags, tags_at_creation, wanted_tags
+
+_MADE_UP_ID = "0123456789abcdef0"
+_A_GROUP = "a group of this cluster with a rule; apply one, and run this again"
+
+
+class Probe(NamedTuple):
+    action: str
+    send: Callable[[], Awaitable[object]] | None  # None if there is nothing to try it on
+    needs: str = ""  # what it would be tried on
+    purpose: str = ""  # of an action that has several
+    optional: str = ""  # what is lost without it, if the operator can run all the same
+    policy_flag: str = ""  # the flag with which iam-policy allows it
+
+
+def read_probes(ec2: Ec2, settings: Settings) -> list[Probe]:
+    """Reads change nothing, so they are really made."""
+    read, groups = ec2.read, [f"sg-{_MADE_UP_ID}"]
+    sweep = partial(read.groups_of_cluster, settings.cluster_name, settings.namespaces)
+    return [
+        Probe("DescribeSecurityGroups", sweep),
+        Probe("DescribeSecurityGroupRules", partial(read.rules_by_group, groups)),
+        Probe("DescribeVpcs", read.default_vpc_id),
+        Probe("DescribeNetworkInterfaces", partial(read.interfaces_using, groups)),
+        Probe("DescribeManagedPrefixLists", partial(read.prefix_list_sizes, [f"pl-{_MADE_UP_ID}"])),
+    ]
+
+
+async def write_probes(ec2: Ec2, settings: Settings, permit: Permit, adopts: bool) -> list[Probe]:
+    """`settings.default_vpc_id` must be None unless `ec2` is the operator's account and region."""
+    account = await ec2.account()
+
+    def in_reach(groups: Sequence[LiveGroup]) -> list[LiveGroup]:
+        return [e for e in groups if e.account == account and not permit.in_vpc(e.vpc_id).ban]
+
+    groups = in_reach(await ec2.read.groups_of_cluster(settings.cluster_name, settings.namespaces))
+    group = max(groups, key=lambda each: each.has_rules, default=None)
+    configured = permit.default_vpc_id or settings.default_vpc_id
+    vpc_id = configured or await ec2.read.default_vpc_id()
+    writes = _Writes(
+        ec2,
+        Owner(settings.cluster_name, next(iter(settings.namespaces), "default"), "doctor"),
+        wanted_tags(permit.with_tags(normalise({})), settings),
+        group,
+        await ec2.find.rules(group.id) if group else [],
+    )
+
+    creates = [writes.create(vpc_id)]
+    if group and not configured and all(each.vpc_id != vpc_id for each in groups):
+        # The specs name their VPCs, so the policy may well shut out the region's default one.
+        unused = writes.create(vpc_id)._replace(optional="every spec must name its VPC")
+        vpc_id = group.vpc_id
+        creates = [unused, writes.create(vpc_id)] if unused.send else [writes.create(vpc_id)]
+
+    adoptions = []
+    if not permit.adoption_ban:
+        nearby = in_reach(await ec2.read.groups({"vpc-id": [vpc_id]})) if vpc_id else []
+        unowned = next((each for each in nearby if each.owner is None), None)
+        adoptions.append(writes.adopt(unowned, required=adopts))
+    return [*creates, *adoptions, *writes.to_rules(), *writes.to_the_group()]
+
+
+@dataclass(frozen=True)
+class _Writes:
+    """The policy is conditioned on tags, so most need a group of this cluster, and some a rule."""
+
+    ec2: Ec2
+    owner: Owner
+    tags: dict[str, str]
+    group: LiveGroup | None
+    rules: Sequence[LiveRule]
+
+    def create(self, vpc_id: str | None) -> Probe:
+        if vpc_id is None:
+            return Probe("CreateSecurityGroup", None, "--default-vpc-id")
+        name = default_name(self.owner)
+        tags = tags_at_creation(self.tags, name, self.owner)
+        send = self._dry(lambda write: write.create_group(name, DEFAULT_DESCRIPTION, vpc_id, tags))
+        return Probe("CreateSecurityGroup", send, purpose=f"in {vpc_id}")
+
+    def adopt(self, unowned: LiveGroup | None, required: bool) -> Probe:
+        return Probe(
+            "CreateTags",
+            self._dry(lambda w: w.put_tags(unowned.id, self.owner.tags)) if unowned else None,
+            "a group that has no owner",
+            "to adopt a group",
+            optional="" if required else "no group can be adopted",
+            policy_flag="--adopt",
+        )
+
+    def to_rules(self) -> Iterator[Probe]:
+        for direction in Direction:
+            yield from self._in_direction(direction)
+        live = self.rules[:1]
+        # IAM checks a modification against the peer group too, so the group stands in for it.
+        targets = [
+            each._replace(rule=each.rule._replace(peer=Peer(PeerKind.GROUP, self._id)))
+            if each.rule.peer.kind is PeerKind.GROUP
+            else each
+            for each in live
+        ]
+        for probe in (
+            self._on_group("ModifySecurityGroupRules", lambda w: w.modify(self._id, targets)),
+            self._on_group("CreateTags", lambda w: w.mark_managed(self._id, live), "to tag a rule"),
+        ):
+            yield probe if live else probe._replace(send=None)
+
+    def _in_direction(self, direction: Direction) -> Iterator[Probe]:
+        # An experimental protocol and a documentation address, so that it matches no real rule.
+        rule = Rule(Traffic(direction, "253"), Peer(PeerKind.IPV4, "192.0.2.1/32"))
+        made_up = LiveRule(f"sgr-{_MADE_UP_ID}", rule, "A dry run")
+        live = next((e for e in self.rules if e.rule.traffic.direction is direction), made_up)
+        suffix = direction.value.title()
+        yield self._on_group(
+            f"AuthorizeSecurityGroup{suffix}", lambda w: w.authorize(self._id, [DesiredRule(rule)])
+        )
+        yield self._on_group(f"RevokeSecurityGroup{suffix}", lambda w: w.revoke(self._id, [live]))
+        yield self._on_group(
+            f"UpdateSecurityGroupRuleDescriptions{suffix}",
+            lambda w: w.describe(self._id, [made_up]),
+        )._replace(optional="a rule whose peer is not this cluster's group keeps its description")
+
+    def to_the_group(self) -> Iterator[Probe]:
+        tags = plan_tags(self.tags, {}, (), self.group.name if self.group else "").put
+        yield self._on_group("CreateTags", lambda w: w.put_tags(self._id, tags), "to tag a group")
+        yield self._on_group("DeleteTags", lambda w: w.remove_tags(self._id, OWNER_TAGS))
+        yield self._on_group("DeleteSecurityGroup", lambda w: w.delete_group(self._id))
+
+    @property
+    def _id(self) -> str:
+        return self.group.id if self.group else ""
+
+    def _on_group(self, action: str, write: Write, purpose: str = "") -> Probe:
+        return Probe(action, self._dry(write) if self.group else None, _A_GROUP, purpose)
+
+    def _dry(self, write: Write) -> Callable[[], Awaitable[None]]:
+        return partial(self.ec2.dry_run.check, write)
