@@ -147,7 +147,7 @@ def test_the_first_kubeconfig_names_the_cluster(cluster, ec2, kubeconfig, nowher
         kubeconfig({"server": nowhere}, name="other"),
     ]
 
-    for paths in (files, files[2:]):
+    for paths in (files[2:], files):
         variables = {"KUBECONFIG": os.pathsep.join(paths)}
         result = sg_operator(cluster, ec2, "orphans", "--cluster-name=none", **variables)
         assert f"at {cluster.url}." in result.stdout, result.stderr

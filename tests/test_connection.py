@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from base64 import b64encode
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -22,21 +22,29 @@ from sg_operator.kube.login import login
 from sg_operator.kube.proxy import proxy_from_environment
 
 PROXY = "http://proxy.test:3128"
+NO_APIS = b'{"versions": [], "groups": []}'
 
 
 class Handler(BaseHTTPRequestHandler):
+    wbufsize = -1  # a reply goes out whole
+    protocol_version = "HTTP/1.1"
+
     def answer(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         token = self.headers.get("Authorization", "").rpartition(" ")[2]
         request = SimpleNamespace(path=self.path, token=token, body=body, at=time.monotonic())
         request.proxy_login = self.headers.get("Proxy-Authorization")
+        request.connection = self.connection
         self.server.requests.append(request)
         status, headers = self.server.answer(request)
         self.send_response_only(status)
         for name, value in ({"Content-Type": "application/json"} | headers).items():
             self.send_header(name, value)
+        self.send_header("Content-Length", len(NO_APIS))
+        if self.close_connection:
+            self.send_header("Connection", "close")
         self.end_headers()
-        self.wfile.write(b'{"versions": [], "groups": []}')
+        self.wfile.write(NO_APIS)
 
     do_GET = do_PATCH = do_CONNECT = answer
 
@@ -50,8 +58,13 @@ def _no_settings(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def serve(tmp_path):
-    authority, servers = trustme.CA(), []
+def authority():
+    return trustme.CA()
+
+
+@pytest.fixture
+def serve(authority, tmp_path):
+    servers = []
     authority.cert_pem.write_to_path(tmp_path / "ca.crt")
 
     def start(scheme="https"):
@@ -59,6 +72,8 @@ def serve(tmp_path):
         if scheme == "https":
             tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
             authority.issue_cert("127.0.0.1").configure_cert(tls)
+            authority.configure_trust(tls)
+            tls.verify_mode = ssl.CERT_OPTIONAL
             server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.url = f"{scheme}://127.0.0.1:{server.server_port}"
         server.requests, server.answer = [], lambda _: (200, {})
@@ -156,6 +171,9 @@ def run_kopf(server, requests):
                 clusterwide=True,
                 stop_flag=stop,
             )
+        except Exception:
+            if not stop.is_set():  # on its way out, kopf closes the session under its own requests
+                raise
         finally:
             stop.set()
 
@@ -271,6 +289,31 @@ def test_refused_requests_share_one_run_of_the_plugin(plugin, server, token):
     assert plugin.read_text() == "xx"
     accepted = [json.loads(each.body)["n"] for each in server.requests if each.token == "second"]
     assert sorted(accepted) == [0, 1, 2]
+
+
+def test_a_refused_client_certificate_gives_way_to_its_successor(
+    kubeconfig, server, authority, tmp_path
+):
+    def issue(name):
+        pem = authority.issue_cert(name).private_key_and_cert_chain_pem
+        pem.write_to_path(tmp_path / "client.pem")
+
+    def accept_the_second(request):
+        names = request.connection.getpeercert()["subjectAltName"]
+        return 200 if ("DNS", "second") in names else 401, {}
+
+    async def get_after_it_expires(client):
+        await client.request("GET", "/api")
+        issue("second")
+        server.answer = accept_the_second
+        with suppress(KubeError):  # the open connection still has the first
+            await client.request("GET", "/api")
+        return await client.request("GET", "/api")
+
+    issue("first")
+    kubeconfig({"client-certificate": "client.pem", "client-key": "client.pem"})
+
+    assert with_client(get_after_it_expires) == json.loads(NO_APIS)
 
 
 def test_a_token_that_is_gone_is_an_ordinary_failure(pod, server, token):

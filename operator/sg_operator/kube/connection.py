@@ -92,6 +92,7 @@ class Connection:
             return response
         response.close()
         await self._renew(renewals)
+        request.headers["Connection"] = "close"  # an open connection keeps its client certificate
         return await send(self._with_token(request))
 
     def _with_token(self, request: aiohttp.ClientRequest) -> aiohttp.ClientRequest:
