@@ -20,6 +20,8 @@ tests:
       - {series: 'sg_operator_leader{job="sg-operator-metrics", pod="b"}', values: 0x90}
       - {series: 'sg_operator_last_sweep_timestamp_seconds{job="sg-operator-metrics", pod="a"}', values: 0+60x90}
       - {series: 'sg_operator_last_sweep_timestamp_seconds{job="sg-operator-metrics", pod="b"}', values: 0x90}
+      - {series: 'sg_operator_sweep_failing{job="sg-operator-metrics", pod="a", target="eu-west-1"}', values: 0x80 1x3 0x7}
+      - {series: 'sg_operator_watch_up{job="sg-operator-metrics", pod="a", kind="SecurityGroup"}', values: 1x89 0}
       - {series: 'sg_operator_group_not_ready{job="sg-operator-metrics", name="seen", reason="ChangesPending"}', values: 1x90}
       - {series: 'sg_operator_queue_depth{job="sg-operator-metrics", lane="bulk"}', values: 500x90}
       - {series: 'sg_operator_ec2_calls_total{job="sg-operator-metrics"}', values: 0+100x90}
@@ -33,6 +35,7 @@ tests:
     input_series:
       - *leader
       - {series: 'sg_operator_last_sweep_timestamp_seconds{job="sg-operator-metrics", pod="a"}', values: 0x90}
+      - {series: 'sg_operator_sweep_failing{job="sg-operator-metrics", pod="a", target="eu-west-1"}', values: 1x90}
       - {series: 'sg_operator_held_removals{job="sg-operator-metrics"}', values: 2x90}
       - {series: 'sg_operator_blocked_deletions{job="sg-operator-metrics"}', values: 1x90}
       - {series: 'sg_operator_orphaned_groups{job="sg-operator-metrics"}', values: 1x90}
@@ -52,6 +55,35 @@ tests:
           - {labels: '{alertname="SgOperatorQueueBacklog"}', value: 1}
           - {labels: '{alertname="SgOperatorThrottled"}', value: 1}
           - {labels: '{alertname="SgOperatorDriftRepaired"}', value: 1}
+
+  - name: one account fails while the others are swept
+    interval: 1m
+    input_series:
+      - *leader
+      - {series: 'sg_operator_last_sweep_timestamp_seconds{job="sg-operator-metrics", pod="a"}', values: 0+60x90}
+      - {series: 'sg_operator_sweep_failing{job="sg-operator-metrics", pod="a", target="eu-west-1"}', values: 0x90}
+      - {series: 'sg_operator_sweep_failing{job="sg-operator-metrics", pod="a", target="us-east-1"}', values: 1x90}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 14m}
+      - expr: *firing
+        eval_time: 16m
+        exp_samples: [{labels: '{alertname="SgOperatorAccountSweepFailing"}', value: 1}]
+
+  - name: a namespace that neither replica can watch is one alert
+    interval: 1m
+    input_series:
+      - {series: 'sg_operator_watch_up{job="sg-operator-metrics", pod="a", kind="SecurityGroup", exported_namespace="shop"}', values: 0x9}
+      - {series: 'sg_operator_watch_up{job="sg-operator-metrics", pod="b", kind="SecurityGroup", exported_namespace="shop"}', values: 0x9}
+      - {series: 'sg_operator_watch_up{job="sg-operator-metrics", pod="a", kind="SecurityGroup", exported_namespace="bank"}', values: 1x9}
+    alert_rule_test:
+      - {alertname: SgOperatorWatchDown, eval_time: 1m}
+      - alertname: SgOperatorWatchDown
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: SecurityGroup, exported_namespace: shop}
+            exp_annotations:
+              summary: Changes to SecurityGroup objects in shop reach sg-operator late or not at all.
+              runbook: docs/runbook.md#sgoperatorwatchdown
 
   - name: a group whose reason changes stays one alert
     interval: 1m

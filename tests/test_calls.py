@@ -12,14 +12,14 @@ import pytest
 from botocore.credentials import DeferredRefreshableCredentials
 from botocore.exceptions import ClientError
 
-from sg_operator.controller import watch
+from sg_operator.controller.stream import stream
 from sg_operator.ec2 import audit
 from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import AwsSetupError, Cloud, default_session
 from sg_operator.ec2.errors import AwsError
 from sg_operator.ec2.gate import WriteGate, WritesStoppedError
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
-from sg_operator.kube.vpcs import Vpcs
+from sg_operator.kube.kinds import EVERYWHERE, GROUPS
 from tests.support.faults import FaultLayer
 from tests.support.server import EC2Server
 from tests.support.strict_ec2 import StrictEC2
@@ -131,24 +131,19 @@ def test_a_malformed_reply_does_not_put_the_token_in_the_error(broken_api_server
     assert TOKEN not in str(failure.value)
 
 
-def test_a_watch_that_fails_starts_again(broken_api_server, caplog):
-    broken_api_server(b"HTTP/1.0 401 Unauthorized\r\nContent-Length: 2\r\n\r\n{}")
-
-    class Served(Vpcs):
-        def __init__(self):
-            self.starts = asyncio.Queue()
-
-        async def until_served(self):
-            self.starts.put_nowait(None)
-
-    async def two_starts():
-        vpcs = Served()
-        watching = asyncio.create_task(watch.watch_vpcs(vpcs, (), print))
-        for _ in range(2):
-            await vpcs.starts.get()
-        watching.cancel()
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (b"HTTP/1.0 401 Unauthorized\r\nContent-Length: 2\r\n\r\n{}", "gave 401"),
+        (b"upstream error\r\n\r\n", "ClientResponseError"),
+    ],
+)
+def test_a_stream_that_cannot_open_ends_with_the_cause(broken_api_server, caplog, reply, cause):
+    broken_api_server(reply)
+    seen = []
 
     with caplog.at_level(logging.WARNING):
-        asyncio.run(two_starts())
-    assert "starts again" in caplog.text
-    assert TOKEN not in caplog.text
+        ended = asyncio.run(stream(GROUPS, [EVERYWHERE], seen.append, lambda: seen.append("open")))
+    assert cause in ended
+    assert seen == []
+    assert TOKEN not in ended + caplog.text

@@ -2,14 +2,12 @@
 
 import json
 import secrets
-import ssl
+import shutil
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-import trustme
-
-from e2e.stack import loopback
+from e2e.stack import authority, loopback
 from e2e.stack.process import Process, isolated_environment
 from e2e.stack.tools import kubernetes_tool
 from e2e.stack.wait import eventually
@@ -42,11 +40,7 @@ class Cluster:
         self._chart_values = None
         self.url = f"https://{self._ports['api'].address}"
 
-        authority = trustme.CA()
-        authority.cert_pem.write_to_path(folder / "ca.crt")
-        certificate = authority.issue_cert("127.0.0.1")
-        certificate.cert_chain_pems[0].write_to_path(folder / "server.crt")
-        certificate.private_key_pem.write_to_path(folder / "server.key")
+        authority.write_certificates(folder)
         token = secrets.token_hex()
         (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
         (folder / "audit-policy.json").write_text(json.dumps(_AUDIT_POLICY))
@@ -151,11 +145,33 @@ class Cluster:
             "--audit-policy-file=audit-policy.json",
             "--audit-log-path=audit.log",
         )
-        tls = ssl.create_default_context(cafile=self.folder / "ca.crt")
+        tls = authority.trusting(self.folder)
         server.wait_until(lambda: loopback.answers(f"{self.url}/readyz", tls))
 
     def stop_api_server(self):
         self._processes["kube-apiserver"].kill()
+
+    def back_up_etcd(self):
+        """Return the path of a new snapshot."""
+        snapshot = self.folder / f"{secrets.token_hex(4)}.snapshot"
+        endpoint = f"--endpoints=http://{self._ports['etcd'].address}"
+        self._run("etcdctl", (endpoint, "snapshot", "save", snapshot), None, check=True)
+        return snapshot
+
+    def restore_etcd(self, snapshot):
+        """The revision goes back to the snapshot's, as it does unless it is bumped."""
+        self.stop_api_server()
+        self._processes["etcd"].kill()
+        shutil.rmtree(self.folder / "etcd")
+        peer = f"http://{self._ports['peer'].address}"
+        restore = (
+            *("snapshot", "restore", snapshot, f"--data-dir={self.folder / 'etcd'}"),
+            *(f"--initial-cluster=default={peer}", f"--initial-advertise-peer-urls={peer}"),
+        )
+        tool = "etcdutl" if kubernetes_tool("etcdutl").exists() else "etcdctl"  # since etcd 3.5
+        self._run(tool, restore, None, check=True)
+        self._start_etcd()
+        self.start_api_server()
 
     def start_controller_manager(self):
         """Make namespace deletion and garbage collection work from now on."""

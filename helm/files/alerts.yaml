@@ -16,8 +16,28 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No sweep has read every group for 10 minutes, so drift may go unseen.
+          summary: No sweep has succeeded for 10 minutes, so drift may go unseen.
           runbook: docs/runbook.md#sgoperatorsweepfailing
+      - alert: SgOperatorAccountSweepFailing
+        # While no sweep at all succeeds, SgOperatorSweepFailing says so.
+        expr: >-
+          sg_operator_sweep_failing{job="sg-operator-metrics"} == 1
+          and ignoring (target)
+          time() - sg_operator_last_sweep_timestamp_seconds{job="sg-operator-metrics"} <= 600
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "Sweeps of {{ $labels.target }} have failed for 15 minutes, so drift there may go unseen."
+          runbook: docs/runbook.md#sgoperatoraccountsweepfailing
+      - alert: SgOperatorWatchDown
+        expr: min by (kind, exported_namespace) (sg_operator_watch_up{job="sg-operator-metrics"}) == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Changes to {{ $labels.kind }} objects{{ with $labels.exported_namespace }} in {{ . }}{{ end }}
+            reach sg-operator late or not at all.
+          runbook: docs/runbook.md#sgoperatorwatchdown
       - alert: SgOperatorGroupNotReady
         expr: >-
           max by (exported_namespace, name)

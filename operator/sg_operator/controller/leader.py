@@ -11,13 +11,16 @@ from sg_operator.controller.controller import Controller
 from sg_operator.controller.election import Leadership
 from sg_operator.controller.health import Health
 from sg_operator.controller.metrics import Metrics
-from sg_operator.controller.watch import list_all, watch_vpcs
+from sg_operator.controller.watch import Watch, list_all
 from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.ec2.gate import WriteGate
+from sg_operator.kube.cache import Cache
 from sg_operator.kube.client import KubeClient, KubeError
 from sg_operator.kube.events import Events
+from sg_operator.kube.kinds import VPCS
 from sg_operator.kube.store import Store
+from sg_operator.kube.vpcs import Vpc
 from sg_operator.model.settings import Settings
 from sg_operator.reconcile.context import Context
 
@@ -55,7 +58,7 @@ class Leader:
         context = Context(self.settings, self.client, self.store, cloud, lambda: datetime.now(UTC))
         controller = Controller(context, Events(self.client), self.metrics, self.health)
         keeping = asyncio.create_task(leadership.keep())
-        working = asyncio.create_task(self._work(context, controller))
+        working = asyncio.create_task(self._work(controller))
         log.info("leading")
         try:
             with self.metrics.leading():
@@ -73,7 +76,7 @@ class Leader:
             keeping.cancel()
             self.writes_unanswered = bool(unanswered)
 
-    async def _work(self, context: Context, controller: Controller) -> None:
+    async def _work(self, controller: Controller) -> None:
         # A standby's watch may be behind, and acting on an old spec would undo a newer one.
         while True:
             try:
@@ -84,5 +87,13 @@ class Leader:
                 await asyncio.sleep(1)
         async with asyncio.TaskGroup() as group:
             group.create_task(controller.run())
-            namespaces = self.settings.namespaces
-            group.create_task(watch_vpcs(context.vpcs, namespaces, controller.vpc_changed))
+            group.create_task(self._watch_vpcs(controller))
+
+    async def _watch_vpcs(self, controller: Controller) -> None:
+        def changed(before: Vpc | None, after: Vpc | None) -> None:
+            if vpc := after or before:
+                controller.vpc_changed(vpc.key)
+
+        vpcs: Cache[Vpc] = Cache(Vpc.parse)
+        with vpcs.listening(changed):
+            await Watch(VPCS, vpcs, self.client, self.settings, self.metrics).run()

@@ -2,7 +2,7 @@
 
 import platform
 from collections import Counter as Tally
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from importlib.metadata import version
 
@@ -50,9 +50,19 @@ class Metrics:
         self.queue_depth = gauge("queue_depth", "Objects waiting for a worker.", "lane")
         self.queue_wait = histogram("queue_wait_seconds", "How long they waited.", "lane")
 
-        self._sweeps = counter("sweeps", "Sweeps that read every group.")
+        self.watch_up = gauge(
+            "watch_up",
+            "1 while a kind's changes arrive, and 0 while its watch is down."
+            " With --namespace, each namespace has a series.",
+            *("kind", "exported_namespace"),
+        )
+
+        self._sweeps = counter("sweeps", "Sweeps of every account and region that could be read.")
         self._last_sweep = gauge(
             "last_sweep_timestamp_seconds", "When the last such sweep ended; 0 before the first."
+        )
+        self._sweep_failing = gauge(
+            "sweep_failing", "1 if the last sweep of this region and role failed.", "target"
         )
         self._orphans = gauge("orphaned_groups", "Groups with this cluster's tags and no object.")
 
@@ -77,6 +87,7 @@ class Metrics:
             self._leader.set(0)
             self._objects.leading = False
             self._orphans.set(0)
+            self._sweep_failing.clear()
             self.queue_depth.clear()
 
     def called(self, call: Call) -> None:
@@ -95,10 +106,15 @@ class Metrics:
         if outcome.held:
             self._objects.held[resource.uid] = outcome.held
 
-    def swept(self, orphans: int) -> None:
+    def swept(self) -> None:
         self._sweeps.inc()
         self._last_sweep.set_to_current_time()
+
+    def sweeps_found(self, orphans: int, targets: Set[str], failing: Set[str]) -> None:
         self._orphans.set(orphans)
+        self._sweep_failing.clear()
+        for target in targets:
+            self._sweep_failing.labels(target).set(target in failing)
 
     def _counter(self, name: str, text: str, *labels: str) -> Counter:
         return Counter(_PREFIX + name, text, labels, registry=self.registry)

@@ -15,7 +15,7 @@ from sg_operator.controller.health import Health
 from sg_operator.controller.leader import Leader
 from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.server import Address, serving
-from sg_operator.controller.watch import list_all, relist, watch_store
+from sg_operator.controller.watch import Watch, list_all, stored_kinds
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
 from sg_operator.kube.lease import Lease
 from sg_operator.kube.store import Store
@@ -55,10 +55,10 @@ async def run_operator(
         try:
             async with asyncio.TaskGroup() as group:
                 tasks = [
-                    group.create_task(watch_store(store, settings, health)),
-                    group.create_task(relist(client, store, settings, health)),
-                    group.create_task(leader.lead_when_elected(leadership)),
+                    group.create_task(Watch(kind, cache, client, settings, metrics).run())
+                    for kind, cache in stored_kinds(store, settings).items()
                 ]
+                tasks.append(group.create_task(leader.lead_when_elected(leadership)))
                 await stop.wait()
                 log.info("stopping")
                 for task in tasks:

@@ -1,138 +1,200 @@
-"""Keep the store current. kopf only watches: its change handlers cannot keep the promises."""
+"""Keep the operator's copy of each kind current, through outages, restores and lost permissions."""
 
 import asyncio
 import logging
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from typing import Any
 
 import kopf
 
-from sg_operator.controller.health import Health
+from sg_operator.controller.metrics import Metrics
+from sg_operator.controller.stream import stream
 from sg_operator.kube.cache import Cache
-from sg_operator.kube.classes import Classes
 from sg_operator.kube.client import KubeClient, KubeError
-from sg_operator.kube.login import login
-from sg_operator.kube.objects import Objects
+from sg_operator.kube.kinds import CLASSES, GROUPS, NAMESPACES, Kind
 from sg_operator.kube.store import Store
-from sg_operator.kube.vpcs import Vpcs
 from sg_operator.model.key import Key
-from sg_operator.model.names import ACK_GROUP, ACK_VERSION, CLASS_PLURAL, GROUP, PLURAL, VERSION
 from sg_operator.model.settings import Settings
 
 log = logging.getLogger(__name__)
 
+_FIRST_PAUSE_SECONDS = 0.5
+_LONGEST_PAUSE_SECONDS = 15  # so a watch that cannot connect is stood in for by lists
+_PROBE_SECONDS = 10  # between tries of whatever cannot be listed
 _RELIST_SECONDS = 300
-_RESTART_SECONDS = 2
+
+Stream = Callable[
+    [Kind, Sequence[str], Callable[[kopf.RawEvent], None], Callable[[], None]],
+    Coroutine[Any, Any, str],
+]
 
 
-Kind = tuple[str, str, str]
-Seen = Callable[[kopf.RawEvent], None]
+def stored_kinds(store: Store, settings: Settings) -> dict[Kind, Cache[Any]]:
+    """Those that others depend on come first."""
+    governing: dict[Kind, Cache[Any]] = {CLASSES: store.classes, NAMESPACES: store.namespaces}
+    return (governing if settings.classes else {}) | {GROUPS: store}
 
 
-async def list_all(client: KubeClient, store: Store, settings: Settings) -> bool:
-    """Return whether any SecurityGroup changed."""
-    if settings.classes:
-        await Classes(client, store).relist()
-    return await Objects(client, store).relist(settings.namespaces)
+async def list_all(client: KubeClient, store: Store, settings: Settings) -> None:
+    """Fill the store before acting on it.
+
+    A namespace that is forbidden, as a deleted one is, is left out until its `Watch` can list it:
+    an old copy of a spec could undo a newer one. If all are forbidden, that is an error.
+    """
+    for kind, cache in stored_kinds(store, settings).items():
+        if not await _is_installed(client, kind):
+            continue
+        scopes, forbidden = kind.scopes(settings.namespaces), []
+        for scope in scopes:
+            try:
+                await cache.replace(client.items(kind.path(scope)), scope)
+            except KubeError as error:
+                forbidden.append(scope)
+                if not error.forbidden or forbidden == scopes:
+                    raise
+        for namespace in forbidden:
+            log.warning("may not list %s, so carrying on without them", _name(kind, namespace))
+            cache.forget_namespace(namespace)
 
 
-async def watch_store(store: Store, settings: Settings, health: Health) -> None:
-    def into(cache: Cache[Any]) -> Seen:
-        def seen(event: kopf.RawEvent) -> None:
-            if cache is store:
-                health.watch_delivered()
-            body = event["object"]
-            if event["type"] == "DELETED":
-                cache.remove(Key.of(body), body["metadata"]["uid"])
-            else:
-                cache.put(body)
+class Watch:
+    """Follows one kind in every scope that can be read. After any interruption it starts afresh."""
 
-        return seen
+    def __init__(
+        self,
+        kind: Kind,
+        cache: Cache[Any],
+        client: KubeClient,
+        settings: Settings,
+        metrics: Metrics,
+        stream: Stream = stream,
+    ) -> None:
+        self._kind = kind
+        self._cache = cache
+        self._client = client
+        self._scopes = kind.scopes(settings.namespaces)
+        self._up = metrics.watch_up
+        self._stream = stream
+        self._events = 0
+        self._problems: dict[str, str] = {}  # by scope, as last logged
 
-    kinds = {(GROUP, VERSION, PLURAL): into(store)}
-    if settings.classes:
-        kinds[GROUP, VERSION, CLASS_PLURAL] = into(store.classes)
-        kinds["", "v1", "namespaces"] = into(store.namespaces)
-    while True:
-        await _watch(kinds, settings.namespaces)
-
-
-async def watch_vpcs(vpcs: Vpcs, namespaces: Sequence[str], changed: Callable[[Key], None]) -> None:
-    """kopf looks for a kind only when it starts, and this CRD may come and go."""
-
-    def seen(event: kopf.RawEvent) -> None:
-        changed(Key.of(event["object"]))
-
-    while True:
-        await vpcs.until_served()
-        await _watch({(ACK_GROUP, ACK_VERSION, "vpcs"): seen}, namespaces)
-
-
-async def relist(client: KubeClient, store: Store, settings: Settings, health: Health) -> None:
-    """A deletion during a gap in the watch is never delivered, so list now and then."""
-    while True:
-        await asyncio.sleep(_RELIST_SECONDS)
+    async def run(self) -> None:
+        loop, pause = asyncio.get_running_loop(), _FIRST_PAUSE_SECONDS
         try:
-            watch_events = health.watch_events
-            if await list_all(client, store, settings):
-                health.list_found_news(watch_events)
-        except KubeError as error:
-            log.warning("list failed: %s", error)
-
-
-async def _watch(kinds: Mapping[Kind, Seen], namespaces: Sequence[str]) -> None:
-    """Run kopf until it fails, in a thread: on its way out it cancels every task on its loop."""
-    loop, stop, registry = asyncio.get_running_loop(), threading.Event(), kopf.OperatorRegistry()
-
-    async def hand_over(event: kopf.RawEvent, param: Any = None, **_: Any) -> None:
-        loop.call_soon_threadsafe(param, event)
-
-    kopf.on.login(registry=registry)(login)
-    for kind, seen in kinds.items():
-        kopf.on.event(*kind, registry=registry, param=seen)(hand_over)
-
-    async def run() -> None:
-        try:
-            await kopf.operator(
-                registry=registry,
-                settings=_settings(),
-                standalone=True,
-                clusterwide=not namespaces,
-                namespaces=namespaces,
-                stop_flag=stop,
-            )
+            while True:
+                if scopes := await self._readable(self._scopes):
+                    began = loop.time()
+                    await self._follow(scopes)
+                    if loop.time() - began > 2 * _LONGEST_PAUSE_SECONDS:
+                        pause = _FIRST_PAUSE_SECONDS
+                await asyncio.sleep(pause if scopes else min(pause, _PROBE_SECONDS))
+                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
         finally:
-            stop.set()  # a thread of kopf's waits for this, and its loop cannot close until then
+            self._report_nothing()
 
-    try:
-        await asyncio.to_thread(lambda: asyncio.run(run()))
-    except Exception as error:
-        log.warning("the watch failed, and starts again: %s", error)
-    finally:
-        stop.set()
-    await asyncio.sleep(_RESTART_SECONDS)
+    async def _readable(self, scopes: Sequence[str]) -> list[str]:
+        """Those that can be listed now. The others are reported, and their objects are kept."""
+        try:
+            installed = await _is_installed(self._client, self._kind)
+        except KubeError as error:
+            self._report_down(scopes, str(error))
+            return []
+        if not installed:
+            for each in self._cache:
+                self._cache.remove(each.key, each.uid)
+            self._report_nothing()
+            return []
+        answers = await asyncio.gather(*map(self._probe, scopes))
+        return [scope for scope, readable in zip(scopes, answers, strict=True) if readable]
 
+    async def _probe(self, scope: str) -> bool:
+        try:
+            await self._client.request("GET", self._kind.path(scope), query={"limit": 1})
+        except KubeError as error:
+            self._report_down([scope], str(error))
+            return False
+        return True
 
-class _EndlessBackoffs:
-    """With a finite list, kopf stops watching when the API server is away for long."""
+    async def _follow(self, scopes: Sequence[str]) -> None:
+        """Return when the stream is interrupted, or when another scope can be read."""
+        self._cache.doubt_versions()
+        opened = asyncio.Event()
+        streaming = asyncio.create_task(self._stream(self._kind, scopes, self._take, opened.set))
+        opening = asyncio.create_task(opened.wait())
+        try:
+            # A stream tells of no deletion from before it opened, so the list comes second.
+            await asyncio.wait([streaming, opening], return_when=asyncio.FIRST_COMPLETED)
+            await self._list(scopes)
+            if not streaming.done():
+                self._report_up(scopes)
+            if cause := await self._until_outdated(scopes, streaming):
+                self._report_down(scopes, cause)
+        except KubeError as error:
+            self._report_down(scopes, str(error))
+        finally:
+            streaming.cancel()
+            opening.cancel()
 
-    def __iter__(self) -> Iterator[float]:
-        yield from (0.5, 1, 2)
+    async def _until_outdated(self, scopes: Sequence[str], streaming: asyncio.Task[str]) -> str:
+        """Return what went wrong, or nothing if there is only more to watch."""
+        loop = asyncio.get_running_loop()
+        listed_at = loop.time()
         while True:
-            yield 3
+            await asyncio.wait([streaming], timeout=_PROBE_SECONDS)
+            if streaming.done():
+                return streaming.result()
+            left_out = sorted(set(self._scopes) - set(scopes) | self._cache.unlisted)
+            if left_out and await self._readable(left_out):
+                return ""
+            if loop.time() - listed_at >= _RELIST_SECONDS:
+                events, listed_at = self._events, loop.time()
+                if await self._list(scopes) and self._events == events:
+                    return "a list found changes that it had not delivered"
+
+    async def _list(self, scopes: Sequence[str]) -> bool:
+        """Return whether there was any news. One scope's failure does not keep the rest unread."""
+        news, errors = False, []
+        for scope in scopes:
+            try:
+                news |= await self._cache.replace(self._client.items(self._kind.path(scope)), scope)
+            except KubeError as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
+        return news
+
+    def _take(self, event: kopf.RawEvent) -> None:
+        self._events += 1
+        body = event["object"]
+        if event["type"] == "DELETED":
+            self._cache.remove(Key.of(body), body["metadata"]["uid"])
+        else:
+            self._cache.offer(body)
+
+    def _report_up(self, scopes: Iterable[str]) -> None:
+        for scope in scopes:
+            self._up.labels(self._kind.name, scope).set(1)
+            if self._problems.pop(scope, None):
+                log.info("the watch of %s is back", _name(self._kind, scope))
+
+    def _report_down(self, scopes: Iterable[str], cause: str) -> None:
+        for scope in scopes:
+            self._up.labels(self._kind.name, scope).set(0)
+            if self._problems.get(scope) != cause:
+                self._problems[scope] = cause
+                name = _name(self._kind, scope)
+                log.warning("the watch of %s is down, and is tried again: %s", name, cause)
+
+    def _report_nothing(self) -> None:
+        self._problems.clear()
+        for scope in self._scopes:
+            self._up.remove(self._kind.name, scope)
 
 
-def _settings() -> kopf.OperatorSettings:
-    settings = kopf.OperatorSettings()
-    settings.posting.enabled = False
-    settings.process.ultimate_exiting_timeout = None  # or kopf's end would kill the process
-    settings.scanning.disabled = True  # it needs to list CRDs and namespaces
-    settings.networking.error_backoffs = _EndlessBackoffs()
-    settings.networking.connect_timeout = 10
-    # Without these, a connection that died silently would leave the operator blind.
-    settings.watching.server_timeout = 240
-    settings.watching.client_timeout = 270
-    settings.watching.chunk_size = 250
-    settings.watching.reconnect_backoff = 0.5
-    return settings
+async def _is_installed(client: KubeClient, kind: Kind) -> bool:
+    """A required kind is taken to be, so that listing it fails if it is not."""
+    return not kind.optional or await client.serves(kind.api_path, kind.plural)
+
+
+def _name(kind: Kind, scope: str) -> str:
+    return f"{kind.name} objects" + (f" in the namespace {scope}" if scope else "")

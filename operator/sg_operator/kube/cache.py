@@ -1,10 +1,13 @@
 """The newest known version of each object of a kind, from watches, lists and our own patches."""
 
+import logging
 from collections.abc import AsyncIterable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Generic, Protocol, TypeVar
 
 from sg_operator.model.key import Key
+
+log = logging.getLogger(__name__)
 
 
 class Versioned(Protocol):
@@ -28,7 +31,8 @@ class Cache(Generic[T]):
         self._names: dict[str, set[str]] = {}  # by namespace
         # Namespaces that could not be listed, so that an object's absence there means nothing.
         self.unlisted: set[str] = set()
-        self._changes = 0
+        self._doubted: set[Key] = set()
+        self._removed_during_lists: dict[object, set[str]] = {}  # UIDs
         self._listeners: list[Listener[T]] = []
 
     def __iter__(self) -> Iterator[T]:
@@ -51,40 +55,75 @@ class Cache(Generic[T]):
 
     def put(self, body: Mapping[str, Any]) -> T:
         """Return `body` parsed, and keep it unless a newer version is known."""
-        known = self.get(Key.of(body))
-        if known and known.version == body["metadata"]["resourceVersion"]:
+        key = Key.of(body)
+        known, doubted = self.get(key), key in self._doubted
+        if known and not doubted and known.version == body["metadata"]["resourceVersion"]:
             return known
         resource = self._parse(body, known)
-        if known is None or int(resource.version) > int(known.version):
-            self._set(resource.key, resource)
+        if known and known == resource:
+            self._doubted.discard(key)
+            return known
+        if known is None or doubted or int(resource.version) > int(known.version):
+            self._set(key, resource)
         return resource
 
+    def offer(self, body: Mapping[str, Any]) -> None:
+        """`put`, for a watch or a list, which one unreadable object must not end."""
+        try:
+            self.put(body)
+        except Exception:
+            log.exception("cannot read an object", extra={"object": str(Key.of(body))})
+
     def remove(self, key: Key, uid: str) -> None:
+        for removed in self._removed_during_lists.values():
+            removed.add(uid)
         if (known := self.get(key)) and known.uid == uid:
             self._set(key, None)
 
-    async def replace(self, listed: AsyncIterable[Mapping[str, Any]]) -> bool:
+    def doubt_versions(self) -> None:
+        """Believe the next copy of each object, whatever its version.
+
+        After an etcd restore versions go back, and are then used again for other content.
+        """
+        self._doubted = set(self._resources)
+
+    def forget_namespace(self, namespace: str) -> None:
+        """Drop what is known of it, without claiming that it has no objects."""
+        self.unlisted.add(namespace)
+        for resource in self.in_namespace(namespace):
+            self._set(resource.key, None)
+
+    async def replace(self, listed: AsyncIterable[Mapping[str, Any]], namespace: str = "") -> bool:
         """Take a full list as the truth about every object that did not change while it was read.
 
-        That finds deletions that a watch missed, and versions that went back with an etcd restore.
-        Return whether any object came or changed meanwhile, which a watch must also deliver.
+        The list is of one namespace, or else of all. If reading it fails, nothing is removed.
+        Return whether it held any news.
         """
-        unlisted, changes = dict(self._resources), self._changes
-        async for body in listed:
-            key = Key.of(body)
-            before = unlisted.pop(key, None)
-            if before is None or before is not self.get(key):
-                self.put(body)
-            elif before.version != body["metadata"]["resourceVersion"]:
-                self._set(key, self._parse(body, None))
-        for key, before in unlisted.items():
+        missing = {each.key: each for each in (self.in_namespace(namespace) if namespace else self)}
+        news, ticket = False, object()
+        removed = self._removed_during_lists[ticket] = set()
+        try:
+            async for body in listed:
+                key, metadata = Key.of(body), body["metadata"]
+                before, known = missing.pop(key, None), self.get(key)
+                if metadata["uid"] in removed:
+                    continue
+                if known and known is before and known.version != metadata["resourceVersion"]:
+                    self._doubted.add(key)
+                self.offer(body)
+                news |= self.get(key) is not known
+        finally:
+            del self._removed_during_lists[ticket]
+        self.unlisted.discard(namespace)
+        for key, before in missing.items():
             if before is self.get(key):
                 self._set(key, None)
-        return self._changes != changes
+                news = True
+        return news
 
     def _set(self, key: Key, resource: T | None) -> None:
         before = self.get(key)
-        self._changes += resource is not None
+        self._doubted.discard(key)
         if resource is None:
             del self._resources[key]
             self._names[key.namespace].remove(key.name)

@@ -17,10 +17,6 @@ class Classes:
         self._client = client
         self._store = store
 
-    async def relist(self) -> None:
-        await self._store.classes.replace(self._client.items(_PATH))
-        await self._store.namespaces.replace(self._client.items("/api/v1/namespaces"))
-
     async def hold_for(self, held: GroupClass, namespaces: Iterable[str]) -> GroupClass:
         others = [each for each in held.finalizers if not each.startswith(IN_USE_PREFIX)]
         finalizers = others + [IN_USE_PREFIX + each for each in sorted(namespaces)]

@@ -27,15 +27,6 @@ class Objects:
         self._client = client
         self._store = store
 
-    async def relist(self, namespaces: Iterable[str] = ()) -> bool:
-        """Return whether the store changed."""
-        scopes = [f"/namespaces/{each}" for each in namespaces] or [""]
-        return await self._store.replace(
-            item
-            for scope in scopes
-            async for item in self._client.items(f"/apis/{API_VERSION}{scope}/{PLURAL}")
-        )
-
     async def reload(self, resource: Resource) -> Resource:
         return await self._request("GET", resource)
 

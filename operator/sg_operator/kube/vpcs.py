@@ -1,14 +1,27 @@
 """The VPC objects of AWS Controllers for Kubernetes, which `vpcRef` names."""
 
-import asyncio
-from contextlib import suppress
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from sg_operator.kube.client import KubeClient, KubeError
+from sg_operator.kube.kinds import VPCS
 from sg_operator.model.key import Key
-from sg_operator.model.names import ACK_GROUP, ACK_VERSION
+from sg_operator.model.names import ACK_GROUP
 
-_API = f"/apis/{ACK_GROUP}/{ACK_VERSION}"
+
+class Vpc(NamedTuple):
+    """Enough of a VPC object to notice that it has changed."""
+
+    key: Key
+    uid: str
+    version: str
+    vpc_id: str | None
+
+    @classmethod
+    def parse(cls, body: Mapping[str, Any], earlier: object = None) -> "Vpc":
+        metadata, vpc_id = body["metadata"], body.get("status", {}).get("vpcID")
+        return cls(Key.of(body), metadata["uid"], metadata["resourceVersion"], vpc_id)
 
 
 class VpcUnknownError(Exception):
@@ -18,22 +31,13 @@ class VpcUnknownError(Exception):
 class Vpcs:
     def __init__(self, client: KubeClient) -> None:
         self._client = client
-        self._served = asyncio.Event()
-
-    async def until_served(self) -> None:
-        """Return once the CRD is installed: now, or when a reference next finds it."""
-        self._served.clear()
-        with suppress(KubeError):
-            await self._check_served()
-        await self._served.wait()
 
     async def id_of(self, key: Key) -> str:
         namespace, name = (quote(part, safe="") for part in key)
         try:
-            vpc = await self._client.request("GET", f"{_API}/namespaces/{namespace}/vpcs/{name}")
+            vpc = await self._client.request("GET", f"{VPCS.path(namespace)}/{name}")
         except KubeError as error:
             raise VpcUnknownError(await self._explain(key, error)) from error
-        self._served.set()
         if vpc_id := vpc.get("status", {}).get("vpcID"):
             return str(vpc_id)
         raise VpcUnknownError(f"the VPC object {key} has no status.vpcID yet; see its conditions")
@@ -43,11 +47,6 @@ class Vpcs:
             return f"the operator may not read the VPC object {key}; grant that, or use spec.vpcID"
         if not error.not_found:
             raise error
-        if await self._check_served():
+        if await self._client.serves(VPCS.api_path, VPCS.plural):
             return f"there is no VPC object {key}; create it or correct the reference"
         return f"the CRD vpcs.{ACK_GROUP} is not installed; install it, or use spec.vpcID"
-
-    async def _check_served(self) -> bool:
-        if served := await self._client.serves(_API, "vpcs"):
-            self._served.set()
-        return served

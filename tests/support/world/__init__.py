@@ -32,6 +32,7 @@ EC2
 Operators
     restart(**options)       a crash: all memory is gone, and nothing is sent on the way down
     operator                 stop(), restart(), watch_delay; process.context, .controller, .metrics
+    streams=Streams()        an option: the real `Watch`, over streams that a test can interrupt
     add_operator(api=, **options), new_cluster()   a second operator, and an API server for it
 
 Mishaps, at EC2 and Kubernetes alike

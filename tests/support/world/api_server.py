@@ -27,6 +27,7 @@ class ApiServer:
         self.events = []
         self.writes = []  # the operators' requests other than GET, refused ones included
         self.watchers = []  # each is called with the event's type and the object
+        self.forbidden = set()  # namespaces in which every request is refused
         self.version = 0
         self._uids = itertools.count(1)
         self._clock = clock
@@ -82,10 +83,20 @@ class ApiServer:
             watcher("DELETED" if gone else "MODIFIED", body)
         return body
 
+    def back_up(self):
+        return dict(self.objects), dict(self.classes), dict(self.namespaces), self.version
+
+    def restore(self, backup):
+        """As an etcd restore: versions go back, and no watcher is told."""
+        *tables, self.version = backup
+        self.objects, self.classes, self.namespaces = map(dict, tables)
+
     def handle(self, method, path, body, content_type):
         body = copy_of(body)
         if method != "GET":
             self.writes.append(Write(method, path, body))
+        if any(f"/namespaces/{each}/" in path for each in self.forbidden):
+            raise _refusal(403, f"{path} is forbidden")
         return copy_of(self._route(method, path, body, content_type))
 
     def _table(self, key):

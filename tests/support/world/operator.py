@@ -4,11 +4,12 @@ import asyncio
 from contextvars import Context as Variables
 from contextvars import ContextVar
 from datetime import timedelta
+from functools import partial
 
 from sg_operator.controller.controller import Controller
 from sg_operator.controller.health import Health
 from sg_operator.controller.metrics import Metrics
-from sg_operator.controller.watch import list_all
+from sg_operator.controller.watch import Watch, list_all, stored_kinds
 from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.kube.client import KubeClient, KubeError
@@ -58,7 +59,7 @@ class Operator:
 
 
 class Process:
-    def __init__(self, operator, *, region, access_key, **settings):
+    def __init__(self, operator, *, region, access_key, streams=None, **settings):
         for name in _SECONDS:
             if isinstance(settings.get(name), int | float):
                 settings[name] = timedelta(seconds=settings[name])
@@ -71,6 +72,7 @@ class Process:
         self.context = self.controller = None  # until the first list
         self._operator, self._world = operator, operator.world
         self._region, self._access_key = region, access_key
+        self._streams = streams
         self._undelivered = asyncio.Queue()
         variables = Variables()
         variables.run(_process.set, self)
@@ -79,7 +81,8 @@ class Process:
     async def _main(self):
         """Put the parts together as `run_operator` does."""
         client = _Client(self._request)
-        self._operator.api.watchers.append(self._notice)
+        if not self._streams:
+            self._operator.api.watchers.append(self._notice)
         try:
             await list_all(client, self.store, self.settings)
         except KubeError:
@@ -92,7 +95,16 @@ class Process:
         self.context = Context(self.settings, client, self.store, cloud, self._world.clock)
         self.controller = Controller(self.context, Events(client), self.metrics, self.health)
         with self.metrics.leading():
-            await asyncio.gather(self.controller.run(), self._watch())
+            await asyncio.gather(self.controller.run(), *self._watches(client))
+
+    def _watches(self, client):
+        if not self._streams:
+            return [self._watch()]
+        stream = partial(self._streams.stream, self._operator.api)
+        return [
+            Watch(kind, cache, client, self.settings, self.metrics, stream).run()
+            for kind, cache in stored_kinds(self.store, self.settings).items()
+        ]
 
     def kill(self):
         """The tasks unwind, but nothing that they send on the way gets out."""
