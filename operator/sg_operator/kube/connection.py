@@ -18,6 +18,7 @@ from kubernetes.aio.config import ConfigException, load_incluster_config
 from kubernetes.aio.config.kube_config import ConfigNode, KubeConfigLoader, KubeConfigMerger
 from yarl import URL
 
+from sg_operator.kube.nesting import cut_deep_nesting
 from sg_operator.kube.proxy import proxy_from_environment
 
 _REREAD_SECONDS = 60  # a kubelet replaces a token at least two minutes before it expires
@@ -64,7 +65,7 @@ class Connection:
             connector=aiohttp.TCPConnector(ssl=self._tls, limit=max_connections),
             # The API server names the field manager after this.
             headers={"User-Agent": f"sg-operator/{version('sg-operator')}"},
-            middlewares=[*middlewares, self._route, self._authenticate],
+            middlewares=[*middlewares, cut_deep_nesting, self._route, self._authenticate],
         )
 
     async def _route(
