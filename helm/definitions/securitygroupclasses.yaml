@@ -205,6 +205,11 @@ spec:
                 additionalProperties:
                   type: integer
                 description: The same, by namespace.
+              warnings:
+                items:
+                  type: string
+                type: array
+                description: Likely mistakes in the class, one line for each warning code.
               observedGeneration:
                 description: The generation that this status is about; -1 until first seen.
                 type: integer

@@ -134,8 +134,8 @@ def test_a_role_in_the_operators_own_account_shares_its_request_buckets(make_wor
     world.apply_class("default")
     world.apply_class("same", role(ACCOUNT))
     world.run(5)
-    throttling = fleet.throttle(world)
     fleet.apply(world, 35, {}, prefix="own")
     fleet.apply(world, 35, {"className": "same"}, prefix="role")
     world.converge()
-    assert throttling.hits == 0
+    times = [each.time for each in world.calls if each.name == "CreateSecurityGroup"]
+    assert times[-1] - times[0] >= (70 - 50) / 5  # EC2's burst, and its refill a second

@@ -53,3 +53,14 @@ def test_many_warnings_of_one_kind_make_one_event(make_world):
     world.settle()
     assert warned(world, "web") == ["HostBitsCleared"]
     assert "97 more" in world.status("web")["warnings"][0]
+
+
+def test_a_class_is_warned_of_once(make_world):
+    world = make_world(classes=True)
+    world.apply_class("default", {"namespaceSelector": {"matchLabels": {}}})
+    world.settle()
+    world.restart()
+    world.settle()
+    (event,) = world.events("default", namespace="")
+    assert (event["reason"], event["type"]) == ("SelectsEverything", "Warning")
+    assert event["involvedObject"]["kind"] == "SecurityGroupClass"

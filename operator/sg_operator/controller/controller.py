@@ -98,6 +98,8 @@ class Controller:
         same_terms = (
             before and after and (before.policy, before.deleting) == (after.policy, after.deleting)
         )
+        if before and before.warnings != changed.warnings:
+            self._queue.add_afresh(changed.key)
         if same_terms and before and before.held_for == changed.held_for:
             return
         self._queue.add_afresh(changed.key)
@@ -152,7 +154,8 @@ class Controller:
     async def _reconcile_class(self, key: Key) -> Result:
         if group_class := self._context.store.classes.get(key):
             try:
-                await reconcile_class(self._context, group_class)
+                for event in await reconcile_class(self._context, group_class):
+                    await self._events.post(group_class, event)
             except KubeError as error:
                 log.info("class %s is tried again: %s", key.name, error)
                 return Result.ERROR

@@ -9,7 +9,8 @@ from uuid import uuid4
 from cachetools import LRUCache
 
 from sg_operator.kube.client import MERGE_PATCH, Body, KubeClient, KubeError
-from sg_operator.model.names import API_VERSION, KIND
+from sg_operator.model.group_class import GroupClass
+from sg_operator.model.names import API_VERSION, CLASS_KIND, KIND
 from sg_operator.model.resource import Resource
 
 log = logging.getLogger(__name__)
@@ -30,12 +31,13 @@ class Events:
         # The name and count of each recent event, so that a repeat raises the count.
         self._posted: LRUCache[tuple[str, Event], tuple[str, int]] = LRUCache(_REMEMBERED)
 
-    async def post(self, resource: Resource, event: Event) -> None:
+    async def post(self, resource: Resource | GroupClass, event: Event) -> None:
         """Events are a courtesy, so a failure is only logged."""
         event = event._replace(
             message=shorten(event.message, _MAX_MESSAGE_LENGTH, placeholder=" [cut]")
         )
-        path = f"/api/v1/namespaces/{resource.key.namespace}/events"
+        namespace = resource.key.namespace or "default"  # as Kubernetes does for a node's events
+        path = f"/api/v1/namespaces/{namespace}/events"
         now = datetime.now(UTC).isoformat(timespec="seconds")
         try:
             earlier = self._posted.get((resource.uid, event))
@@ -58,13 +60,13 @@ class Events:
             raise
 
 
-def _body(resource: Resource, event: Event, now: str) -> Body:
+def _body(resource: Resource | GroupClass, event: Event, now: str) -> Body:
     namespace, name = resource.key
     return {
         "metadata": {"name": f"{name[:200].rstrip('.-')}.{uuid4().hex[:16]}"},
         "involvedObject": {
             "apiVersion": API_VERSION,
-            "kind": KIND,
+            "kind": KIND if namespace else CLASS_KIND,
             "namespace": namespace,
             "name": name,
             "uid": resource.uid,

@@ -138,6 +138,9 @@ class ClassStatus(_Stored):
     region: str | None = Field(None, description="The region in force.")
     group_count: int | None = Field(None, description="How many SecurityGroups use it.")
     usage: dict[str, int] | None = Field(None, description="The same, by namespace.")
+    warnings: list[str] | None = Field(
+        None, description="Likely mistakes in the class, one line for each warning code."
+    )
     observed_generation: int = Field(
         -1, description="The generation that this status is about; -1 until first seen."
     )

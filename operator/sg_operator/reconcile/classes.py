@@ -6,15 +6,17 @@ Both are kept by namespace, so that shards which watch different ones never undo
 from collections import Counter
 
 from sg_operator.ec2.errors import AwsError
+from sg_operator.kube.events import Event
 from sg_operator.model.conditions import conditions_for
 from sg_operator.model.group_class import GroupClass
 from sg_operator.model.problem import Problem, Reason, some_of
 from sg_operator.model.status import ClassStatus
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.placement import class_name_of, place
+from sg_operator.reconcile.warnings import as_lines, events_for
 
 
-async def reconcile_class(context: Context, group_class: GroupClass) -> None:
+async def reconcile_class(context: Context, group_class: GroupClass) -> list[Event]:
     def watches(namespace: str) -> bool:
         return context.settings.watches(namespace) and namespace not in context.store.unlisted
 
@@ -33,7 +35,7 @@ async def reconcile_class(context: Context, group_class: GroupClass) -> None:
     if held_for != group_class.held_for:
         group_class = await context.classes.hold_for(group_class, held_for)
     if context.store.classes.get(group_class.key) is None:
-        return
+        return []
 
     before = group_class.status
     others = {key: count for key, count in (before.usage or {}).items() if not watches(key)}
@@ -44,6 +46,7 @@ async def reconcile_class(context: Context, group_class: GroupClass) -> None:
         region=context.cloud.ec2(group_class.policy.region).region,
         group_count=sum(usage.values()),
         usage=usage or None,
+        warnings=as_lines(group_class.warnings),
         observed_generation=group_class.generation,
         conditions=conditions_for(
             before.conditions, problems, group_class.generation, context.clock.now(), "AWS answers."
@@ -51,6 +54,8 @@ async def reconcile_class(context: Context, group_class: GroupClass) -> None:
     )
     if status != before:
         await context.classes.set_status(group_class, status)
+    stored = context.store.classes.get(group_class.key)
+    return events_for(before.warnings, stored.status.warnings) if stored else []
 
 
 async def _check(context: Context, group_class: GroupClass) -> tuple[str | None, list[Problem]]:
