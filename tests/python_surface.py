@@ -1,8 +1,7 @@
 """The Python names that other programs may import, one fact to a line.
 
 python_surface.txt holds the facts of the first release, marked as in surface.txt. A name that came
-later is internal until its lines are added there. One demand was added by hand: a Directory is
-asked for `id_named(name, account)`, but only where a groupName has the userID of another account.
+later is internal until its lines are added there.
 """
 
 import dataclasses

@@ -162,7 +162,7 @@ Ready have series of their own. The standard `process_` metrics are served too.
 A warning is about something valid that is probably a mistake, or that could not be checked. Its
 message gives the field and the remedy. [`validate` and `plan`](cli.md#warnings) print it with its
 code, and the operator [raises it](resource.md#warnings) as an event with the code as its reason.
-The warnings of a class come only from the two commands.
+A class's events are in the namespace `default`, and its `status.warnings` lists them too.
 
 {_table(("Code", "Raised by", "Cause"), warning_rows)}
 """

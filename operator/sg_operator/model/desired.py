@@ -49,8 +49,13 @@ class Directory(Protocol):
 
     def sees(self, namespace: str) -> bool: ...
 
-    def id_named(self, name: str, account: str | None = None) -> str | None:
-        """The group of that name in the referrer's VPC. `account` is given only if another."""
+    def id_named(self, name: str) -> str | None:
+        """The group of that name in the referrer's VPC. See `qualified_name`."""
+
+
+def qualified_name(name: str, other_account: str | None) -> str:
+    """How a Directory is asked for another account's group. No name can hold a %."""
+    return f"{name}%{other_account}" if other_account else name
 
 
 class Subject(NamedTuple):
@@ -126,7 +131,7 @@ def _targets(
             rule = Rule(declared.traffic, peer)
             yield DesiredRule(rule, declared.description, declared.path, declared.user_id)
         case GroupName(name) if owner := subject.other_account(declared):
-            found = directory.id_named(name, owner)
+            found = directory.id_named(qualified_name(name, owner))
             cause = "EC2 shows no such group in this VPC; correct it, or give its groupID"
             peer_name = f"{declared.peer} of account {owner}"
             yield to_group(found) if found else missing(peer_name, cause)

@@ -9,7 +9,7 @@ from sg_operator.model.live import LiveGroup
 from sg_operator.model.observed import without_previewed_group
 from sg_operator.model.problem import Problem, ProblemError, Reason, lagging
 from sg_operator.model.status import Intent
-from sg_operator.model.tags import NAME, wanted_tags
+from sg_operator.model.tags import tags_at_creation, wanted_tags
 from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.clock import monotonic
 from sg_operator.reconcile.locate import attach, recorded_group
@@ -96,7 +96,7 @@ async def _send(attempt: Attempt, declared: Declared, name: str, vpc_id: str) ->
 
     try:
         group_id = await ec2.write.create_group(
-            name, description, vpc_id, {NAME: name, **tags, **attempt.owner.tags}
+            name, description, vpc_id, tags_at_creation(tags, name, attempt.owner)
         )
     except AwsError as error:
         if error.fault is Fault.IN_DOUBT:

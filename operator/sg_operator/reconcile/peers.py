@@ -10,6 +10,7 @@ from sg_operator.model.desired import (
     Member,
     Subject,
     keeping_unrestored,
+    qualified_name,
     resolve,
     selected_earlier,
 )
@@ -94,8 +95,8 @@ class Peers:
         context = self._context
         return context.settings.watches(namespace) and namespace not in context.store.unlisted
 
-    def id_named(self, name: str, account: str | None = None) -> str | None:
-        return self._ids_by_name.get(_name_key(name, account))
+    def id_named(self, name: str) -> str | None:
+        return self._ids_by_name.get(name.lower())
 
     def _resolve(self) -> Desired:
         desired = resolve(self._declared.rules, self._subject, self)
@@ -123,8 +124,8 @@ class Peers:
         for each in self._declared.rules:
             if isinstance(each.peer, GroupName):
                 name, account = each.peer.name, self._subject.other_account(each)
-                names[_name_key(name, account)] = name, account
-        names.pop(_name_key(self._group.name, None), None)
+                names[qualified_name(name.lower(), account)] = name, account
+        names.pop(self._group.name.lower(), None)
         find, vpc_id = self._ec2.find, self._group.vpc_id
         groups = await asyncio.gather(
             *(find.group_named(name, vpc_id, account) for name, account in names.values())
@@ -135,7 +136,3 @@ class Peers:
             else:
                 self._ids_by_name.pop(key, None)
         self._names_are_fresh = True
-
-
-def _name_key(name: str, account: str | None) -> str:
-    return f"{account or ''}/{name.lower()}"

@@ -14,7 +14,7 @@ from sg_operator.cli.output.diagrams import as_dot, as_mermaid
 from sg_operator.cli.remote.account import Account
 from sg_operator.cli.remote.live import read_live, warn
 from sg_operator.cli.remote.selection import Selection, selection_options
-from sg_operator.model.desired import Member, Subject, resolve
+from sg_operator.model.desired import Member, Subject, qualified_name, resolve
 from sg_operator.model.graph import Graph
 from sg_operator.model.key import Key
 from sg_operator.model.rule import PeerKind
@@ -118,10 +118,13 @@ class _Files:
     def sees(self, namespace: str) -> bool:
         return True
 
-    def id_named(self, name: str, account: str | None = None) -> str | None:
-        own, account = self.referrer.declared, account or self.accounts[self.referrer.key]
-        for each in (each for each in self.manifests if self.accounts[each.key] == account):
+    def id_named(self, name: str) -> str | None:
+        own, own_account = self.referrer.declared, self.accounts[self.referrer.key]
+        for each in self.manifests:
             same_vpc = (each.declared.vpc_id, each.declared.vpc_ref) == (own.vpc_id, own.vpc_ref)
-            if same_vpc and (each.declared.name or "").lower() == name.lower():
+            account = self.accounts[each.key]
+            other_account = None if account == own_account else account or "unknown"
+            its_name = qualified_name(each.declared.name or "", other_account)
+            if same_vpc and its_name.lower() == name.lower():
                 return _id_of(each)
         return None

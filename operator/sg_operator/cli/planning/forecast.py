@@ -17,6 +17,7 @@ from sg_operator.model.desired import (
     Subject,
     keeping_unrestored,
     new_literal_peers,
+    qualified_name,
     resolve,
     selected_earlier,
     without_peers,
@@ -70,8 +71,7 @@ class _Directory:
 
     written: Mapping[Key, Member]
     tagged: Mapping[Key, Member]
-    # By the name in lower case, and the account if it is not the referrer's.
-    ids_by_name: Mapping[tuple[str, str | None], str] = field(default_factory=dict)
+    ids_by_name: Mapping[str, str] = field(default_factory=dict)
 
     def member(self, key: Key) -> Member | None:
         return self.written.get(key) or self.tagged.get(key)
@@ -83,8 +83,8 @@ class _Directory:
     def sees(self, namespace: str) -> bool:
         return True
 
-    def id_named(self, name: str, account: str | None = None) -> str | None:
-        return self.ids_by_name.get((name.lower(), account))
+    def id_named(self, name: str) -> str | None:
+        return self.ids_by_name.get(name.lower())
 
 
 class _Site(NamedTuple):
@@ -233,12 +233,14 @@ class _Forecaster:
         files_only = replace(directory, tagged={})
         return keeping_unrestored(desired, earlier, self.tagged, group, files_only)
 
-    async def _ids_by_name(self, vpc_id: str) -> dict[tuple[str, str | None], str]:
+    async def _ids_by_name(self, vpc_id: str) -> dict[str, str]:
         return {
-            (each.name.lower(), None if each.account == self.account_id else each.account): each.id
-            for each in await self.account.groups_in(vpc_id)
+            qualified_name(
+                e.name.lower(), None if e.account == self.account_id else e.account
+            ): e.id
+            for e in await self.account.groups_in(vpc_id)
         } | {
-            (each.name.lower(), None): each.id_as_peer
+            each.name.lower(): each.id_as_peer
             for each in self.placed
             if each.vpc_id == vpc_id and each.id_as_peer
         }
