@@ -8,7 +8,7 @@ ENGINE ?= $(firstword $(foreach each,docker podman buildah,$(shell command -v $(
 
 # What depends most on Python's version: TLS, the watch and start-up.
 IMAGE_PYTHON_TESTS := tests/test_connection.py e2e/test_connection.py e2e/test_startup.py \
-  e2e/test_outages.py
+  e2e/test_watch.py
 
 .PHONY: help demo test test-image-python test-image bench lint crds reference image sync
 
