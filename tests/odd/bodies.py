@@ -114,7 +114,9 @@ def _odd(draw, body, specs, statuses):
     if draw(st.integers(0, 4)) == 4:
         metadata |= {"deletionTimestamp": TIME, "finalizers": ["a/b", *metadata["finalizers"]]}
     status = body["status"] | draw(st.sampled_from(statuses))
-    odd = {"spec": draw(_changed(spec, 2)), "status": draw(_changed(status, 2))}
+    # The API server prunes a null spec.
+    spec = draw(_changed(spec, 2).filter(lambda each: each is not None))
+    odd = {"spec": spec, "status": draw(_changed(status, 2))}
     return body | odd | {"metadata": metadata}
 
 

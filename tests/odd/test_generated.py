@@ -1,13 +1,13 @@
 """No object or class, however odd, ends the process or holds up another object.
 
 The world fails a test on any error that the operator logs or that escapes a task.
-ODD_EXAMPLES=2000 makes a long run, with new examples each time.
+ODD_EXAMPLES=2000 and --timeout=0 make a long run, with new examples each time.
 """
 
 import os
 from functools import cache
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from prometheus_client import generate_latest
 
@@ -28,6 +28,7 @@ def examples(usual):
         max_examples=EXAMPLES or usual,
         derandomize=not EXAMPLES,
         database=None,
+        phases=[Phase.generate],  # shrinking a world takes minutes
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
