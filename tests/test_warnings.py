@@ -164,6 +164,7 @@ def test_a_broken_record_is_ignored(text):
         ("annotations", "sg-operator.dev/paused", False),
         ("annotations", "sg-operator.dev/reconcile-requested-at", False),
         ("annotations", "checksum/sg-operator", False),
+        ("annotations", "msg-operator.example.com/queue", False),
     ],
 )
 def test_metadata_that_is_meant_for_the_operator_and_ignored(field, key, warned):

@@ -1,5 +1,6 @@
 """The warnings that an object earns by itself. The operator, `validate` and `plan` all ask here."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -12,6 +13,7 @@ from sg_operator.model.warnings import Code, SpecWarning
 
 # Any change of annotations starts a reconcile. The second is the one that the docs suggest for it.
 _KNOWN = (PAUSED_ANNOTATION, f"{PREFIX}reconcile-requested-at")
+_OUR_NAME = re.compile(r"\bsg-operator\b", re.IGNORECASE)  # as a word: msg-operator is not ours
 
 
 def group_warnings(
@@ -58,5 +60,5 @@ def _ignored(field: str, keys: Iterable[str]) -> Iterator[SpecWarning]:
         f" {PAUSED_ANNOTATION}"
     )
     for key in sorted(keys):
-        if "sg-operator" in key.partition("/")[0].lower():
+        if _OUR_NAME.search(key.partition("/")[0]):
             yield SpecWarning(Code.ANNOTATION_IGNORED, f"metadata.{field}[{key}]", message)
