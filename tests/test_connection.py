@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import ssl
 import sys
 import threading
@@ -360,3 +361,67 @@ def test_a_429_that_cannot_be_waited_out_is_an_error(kubeconfig, server, headers
     with pytest.raises(KubeError, match="429"):
         get()
     assert len(server.requests) == 1
+
+
+def test_a_kubeconfig_may_be_a_pipe(kubeconfig, server, tmp_path, monkeypatch):
+    kubeconfig(**{"certificate-authority": str(tmp_path / "ca.crt")})
+    reading, writing = os.pipe()
+    with os.fdopen(reading), os.fdopen(writing, "w") as pipe:
+        pipe.write((tmp_path / "kubeconfig").read_text())
+        pipe.close()
+        monkeypatch.setenv("KUBECONFIG", f"/dev/fd/{reading}")
+        get()
+
+    assert [each.token for each in server.requests] == ["first"]
+
+
+@pytest.mark.parametrize(
+    "users",
+    [
+        [{"name": "u", "token": "hunter2"}],
+        [{"name": "other", "user": {}}, {"user": {"token": "hunter2"}}],
+        {"name": "u", "user": {"token": "hunter2"}},
+    ],
+)
+def test_a_misshapen_user_is_one_error_without_its_token(kubeconfig, tmp_path, users):
+    file = tmp_path / "kubeconfig"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"users": users}))
+
+    with pytest.raises(KubeError, match="users") as failure:
+        get()
+    assert "hunter2" not in str(failure.value)
+
+
+def test_a_token_that_cannot_be_read_again_serves_until_it_is_refused(
+    pod, server, token, monkeypatch
+):
+    async def get_a_minute_later(client):
+        token.write_text("")
+        later = SimpleNamespace(monotonic=lambda: time.monotonic() + 61)
+        monkeypatch.setattr(connection, "time", later)
+        await client.request("GET", "/api")
+
+    with_client(get_a_minute_later)
+
+    assert [each.token for each in server.requests] == ["first"]
+
+
+def test_a_gateways_web_page_is_an_ordinary_failure(kubeconfig, monkeypatch):
+    monkeypatch.setitem(globals(), "NO_APIS", b"<html>Down for maintenance</html>")
+
+    with pytest.raises(KubeError, match="not JSON"):
+        get()
+
+
+def test_each_kubeconfigs_paths_start_from_its_own_folder(
+    kubeconfig, server, tmp_path, monkeypatch
+):
+    first = tmp_path / "other" / "kubeconfig"
+    first.parent.mkdir()
+    first.write_text(json.dumps({"users": [{"name": "u", "user": {"tokenFile": "token"}}]}))
+    first.with_name("token").write_text("other")
+    monkeypatch.setenv("KUBECONFIG", os.pathsep.join([str(first), "", os.environ["KUBECONFIG"]]))
+
+    get()
+
+    assert [each.token for each in server.requests] == ["other"]

@@ -95,7 +95,13 @@ class KubeClient:
         if response.status >= HTTPStatus.BAD_REQUEST:
             answer = " ".join(data.decode(errors="replace").split())
             raise KubeError(f"{method} {path} gave {response.status}: {answer}", response.status)
-        reply: Body = json.loads(data)
+        try:
+            reply: Body = json.loads(data)
+        except ValueError as error:
+            raise KubeError(
+                f"the reply to {method} {path} is not JSON: check that {self._host} is the API"
+                " server, and that no gateway answers in its place"
+            ) from error
         return reply
 
     async def serves(self, api_path: str, plural: str) -> bool:

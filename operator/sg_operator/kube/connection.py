@@ -5,17 +5,18 @@ import os
 import ssl
 import time
 from base64 import b64encode
+from contextlib import suppress
 from functools import cache, cached_property
 from http import HTTPStatus
 from importlib.metadata import version
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import aiohttp
 import yaml
 from kubernetes.aio.client import Configuration
 from kubernetes.aio.config import ConfigException, load_incluster_config
-from kubernetes.aio.config.kube_config import ConfigNode, KubeConfigLoader, KubeConfigMerger
+from kubernetes.aio.config.kube_config import ConfigNode, KubeConfigLoader
 from yarl import URL
 
 from sg_operator.kube.nesting import cut_deep_nesting
@@ -86,7 +87,8 @@ class Connection:
         if request.url.origin() != URL(self.host).origin():
             return await send(request)  # a redirect to another server gets no token
         if time.monotonic() >= self._renew_at:
-            await self._renew(self._renewals)
+            with suppress(aiohttp.ClientConnectionError):  # the old ones may still be accepted
+                await self._renew(self._renewals)
         renewals = self._renewals
         response = await send(self._with_token(request))
         if response.status != HTTPStatus.UNAUTHORIZED:
@@ -147,17 +149,29 @@ def _is_http_url(text: str) -> bool:
 @cache
 def _merged(paths: str) -> ConfigNode:
     """Read once, so that `kubectl config use-context` cannot move a watch to another cluster."""
-    files = [Path(each).expanduser() for each in paths.split(os.pathsep)]
+    files = dict.fromkeys(Path(each).expanduser() for each in paths.split(os.pathsep) if each)
     documents = {
         str(file): document
         for file in files
-        if file.is_file() and (document := yaml.safe_load(file.read_bytes()))
+        if file.exists() and (document := yaml.safe_load(file.read_bytes()))
     }
     if strays := [file for file, each in documents.items() if not isinstance(each, dict)]:
         raise ConfigException(f"{strays[0]} is not a kubeconfig")
     contexts = [name for each in documents.values() if (name := each.get("current-context"))]
     if not contexts:
         raise ConfigException(f"no current-context in {paths}")
-    merged: ConfigNode = KubeConfigMerger(os.pathsep.join(documents)).config
-    merged.value["current-context"] = contexts[0]  # the library takes the last
-    return merged
+    # The library's merger takes the last context, cannot share a pipe, and quotes tokens in errors.
+    sections = {each: _entries(each, documents) for each in ("clusters", "contexts", "users")}
+    return ConfigNode(paths, {"current-context": contexts[0], **sections})
+
+
+def _entries(section: str, documents: dict[str, Any]) -> list[ConfigNode]:
+    """The first of each name. Each knows its file, which its relative paths start from."""
+    named: dict[str, ConfigNode] = {}
+    for file, document in documents.items():
+        for entry in document.get(section) or ():
+            if not isinstance(entry, dict) or "name" not in entry:
+                raise ConfigException(f"{section} in {file} is not a list of named entries")
+            name = str(entry["name"])
+            named.setdefault(name, ConfigNode(f"{file}/{section}[name={name}]", entry, file))
+    return list(named.values())
