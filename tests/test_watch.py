@@ -42,7 +42,8 @@ def watch_up(world, namespace=""):
     return metric(world, "watch_up", kind="SecurityGroup", exported_namespace=namespace)
 
 
-def test_a_restore_brings_back_the_stored_specs_and_objects(make_world, streams):
+@pytest.mark.parametrize("interrupts", [True, False], ids=["breaking a request", "between two"])
+def test_a_restore_brings_back_the_stored_specs_and_objects(make_world, streams, interrupts):
     world = make_world(streams=streams, drift_interval=HOUR)
     world.apply("web", ingress(tcp(443)))
     world.converge()
@@ -51,7 +52,8 @@ def test_a_restore_brings_back_the_stored_specs_and_objects(make_world, streams)
     world.apply("later")
     world.converge()
 
-    streams.interrupt()
+    if interrupts:
+        streams.interrupt()
     world.api.restore(backup)
     world.run(60)
     assert ports(world, "web") == {443}

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 _FIRST_PAUSE_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 15  # so a watch that cannot connect is stood in for by lists
 _PROBE_SECONDS = 10  # between tries of whatever cannot be listed
+_REVISION_CHECK_SECONDS = 20
 _RELIST_SECONDS = 300
 
 Stream = Callable[
@@ -76,6 +77,7 @@ class Watch:
         self._up = metrics.watch_up
         self._stream = stream
         self._events = 0
+        self._revision = 0  # the latest that the present stream has delivered
         self._problems: dict[str, str] = {}  # by scope, as last logged
 
     async def run(self) -> None:
@@ -118,6 +120,7 @@ class Watch:
     async def _follow(self, scopes: Sequence[str]) -> None:
         """Return when the stream is interrupted, or when another scope can be read."""
         self._cache.doubt_versions()
+        self._revision = 0
         opened = asyncio.Event()
         streaming = asyncio.create_task(self._stream(self._kind, scopes, self._take, opened.set))
         opening = asyncio.create_task(opened.wait())
@@ -138,7 +141,7 @@ class Watch:
     async def _until_outdated(self, scopes: Sequence[str], streaming: asyncio.Task[str]) -> str:
         """Return what went wrong, or nothing if there is only more to watch."""
         loop = asyncio.get_running_loop()
-        listed_at = loop.time()
+        listed_at = checked_at = loop.time()
         while True:
             await asyncio.wait([streaming], timeout=_PROBE_SECONDS)
             if streaming.done():
@@ -146,10 +149,21 @@ class Watch:
             left_out = sorted(set(self._scopes) - set(scopes) | self._cache.unlisted)
             if left_out and await self._readable(left_out):
                 return ""
+            if loop.time() - checked_at >= _REVISION_CHECK_SECONDS:
+                checked_at = loop.time()
+                if await self._went_back(scopes[0]):
+                    return "the API server's revision went back, as after an etcd restore"
             if loop.time() - listed_at >= _RELIST_SECONDS:
                 events, listed_at = self._events, loop.time()
                 if await self._list(scopes) and self._events == events:
                     return "a list found changes that it had not delivered"
+
+    async def _went_back(self, scope: str) -> bool:
+        """A restore can fall between two watch requests, where it interrupts neither."""
+        if not (delivered := self._revision):
+            return False
+        page = await self._client.request("GET", self._kind.path(scope), query={"limit": 1})
+        return int(page["metadata"]["resourceVersion"]) < delivered
 
     async def _list(self, scopes: Sequence[str]) -> bool:
         """Return whether there was any news. One scope's failure does not keep the rest unread."""
@@ -166,6 +180,7 @@ class Watch:
     def _take(self, event: kopf.RawEvent) -> None:
         self._events += 1
         body = event["object"]
+        self._revision = max(self._revision, int(body["metadata"]["resourceVersion"]))
         if event["type"] == "DELETED":
             self._cache.remove(Key.of(body), body["metadata"]["uid"])
         else:

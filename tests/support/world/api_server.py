@@ -99,23 +99,26 @@ class ApiServer:
             raise _refusal(403, f"{path} is forbidden")
         return copy_of(self._route(method, path, body, content_type))
 
+    def _list(self, items):
+        return {"metadata": {"resourceVersion": str(self.version)}, "items": list(items)}
+
     def _table(self, key):
         return self.objects if key[0] else self.classes
 
     def _route(self, method, path, body, content_type):
         match method, path.removeprefix(_API).split("/")[1:]:
             case "GET", [plural] if plural == PLURAL:
-                return _list(self.objects.values())
+                return self._list(self.objects.values())
             case "GET", ["namespaces", namespace, plural] if plural == PLURAL:
-                return _list(each for key, each in self.objects.items() if key[0] == namespace)
+                return self._list(each for key, each in self.objects.items() if key[0] == namespace)
             case _, ["namespaces", namespace, plural, name, *subresource] if plural == PLURAL:
                 return self._object(method, (namespace, name), subresource, body, content_type)
             case "GET", [plural] if plural == CLASS_PLURAL:
-                return _list(self.classes.values())
+                return self._list(self.classes.values())
             case _, [plural, name, *subresource] if plural == CLASS_PLURAL:
                 return self._object(method, ("", name), subresource, body, content_type)
             case "GET", ["api", "v1", "namespaces"]:
-                return _list(self.namespaces.values())
+                return self._list(self.namespaces.values())
             case "POST", [*_, "events"]:
                 self.events.append(body)
                 return body
@@ -180,10 +183,6 @@ def _merged(target, patch):
     target = target if isinstance(target, dict) else {}
     merged = target | {key: _merged(target.get(key), value) for key, value in patch.items()}
     return {key: value for key, value in merged.items() if value is not None}
-
-
-def _list(items):
-    return {"metadata": {}, "items": list(items)}
 
 
 def _refusal(status, message):
