@@ -120,9 +120,9 @@ spec:
                   - rule: '!self.key.lowerAscii().startsWith(''aws:'')'
                     message: 'keys under aws: are reserved by AWS: choose another key'
                     fieldPath: .key
-                  - rule: '!self.key.lowerAscii().startsWith(''sg-operator.dev/'')'
-                    message: 'keys under sg-operator.dev/, in any case, record who owns the group: choose
-                      another key'
+                  - rule: '!self.key.startsWith(''sg-operator.dev/'') && !(self.key.lowerAscii() in [''sg-operator.dev/cluster'',
+                      ''sg-operator.dev/namespace'', ''sg-operator.dev/name''])'
+                    message: 'keys under sg-operator.dev/ record who owns the group: choose another key'
                     fieldPath: .key
                 maxItems: 46
                 type: array

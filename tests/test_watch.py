@@ -105,14 +105,16 @@ def test_a_watch_that_is_open_but_loses_events_is_replaced(make_world, streams, 
     assert "a list found changes that it had not delivered" in caplog.text
 
 
-def test_at_rest_a_watch_costs_one_list_in_five_minutes(make_world, streams):
+def test_at_rest_a_watch_costs_a_list_in_five_minutes_and_a_probe_in_twenty_seconds(
+    make_world, streams
+):
     world = make_world(streams=streams)
     world.apply("web")
     world.settle()
     mark = len(world.calls)
     world.run(900)
     names = Counter(each.name for each in world.calls[mark:])
-    assert {name: n for name, n in names.items() if " " in name} == {"GET securitygroups": 3}
+    assert {name: n for name, n in names.items() if " " in name} == {"GET securitygroups": 3 + 45}
 
 
 @pytest.fixture

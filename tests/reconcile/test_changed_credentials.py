@@ -43,3 +43,32 @@ def test_an_unanswered_create_is_not_given_up_in_another_account(world):
     world.ec2.accounts = {}
     world.converge()
     assert console.group_ids(world) == []
+
+
+def move_to_another_account(world):
+    """Return a VPC that both accounts can use."""
+    vpc_id = world.ec2.default_vpc_id()
+    world.ec2.share_vpc(vpc_id, ELSEWHERE)
+    world.ec2.accounts = {OPERATOR_KEY: ELSEWHERE}
+    return vpc_id
+
+
+def test_a_create_just_after_the_change_records_the_account_that_has_the_group(world):
+    world.apply("first")
+    world.converge()
+    world.lag(5)
+    world.apply("web", {"vpcID": move_to_another_account(world)})
+    world.wait_for("web", "Synced")
+    assert world.status("web")["ownerID"] == ELSEWHERE
+
+
+def test_once_the_credentials_are_corrected_our_groups_are_seen_again(world):
+    ours = world.ec2.seed_group("legacy")
+    world.apply("stray", {"vpcID": move_to_another_account(world)})
+    world.converge()
+    world.delete("stray")
+    world.converge()
+    world.ec2.accounts = {}
+    world.apply("web", {"adopt": {"groupID": ours.id}, "mode": "Enforce"})
+    world.converge(within=60)
+    assert world.group_id("web") == ours.id

@@ -30,7 +30,7 @@ def test_comparisons_grow_with_the_rules_straight_after_a_start(
     world.restart()
     world.run(5)
 
-    compared = []
+    compared, writes = [], len(world.api.writes)
     for name in ("overlaps", "covers"):
         compare = getattr(Traffic, name)
         monkeypatch.setattr(Traffic, name, lambda *pair, f=compare: compared.append(1) or f(*pair))
@@ -38,3 +38,4 @@ def test_comparisons_grow_with_the_rules_straight_after_a_start(
     world.converge()
     assert len(console.lines(world, "big") - before) == COUNT
     assert len(compared) < 20 * COUNT
+    assert len(world.api.writes) - writes < 10

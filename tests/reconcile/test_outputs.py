@@ -113,3 +113,14 @@ def test_the_restored_output_of_another_object_is_left_alone(world):
     world.restart()
     world.wait_for("rival", "OwnershipConflict")
     assert published(world)[0] == world.group_id("web")
+
+
+def test_outputs_from_a_backup_without_our_marks_are_owned_again(world):
+    world.apply("web", BOTH)
+    world.settle()
+    for path in (CONFIG_MAP, POLICY):
+        for key in ("ownerReferences", "annotations", "labels"):
+            del world.api.others[path]["metadata"][key]
+    world.settle()
+    assert world.reason("web") == "Synced"
+    assert all("ownerReferences" in world.api.others[e]["metadata"] for e in (CONFIG_MAP, POLICY))

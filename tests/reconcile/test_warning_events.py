@@ -1,5 +1,7 @@
 """Each warning is raised once as an event, and stays in status while it applies."""
 
+import pytest
+
 from e2e.support.specs import from_groups, ingress, ranges, selector, tcp
 from tests.reconcile import legacy
 
@@ -40,11 +42,12 @@ def test_a_selector_is_warned_of_while_it_matches_nothing(world):
     assert "warnings" not in world.status("db")
 
 
-def test_observing_warns_of_a_group_with_no_room_for_the_ownership_tags(world):
+@pytest.mark.parametrize("mode", ["Observe", "Enforce"])
+def test_a_group_with_no_room_for_the_ownership_tags_is_warned_of(world, mode):
     group = legacy.seed(world, tags={f"key-{n}": "" for n in range(49)})
-    world.apply("web", legacy.adopting(group, "Observe") | {"egressRules": []})
-    world.settle()
-    assert warned(world, "web") == ["NoRoomForTags"]
+    world.apply("web", legacy.adopting(group, mode) | {"egressRules": []})
+    world.run(100)
+    assert warned(world, "web").count("NoRoomForTags") == 1
 
 
 def test_many_warnings_of_one_kind_make_one_event(make_world):
@@ -64,3 +67,9 @@ def test_a_class_is_warned_of_once(make_world):
     (event,) = world.events("default", namespace="")
     assert (event["reason"], event["type"]) == ("SelectsEverything", "Warning")
     assert event["involvedObject"]["kind"] == "SecurityGroupClass"
+
+
+def test_a_tag_that_only_resembles_our_prefix_stays_valid(world):
+    world.apply("web", {"tags": [{"key": "SG-Operator.dev/team", "value": "shop"}]})
+    world.run(5)
+    assert world.reason("web") == "Synced"

@@ -1,7 +1,6 @@
 """The accounts and regions in use. The operator's own are found the SDK's standard way."""
 
 import asyncio
-import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -63,7 +62,7 @@ class Ec2:
         call = Caller(client, policy, pacers, threads)
         self.region = region
         self._name = name
-        self.read = Reader(call, client.meta.partition, region, self.account)
+        self.read = Reader(call, client.meta.partition, region, self.account, self.current_account)
         self.find = Lookups(self.read)
         self.write = Writer(call)
         self.dry_run = DryRuns(call)
@@ -72,16 +71,14 @@ class Ec2:
         )
         self._identity = Coalescer(self._ask_sts)
         self._asking: asyncio.Task[str] | None = None
-        self._asked_at = -math.inf
         self.known_account: str | None = None
 
     def __str__(self) -> str:
         return self._name
 
-    async def account(self, max_age: float = math.inf) -> str:
+    async def account(self) -> str:
         """Those who ask meanwhile share one call, and its failure too."""
-        now = asyncio.get_running_loop().time()
-        if self.known_account and now <= self._asked_at + max_age:
+        if self.known_account:
             return self.known_account
         if self._asking is None or self._asking.done():
             self._asking = asyncio.create_task(self.current_account())
@@ -93,7 +90,6 @@ class Ec2:
 
     async def _ask_sts(self, _: list[None]) -> dict[None, str]:
         self.known_account = str((await self._sts.read("GetCallerIdentity"))["Account"])
-        self._asked_at = asyncio.get_running_loop().time()
         return {None: self.known_account}
 
 

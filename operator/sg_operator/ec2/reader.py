@@ -29,8 +29,10 @@ class Reader:
         partition: str,
         region: str,
         account: Callable[[], Awaitable[str]],
+        current_account: Callable[[], Awaitable[str]],
     ) -> None:
         self._account = account
+        self._current_account = current_account
         self._call = call
         self._partition = partition
         self._region = region
@@ -40,6 +42,8 @@ class Reader:
         if not groups:
             return []
         account = await self._account()
+        if any(each.account != account for each in groups):  # or the credentials have changed
+            account = await self._current_account()
         return [each for each in groups if each.account == account]
 
     async def groups(self, filters: Filters) -> list[LiveGroup]:

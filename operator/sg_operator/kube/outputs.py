@@ -54,7 +54,7 @@ class Outputs:
                 raise KindMissingError
             blank = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}}
             await self._client.request("POST", path, _filled(blank, owner, kind, content))
-        elif not _belongs_to(found, owner):
+        elif not (_belongs_to(found, owner) or _is_unmarked_copy(found, kind, content)):
             raise NotOursError
         elif (wanted := _filled(found, owner, kind, content)) != found:
             await self._client.request("PUT", f"{path}/{name}", wanted)
@@ -88,6 +88,12 @@ def _belongs_to(body: Body, owner: Resource) -> bool:
         return True
     marked = body["metadata"].get("annotations", {}).get(OUTPUT_ANNOTATION) == owner.key.name
     return marked and not any(each.get("controller") for each in _owners(body))
+
+
+def _is_unmarked_copy(body: Body, kind: Kind, content: Body) -> bool:
+    """A backup can be older than the annotation. Its content then names this very group."""
+    marked = OUTPUT_ANNOTATION in body["metadata"].get("annotations", {})
+    return not (marked or _owners(body)) and body.get(kind.content) == content
 
 
 def _names(reference: Body, owner: Resource) -> bool:

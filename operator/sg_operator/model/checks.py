@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel
 
 from sg_operator.model.formats import MAX_PORT, spellings_of
-from sg_operator.model.names import PREFIX
+from sg_operator.model.names import OWNER_TAGS, PREFIX
 from sg_operator.model.rule import ANY, ICMP_PROTOCOLS, PORT_PROTOCOLS
 from sg_operator.model.spec import (
     MAX_PEERS,
@@ -160,10 +160,10 @@ _TAG: tuple[Check[Tag], ...] = (
     ),
     Check(
         ".key",
-        f"keys under {PREFIX}, in any case, record who owns the group: choose another key",
+        f"keys under {PREFIX} record who owns the group: choose another key",
         # IAM's condition keys ignore case, so any spelling could pass for an ownership tag.
-        f"!self.key.lowerAscii().startsWith('{PREFIX}')",
-        lambda tag: not tag.key.lower().startswith(PREFIX),
+        f"!self.key.startsWith('{PREFIX}') && !(self.key.lowerAscii() in {list(OWNER_TAGS)})",
+        lambda tag: not tag.key.startswith(PREFIX) and tag.key.lower() not in OWNER_TAGS,
     ),
 )
 

@@ -22,6 +22,7 @@ from sg_operator.model.status import Status
 from sg_operator.reconcile.clock import Clock
 from sg_operator.reconcile.journal import Journal, Journals
 
+REWRITE_RECORD_LASTS = timedelta(seconds=15)  # one write of status serves the rewrites within it
 _LONGEST_WRITE = timedelta(minutes=1)  # from its record in status until EC2 has it
 
 
@@ -96,4 +97,4 @@ class Context:
         recorded = status.last_rewrite_time
         if recorded is None or recorded == journal.own_rewrite:
             return False
-        return not self.settled(recorded, _LONGEST_WRITE)
+        return not self.settled(recorded, REWRITE_RECORD_LASTS + _LONGEST_WRITE)

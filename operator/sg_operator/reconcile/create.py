@@ -16,8 +16,6 @@ from sg_operator.reconcile.locate import attach, recorded_group
 from sg_operator.reconcile.permission import join_class, refuse
 from sg_operator.reconcile.vpc import vpc_for_new_group
 
-_ACCOUNT_SECONDS = 60  # how long the credentials are taken to stay in one account
-
 
 async def create(attempt: Attempt, declared: Declared) -> LiveGroup:
     earlier = attempt.status.intent
@@ -78,7 +76,7 @@ def intent_in_doubt(intent: Intent) -> Problem:
 
 async def _send(attempt: Attempt, declared: Declared, name: str, vpc_id: str) -> str:
     context, ec2 = attempt.context, attempt.ec2
-    account = await ec2.account(max_age=_ACCOUNT_SECONDS)
+    account = await ec2.current_account()
     tags = wanted_tags(declared, context.settings)
     description = declared.description or attempt.status.description or DEFAULT_DESCRIPTION
 

@@ -9,7 +9,7 @@ from sg_operator.reconcile.adopt import adopt, adoptable
 from sg_operator.reconcile.attempt import Attempt
 from sg_operator.reconcile.create import create, intent_in_doubt
 from sg_operator.reconcile.locate import locate, lost_tags
-from sg_operator.reconcile.observe import observe, observe_absence
+from sg_operator.reconcile.observe import observe, observe_absence, tag_warnings
 from sg_operator.reconcile.peers import Peers
 from sg_operator.reconcile.permission import (
     check_class,
@@ -49,6 +49,7 @@ async def _bring_about(attempt: Attempt, declared: Declared) -> None:
         if observing:
             return await observe_absence(attempt, declared)
         if candidate and declared.adopt:
+            attempt.warnings += tag_warnings(attempt.context, declared, attempt.status, candidate)
             group = await adopt(attempt, declared.adopt, candidate)
         else:
             group = await create(attempt, declared)

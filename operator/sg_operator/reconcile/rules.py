@@ -14,6 +14,7 @@ from sg_operator.model.rule import Rule
 from sg_operator.model.rule_index import RuleIndex
 from sg_operator.reconcile.additions import Additions
 from sg_operator.reconcile.attempt import Attempt
+from sg_operator.reconcile.context import REWRITE_RECORD_LASTS
 from sg_operator.reconcile.edits import Edits
 from sg_operator.reconcile.peers import Peers
 from sg_operator.reconcile.quota import quota_problems
@@ -149,9 +150,12 @@ class RuleSync:
         attempt = self._attempt
         if self._forms_in_doubt:  # the one before it may have gone unanswered
             return False
-        now = self._journal.own_rewrite = attempt.context.clock.stamp()
-        attempt.status = attempt.status.but(last_rewrite_time=now)
-        await attempt.save()  # first, so that a successor knows of it
+        clock, recorded = attempt.context.clock, self._journal.own_rewrite
+        if recorded is None or clock.age_of(recorded) > REWRITE_RECORD_LASTS:
+            now = clock.stamp()
+            attempt.status = attempt.status.but(last_rewrite_time=now)
+            await attempt.save()  # first, so that a successor knows of it
+            self._journal.own_rewrite = now
         return await self._edits.rewrite(live, into)
 
     def _is_protected(self, live: LiveRule) -> bool:

@@ -21,7 +21,8 @@ def warnings_of(context: Context, resource: Resource) -> Iterator[SpecWarning]:
             continue
         scope = selector.scope(resource.key)
         members = context.store.in_namespace(scope)
-        if context.settings.watches(scope) and not any(selector.matches(m.labels) for m in members):
+        visible = context.settings.watches(scope) and scope not in context.store.unlisted
+        if visible and not any(selector.matches(m.labels) for m in members):
             yield selects_nothing(each.path, scope)
 
 
