@@ -12,6 +12,7 @@ from contextlib import aclosing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
+import aiohttp
 import kopf
 import pytest
 import trustme
@@ -425,3 +426,22 @@ def test_each_kubeconfigs_paths_start_from_its_own_folder(
     get()
 
     assert [each.token for each in server.requests] == ["other"]
+
+
+@pytest.mark.parametrize("fault", ["a reply that is not HTTP", "a refusing proxy"])
+def test_no_errors_repr_holds_a_secret(kubeconfig, server, serve, fault):
+    """asyncio and kopf log the repr of an error."""
+    proxy = serve("http")
+    proxy.answer = lambda _: (407, {})
+    server.answer = lambda _: (200, {"not a header": ""})
+    through = {"proxy-url": proxy.url.replace("//", "//me:hunter2@")}
+    kubeconfig({"token": "hunter2"}, **(through if "proxy" in fault else {}))
+
+    async def ask():
+        async with (await load_configuration()).session() as session:
+            await session.get(server.url)
+
+    with pytest.raises(aiohttp.ClientError) as failure:
+        asyncio.run(ask())
+    assert "hunter2" not in repr(failure.value)
+    assert b64encode(b"me:hunter2").decode() not in repr(failure.value)

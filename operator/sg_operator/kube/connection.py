@@ -66,7 +66,13 @@ class Connection:
             connector=aiohttp.TCPConnector(ssl=self._tls, limit=max_connections),
             # The API server names the field manager after this.
             headers={"User-Agent": f"sg-operator/{version('sg-operator')}"},
-            middlewares=[*middlewares, cut_deep_nesting, self._route, self._authenticate],
+            middlewares=[
+                *middlewares,
+                cut_deep_nesting,
+                _hide_headers,
+                self._route,
+                self._authenticate,
+            ],
         )
 
     async def _route(
@@ -137,6 +143,16 @@ class Connection:
             context.check_hostname = False
             context.verify_mode = ssl.CERT_NONE
         return context
+
+
+async def _hide_headers(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """This error's repr holds the token or the proxy's password, and asyncio logs reprs."""
+    try:
+        return await send(request)
+    except aiohttp.ClientResponseError as error:
+        raise aiohttp.ClientConnectionError(f"{type(error).__name__} {error}") from None
 
 
 def _is_http_url(text: str) -> bool:
