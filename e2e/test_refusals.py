@@ -6,8 +6,8 @@ import re
 import pytest
 
 from e2e.stack.wait import eventually
+from sg_operator.model.base.names import API_VERSION, KIND
 from sg_operator.model.declared import InvalidSpecError
-from sg_operator.model.names import API_VERSION, KIND
 from sg_operator.model.normalise import normalise
 from tests import specs
 from tests.specs import ACCEPTED, REFUSED, REFUSED_BY_OPERATOR, described

@@ -17,7 +17,7 @@ from e2e.support.classes import Classes, groups_in
 from e2e.support.crds import stand_in_crd
 from e2e.support.objects import Objects
 from e2e.support.specs import OFFICE, ingress, tags, tcp
-from sg_operator.controller import stream
+from sg_operator.controller.sources import stream
 from sg_operator.kube.kinds import EVERYWHERE, NAMESPACES
 
 pytest_plugins = ["e2e.support.fixtures"]

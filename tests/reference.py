@@ -8,7 +8,7 @@ import yaml
 from sg_operator.cli.commands.run import run
 from sg_operator.controller.metrics import Metrics
 from sg_operator.kube.store import Store
-from sg_operator.model.warnings import Code
+from sg_operator.model.mistakes.warnings import Code
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/reference.md"

@@ -5,9 +5,9 @@ import json
 import yaml
 
 from sg_operator.cli.main import main
-from sg_operator.model import names
-from sg_operator.model.problem import Reason
-from sg_operator.model.warnings import Code
+from sg_operator.model.base import names
+from sg_operator.model.base.problem import Reason
+from sg_operator.model.mistakes.warnings import Code
 from tests import reference
 
 RECORD = reference.ROOT / "tests/surface.txt"

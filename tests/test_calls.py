@@ -12,7 +12,7 @@ import pytest
 from botocore.credentials import DeferredRefreshableCredentials
 from botocore.exceptions import ClientError
 
-from sg_operator.controller.stream import stream
+from sg_operator.controller.sources.stream import stream
 from sg_operator.ec2 import audit
 from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import AwsSetupError, Cloud, default_session

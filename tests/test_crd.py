@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sg_operator.model.crd import CRDS, render, security_group_crd
 from sg_operator.model.normalise import normalise
+from sg_operator.model.spec.crd import CRDS, render, security_group_crd
 
 ROOT = Path(__file__).parents[1]
 (VERSION,) = security_group_crd()["spec"]["versions"]
@@ -25,7 +25,7 @@ STATUS = dict(fields(PARTS["status"], "status"))
 
 
 def generate(*arguments):
-    command = [sys.executable, "-m", "sg_operator.model.crd", *arguments]
+    command = [sys.executable, "-m", "sg_operator.model.spec.crd", *arguments]
     return subprocess.check_output(command, text=True)
 
 

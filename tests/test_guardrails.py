@@ -1,7 +1,7 @@
 import pytest
 
-from sg_operator.model.guardrails import Guardrails
 from sg_operator.model.normalise import normalise
+from sg_operator.model.policy.guardrails import Guardrails
 from sg_operator.model.rule import Rule
 from tests import specs
 

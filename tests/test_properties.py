@@ -3,8 +3,8 @@ from dataclasses import replace
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from sg_operator.model.base.key import Key
 from sg_operator.model.desired import Subject, resolve
-from sg_operator.model.key import Key
 from sg_operator.model.live import LiveRule
 from sg_operator.model.normalise import normalise
 from sg_operator.model.plan import plan_rules

@@ -4,7 +4,7 @@ from itertools import pairwise
 from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.queue import Lane, Queue
 from sg_operator.kube.store import Store
-from sg_operator.reconcile.reconciler import Result
+from sg_operator.reconcile.group.reconciler import Result
 from tests.support.virtual_time import in_virtual_time, now
 
 

@@ -2,7 +2,7 @@ import re
 
 import yaml
 
-from sg_operator.model.problem import Reason
+from sg_operator.model.base.problem import Reason
 from tests import reference
 from tests.reference import ROOT
 

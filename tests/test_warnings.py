@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from sg_operator.model.last_applied import LAST_APPLIED
-from sg_operator.model.mistakes import class_warnings
-from sg_operator.model.resource import Resource
-from sg_operator.model.warnings import no_room_for_tags
+from sg_operator.model.mistakes.find import class_warnings
+from sg_operator.model.mistakes.last_applied import LAST_APPLIED
+from sg_operator.model.mistakes.warnings import no_room_for_tags
+from sg_operator.model.stored.group import Resource
 from tests import specs
 from tests.specs import GROUP, RULE, VPC, adopt, ingress, ipv4, ipv6, pair, rule, service
 

@@ -7,15 +7,15 @@ import pytest
 
 from e2e.support.specs import from_groups, ingress, selector, tcp
 from sg_operator.controller.metrics import Metrics
-from sg_operator.controller.watch import Watch, list_all
+from sg_operator.controller.sources.watch import Watch, list_all
 from sg_operator.kube.cache import Cache
 from sg_operator.kube.client import KubeError
 from sg_operator.kube.kinds import VPCS
 from sg_operator.kube.store import Store
 from sg_operator.kube.vpcs import Vpc
-from sg_operator.model.group_class import Namespace
-from sg_operator.model.key import Key
-from sg_operator.model.settings import Settings
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.settings import Settings
+from sg_operator.model.stored.group_class import Namespace
 from tests.support.world import Mishap
 from tests.support.world.operator import _Client
 from tests.support.world.streams import Streams

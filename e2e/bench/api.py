@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from e2e.bench.fleet import NAMESPACE
 from e2e.stack import authority
-from sg_operator.model.names import API_VERSION, PLURAL
+from sg_operator.model.base.names import API_VERSION, PLURAL
 
 CONNECTIONS = 4
 _OBJECTS = f"/apis/{API_VERSION}/namespaces/{NAMESPACE}/{PLURAL}"

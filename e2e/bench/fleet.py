@@ -3,15 +3,15 @@
 from datetime import UTC, datetime, timedelta
 
 from e2e.stack.operator import VALUES
-from sg_operator.model.conditions import with_conditions
+from sg_operator.model.base.names import API_VERSION, FINALIZER, MANAGED_TAG
 from sg_operator.model.desired import Desired
-from sg_operator.model.identity import DEFAULT_DESCRIPTION, default_name
+from sg_operator.model.group.identity import DEFAULT_DESCRIPTION, default_name
+from sg_operator.model.group.status import with_identity, with_rules
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
-from sg_operator.model.names import API_VERSION, FINALIZER, MANAGED_TAG
-from sg_operator.model.observed import with_identity, with_rules
 from sg_operator.model.rule import Direction, Peer, PeerKind, Rule, Traffic
-from sg_operator.model.spec import MAX_ITEMS
-from sg_operator.model.status import Status
+from sg_operator.model.spec.group import MAX_ITEMS
+from sg_operator.model.stored.conditions import with_conditions
+from sg_operator.model.stored.status import Status
 from tests.support import strict_ec2
 from tests.support.server import REGION
 

@@ -9,7 +9,7 @@ from e2e.bench import machine
 from e2e.bench.fleet import names, with_ranges
 from e2e.bench.rig import wait_for
 from e2e.support.conditions import ready
-from sg_operator.model.names import PLURAL
+from sg_operator.model.base.names import PLURAL
 
 SMALLEST_SCALE = 0.025  # the fleet must outnumber the edits
 _EDITS = 20

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from e2e.support.specs import ref, selector
 from sg_operator.cli.commands.plan import plan
+from sg_operator.model.base.names import API_VERSION, KIND
 from sg_operator.model.live import LiveRule
-from sg_operator.model.names import API_VERSION, KIND
 from sg_operator.model.rule import DEFAULT_EGRESS, Direction, Traffic
 from tests.reconcile.legacy import owner_tags
 from tests.specs import GROUP, PREFIX_LIST

@@ -8,8 +8,8 @@ from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
 from e2e.support.specs import ingress, tcp
+from sg_operator.model.base.names import CLASS_PLURAL, MANAGED_TAG, PLURAL
 from sg_operator.model.live import Owner
-from sg_operator.model.names import CLASS_PLURAL, MANAGED_TAG, PLURAL
 from tests.support.faults import FaultLayer
 from tests.support.server import EC2Server
 from tests.support.strict_ec2 import Rule

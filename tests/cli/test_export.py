@@ -3,8 +3,8 @@ import json
 import pytest
 import yaml
 
+from sg_operator.model.base.names import MANAGED_TAG
 from sg_operator.model.live import Owner
-from sg_operator.model.names import MANAGED_TAG
 from tests.support.strict_ec2 import Rule
 
 

@@ -6,8 +6,8 @@ from click.testing import CliRunner
 from markdown_it import MarkdownIt
 
 from sg_operator.cli.main import main
+from sg_operator.model.base.names import API_VERSION, KIND, MANAGED_TAG, PAUSED_ANNOTATION
 from sg_operator.model.live import Owner
-from sg_operator.model.names import API_VERSION, KIND, MANAGED_TAG, PAUSED_ANNOTATION
 from tests.specs import ingress, rule
 from tests.support.strict_ec2 import Rule
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sg_operator.model.names import CLASS_KIND
+from sg_operator.model.base.names import CLASS_KIND
 from tests.cli.test_plan import adopting, group, owned
 from tests.specs import PREFIX_LIST, ipv4, pair, prefix_list, service, tags
 

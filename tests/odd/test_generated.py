@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from prometheus_client import generate_latest
 
 from e2e.support.specs import OFFICE, ingress, tcp
-from sg_operator.model.group_class import GroupClass
-from sg_operator.model.key import Key
-from sg_operator.model.resource import Resource
+from sg_operator.model.base.key import Key
+from sg_operator.model.stored.group import Resource
+from sg_operator.model.stored.group_class import GroupClass
 from tests.odd.bodies import odd_classes, odd_objects
 from tests.support.world import World, console
 

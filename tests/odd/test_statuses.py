@@ -3,7 +3,7 @@
 import pytest
 
 from e2e.support.specs import OFFICE, from_groups, ingress, ref, selector, tcp
-from sg_operator.reconcile import sweep
+from sg_operator.reconcile.group import sweep
 from tests.support.world import NAMESPACE, console
 
 UNREADABLE = {

@@ -3,7 +3,7 @@
 import pytest
 
 from sg_operator.ec2.writer import Writer
-from sg_operator.reconcile.rules import RuleSync
+from sg_operator.reconcile.rules.apply import RuleSync
 from tests.promises.machine import explore
 from tests.promises.referee import BrokenPromise
 

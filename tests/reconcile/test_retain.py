@@ -3,7 +3,7 @@
 import pytest
 
 from e2e.support.specs import tags
-from sg_operator.model.settings import DeletionPolicy
+from sg_operator.model.base.settings import DeletionPolicy
 from tests.reconcile.legacy import (
     MATCHING,
     adopting,

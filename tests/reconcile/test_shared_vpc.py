@@ -4,7 +4,7 @@ import pytest
 
 from e2e.support.specs import from_groups, ingress
 from sg_operator.model.live import Owner
-from sg_operator.reconcile.sweep import sweep
+from sg_operator.reconcile.group.sweep import sweep
 from tests.support.strict_ec2 import ACCOUNT, Rule
 from tests.support.world import CLUSTER, NAMESPACE, console
 

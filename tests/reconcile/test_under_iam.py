@@ -5,7 +5,7 @@ from botocore.exceptions import ClientError
 
 from e2e.support.specs import OFFICE, from_groups, ingress, tcp
 from sg_operator.ec2.errors import AwsError
-from sg_operator.model import iam
+from sg_operator.model.policy import iam
 from tests.support.world import CLUSTER, console
 
 EVERYTHING = {"Effect": "Allow", "Action": "*", "Resource": "*"}

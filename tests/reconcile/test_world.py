@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 
-from sg_operator.controller import controller, sweeper
+from sg_operator.controller import controller
+from sg_operator.controller.sources import sweeper
 from tests.support.world import Mishap, console
 
 

@@ -8,16 +8,16 @@ from sg_operator.controller.health import Health
 from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.queue import Lane, Queue
 from sg_operator.controller.referrers import Referrers
-from sg_operator.controller.sweeper import Sweeper
+from sg_operator.controller.sources.sweeper import Sweeper
 from sg_operator.kube.client import KubeError
 from sg_operator.kube.events import Events
-from sg_operator.model.group_class import GroupClass, Namespace
-from sg_operator.model.key import Key
-from sg_operator.model.resource import Resource
-from sg_operator.reconcile.classes import reconcile_class
+from sg_operator.model.base.key import Key
+from sg_operator.model.stored.group import Resource
+from sg_operator.model.stored.group_class import GroupClass, Namespace
 from sg_operator.reconcile.context import Context
+from sg_operator.reconcile.group.reconciler import Outcome, Result, reconcile
+from sg_operator.reconcile.group_class import reconcile_class
 from sg_operator.reconcile.placement import class_name_of, place
-from sg_operator.reconcile.reconciler import Outcome, Result, reconcile
 
 log = logging.getLogger(__name__)
 

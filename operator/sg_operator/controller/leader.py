@@ -11,7 +11,7 @@ from sg_operator.controller.controller import Controller
 from sg_operator.controller.election import Leadership
 from sg_operator.controller.health import Health
 from sg_operator.controller.metrics import Metrics
-from sg_operator.controller.watch import Watch, list_all
+from sg_operator.controller.sources.watch import Watch, list_all
 from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.ec2.gate import WriteGate
@@ -21,7 +21,7 @@ from sg_operator.kube.events import Events
 from sg_operator.kube.kinds import VPCS
 from sg_operator.kube.store import Store
 from sg_operator.kube.vpcs import Vpc
-from sg_operator.model.settings import Settings
+from sg_operator.model.base.settings import Settings
 from sg_operator.reconcile.context import Context
 
 log = logging.getLogger(__name__)

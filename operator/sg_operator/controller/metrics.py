@@ -12,10 +12,10 @@ from prometheus_client.registry import Collector
 
 from sg_operator.ec2.caller import Call
 from sg_operator.kube.store import Store
+from sg_operator.model.base.problem import Reason
 from sg_operator.model.plan import ChangeKind
-from sg_operator.model.problem import Reason
-from sg_operator.model.resource import Resource
-from sg_operator.reconcile.reconciler import Outcome, Result
+from sg_operator.model.stored.group import Resource
+from sg_operator.reconcile.group.reconciler import Outcome, Result
 
 _PREFIX = "sg_operator_"
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900)

@@ -15,13 +15,13 @@ from sg_operator.controller.health import Health
 from sg_operator.controller.leader import Leader
 from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.server import Address, serving
-from sg_operator.controller.watch import Watch, list_all, stored_kinds
+from sg_operator.controller.sources.watch import Watch, list_all, stored_kinds
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
 from sg_operator.kube.lease import Lease
 from sg_operator.kube.store import Store
-from sg_operator.model.key import Key
-from sg_operator.model.names import API_VERSION, CLASS_PLURAL, GROUP, PLURAL
-from sg_operator.model.settings import Settings
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.names import API_VERSION, CLASS_PLURAL, GROUP, PLURAL
+from sg_operator.model.base.settings import Settings
 
 log = logging.getLogger(__name__)
 

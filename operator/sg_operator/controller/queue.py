@@ -14,8 +14,8 @@ from functools import partial
 
 from sg_operator.controller.metrics import Metrics
 from sg_operator.ec2.urgency import Rank, Urgency, urgency
-from sg_operator.model.key import Key
-from sg_operator.reconcile.reconciler import Result
+from sg_operator.model.base.key import Key
+from sg_operator.reconcile.group.reconciler import Result
 
 log = logging.getLogger(__name__)
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Hashable, Iterator
 
-from sg_operator.model.key import Key
-from sg_operator.model.references import GroupName, ObjectRef, Selector
-from sg_operator.model.resource import Resource
+from sg_operator.model.base.key import Key
+from sg_operator.model.declared import GroupName, ObjectRef, Selector
+from sg_operator.model.stored.group import Resource
 
 Interest = tuple[str, Hashable]
 

@@ -16,7 +16,7 @@ from sg_operator.ec2.lookups import Lookups
 from sg_operator.ec2.reader import Reader
 from sg_operator.ec2.roles import assuming
 from sg_operator.ec2.writer import Writer
-from sg_operator.model.group_class import ClassPolicy, Role
+from sg_operator.model.stored.group_class import ClassPolicy, Role
 
 
 class AwsSetupError(Exception):

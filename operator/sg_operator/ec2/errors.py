@@ -12,7 +12,7 @@ from botocore.exceptions import (
     ParamValidationError,
 )
 
-from sg_operator.model.problem import Problem, Reason
+from sg_operator.model.base.problem import Problem, Reason
 
 
 class Fault(Enum):

@@ -11,8 +11,8 @@ from typing import TypeVar
 
 from sg_operator.ec2 import shapes
 from sg_operator.ec2.caller import Caller
+from sg_operator.model.base.names import CLUSTER_TAG, NAMESPACE_TAG, OWNER_TAGS
 from sg_operator.model.live import Interface, LiveGroup, LiveRule, Owner
-from sg_operator.model.names import CLUSTER_TAG, NAMESPACE_TAG, OWNER_TAGS
 
 PAGE_SIZE = 1000
 _GROUPS_PER_PAGE = 500  # each carries all its rules, and parsing a page is the peak of memory

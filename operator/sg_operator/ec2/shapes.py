@@ -5,9 +5,9 @@ from functools import lru_cache
 from ipaddress import ip_network
 from typing import Any
 
+from sg_operator.model.base.names import MANAGED_TAG
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.live import Interface, LiveGroup, LiveRule
-from sg_operator.model.names import MANAGED_TAG
 from sg_operator.model.rule import (
     ALL_PROTOCOLS,
     ANY,

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from sg_operator.ec2 import shapes
 from sg_operator.ec2.caller import Caller
+from sg_operator.model.base.names import MANAGED_TAG
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.live import LiveRule
-from sg_operator.model.names import MANAGED_TAG
 from sg_operator.model.rule import Direction
 
 _MANAGED = {MANAGED_TAG: "true"}

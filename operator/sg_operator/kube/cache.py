@@ -5,7 +5,7 @@ from collections.abc import AsyncIterable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Generic, Protocol, TypeVar
 
-from sg_operator.model.key import Key
+from sg_operator.model.base.key import Key
 
 log = logging.getLogger(__name__)
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from sg_operator.kube.client import JSON_PATCH, MERGE_PATCH, KubeClient
 from sg_operator.kube.objects import status_patch
 from sg_operator.kube.store import Store
-from sg_operator.model.group_class import GroupClass
-from sg_operator.model.names import API_VERSION, CLASS_PLURAL, IN_USE_PREFIX
-from sg_operator.model.status import ClassStatus
+from sg_operator.model.base.names import API_VERSION, CLASS_PLURAL, IN_USE_PREFIX
+from sg_operator.model.stored.group_class import GroupClass
+from sg_operator.model.stored.status import ClassStatus
 
 _PATH = f"/apis/{API_VERSION}/{CLASS_PLURAL}"
 

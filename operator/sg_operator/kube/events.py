@@ -9,9 +9,9 @@ from uuid import uuid4
 from cachetools import LRUCache
 
 from sg_operator.kube.client import MERGE_PATCH, Body, KubeClient, KubeError
-from sg_operator.model.group_class import GroupClass
-from sg_operator.model.names import API_VERSION, CLASS_KIND, KIND
-from sg_operator.model.resource import Resource
+from sg_operator.model.base.names import API_VERSION, CLASS_KIND, KIND
+from sg_operator.model.stored.group import Resource
+from sg_operator.model.stored.group_class import GroupClass
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sg_operator.model.names import (
+from sg_operator.model.base.names import (
     ACK_GROUP,
     ACK_VERSION,
     CLASS_KIND,

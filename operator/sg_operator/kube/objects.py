@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from sg_operator.kube.client import JSON_PATCH, MERGE_PATCH, Body, KubeClient, KubeError
 from sg_operator.kube.store import Store
-from sg_operator.model.names import API_VERSION, FINALIZER, PLURAL
-from sg_operator.model.resource import Resource
-from sg_operator.model.status import ClassStatus, Status
+from sg_operator.model.base.names import API_VERSION, FINALIZER, PLURAL
+from sg_operator.model.stored.group import Resource
+from sg_operator.model.stored.status import ClassStatus, Status
 
 
 class ObjectGoneError(Exception):

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from sg_operator.kube.client import Body, KubeClient, KubeError
-from sg_operator.model.names import API_VERSION, KIND, OUTPUT_ANNOTATION, OUTPUT_LABEL
-from sg_operator.model.resource import Resource
+from sg_operator.model.base.names import API_VERSION, KIND, OUTPUT_ANNOTATION, OUTPUT_LABEL
+from sg_operator.model.stored.group import Resource
 
 
 class Kind(NamedTuple):

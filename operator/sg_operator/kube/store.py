@@ -1,8 +1,8 @@
 """The operator's copies of the objects that it watches."""
 
 from sg_operator.kube.cache import Cache
-from sg_operator.model.group_class import GroupClass, Namespace
-from sg_operator.model.resource import Resource
+from sg_operator.model.stored.group import Resource
+from sg_operator.model.stored.group_class import GroupClass, Namespace
 
 
 class Store(Cache[Resource]):

@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 from sg_operator.kube.client import KubeClient, KubeError
 from sg_operator.kube.kinds import VPCS
-from sg_operator.model.key import Key
-from sg_operator.model.names import ACK_GROUP
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.names import ACK_GROUP
 
 
 class Vpc(NamedTuple):

@@ -2,12 +2,116 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
+from fnmatch import fnmatchcase
 from typing import Any
 
-from sg_operator.model.adoption import Adoption
-from sg_operator.model.keep import KeepRule
-from sg_operator.model.references import ObjectRef, Reference
-from sg_operator.model.rule import Peer, Traffic
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.problem import Problem, Reason
+from sg_operator.model.live import LiveRule, Owner
+from sg_operator.model.rule import DEFAULT_EGRESS, Direction, Peer, PeerKind, Traffic
+
+
+@dataclass(frozen=True, slots=True)
+class GroupName:
+    name: str
+
+    def __str__(self) -> str:
+        return f'the group named "{self.name}"'
+
+
+@dataclass(frozen=True, slots=True)
+class ObjectRef:
+    name: str
+    namespace: str | None = None  # None is the referrer's own
+
+    def key(self, referrer: Key) -> Key:
+        return Key(self.namespace or referrer.namespace, self.name)
+
+
+class Operator(StrEnum):
+    IN = "In"
+    NOT_IN = "NotIn"
+    EXISTS = "Exists"
+    DOES_NOT_EXIST = "DoesNotExist"
+
+
+@dataclass(frozen=True, slots=True)
+class Requirement:
+    key: str
+    operator: Operator
+    values: frozenset[str] = frozenset()
+
+    def met_by(self, labels: Mapping[str, str]) -> bool:
+        match self.operator:
+            case Operator.IN:
+                return labels.get(self.key) in self.values
+            case Operator.NOT_IN:
+                return labels.get(self.key) not in self.values
+            case Operator.EXISTS:
+                return self.key in labels
+            case Operator.DOES_NOT_EXIST:
+                return self.key not in labels
+
+
+@dataclass(frozen=True, slots=True)
+class Selector:
+    """A label selector. An entry of matchLabels is an In with one value."""
+
+    requirements: frozenset[Requirement]
+    namespace: str | None = None  # None is the referrer's own
+
+    def scope(self, referrer: Key) -> str:
+        return self.namespace or referrer.namespace
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        return all(each.met_by(labels) for each in self.requirements)
+
+
+Reference = GroupName | ObjectRef | Selector
+
+
+@dataclass(frozen=True, slots=True)
+class Adoption:
+    group_id: str | None = None  # None adopts by name
+    previous: Owner | None = None
+
+    def conflict(self, group_id: str, holder: Owner | None, adopter: Owner) -> Problem | None:
+        if holder in (None, adopter, self.previous):
+            return None
+        return Problem(
+            Reason.OWNERSHIP_CONFLICT,
+            f"{group_id} belongs to {holder}. To take it over, set spec.adopt.from to {holder}.",
+        )
+
+    def not_found(self, region: str) -> Problem:
+        return Problem(
+            Reason.GROUP_NOT_FOUND,
+            f"There is no {self.group_id} in {region} that this account owns, and a group that is"
+            " adopted by ID is never created. Correct spec.adopt.groupID, or remove spec.adopt to"
+            " get a new group.",
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class KeepRule:
+    """Spares undeclared rules."""
+
+    description: str | None = None  # a glob
+    group_id: str | None = None
+    direction: Direction | None = None
+
+    def spares(self, live: LiveRule) -> bool:
+        if live.managed or (live.rule in DEFAULT_EGRESS and not live.description):
+            return False
+        traffic, peer = live.rule
+        # Brackets are common in descriptions, so they stand for themselves.
+        glob = "*" if self.description is None else self.description.replace("[", "[[]")
+        return (
+            self.direction in (None, traffic.direction)
+            and (self.group_id is None or peer == Peer(PeerKind.GROUP, self.group_id))
+            and fnmatchcase(live.description, glob)
+        )
 
 
 @dataclass(frozen=True, slots=True)

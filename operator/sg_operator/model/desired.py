@@ -4,11 +4,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
-from sg_operator.model.declared import Declared, DeclaredRule
-from sg_operator.model.key import Key
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.problem import Problem, Reason
+from sg_operator.model.declared import Declared, DeclaredRule, GroupName, ObjectRef, Selector
 from sg_operator.model.live import LiveGroup, LiveRule
-from sg_operator.model.problem import Problem, Reason
-from sg_operator.model.references import GroupName, ObjectRef, Selector
 from sg_operator.model.rule import SELF, Peer, PeerKind, Rule
 
 

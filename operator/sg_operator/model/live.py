@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sg_operator.model.key import Key
-from sg_operator.model.names import OWNER_TAGS
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.names import OWNER_TAGS
 from sg_operator.model.rule import Rule
 
 

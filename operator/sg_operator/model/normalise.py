@@ -4,10 +4,7 @@ from collections.abc import Iterator, Mapping
 from ipaddress import IPv4Network, IPv6Network, ip_address
 from typing import Any
 
-from sg_operator.model.checks import ports_of
-from sg_operator.model.declared import Declared, DeclaredRule
-from sg_operator.model.parse import parse_spec
-from sg_operator.model.references import GroupName, Reference
+from sg_operator.model.declared import Declared, DeclaredRule, GroupName, Reference
 from sg_operator.model.rule import (
     ICMP_PROTOCOLS,
     PORT_PROTOCOLS,
@@ -17,7 +14,16 @@ from sg_operator.model.rule import (
     PeerKind,
     Traffic,
 )
-from sg_operator.model.spec import GroupPair, IPv4Range, IPv6Range, Permission, Spec, WrittenPeer
+from sg_operator.model.spec.checks import ports_of
+from sg_operator.model.spec.group import (
+    GroupPair,
+    IPv4Range,
+    IPv6Range,
+    Permission,
+    Spec,
+    WrittenPeer,
+)
+from sg_operator.model.spec.parse import parse_spec
 
 
 def normalise(raw_spec: Mapping[str, Any]) -> Declared:

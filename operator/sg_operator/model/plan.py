@@ -6,8 +6,8 @@ from enum import StrEnum
 from operator import attrgetter
 from typing import NamedTuple
 
+from sg_operator.model.declared import KeepRule
 from sg_operator.model.desired import DesiredRule
-from sg_operator.model.keep import KeepRule
 from sg_operator.model.live import LiveRule
 from sg_operator.model.rule import Rule
 

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from sg_operator.ec2.errors import AwsError
 from sg_operator.kube.client import KubeError
 from sg_operator.kube.events import Event
-from sg_operator.model.conditions import with_conditions
-from sg_operator.model.key import Key
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.problem import Problem, ProblemError, Reason
 from sg_operator.model.plan import Change
-from sg_operator.model.problem import Problem, ProblemError, Reason
-from sg_operator.model.resource import Resource
+from sg_operator.model.stored.conditions import with_conditions
+from sg_operator.model.stored.group import Resource
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.placement import place
 from sg_operator.reconcile.warnings import as_lines, events_for, warnings_of

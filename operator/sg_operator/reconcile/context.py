@@ -13,12 +13,12 @@ from sg_operator.kube.objects import Objects
 from sg_operator.kube.outputs import Outputs
 from sg_operator.kube.store import Store
 from sg_operator.kube.vpcs import Vpcs
+from sg_operator.model.base.problem import Problem
+from sg_operator.model.base.settings import Settings
 from sg_operator.model.live import Owner
 from sg_operator.model.plan import Change
-from sg_operator.model.problem import Problem
-from sg_operator.model.resource import Resource
-from sg_operator.model.settings import Settings
-from sg_operator.model.status import Status
+from sg_operator.model.stored.group import Resource
+from sg_operator.model.stored.status import Status
 from sg_operator.reconcile.clock import Clock
 from sg_operator.reconcile.journal import Journal, Journals
 

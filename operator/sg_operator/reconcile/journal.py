@@ -9,8 +9,8 @@ from weakref import WeakValueDictionary
 
 from cachetools import TTLCache
 
+from sg_operator.model.base.names import OWNER_TAGS
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
-from sg_operator.model.names import OWNER_TAGS
 from sg_operator.model.rule import Rule
 from sg_operator.reconcile.clock import monotonic
 

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from sg_operator.ec2.cloud import Ec2
-from sg_operator.model.group_class import ClassPolicy, GroupClass
-from sg_operator.model.key import Key
-from sg_operator.model.permit import DEFAULT_CLASS, Permit
-from sg_operator.model.resource import Resource
-from sg_operator.model.status import Status
+from sg_operator.model.base.key import Key
+from sg_operator.model.policy.permit import DEFAULT_CLASS, Permit
+from sg_operator.model.stored.group import Resource
+from sg_operator.model.stored.group_class import ClassPolicy, GroupClass
+from sg_operator.model.stored.status import Status
 from sg_operator.reconcile.context import Context
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from textwrap import shorten
 
 from sg_operator.kube.events import Event
-from sg_operator.model.references import Selector
-from sg_operator.model.resource import Resource
-from sg_operator.model.warnings import Code, SpecWarning, selects_nothing
+from sg_operator.model.declared import Selector
+from sg_operator.model.mistakes.warnings import Code, SpecWarning, selects_nothing
+from sg_operator.model.stored.group import Resource
 from sg_operator.reconcile.context import Context
 
 _SHOWN_PER_CODE = 3

@@ -5,7 +5,7 @@ import json
 from typing import NamedTuple
 
 from sg_operator.kube.client import JSON_PATCH, KubeError
-from sg_operator.model.names import API_VERSION, CLASS_KIND, CLASS_PLURAL, KIND, PLURAL
+from sg_operator.model.base.names import API_VERSION, CLASS_KIND, CLASS_PLURAL, KIND, PLURAL
 
 _API = f"/apis/{API_VERSION}"
 

@@ -9,15 +9,15 @@ from functools import partial
 from sg_operator.controller.controller import Controller
 from sg_operator.controller.health import Health
 from sg_operator.controller.metrics import Metrics
-from sg_operator.controller.watch import Watch, list_all, stored_kinds
+from sg_operator.controller.sources.watch import Watch, list_all, stored_kinds
 from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.kube.client import KubeClient, KubeError
 from sg_operator.kube.events import Events
 from sg_operator.kube.store import Store
-from sg_operator.model.key import Key
-from sg_operator.model.names import CLASS_KIND, KIND
-from sg_operator.model.settings import Settings
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.names import CLASS_KIND, KIND
+from sg_operator.model.base.settings import Settings
 from sg_operator.reconcile.context import Context
 from tests.support.faults import ReplyDropped
 from tests.support.server import OPERATOR_KEY, REGION

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from sg_operator.model.key import Key
+from sg_operator.model.base.key import Key
 from tests.support.world.api_server import copy_of
 
 

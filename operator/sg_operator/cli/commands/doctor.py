@@ -17,10 +17,10 @@ from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import AwsSetupError, Cloud, Ec2, default_session
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
-from sg_operator.model.group_class import ClassPolicy
-from sg_operator.model.names import API_VERSION, GROUP, PLURAL
-from sg_operator.model.permit import Permit
-from sg_operator.model.settings import Settings
+from sg_operator.model.base.names import API_VERSION, GROUP, PLURAL
+from sg_operator.model.base.settings import Settings
+from sg_operator.model.policy.permit import Permit
+from sg_operator.model.stored.group_class import ClassPolicy
 
 _CHECK_SETUP = "Check the credentials, the region and the network."
 

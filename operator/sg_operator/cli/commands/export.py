@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from sg_operator.analysis.export import Export, object_names
 from sg_operator.cli.files.envelope import NAMESPACE_REMEDY, is_namespace
 from sg_operator.cli.files.findings import counted
 from sg_operator.cli.output.yaml_output import as_yaml
@@ -13,11 +14,10 @@ from sg_operator.cli.remote.ack import ack_objects
 from sg_operator.cli.remote.cluster_classes import cluster_classes
 from sg_operator.cli.remote.live import read_live, warn
 from sg_operator.cli.remote.selection import Selection, selection_options
-from sg_operator.model.export import Export, object_names
-from sg_operator.model.group_class import ClassPolicy
-from sg_operator.model.key import Key
+from sg_operator.model.base.key import Key
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.rule import PeerKind
+from sg_operator.model.stored.group_class import ClassPolicy
 
 
 @click.command()

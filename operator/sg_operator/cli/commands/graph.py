@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from sg_operator.analysis.graph import Graph
 from sg_operator.cli.files.governance import permit_of
 from sg_operator.cli.files.inputs import manifest_options, valid_input
 from sg_operator.cli.files.manifests import Manifest, Manifests
@@ -14,9 +15,8 @@ from sg_operator.cli.output.diagrams import as_dot, as_mermaid
 from sg_operator.cli.remote.account import Account
 from sg_operator.cli.remote.live import read_live, warn
 from sg_operator.cli.remote.selection import Selection, selection_options
+from sg_operator.model.base.key import Key
 from sg_operator.model.desired import Member, Subject, qualified_name, resolve
-from sg_operator.model.graph import Graph
-from sg_operator.model.key import Key
 from sg_operator.model.rule import PeerKind
 
 _FORMATS = {"mermaid": as_mermaid, "dot": as_dot}

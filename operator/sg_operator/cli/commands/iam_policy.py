@@ -10,7 +10,7 @@ from botocore.exceptions import BotoCoreError
 from sg_operator.cli import options
 from sg_operator.cli.files.findings import printable
 from sg_operator.cli.files.inputs import valid_input
-from sg_operator.model import iam
+from sg_operator.model.policy import iam
 
 
 @click.command("iam-policy")

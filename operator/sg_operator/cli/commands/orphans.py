@@ -15,9 +15,9 @@ from sg_operator.cli.remote.account import Account
 from sg_operator.cli.remote.cluster_classes import cluster_classes
 from sg_operator.cli.remote.live import read_live
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
-from sg_operator.model.key import Key
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.names import API_VERSION, OWNER_TAGS, PLURAL
 from sg_operator.model.live import LiveGroup
-from sg_operator.model.names import API_VERSION, OWNER_TAGS, PLURAL
 
 
 @click.command()

@@ -15,7 +15,7 @@ from sg_operator.cli.planning.cautions import with_cautions
 from sg_operator.cli.planning.forecast import Forecast, forecast
 from sg_operator.cli.remote.live import read_live
 from sg_operator.cli.usage import ExitOneCommand
-from sg_operator.model.settings import Settings
+from sg_operator.model.base.settings import Settings
 
 
 @click.command(cls=ExitOneCommand)

@@ -14,8 +14,8 @@ from sg_operator.controller.process import run_operator
 from sg_operator.controller.server import Address, ListenError
 from sg_operator.ec2.cloud import AwsSetupError, default_session
 from sg_operator.kube.client import KubeError
-from sg_operator.model.key import Key
-from sg_operator.model.settings import DeletionPolicy, Settings
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.settings import DeletionPolicy, Settings
 
 
 def _address(text: str) -> Address:

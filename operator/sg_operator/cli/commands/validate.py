@@ -13,7 +13,7 @@ from sg_operator.cli.files.inputs import (
 )
 from sg_operator.cli.files.selectors import unmatched_among_neighbours
 from sg_operator.cli.usage import ExitOneCommand
-from sg_operator.model.names import KIND
+from sg_operator.model.base.names import KIND
 
 
 @click.command(cls=ExitOneCommand)

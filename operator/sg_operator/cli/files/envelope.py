@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from sg_operator.model.declared import FieldError
-from sg_operator.model.formats import LabelKey, LabelValue, Namespace, ObjectName
+from sg_operator.model.spec.formats import LabelKey, LabelValue, Namespace, ObjectName
 
 _MAX_ANNOTATION_BYTES = 256 * 1024
 

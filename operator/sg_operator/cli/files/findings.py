@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import click
 
-from sg_operator.model.warnings import Code
+from sg_operator.model.mistakes.warnings import Code
 
 _MAX_SHOWN = 100
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from sg_operator.cli.files.findings import Finding
 from sg_operator.cli.files.manifests import Manifest, Manifests
 from sg_operator.cli.options import flag
-from sg_operator.model.names import CLASS_KIND
-from sg_operator.model.permit import DEFAULT_CLASS, Permit
-from sg_operator.model.problem import Reason
+from sg_operator.model.base.names import CLASS_KIND
+from sg_operator.model.base.problem import Reason
+from sg_operator.model.mistakes.warnings import Code, SpecWarning
+from sg_operator.model.policy.permit import DEFAULT_CLASS, Permit
 from sg_operator.model.rule import Peer, Rule
-from sg_operator.model.warnings import Code, SpecWarning
 
 classes_flag = flag(
     "--classes",

@@ -9,7 +9,7 @@ from sg_operator.cli.files.findings import Finding, Severity, counted, show_find
 from sg_operator.cli.files.manifests import Manifests, read_manifests
 from sg_operator.cli.options import Command, flag
 from sg_operator.cli.output.progress import progress
-from sg_operator.model.names import KIND
+from sg_operator.model.base.names import KIND
 
 strict_flag = flag("--strict", is_flag=True, help="Exit with 1 if there is a warning.")
 

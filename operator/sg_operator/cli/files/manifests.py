@@ -19,14 +19,14 @@ from sg_operator.cli.files.documents import (
     read_documents,
 )
 from sg_operator.cli.files.findings import Finding, Severity, errors_among
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.names import ACK_GROUP, API_VERSION, CLASS_KIND, GROUP, KIND
 from sg_operator.model.declared import Declared, FieldError, InvalidSpecError
-from sg_operator.model.group_class import ClassPolicy
-from sg_operator.model.handling import Handling
-from sg_operator.model.key import Key
-from sg_operator.model.mistakes import class_warnings, group_warnings
-from sg_operator.model.names import ACK_GROUP, API_VERSION, CLASS_KIND, GROUP, KIND
+from sg_operator.model.mistakes.find import class_warnings, group_warnings
+from sg_operator.model.mistakes.warnings import Code, SpecWarning
 from sg_operator.model.normalise import normalise
-from sg_operator.model.warnings import Code, SpecWarning
+from sg_operator.model.spec.handling import Handling
+from sg_operator.model.stored.group_class import ClassPolicy
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
 _SUFFIXES = (".yaml", ".yml", ".json")

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from sg_operator.cli.files.findings import Finding
 from sg_operator.cli.files.manifests import Manifest
-from sg_operator.model.key import Key
-from sg_operator.model.references import Operator, Selector
-from sg_operator.model.warnings import selects_nothing
+from sg_operator.model.base.key import Key
+from sg_operator.model.declared import Operator, Selector
+from sg_operator.model.mistakes.warnings import selects_nothing
 
 
 def unmatched_among_neighbours(groups: Sequence[Manifest]) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from sg_operator.cli.files.findings import Finding
 from sg_operator.cli.files.manifests import Manifests
 from sg_operator.cli.files.selectors import unmatched_selectors
 from sg_operator.cli.planning.forecast import Forecast, GroupForecast
-from sg_operator.model.warnings import Code, SpecWarning, no_room_for_tags
+from sg_operator.model.mistakes.warnings import Code, SpecWarning, no_room_for_tags
 
 
 def with_cautions(forecast: Forecast, found: Manifests) -> Forecast:

@@ -4,13 +4,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from sg_operator.analysis.exposure import Exposure, exposures
+from sg_operator.analysis.quota import Overrun, overruns
 from sg_operator.cli.files.findings import Finding, errors_among
 from sg_operator.cli.files.governance import permit_of
 from sg_operator.cli.files.manifests import Manifest, Manifests
-from sg_operator.cli.planning.exposure import Exposure, exposures
-from sg_operator.cli.planning.overruns import Overrun, overruns
 from sg_operator.cli.planning.placement import Placement, place
 from sg_operator.cli.remote.account import Account
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.problem import some_of
+from sg_operator.model.base.settings import Settings
+from sg_operator.model.declared import GroupName, Selector
 from sg_operator.model.desired import (
     Desired,
     Member,
@@ -22,14 +26,10 @@ from sg_operator.model.desired import (
     selected_earlier,
     without_peers,
 )
-from sg_operator.model.key import Key
+from sg_operator.model.group.plan import Preview, preview_existing, preview_new
 from sg_operator.model.live import LiveGroup, LiveRule
-from sg_operator.model.preview import Preview, preview_existing, preview_new
-from sg_operator.model.problem import some_of
-from sg_operator.model.references import GroupName, Selector
+from sg_operator.model.mistakes.warnings import Code
 from sg_operator.model.rule import SELF, Peer, PeerKind
-from sg_operator.model.settings import Settings
-from sg_operator.model.warnings import Code
 
 
 @dataclass(frozen=True, slots=True)

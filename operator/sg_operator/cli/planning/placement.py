@@ -7,14 +7,13 @@ from sg_operator.cli.files.findings import Finding
 from sg_operator.cli.files.governance import doubts, permit_of
 from sg_operator.cli.files.manifests import Manifest, Manifests
 from sg_operator.cli.remote.account import Account
-from sg_operator.model.adoption import name_taken
-from sg_operator.model.identity import default_name, identity_mismatch
-from sg_operator.model.key import Key
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.problem import Problem, ProblemError, Reason, some_of
+from sg_operator.model.base.settings import Settings
+from sg_operator.model.group.identity import default_name, identity_mismatch, name_taken
 from sg_operator.model.live import LiveGroup, Owner
-from sg_operator.model.permit import Permit, violation
-from sg_operator.model.problem import Problem, ProblemError, Reason, some_of
-from sg_operator.model.settings import Settings
-from sg_operator.model.warnings import Code, SpecWarning
+from sg_operator.model.mistakes.warnings import Code, SpecWarning
+from sg_operator.model.policy.permit import Permit, violation
 
 _FIELDS = {Reason.GROUP_NOT_FOUND: "spec.adopt.groupID", Reason.REFERENCE_NOT_FOUND: "spec.vpcRef"}
 

@@ -5,8 +5,8 @@ from contextlib import aclosing
 from typing import NamedTuple
 
 from sg_operator.kube.client import Body, KubeClient, KubeError, load_configuration
-from sg_operator.model.key import Key
-from sg_operator.model.names import ACK_GROUP, ACK_PREFIX, ACK_VERSION, PLURAL
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.names import ACK_GROUP, ACK_PREFIX, ACK_VERSION, PLURAL
 
 _API = f"/apis/{ACK_GROUP}/{ACK_VERSION}"
 _POLICY = f"{ACK_PREFIX}deletion-policy"

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.ec2.dry_runs import Write
+from sg_operator.model.base.names import OWNER_TAGS
+from sg_operator.model.base.settings import Settings
 from sg_operator.model.desired import DesiredRule
-from sg_operator.model.identity import DEFAULT_DESCRIPTION, default_name
+from sg_operator.model.group.identity import DEFAULT_DESCRIPTION, default_name
+from sg_operator.model.group.tags import plan_tags, tags_at_creation, wanted_tags
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
-from sg_operator.model.names import OWNER_TAGS
 from sg_operator.model.normalise import normalise
-from sg_operator.model.permit import Permit
+from sg_operator.model.policy.permit import Permit
 from sg_operator.model.rule import Direction, Peer, PeerKind, Rule, Traffic
-from sg_operator.model.settings import Settings
-from sg_operator.model.tags import plan_tags, tags_at_creation, wanted_tags
 
 _MADE_UP_ID = "0123456789abcdef0"
 _A_GROUP = "a group of this cluster with a rule; apply one, and run this again"

@@ -1,0 +1,1 @@
+"""Pure questions about groups and rules, for the commands."""

@@ -1,0 +1,56 @@
+"""The marks that AWS's services and Kubernetes' controllers leave on their groups and rules."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from sg_operator.model.declared import KeepRule
+from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.rule import Direction
+
+_LOAD_BALANCER_CONTROLLER = "the AWS Load Balancer Controller"
+_CLOUD_PROVIDER = "Kubernetes' AWS cloud provider"
+# CloudFormation is last, since Elastic Beanstalk makes its groups through it.
+# kubernetes.io/cluster/* is no mark: people put it on their own groups too.
+_BY_TAG = {
+    "aws:eks:cluster-name": "EKS",
+    "elbv2.k8s.aws/cluster": _LOAD_BALANCER_CONTROLLER,
+    "ingress.k8s.aws/stack": _LOAD_BALANCER_CONTROLLER,
+    "elasticbeanstalk:environment-id": "Elastic Beanstalk",
+    "aws:cloudformation:stack-name": "CloudFormation",
+}
+_BY_DESCRIPTION = {
+    "elbv2.k8s.aws/targetGroupBinding=*": _LOAD_BALANCER_CONTROLLER,
+    "kubernetes.io/rule/nlb/*": _CLOUD_PROVIDER,
+}
+_CLASSIC_LOAD_BALANCER = "k8s-elb-"
+
+
+class GroupManager(NamedTuple):
+    name: str
+    mark: str
+
+
+class RuleManager(NamedTuple):
+    name: str
+    keep: KeepRule  # matches the rule, and those that the manager puts in its place
+
+
+def group_manager(group: LiveGroup) -> GroupManager | None:
+    for key, name in _BY_TAG.items():
+        if key in group.tags:
+            return GroupManager(name, f"tag {key}={group.tags[key]}")
+    if group.name.startswith(_CLASSIC_LOAD_BALANCER):
+        return GroupManager(_CLOUD_PROVIDER, f"name {group.name}")
+    return None
+
+
+def rule_manager(live: LiveRule, peers: Mapping[str, LiveGroup]) -> RuleManager | None:
+    for description, name in _BY_DESCRIPTION.items():
+        if (keep := KeepRule(description)).spares(live):
+            return RuleManager(name, keep)
+    # A classic load balancer's rule has no description, so only its peer gives it away.
+    peer = peers.get(live.rule.peer.value)
+    if peer and peer.name.startswith(_CLASSIC_LOAD_BALANCER) and not live.description:
+        keep = KeepRule(group_id=peer.id, direction=Direction.INGRESS)
+        return RuleManager(_CLOUD_PROVIDER, keep) if keep.spares(live) else None
+    return None

@@ -1,0 +1,1 @@
+"""What tells the controller that an object needs a reconcile."""

@@ -1,0 +1,1 @@
+"""Keys, names, settings and problems, which every other module shares."""

@@ -1,0 +1,48 @@
+"""A group's name, description and VPC, which EC2 cannot change."""
+
+from hashlib import sha256
+
+from sg_operator.model.base.problem import Problem, Reason
+from sg_operator.model.declared import Declared
+from sg_operator.model.live import LiveGroup, Owner
+
+DEFAULT_DESCRIPTION = "Managed by sg-operator"
+_MAX_NAME_LENGTH = 255
+
+
+def default_name(owner: Owner) -> str:
+    name = f"k8s/{owner}"
+    if len(name) <= _MAX_NAME_LENGTH:
+        return name
+    suffix = f"-{sha256(name.encode()).hexdigest()[:10]}"
+    return name[: _MAX_NAME_LENGTH - len(suffix)] + suffix
+
+
+def identity_mismatch(declared: Declared, group: LiveGroup) -> Problem | None:
+    fields = (
+        ("name", declared.name, group.name),
+        ("description", declared.description, group.description),
+        ("vpcID", declared.vpc_id, group.vpc_id),
+        ("adopt.groupID", declared.adopt.group_id if declared.adopt else None, group.id),
+    )
+    mismatches = [
+        f'spec.{field} is "{wanted}", but {group.id} has "{actual}".'
+        for field, wanted, actual in fields
+        if wanted is not None and wanted != actual.strip()
+    ]
+    if not mismatches:
+        return None
+    remedy = (
+        "EC2 cannot change that: correct or omit the field, or use a new object for a new group."
+    )
+    return Problem(Reason.IMMUTABLE_FIELD_CHANGED, " ".join([*mismatches, remedy]))
+
+
+def name_taken(group: LiveGroup) -> Problem:
+    unowned = "has no owner: it was made elsewhere, or retained when its object was deleted"
+    holder = f"belongs to {group.owner}" if group.owner else unowned
+    return Problem(
+        Reason.OWNERSHIP_CONFLICT,
+        f'The name "{group.name}" in {group.vpc_id} is taken by {group.id}, which {holder}.'
+        " Choose another spec.name, or take the group over with spec.adopt.",
+    )

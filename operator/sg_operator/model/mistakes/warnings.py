@@ -1,0 +1,75 @@
+"""Warnings: about what is valid, and probably not what its author meant.
+
+`mistakes` finds those that an object shows by itself. The ones worded here need to know more, and
+both the operator and the CLI raise them.
+"""
+
+from collections.abc import Collection
+from enum import StrEnum
+from typing import NamedTuple
+
+from sg_operator.model.base.names import OWNER_TAGS
+
+_EC2_MAX_TAGS = 50
+
+
+class Code(StrEnum):
+    """Stable, since users match on them. The operator uses them as the reasons of events."""
+
+    EMPTY_VALUE = "EmptyValue"
+    SELECTS_EVERYTHING = "SelectsEverything"
+    CARRIES_NOTHING = "CarriesNothing"
+    HOST_BITS_CLEARED = "HostBitsCleared"
+    EGRESS_OMITTED = "EgressOmitted"
+    ANNOTATION_IGNORED = "AnnotationIgnored"
+    ANNOTATION_OVERRIDDEN = "AnnotationOverridden"
+    SELECTS_NOTHING = "SelectsNothing"
+    NO_ROOM_FOR_TAGS = "NoRoomForTags"
+    # Only the CLI raises the rest.
+    NO_ROOM_FOR_RULES = "NoRoomForRules"
+    OBJECT_SKIPPED = "ObjectSkipped"
+    CLASS_NOT_CHECKED = "ClassNotChecked"
+    NAMESPACE_NOT_CHECKED = "NamespaceNotChecked"
+    SELECTOR_NOT_CHECKED = "SelectorNotChecked"
+    VPC_NOT_CHECKED = "VPCNotChecked"
+    PREFIX_LIST_NOT_CHECKED = "PrefixListNotChecked"
+
+
+class SpecWarning(NamedTuple):
+    code: Code
+    path: str
+    message: str  # the cause and the remedy
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.message}"
+
+
+def selects_nothing(peer_path: str, namespace: str, in_files: bool = False) -> SpecWarning:
+    """`peer_path` is the path of the selector's DeclaredRule, and `namespace` is where it looks."""
+    seen, add = (" in the files", " and add them to the files") if in_files else ("", "")
+    return SpecWarning(
+        Code.SELECTS_NOTHING,
+        f"{peer_path}.groupSelector",
+        f"it matches no SecurityGroup of the namespace {namespace}{seen}, and without a match it"
+        f" allows nothing: correct it, or label the objects that it is meant for{add}",
+    )
+
+
+def no_room_for_tags(live: Collection[str], put: Collection[str]) -> SpecWarning | None:
+    """Takes the keys of a group's tags and of those to be put on it.
+
+    The ownership tags are counted whether or not they are given.
+    """
+    held = {key for key in live if not key.startswith("aws:")}  # EC2 does not count AWS's own
+    new = {*put, *OWNER_TAGS} - held
+    excess = len(held) + len(new) - _EC2_MAX_TAGS
+    if not new or excess <= 0:
+        return None
+    adopting = bool(held) and not new.isdisjoint(OWNER_TAGS)
+    return SpecWarning(
+        Code.NO_ROOM_FOR_TAGS,
+        "spec.adopt" if adopting else "spec.tags",
+        f"the group has {len(held)} tags and needs {len(new)} more"
+        f"{', the ownership tags among them' if adopting else ''}, but EC2 allows {_EC2_MAX_TAGS}:"
+        f" remove {excess} from the group, or set fewer",
+    )

@@ -1,0 +1,102 @@
+"""The least that IAM must allow the operator."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sg_operator.model.base.names import CLUSTER_TAG, MANAGED_TAG, OWNER_TAGS
+
+Statement = dict[str, Any]
+
+_READS = (
+    "ec2:DescribeManagedPrefixLists",
+    "ec2:DescribeNetworkInterfaces",
+    "ec2:DescribeSecurityGroupRules",
+    "ec2:DescribeSecurityGroups",
+    "ec2:DescribeVpcs",
+    "sts:GetCallerIdentity",
+)
+_CREATE = "ec2:CreateSecurityGroup"
+_AUTHORIZE = ("ec2:AuthorizeSecurityGroupEgress", "ec2:AuthorizeSecurityGroupIngress")
+_MODIFY = "ec2:ModifySecurityGroupRules"
+_TAG = "ec2:CreateTags"
+_CHANGES = (
+    *_AUTHORIZE,
+    _TAG,
+    "ec2:DeleteSecurityGroup",
+    "ec2:DeleteTags",
+    _MODIFY,
+    "ec2:RevokeSecurityGroupEgress",
+    "ec2:RevokeSecurityGroupIngress",
+    # For a rule whose peer is not this cluster's group, where _MODIFY is denied.
+    "ec2:UpdateSecurityGroupRuleDescriptionsEgress",
+    "ec2:UpdateSecurityGroupRuleDescriptionsIngress",
+)
+
+
+def policy_document(statements: Sequence[Statement]) -> dict[str, Any]:
+    return {"Version": "2012-10-17", "Statement": list(statements)}
+
+
+def reading() -> list[Statement]:
+    """EC2 cannot narrow a Describe action to some resources."""
+    return [_allow("Read", _READS, ["*"])]
+
+
+def writing(cluster_name: str, partition: str) -> list[Statement]:
+    """A call is checked against each resource that it names, so the group's tag gates them all."""
+    groups, rules, lists, vpcs = (
+        _arns(partition, kind)
+        for kind in ("security-group", "security-group-rule", "prefix-list", "vpc")
+    )
+    creating = [action.removeprefix("ec2:") for action in (_CREATE, *_AUTHORIZE)]
+    return [
+        _allow(
+            "CreateOnlyWithTheClusterTag",
+            [_CREATE],
+            groups,
+            StringEquals={f"aws:RequestTag/{CLUSTER_TAG}": cluster_name},
+        ),
+        _allow("CreateInAnyVpc", [_CREATE], vpcs),  # a VPC has no RequestTag key
+        _allow("TagOnCreate", [_TAG], groups + rules, StringEquals={"ec2:CreateAction": creating}),
+        _allow(
+            "ChangeOnlyOwnGroups",
+            _CHANGES,
+            groups,
+            StringEquals={f"aws:ResourceTag/{CLUSTER_TAG}": cluster_name},
+        ),
+        _allow("TheirRulesAndPeers", [*_AUTHORIZE, _MODIFY], rules + lists),
+        # Tagging a rule names no group, so only the tag can be narrowed.
+        _allow("MarkRules", [_TAG], rules, **_only_tags({MANAGED_TAG: "true"}, [MANAGED_TAG])),
+    ]
+
+
+def adopting(cluster_name: str, partition: str, from_clusters: Sequence[str]) -> list[Statement]:
+    """Whoever may write the cluster tag may then change the group, so this widens the rest."""
+    groups, holder = _arns(partition, "security-group"), f"aws:ResourceTag/{CLUSTER_TAG}"
+    claim = _only_tags({CLUSTER_TAG: cluster_name}, OWNER_TAGS)
+    statements = [_allow("AdoptUnownedGroups", [_TAG], groups, **claim, Null={holder: "true"})]
+    if from_clusters:
+        claim["StringEquals"] = {**claim["StringEquals"], holder: list(from_clusters)}
+        statements.append(_allow("AdoptFromOtherClusters", [_TAG], groups, **claim))
+    return statements
+
+
+def assuming(role_arns: list[str]) -> list[Statement]:
+    """Pod Identity's session tags pass on to each role that is assumed, which takes TagSession."""
+    return [_allow("AssumeTheRolesOfClasses", ["sts:AssumeRole", "sts:TagSession"], role_arns)]
+
+
+def _only_tags(required: dict[str, str], keys: Sequence[str]) -> dict[str, Any]:
+    return {
+        "StringEquals": {f"aws:RequestTag/{key}": value for key, value in required.items()},
+        "ForAllValues:StringEquals": {"aws:TagKeys": list(keys)},
+    }
+
+
+def _arns(partition: str, kind: str) -> list[str]:
+    return [f"arn:{partition}:ec2:*:*:{kind}/*"]
+
+
+def _allow(sid: str, actions: Sequence[str], resources: list[str], **condition: Any) -> Statement:
+    statement = {"Sid": sid, "Effect": "Allow", "Action": list(actions), "Resource": resources}
+    return statement | {"Condition": condition} if condition else statement

@@ -1,0 +1,318 @@
+"""The conditions on a spec that a schema cannot state.
+
+Each is written twice, side by side: in CEL for the API server and in Python for the operator.
+The tests run one set of specs through both. CEL's cost budget allows checks on a rule or a tag,
+but hardly any on a peer, of which the schema admits a million.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel
+
+from sg_operator.model.base.names import OWNER_TAGS, PREFIX
+from sg_operator.model.rule import ANY, ICMP_PROTOCOLS, PORT_PROTOCOLS
+from sg_operator.model.spec.formats import MAX_PORT, spellings_of
+from sg_operator.model.spec.group import (
+    MAX_PEERS,
+    PEER_LISTS,
+    RULE_LISTS,
+    GroupPair,
+    Permission,
+    Spec,
+    Tag,
+)
+from sg_operator.model.spec.sharing import Adopt, Keep
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Validation:
+    """What the API server needs of a check."""
+
+    field: str  # the one to blame, such as .fromPort; empty for the whole object
+    message: str
+    cel: str
+
+
+@dataclass(frozen=True, slots=True)
+class Check(Validation, Generic[T]):
+    holds: Callable[[T], bool]
+
+
+def ports_of(rule: Permission) -> tuple[int, int]:
+    """The two port fields, with what their omission means. _FROM, _TO and _CODE say the same."""
+    first = ANY if rule.from_port is None else rule.from_port
+    if rule.to_port is not None:
+        return first, rule.to_port
+    return first, ANY if rule.protocol in ICMP_PROTOCOLS else first
+
+
+def _protocol_in(protocols: frozenset[str]) -> str:
+    spellings = ", ".join(f"dyn({each!r})" for each in spellings_of(protocols))
+    return f"(self.ipProtocol in [{spellings}])"
+
+
+def _peer_count(rule: str) -> str:
+    return " + ".join(f"(has({rule}.{key}) ? size({rule}.{key}) : 0)" for key in PEER_LISTS)
+
+
+_FROM = "(has(self.fromPort) ? self.fromPort : -1)"
+_TO = f"(has(self.toPort) ? self.toPort : {_FROM})"
+_CODE = "(has(self.toPort) ? self.toPort : -1)"
+_HAS_PORTS = _protocol_in(PORT_PROTOCOLS)
+_IS_ICMP = _protocol_in(ICMP_PROTOCOLS)
+_NO_SPECIFIC_PORT = [[ANY, ANY], [0, 0], [0, MAX_PORT]]
+
+_PERMISSION: tuple[Check[Permission], ...] = (
+    Check(
+        "",
+        "a rule needs a peer: add an entry to ipRanges, ipv6Ranges, prefixListIDs or "
+        "userIDGroupPairs, or remove the rule",
+        f"{_peer_count('self')} > 0",
+        lambda r: bool(r.ip_ranges or r.ipv6_ranges or r.prefix_lists or r.group_pairs),
+    ),
+    Check(
+        ".fromPort",
+        "tcp and udp need a port from 0 to 65535: set fromPort, or for every port set "
+        "fromPort 0 and toPort 65535",
+        f"!{_HAS_PORTS} || {_FROM} >= 0",
+        lambda r: r.protocol not in PORT_PROTOCOLS or ports_of(r)[0] >= 0,
+    ),
+    Check(
+        ".toPort",
+        "toPort is below fromPort: put the lower port first, or omit toPort for a single port",
+        f"!{_HAS_PORTS} || {_FROM} <= {_TO}",
+        lambda r: r.protocol not in PORT_PROTOCOLS or ports_of(r)[0] <= ports_of(r)[1],
+    ),
+    Check(
+        ".fromPort",
+        "for ICMP this is the type: write 0 to 255, or omit it for any type",
+        f"!{_IS_ICMP} || {_FROM} <= 255",
+        lambda r: r.protocol not in ICMP_PROTOCOLS or ports_of(r)[0] <= 255,
+    ),
+    Check(
+        ".toPort",
+        "for ICMP this is the code: write 0 to 255, or omit it for any code",
+        f"!{_IS_ICMP} || {_CODE} <= 255",
+        lambda r: r.protocol not in ICMP_PROTOCOLS or ports_of(r)[1] <= 255,
+    ),
+    Check(
+        ".toPort",
+        "an ICMP code needs a type: set fromPort to the type, or omit toPort",
+        f"!{_IS_ICMP} || {_FROM} != -1 || {_CODE} == -1",
+        lambda r: (
+            r.protocol not in ICMP_PROTOCOLS or ports_of(r)[0] != ANY or ports_of(r)[1] == ANY
+        ),
+    ),
+    Check(
+        ".fromPort",
+        "this protocol ignores ports, so EC2 would open every port: write a tcp rule and a udp "
+        "rule for these ports, or remove fromPort and toPort",
+        f"{_HAS_PORTS} || {_IS_ICMP} || "
+        + " || ".join(f"{_FROM} == {low} && {_TO} == {high}" for low, high in _NO_SPECIFIC_PORT),
+        lambda r: (
+            r.protocol in PORT_PROTOCOLS
+            or r.protocol in ICMP_PROTOCOLS
+            or list(ports_of(r)) in _NO_SPECIFIC_PORT
+        ),
+    ),
+)
+
+_WAYS_TO_NAME = ("groupID", "groupName", "groupRef", "groupSelector")
+_PAIR: tuple[Check[GroupPair], ...] = (
+    Check(
+        "",
+        "the group is named in two ways: keep one of groupID, groupName, groupRef and "
+        "groupSelector",
+        " + ".join(f"(has(self.{way}) ? 1 : 0)" for way in _WAYS_TO_NAME) + " <= 1",
+        lambda p: [p.group_id, p.group_name, p.group_ref, p.group_selector].count(None) >= 3,
+    ),
+)
+
+_ADOPT: tuple[Check[Adopt], ...] = (
+    Check(
+        "",
+        "say which group to adopt: give either groupID or byName: true",
+        "has(self.groupID) != (has(self.byName) && self.byName)",
+        lambda adopt: (adopt.group_id is not None) != adopt.by_name,
+    ),
+)
+
+_KEEP: tuple[Check[Keep], ...] = (
+    Check(
+        "",
+        'say which rules to keep: give description or groupID; description "*" keeps every rule '
+        "that others added, but not EC2's default egress",
+        "has(self.description) || has(self.groupID)",
+        lambda keep: keep.description is not None or keep.group_id is not None,
+    ),
+)
+
+_TAG: tuple[Check[Tag], ...] = (
+    Check(
+        ".key",
+        "keys under aws: are reserved by AWS: choose another key",
+        "!self.key.lowerAscii().startsWith('aws:')",
+        lambda tag: tag.key[:4].lower() != "aws:",
+    ),
+    Check(
+        ".key",
+        f"keys under {PREFIX} record who owns the group: choose another key",
+        # IAM's condition keys ignore case, so any spelling could pass for an ownership tag.
+        f"!self.key.startsWith('{PREFIX}') && !(self.key.lowerAscii() in {list(OWNER_TAGS)})",
+        lambda tag: not tag.key.startswith(PREFIX) and tag.key.lower() not in OWNER_TAGS,
+    ),
+)
+
+
+def _folded_name(spec: Spec) -> str:
+    return (spec.name or "").strip().lower()
+
+
+_SPEC: tuple[Check[Spec], ...] = (
+    Check(
+        ".name",
+        "the name is blank: write one, or omit the field for the default name",
+        "!has(self.name) || self.name.trim() != ''",
+        lambda spec: spec.name is None or _folded_name(spec) != "",
+    ),
+    Check(
+        ".name",
+        "EC2 refuses a name that starts with sg-: choose another name",
+        "!has(self.name) || !self.name.trim().lowerAscii().startsWith('sg-')",
+        lambda spec: not _folded_name(spec).startswith("sg-"),
+    ),
+    Check(
+        ".name",
+        "EC2 reserves the name default for the VPC's own group: choose another name, or adopt it",
+        "!has(self.name) || has(self.adopt) || self.name.trim().lowerAscii() != 'default'",
+        lambda spec: spec.adopt is not None or _folded_name(spec) != "default",
+    ),
+    Check(
+        ".podSelector",
+        "an empty selector would give the group to every pod: add matchLabels or matchExpressions",
+        "!has(self.podSelector)"
+        " || has(self.podSelector.matchLabels) && size(self.podSelector.matchLabels) > 0"
+        " || has(self.podSelector.matchExpressions) && size(self.podSelector.matchExpressions) > 0",
+        lambda spec: spec.pod_selector is None or bool(spec.pod_selector.meaning().requirements),
+    ),
+    Check(
+        ".mode",
+        "adopting needs a mode: set Observe to preview the changes, then Enforce",
+        "!has(self.adopt) || has(self.mode)",
+        lambda spec: spec.adopt is None or spec.mode is not None,
+    ),
+    Check(
+        ".vpcRef",
+        "the VPC is named in two ways: keep one of vpcID and vpcRef",
+        "!has(self.vpcID) || !has(self.vpcRef)",
+        lambda spec: spec.vpc_id is None or spec.vpc_ref is None,
+    ),
+    Check(
+        ".tags",
+        "a key is given twice with different values: keep one of them",
+        "!has(self.tags) || self.tags.all(a, self.tags.all(b, a.key != b.key || "
+        "(has(a.value) ? a.value : '') == (has(b.value) ? b.value : '')))",
+        lambda spec: len({t.key for t in spec.tags}) == len({(t.key, t.value) for t in spec.tags}),
+    ),
+)
+
+
+def _peer_limit(key: str) -> Check[Mapping[str, Any]]:
+    def holds(raw_spec: Mapping[str, Any]) -> bool:
+        rules = raw_spec.get(key)
+        if not isinstance(rules, list):
+            return True
+        lists = (r.get(name) for r in rules if isinstance(r, Mapping) for name in PEER_LISTS)
+        return sum(len(each) for each in lists if isinstance(each, list)) <= MAX_PEERS
+
+    return Check(
+        f".{key}",
+        f"more than {MAX_PEERS} peers in one direction: move addresses into a prefix list, or "
+        "split the group",
+        f"!has(self.{key}) || self.{key}.map(r, {_peer_count('r')}).sum() <= {MAX_PEERS}",
+        holds,
+    )
+
+
+_UNOWNED = "!has(oldSelf.status) || !has(oldSelf.status.owned) || !oldSelf.status.owned"
+
+
+def _immutable(field: str, noun: str) -> Validation:
+    """Only the API server sees an edit. The operator compares the spec with EC2 instead."""
+    new = f"self.spec.{field}.trim()"
+    return Validation(
+        f".spec.{field}",
+        f"EC2 cannot change a group's {noun}: restore the value in status.{field} or omit the "
+        "field; for a different one, create a new SecurityGroup, move its users over and delete "
+        "this one",
+        f"{_UNOWNED} || !has(self.spec) || !has(self.spec.{field}) || {new} == ''"
+        # An unchanged mismatch must not block other edits, the status or the finalizer.
+        f" || has(oldSelf.spec) && has(oldSelf.spec.{field})"
+        f" && {new} == oldSelf.spec.{field}.trim()"
+        f" || has(oldSelf.status.{field}) && {new} == oldSelf.status.{field}.trim()",
+    )
+
+
+# Run on the parsed models.
+CHECKS: Mapping[type[BaseModel], Sequence[Check[Any]]] = {
+    Spec: _SPEC,
+    Tag: _TAG,
+    Permission: _PERMISSION,
+    GroupPair: _PAIR,
+    Adopt: _ADOPT,
+    Keep: _KEEP,
+}
+# Run on the raw spec, so that an oversized one is refused before its peers are parsed.
+SIZE_CHECKS = tuple(_peer_limit(key) for key in RULE_LISTS)
+# Run on the whole object, when it is edited.
+IMMUTABILITY = (
+    _immutable("name", "name"),
+    _immutable("description", "description"),
+    _immutable("vpcID", "VPC"),
+    Validation(
+        ".spec.vpcRef",
+        "EC2 cannot change a group's VPC: restore the reference, omit it, or set vpcID to the "
+        "value in status.vpcID",
+        f"{_UNOWNED} || !has(self.spec) || !has(self.spec.vpcRef) || has(oldSelf.spec)"
+        " && has(oldSelf.spec.vpcRef) && self.spec.vpcRef == oldSelf.spec.vpcRef",
+    ),
+    Validation(
+        ".spec.adopt.groupID",
+        "this object already owns a group: restore the value in status.id, or adopt the other "
+        "group with a new SecurityGroup",
+        f"{_UNOWNED} || !has(self.spec) || !has(self.spec.adopt) || !has(self.spec.adopt.groupID)"
+        " || has(oldSelf.spec) && has(oldSelf.spec.adopt) && has(oldSelf.spec.adopt.groupID)"
+        " && self.spec.adopt.groupID == oldSelf.spec.adopt.groupID"
+        " || has(oldSelf.status.id) && self.spec.adopt.groupID == oldSelf.status.id",
+    ),
+    Validation(
+        ".spec.className",
+        "a group cannot change its class: restore the value in status.className or omit the field",
+        # A group from before --classes has none, and can be given one.
+        f"{_UNOWNED} || !has(oldSelf.status.className) || !has(self.spec)"
+        " || !has(self.spec.className) || self.spec.className == oldSelf.status.className"
+        " || has(oldSelf.spec) && has(oldSelf.spec.className)"
+        " && self.spec.className == oldSelf.spec.className",
+    ),
+)
+
+
+def _class_part(side: str, field: str, value: str) -> str:
+    return f"(has({side}.spec) && has({side}.spec.{field}) ? {side}.spec.{field}{value} : '')"
+
+
+CLASS_IMMUTABILITY = tuple(
+    Validation(
+        f".spec.{field}",
+        f"a class's groups cannot move to another {noun}: restore it, and create another class",
+        f"{_class_part('self', field, value)} == {_class_part('oldSelf', field, value)}",
+    )
+    for field, noun, value in (
+        ("region", "region", ""),
+        ("assumeRole", "account", ".roleARN.split(':', 6)[4]"),
+    )
+)

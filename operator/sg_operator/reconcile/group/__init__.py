@@ -1,0 +1,1 @@
+"""The reconcile of a SecurityGroup. Start at reconciler.py."""

@@ -1,0 +1,117 @@
+"""What stands in the way of deleting a group, and which of it the operator may remove."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sg_operator.ec2.cloud import Ec2
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.problem import Problem, Reason, some_of
+from sg_operator.model.declared import GroupName
+from sg_operator.model.live import Interface, LiveGroup, LiveRule
+from sg_operator.model.rule import Peer, PeerKind
+from sg_operator.model.stored.group import Resource
+from sg_operator.reconcile.attempt import Attempt
+from sg_operator.reconcile.context import Context
+from sg_operator.reconcile.placement import place
+
+_MAX_NAMED = 20
+
+
+class Droppable(NamedTuple):
+    """Rules in one of our other groups, which match no traffic once the peer is empty."""
+
+    key: Key
+    ec2: Ec2  # the referrer's own: the peer's role may have no right to it
+    group_id: str
+    rules: list[LiveRule]
+
+
+@dataclass(slots=True)
+class Blockers:
+    interfaces: Sequence[Interface]
+    referrers: list[LiveGroup] = field(default_factory=list)  # each group that refers to it
+    lasting: list[LiveGroup] = field(default_factory=list)  # those that must be waited for
+    droppable: list[Droppable] = field(default_factory=list)
+    forms_in_doubt: bool = False  # a droppable rule may by now have another peer
+
+    def problem(self, group: LiveGroup) -> Problem | None:
+        if not (self.interfaces or self.lasting):
+            message = "Waiting for EC2's reads to show a modified rule in a referring group."
+            return Problem(Reason.PROGRESSING, message) if self.forms_in_doubt else None
+        sentences = [f"{group.id} cannot be deleted yet, and its rules stay enforced."]
+        if self.interfaces:
+            used_by = some_of(sorted(self.interfaces), _MAX_NAMED)
+            sentences.append(f"It is used by {used_by}: detach it or delete them.")
+        if referrers := self.referrers if self.interfaces else self.lasting:
+            names = some_of(sorted(f'{each.id} ("{each.name}")' for each in referrers), _MAX_NAMED)
+            remedy = "remove those rules" if self.lasting else "those rules go by themselves"
+            sentences.append(f"Rules in {names} refer to it: {remedy}.")
+        return Problem(Reason.DELETION_BLOCKED, " ".join(sentences))
+
+
+async def find_blockers(attempt: Attempt, group: LiveGroup) -> Blockers:
+    find, journals = attempt.ec2.find, attempt.context.journals
+    blockers = Blockers(await find.interfaces_using(group.id))
+    referrers = [
+        journals.of(each.id).group(each)
+        for each in await find.groups_referring_to(group.id)
+        if each.id != group.id and not journals.of(each.id).absent
+    ]
+    ours = {each.id: found for each in referrers if (found := _object_of(attempt, each))}
+    rules = dict(zip(ours, await asyncio.gather(*map(find.rules, ours)), strict=True))
+    peer = Peer(PeerKind.GROUP, group.id)
+    for referrer in referrers:
+        if resource := ours.get(referrer.id):
+            journal = journals.of(referrer.id)
+            live = journal.rules(rules[referrer.id])
+            if not (referring := [each for each in live if each.rule.peer == peer]):
+                continue
+            if journal.blind and attempt.context.unknown_rewrite(resource.status, journal):
+                blockers.forms_in_doubt = True
+            if not _insists(resource, referrer, group, referring):
+                ec2 = place(attempt.context, resource).ec2
+                blockers.droppable.append(Droppable(resource.key, ec2, referrer.id, referring))
+                blockers.referrers.append(referrer)
+                continue
+        # A rule in another VPC or account does not stop the delete: EC2 leaves it behind, stale.
+        if (referrer.vpc_id, referrer.account) == (group.vpc_id, group.account):
+            blockers.referrers.append(referrer)
+            blockers.lasting.append(referrer)
+    return blockers
+
+
+def is_retained(context: Context, resource: Resource, group: LiveGroup) -> bool:
+    """EC2 never deletes a VPC's default group."""
+    adopted = resource.status.adoption is not None
+    return group.name == "default" or resource.handling.retains(context.settings, adopted)
+
+
+def _object_of(attempt: Attempt, group: LiveGroup) -> Resource | None:
+    """The object for which this operator enforces a group's rules, if there is one."""
+    context = attempt.context
+    resource = context.store.get(group.owner.key) if group.owner else None
+    if not (resource and group.owner == context.owner(resource) and resource.status.id == group.id):
+        return None
+    retained = resource.deleting and is_retained(context, resource, group)
+    return None if retained or resource.handling.only_observes(context.settings) else resource
+
+
+def _insists(
+    resource: Resource, referrer: LiveGroup, peer: LiveGroup, rules: Sequence[LiveRule]
+) -> bool:
+    """Whether an object names the peer in a way that does not end with the peer's object."""
+    if resource.deleting:
+        return False
+    if resource.declared is None or resource.handling.errors:
+        return True
+    if any(entry.spares(rule) for entry in resource.declared.keep for rule in rules):
+        return True
+    return any(
+        (each.peer.name.lower(), referrer.vpc_id, each.user_id or referrer.account)
+        == (peer.name.lower(), peer.vpc_id, peer.account)
+        if isinstance(each.peer, GroupName)
+        else each.peer == Peer(PeerKind.GROUP, peer.id)
+        for each in resource.declared.rules
+    )

@@ -1,0 +1,1 @@
+"""Bring a group's rules to the desired ones."""

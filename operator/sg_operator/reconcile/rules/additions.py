@@ -1,0 +1,107 @@
+"""Authorize rules in as few calls as possible, so that one bad peer blocks only its own rule."""
+
+from collections.abc import Sequence
+
+from sg_operator.ec2.errors import AwsError, Fault
+from sg_operator.model.base.problem import Problem, Reason, lagging, some_of
+from sg_operator.model.desired import DesiredRule
+from sg_operator.model.plan import Change, ChangeKind
+from sg_operator.model.rule import PeerKind, Rule
+from sg_operator.reconcile.attempt import Attempt
+from sg_operator.reconcile.journal import Journal
+from sg_operator.reconcile.rules.batches import batches, halves
+
+
+class Additions:
+    """Remembers what EC2 refused, so that one reconcile asks for it only once."""
+
+    def __init__(self, attempt: Attempt, journal: Journal) -> None:
+        self._attempt = attempt
+        self._journal = journal
+        self._read_again_first = True
+        self.refused: set[Rule] = set()
+        self.over_quota: dict[DesiredRule, AwsError] = {}
+        self.made: set[Rule] = set()  # since the last read
+        self.learnt = False  # something that a new read should show
+
+    async def add(self, rules: Sequence[DesiredRule]) -> None:
+        new = [
+            each
+            for each in rules
+            if each.rule not in self.refused
+            and each not in self.over_quota
+            and not self._journal.awaits(each.rule)
+        ]
+        for batch in batches(new):
+            await self._authorize(batch)
+
+    def room_was_made(self) -> None:
+        self.over_quota.clear()
+
+    def have_read_again(self) -> None:
+        self._read_again_first = self.learnt = False
+        self.refused |= self.made  # if one is missing again, another writer is at work
+        self.made.clear()
+
+    async def _authorize(self, batch: Sequence[DesiredRule]) -> None:
+        if not (batch := self._with_room(batch)):
+            return
+        forms = [each.rule for each in batch]
+        try:
+            reply = await self._attempt.ec2.write.authorize(self._journal.group_id, batch)
+        except AwsError as error:
+            await self._isolate(batch, error)
+        else:
+            self._journal.authorized(forms, reply)
+            self._attempt.changes += [Change(ChangeKind.ADD, str(each)) for each in forms]
+            self.made.update(forms)
+            self.learnt = True
+
+    async def _isolate(self, batch: Sequence[DesiredRule], error: AwsError) -> None:
+        if not error.about_content:
+            self._refuse(batch, error.problem(f"add {some_of(each.rule for each in batch)}"))
+            return
+        # EC2 may have kept the part of a batch that came before the bad rule.
+        self.learnt |= len(batch) > 1
+        named = error.named_ids if error.fault is Fault.NOT_FOUND else set()
+        culprits = [each for each in batch if each.rule.peer.value in named]
+        if self._journal.group_id in named:
+            self._refuse(batch, lagging(f"EC2 does not find {self._journal.group_id} just now."))
+        elif culprits and len(named) == 1:
+            self._refuse_each(culprits, error)
+            await self._authorize([each for each in batch if each not in culprits])
+        elif len(batch) > 1:
+            if not (error.fault is Fault.DUPLICATE and self._read_again_first):
+                for half in halves(batch):
+                    await self._authorize(half)
+        elif error.fault is Fault.DUPLICATE:
+            self._journal.authorized([batch[0].rule])
+            self.learnt = True
+        elif error.fault is Fault.QUOTA:
+            self.over_quota[batch[0]] = error
+        else:
+            self._refuse_each(batch, error)
+
+    def _with_room(self, batch: Sequence[DesiredRule]) -> list[DesiredRule]:
+        """Where one rule did not fit, no other of its kind will. Prefix lists differ in weight."""
+        full = {each.rule.pool: error for each, error in self.over_quota.items()}
+        fitting = []
+        for each in batch:
+            if each.rule.peer.kind is not PeerKind.PREFIX_LIST and each.rule.pool in full:
+                self.over_quota[each] = full[each.rule.pool]
+            else:
+                fitting.append(each)
+        return fitting
+
+    def _refuse_each(self, rules: Sequence[DesiredRule], error: AwsError) -> None:
+        for each in rules:
+            doing = f"add {each.rule} ({each.path})"
+            problem = error.problem(doing)
+            if error.fault is Fault.NOT_FOUND:
+                remedy = "The peer must exist, and a group must be in this VPC or a connected one."
+                problem = Problem(Reason.REFERENCE_NOT_FOUND, f"Cannot {doing}: {error} {remedy}")
+            self._refuse([each], problem)
+
+    def _refuse(self, rules: Sequence[DesiredRule], problem: Problem) -> None:
+        self.refused.update(each.rule for each in rules)
+        self._attempt.problems.append(problem)

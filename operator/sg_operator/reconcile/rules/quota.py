@@ -1,0 +1,49 @@
+"""Explain a refusal at the rule quota with the numbers that a person needs."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from sg_operator.ec2.errors import AwsError
+from sg_operator.ec2.reader import Reader
+from sg_operator.model.base.problem import Problem, Reason, some_of
+from sg_operator.model.desired import DesiredRule
+from sg_operator.model.live import LiveRule
+from sg_operator.model.rule import Direction, PeerKind
+
+
+async def quota_problems(
+    read: Reader,
+    refused: Mapping[DesiredRule, AwsError],
+    desired: Sequence[DesiredRule],
+    live: Sequence[LiveRule],
+) -> list[Problem]:
+    problems = []
+    for direction in Direction:
+        missing = [each for each in refused if each.rule.traffic.direction is direction]
+        if not missing:
+            continue
+        wanted = [each.rule for each in desired if each.rule.traffic.direction is direction]
+        present = sum(each.rule.traffic.direction is direction for each in live)
+        lists = sorted({peer.value for _, peer in wanted if peer.kind is PeerKind.PREFIX_LIST})
+        sentences = [
+            f"The group has {present} {direction} rules and the spec asks for {len(wanted)};"
+            f" no room for {some_of(sorted(each.rule for each in missing))}.",
+            str(refused[missing[0]]),
+            *await _weights(read, lists),
+            'Declare fewer rules, or raise the quota "Inbound or outbound rules per security'
+            ' group".',
+        ]
+        problems.append(Problem(Reason.QUOTA_EXCEEDED, " ".join(sentences)))
+    return problems
+
+
+async def _weights(read: Reader, prefix_lists: Sequence[str]) -> list[str]:
+    sizes: dict[str, int] = {}
+    with suppress(AwsError):  # the refusal is worth reporting without them
+        sizes = await read.prefix_list_sizes(prefix_lists)
+    return [
+        f"The weight of {each} is {sizes[each]} rules, its maximum size."
+        if each in sizes
+        else f"{each} counts as its maximum size, or as its weight if AWS manages it."
+        for each in prefix_lists
+    ]
