@@ -1,7 +1,7 @@
 """The CRDs, generated from the models.
 
-python -m sg_operator.model.spec.crd --into crds helm/definitions   # writes every CRD to each folder
-python -m sg_operator.model.spec.crd securitygroups                 # prints one
+python -m sg_operator.model.spec.crd --into crds helm/definitions  # writes them all to each
+python -m sg_operator.model.spec.crd securitygroups                # prints one
 """
 
 import argparse
