@@ -7,8 +7,8 @@ IMAGE ?= sg-operator:0.1.0
 ENGINE ?= $(firstword $(foreach each,docker podman buildah,$(shell command -v $(each))))
 
 # What depends most on Python's version: TLS, the watch and start-up.
-IMAGE_PYTHON_TESTS := tests/test_connection.py e2e/test_connection.py e2e/test_startup.py \
-  e2e/test_watch.py
+IMAGE_PYTHON_TESTS := tests/kube/test_connection.py e2e/controller/test_connection.py \
+  e2e/controller/test_startup.py e2e/controller/test_watch.py
 
 .PHONY: help demo test test-image-python test-image bench lint crds reference image sync
 
@@ -24,7 +24,7 @@ help:
 	@echo "make image              build the image (IMAGE, BASE_IMAGE, ENGINE, IMAGE_FLAGS)"
 
 demo: sync
-	@$(BIN)/python -m e2e.demo
+	@$(BIN)/python -m tools.demo
 
 test: sync
 	@$(BIN)/python -m e2e.stack.tools > /dev/null
@@ -43,7 +43,7 @@ test-image: sync
 
 bench: .cache/uv-$(UV_VERSION)/bin/uv
 	"$$UV" sync --frozen --group bench
-	@$(BIN)/python -m e2e.bench $(BENCH)
+	@$(BIN)/python -m bench $(BENCH)
 
 lint: sync
 	$(BIN)/ruff check .
@@ -55,7 +55,7 @@ crds: sync
 	$(BIN)/python -m sg_operator.model.spec.crd --into crds helm/definitions
 
 reference: sync
-	$(BIN)/python -m tests.reference
+	$(BIN)/python -m tools.reference
 
 image:
 	@test -n "$(ENGINE)" || { echo "make image needs docker, podman or buildah" >&2; exit 1; }

@@ -8,8 +8,8 @@ from e2e.image.python import image_python_version
 from e2e.stack.cluster import RELEASE_NAMESPACE, ROOT
 from e2e.stack.loopback import ReservedPort
 from e2e.stack.wait import eventually
-from e2e.support.account import Account
 from e2e.support.objects import Objects
+from tests.support.account import Account
 
 EXAMPLES = sorted(path.stem for path in (ROOT / "examples").glob("*.yaml"))
 

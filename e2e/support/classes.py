@@ -1,21 +1,11 @@
-"""SecurityGroupClass objects through kubectl, and the accounts that they lead to."""
+"""SecurityGroupClass objects through kubectl, and the groups that they lead to."""
 
 import json
 
 from e2e.stack.wait import eventually
-from e2e.support.account import NAME_TAG, NAMESPACE_TAG
 from e2e.support.conditions import ready
-
-PAYMENTS, SEARCH = "222233334444", "555566667777"
-
-
-def role(account, **more):
-    return {"assumeRole": {"roleARN": f"arn:aws:iam::{account}:role/sg-operator", **more}}
-
-
-def class_manifest(name, spec):
-    kind = {"apiVersion": "ec2.sg-operator.dev/v1alpha1", "kind": "SecurityGroupClass"}
-    return kind | {"metadata": {"name": name}, "spec": spec}
+from tests.support.account import NAME_TAG, NAMESPACE_TAG
+from tests.support.builders.classes import class_manifest
 
 
 class Classes:

@@ -2,9 +2,9 @@
 
 import pytest
 
-from e2e.support.account import Account
 from e2e.support.metrics import Metrics
 from e2e.support.objects import Objects
+from tests.support.account import Account
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 from e2e.stack.operator import Operator
 from e2e.stack.relay import Relay
 from e2e.stack.wait import eventually
-from e2e.support.account import NAME_TAG, NAMESPACE_TAG
-from e2e.support.specs import ingress, ranges, tcp
+from tests.support.account import NAME_TAG, NAMESPACE_TAG
+from tests.support.builders.specs import ingress, ranges, tcp
 from tests.support.strict_ec2 import Rule
 
 _CLIENT = ip_address("10.1.0.5")

@@ -7,16 +7,16 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
-from e2e.support.specs import ref, selector
 from sg_operator.cli.commands.plan import plan
 from sg_operator.model.base.names import API_VERSION, KIND
 from sg_operator.model.live import LiveRule
 from sg_operator.model.rule import DEFAULT_EGRESS, Direction, Traffic
-from tests.reconcile.legacy import owner_tags
-from tests.specs import GROUP, PREFIX_LIST
-from tests.strategies import OWN_ID, live_rules, meanings, spellings
+from tests.support.builders.legacy import owner_tags
+from tests.support.builders.specs import ref, selector
 from tests.support.faults import TESTER_KEY
 from tests.support.server import REGION
+from tests.support.spec_cases import GROUP, PREFIX_LIST
+from tests.support.strategies import OWN_ID, live_rules, meanings, spellings
 from tests.support.strict_ec2 import ACCOUNT, Rule
 from tests.support.strict_ec2.state import default_egress
 from tests.support.world import CLUSTER, NAMESPACE, World

@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 
-from e2e.support.classes import PAYMENTS, class_manifest, role
-from e2e.support.specs import from_groups, ingress, ranges, ref, tags, tcp
+from tests.support.builders.classes import PAYMENTS, class_manifest, role
+from tests.support.builders.specs import from_groups, ingress, ranges, ref, tags, tcp
 from tests.support.strict_ec2 import ACCOUNT, Rule
 
 GUARDED = {"guardrails": {"trustedCIDRs": ["10.0.0.0/8"], "publicPorts": [443]}}

@@ -7,9 +7,9 @@ import pytest
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
-from e2e.support.specs import ingress, tcp
 from sg_operator.model.base.names import CLASS_PLURAL, MANAGED_TAG, PLURAL
 from sg_operator.model.live import Owner
+from tests.support.builders.specs import ingress, tcp
 from tests.support.faults import FaultLayer
 from tests.support.server import EC2Server
 from tests.support.strict_ec2 import Rule

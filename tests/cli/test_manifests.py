@@ -6,7 +6,7 @@ import yaml
 
 from sg_operator.cli.files.documents import MAX_DEPTH, read_documents
 from sg_operator.cli.files.manifests import MAX_FILE_BYTES, read_manifests
-from tests.specs import ACCEPTED, REFUSED, REFUSED_BY_OPERATOR, described
+from tests.support.spec_cases import ACCEPTED, REFUSED, REFUSED_BY_OPERATOR, described
 
 HEAD = "apiVersion: ec2.sg-operator.dev/v1alpha1\nkind: SecurityGroup\n"
 NAMED = HEAD + "metadata:\n  name: web\n"

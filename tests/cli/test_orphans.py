@@ -1,4 +1,4 @@
-"""Runs against a cluster are in e2e/test_orphans.py."""
+"""Runs against a cluster are in e2e/cli/test_orphans.py."""
 
 from sg_operator.model.live import Owner
 

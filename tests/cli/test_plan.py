@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from sg_operator.cli.main import main
 from sg_operator.model.base.names import API_VERSION, KIND, MANAGED_TAG, PAUSED_ANNOTATION
 from sg_operator.model.live import Owner
-from tests.specs import ingress, rule
+from tests.support.spec_cases import ingress, rule
 from tests.support.strict_ec2 import Rule
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from e2e.support.specs import from_groups, ingress
 from sg_operator.model.base.names import API_VERSION, KIND
 from sg_operator.model.live import Owner
+from tests.support.builders.specs import from_groups, ingress
 from tests.support.strict_ec2 import Rule
 
 PARTICIPANT = "444455556666"

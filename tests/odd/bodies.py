@@ -10,8 +10,16 @@ from operator import getitem
 
 from hypothesis import strategies as st
 
-from e2e.support.classes import PAYMENTS, role
-from e2e.support.specs import MISSING_GROUP, MISSING_VPC, from_groups, ingress, ref, tags, tcp
+from tests.support.builders.classes import PAYMENTS, role
+from tests.support.builders.specs import (
+    MISSING_GROUP,
+    MISSING_VPC,
+    from_groups,
+    ingress,
+    ref,
+    tags,
+    tcp,
+)
 from tests.support.strict_ec2 import ACCOUNT
 
 TIME = "2030-01-01T00:00:00Z"

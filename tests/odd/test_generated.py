@@ -11,11 +11,11 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from prometheus_client import generate_latest
 
-from e2e.support.specs import OFFICE, ingress, tcp
 from sg_operator.model.base.key import Key
 from sg_operator.model.stored.group import Resource
 from sg_operator.model.stored.group_class import GroupClass
 from tests.odd.bodies import odd_classes, odd_objects
+from tests.support.builders.specs import OFFICE, ingress, tcp
 from tests.support.world import World, console
 
 EXAMPLES = int(os.environ.get("ODD_EXAMPLES", 0))

@@ -1,4 +1,4 @@
-"""The real API server's part is in e2e/test_deep_nesting.py."""
+"""The real API server's part is in e2e/schema/test_deep_nesting.py."""
 
 import json
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from e2e.support.specs import OFFICE, from_groups, ingress, ref, selector, tcp
 from sg_operator.reconcile.group import sweep
+from tests.support.builders.specs import OFFICE, from_groups, ingress, ref, selector, tcp
 from tests.support.world import NAMESPACE, console
 
 UNREADABLE = {

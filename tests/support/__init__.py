@@ -1,1 +1,1 @@
-"""A stand-in for EC2: a backend, the fault layer around it, and a server for both."""
+"""What all tests share: builders, stand-ins for EC2, and the in-process world."""

@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from e2e.support.classes import PAYMENTS
-from e2e.support.specs import OFFICE, ingress, tags, tcp
+from tests.support.builders.classes import PAYMENTS
+from tests.support.builders.specs import OFFICE, ingress, tags, tcp
 from tests.support.faults import OK
 from tests.support.world import NAMESPACE, console
 from tests.upgrade import recording

@@ -1,0 +1,86 @@
+"""Run the benchmark, save its results, print the table and draw the chart."""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from bench import chart, machine, opentofu, report, scenarios, soak, targets
+from bench.rig import new_rig
+from e2e.stack.cluster import ROOT
+from tests.support.faults import FaultLayer
+from tests.support.server import EC2Server
+from tests.support.strict_ec2 import StrictEC2
+
+_USUAL = ("fleet", "lifecycle", "backlog", "large_edit", "opentofu")
+_LATENCY_SECONDS = 0.05
+
+
+def main():
+    options = _options()
+    options.output.mkdir(parents=True, exist_ok=True)
+    saved = options.output / "results.json"
+    results = json.loads(saved.read_text()) if options.keep else {}
+
+    faults = FaultLayer(StrictEC2(group_quota=10_000, rule_quota=4000))
+    faults.latency(_LATENCY_SECONDS)
+    faults.throttle()
+    with EC2Server(faults) as server:
+        for name in options.only:
+            print(f"Running {name}", file=sys.stderr, flush=True)
+            began = time.monotonic()
+            results[name] = _run(name, server, options.scale)
+            results[name]["run"] = machine.hardware() | {
+                "scale": options.scale,
+                "seconds": time.monotonic() - began,
+                "load_average": os.getloadavg(),
+            }
+            saved.write_text(json.dumps(results, indent=2) + "\n")
+
+    rows = targets.rows(results)
+    print(report.table(rows))
+    if panels := targets.panels(results):
+        chart.draw(panels, options.output / "performance.svg")
+    print(f"\nThe results are in {options.output}")
+    return any(row.met is False for row in rows)
+
+
+def _run(name, server, scale):
+    if name == "soak":
+        return soak.run()
+    with tempfile.TemporaryDirectory(prefix="sg-operator-bench-") as folder:
+        if name == "opentofu":
+            return opentofu.measure(server, round(500 * scale), Path(folder))
+        with new_rig(server, Path(folder)) as rig:
+            return getattr(scenarios, name)(rig, scale)
+
+
+def _options():
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument(
+        "--only",
+        nargs="*",
+        choices=(*_USUAL, "soak"),
+        default=_USUAL,
+        help="the scenarios to run (default: all but the soak)",
+    )
+    parser.add_argument(
+        "--scale", type=float, default=1, help="multiplies each fleet's size; only 1 is judged"
+    )
+    parser.add_argument(
+        "--keep", action="store_true", help="keep the saved results of the other scenarios"
+    )
+    parser.add_argument("--output", type=Path, default=ROOT / ".cache" / "bench", metavar="FOLDER")
+    options = parser.parse_args()
+    if options.scale < scenarios.SMALLEST_SCALE:
+        parser.error(f"--scale must be at least {scenarios.SMALLEST_SCALE}")
+    if options.keep and not (options.output / "results.json").exists():
+        parser.error(f"--keep found no results.json in {options.output}: run without it first")
+    return options
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,110 @@
+"""A new cluster and a new AWS account on the benchmark's EC2 server, with meters on both."""
+
+import itertools
+import json
+import queue
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+
+from bench import fleet, machine
+from bench.api import CONNECTIONS, Api
+from e2e.stack.cluster import Cluster
+from e2e.stack.operator import Operator
+from e2e.stack.wait import eventually
+
+# The chart's own, in place of the short ones that tests use.
+_DEFAULTS = {"driftInterval": 30, "consistencyWindow": 300}
+_accounts = map(str, itertools.count(500_000_000_001))
+
+
+@contextmanager
+def new_rig(server, folder):
+    with Cluster(folder) as cluster:
+        cluster.install_chart({"clusterName": "local"})
+        yield Rig(server, cluster)
+
+
+class Rig:
+    def __init__(self, server, cluster):
+        self.api = Api(cluster)
+        self._server = server
+        self._cluster = cluster
+        self._faults = server.faults
+        self._backend = server.faults.backend
+        self._account = next(_accounts)  # also the access key, so the buckets start full
+
+    def operator(self, **values):
+        """Not started until it is entered."""
+        env = {"AWS_ACCESS_KEY_ID": self._account}
+        return Operator(self._cluster, self._server, values=_DEFAULTS | values, env=env)
+
+    def seed(self, names):
+        _for_each(partial(fleet.seed, self._backend, self._account, self.api), names)
+
+    def seed_foreign(self, names):
+        for name in names:
+            fleet.seed_foreign(self._backend, self._account, name)
+
+    def submit(self, names):
+        _for_each(self.api.create, map(fleet.manifest, names))
+
+    def delete(self, names):
+        _for_each(self.api.delete, names)
+
+    def groups(self):
+        """The operator's groups, as EC2 holds them."""
+        return [each for each in self._backend.groups(account=self._account).values() if each.tags]
+
+    def calls(self, since):
+        return [
+            each for each in self._faults.calls(since=since) if each.access_key == self._account
+        ]
+
+    def mark(self):
+        return self._faults.mark()
+
+    @contextmanager
+    def meter(self, operator=None):
+        """Yield a dictionary, which holds the block's costs afterwards."""
+        costs, writes, mark = {}, self.api.writes(), self.mark()
+        cpu = machine.cpu_seconds(operator.process.pid) if operator else None
+        began = time.monotonic()
+        yield costs
+        costs["seconds"] = time.monotonic() - began
+        if operator:
+            costs["cpu_seconds"] = machine.cpu_seconds(operator.process.pid) - cpu
+        calls = self.calls(mark)
+        costs["calls"] = len(calls)
+        costs["ec2_writes"] = sum(each.is_write for each in calls)
+        costs["throttled"] = sum(each.code == "RequestLimitExceeded" for each in calls)
+        costs["kubernetes_writes"] = self.api.writes() - writes
+
+    def move_a_rule(self, name, port):
+        """Time from the start of `kubectl apply` until EC2 holds the new rule."""
+        arrivals = queue.SimpleQueue()
+
+        def note_arrival(request):
+            ports = [each.get("FromPort") for each in request.params.get("IpPermissions", ())]
+            if request.action == "AuthorizeSecurityGroupIngress" and port in ports:
+                arrivals.put(time.monotonic())
+
+        self._backend.observers.append(note_arrival)
+        began = time.monotonic()
+        self._cluster.kubectl("apply", "--filename=-", stdin=json.dumps(fleet.manifest(name, port)))
+        applied = time.monotonic()
+        arrived = arrivals.get(timeout=120)
+        with self._faults.lock:
+            self._backend.observers.remove(note_arrival)
+        return {"seconds": arrived - began, "kubectl_seconds": applied - began}
+
+
+def wait_for(check):
+    """Seldom enough that the asking adds little to the operator's CPU time."""
+    return eventually(check, timeout=600, interval=0.25)
+
+
+def _for_each(act, items):
+    with ThreadPoolExecutor(CONNECTIONS) as pool:
+        list(pool.map(act, items))

@@ -1,0 +1,1 @@
+"""The operator's process: start-up, connections, replicas and failures."""

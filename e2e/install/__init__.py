@@ -1,0 +1,1 @@
+"""Installing the package and the chart, and running the demo."""

@@ -1,0 +1,1 @@
+"""Events, logs, metrics and alerts."""

@@ -1,0 +1,1 @@
+"""From an object to its group in EC2."""

@@ -1,0 +1,174 @@
+"""What the API server accepts and refuses. No operator takes part."""
+
+import json
+import re
+
+import pytest
+
+from e2e.stack.wait import eventually
+from sg_operator.model.base.names import API_VERSION, KIND
+from sg_operator.model.declared import InvalidSpecError
+from sg_operator.model.normalise import normalise
+from tests.support import spec_cases
+from tests.support.spec_cases import ACCEPTED, REFUSED, REFUSED_BY_OPERATOR, described
+
+IDENTITY = {"name": "orders", "description": "Orders service", "vpcID": spec_cases.VPC}
+OTHER = {"name": "billing", "description": "Billing", "vpcID": "vpc-0bbb0000000000002"}
+OTHER_GROUP = "sg-0bbb0000000000002"
+
+
+def manifest(name, spec):
+    return {"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": spec}
+
+
+def dry_run(cluster, spec, *options):
+    arguments = ("apply", "--dry-run=server", "--output=json", "--filename=-", *options)
+    return cluster.kubectl(*arguments, stdin=json.dumps(spec), check=False)
+
+
+def dry_run_all(cluster, folder, cases, *options):
+    """Apply every case in one call. kubectl names the file in some errors, the object in others."""
+    for index, case in enumerate(cases.values()):
+        name = f"case-{index:03}"
+        (folder / f"{name}.json").write_text(json.dumps(manifest(name, case.spec)))
+    result = cluster.kubectl(
+        *("apply", "--dry-run=server", "--output=json", f"--filename={folder}", *options),
+        check=False,
+    )
+    titles = list(cases)
+    stored = {
+        titles[int(each["metadata"]["name"].removeprefix("case-"))]: each["spec"]
+        for each in json.loads(result.stdout or "{}").get("items", [])
+    }
+    errors = {
+        titles[int(re.search(r"case-(\d+)", error)[1])]: error
+        for error in re.split(r"^(?=Error from server)", result.stderr, flags=re.MULTILINE)
+        if error
+    }
+    return stored, errors
+
+
+def test_every_accepted_spec_is_stored_with_its_meaning(cluster, tmp_path):
+    stored, errors = dry_run_all(cluster, tmp_path, ACCEPTED)
+    assert errors == {}
+    assert {title: described(normalise(spec)) for title, spec in stored.items()} == {
+        title: case.rules for title, case in ACCEPTED.items()
+    }
+
+
+def test_every_refusal_names_the_field_and_cel_gives_the_remedy(cluster, tmp_path):
+    stored, errors = dry_run_all(cluster, tmp_path, REFUSED)
+    assert list(stored) == []
+    unclear = {
+        title: errors[title]
+        for title, case in REFUSED.items()
+        if not re.search(rf'{re.escape(case.path)}[:"]', errors[title])
+        or (case.schema_says or case.remedy) not in errors[title]
+    }
+    assert unclear == {}
+
+
+@pytest.mark.parametrize("validation", ["strict", "ignore"])
+def test_a_misspelt_group_is_never_pruned_into_a_self_reference(cluster, tmp_path, validation):
+    stored, _ = dry_run_all(cluster, tmp_path, REFUSED_BY_OPERATOR, f"--validate={validation}")
+    for title, case in REFUSED_BY_OPERATOR.items():
+        with pytest.raises(InvalidSpecError, match=re.escape(case.path)):
+            normalise(stored[title])
+
+
+def test_an_object_without_a_spec_is_valid_and_starts_unobserved(cluster):
+    bare = manifest("bare", None)
+    del bare["spec"]
+    stored = json.loads(dry_run(cluster, bare).stdout)
+    assert "spec" not in stored
+    assert stored["status"] == {"observedGeneration": -1}
+
+
+def test_kubectl_explain_describes_the_fields(cluster):
+    def explain(path):
+        return " ".join(cluster.kubectl("explain", f"sg.{path}").stdout.split())
+
+    # The API server publishes the schema some time after it starts to serve the resource.
+    eventually(lambda: explain("spec"))
+    assert "ipProtocol <Object> -required-" in explain("spec.ingressRules")
+    assert "sg- ID" in explain("spec.egressRules.userIDGroupPairs.groupID")
+    assert "-1 until first seen" in explain("status.observedGeneration")
+
+
+@pytest.fixture
+def edit(cluster, namespace):
+    """Store an object with a status, and return a function that tries an edit of its spec."""
+    # The test writes the status, so an operator that an earlier test left running must not.
+    if cluster.operator:
+        cluster.operator.stop()
+    scope = f"--namespace={namespace}"
+
+    def store(spec, status):
+        cluster.kubectl("apply", scope, "--filename=-", stdin=json.dumps(manifest("orders", spec)))
+        cluster.kubectl(
+            *("patch", "sg/orders", scope, "--subresource=status", "--type=merge"),
+            f"--patch={json.dumps({'status': status})}",
+        )
+        return lambda edited: dry_run(cluster, manifest("orders", edited), scope).stderr
+
+    return store
+
+
+@pytest.mark.parametrize("written", [IDENTITY, {}, None], ids=["given", "omitted", "no spec"])
+def test_the_identity_of_an_owned_group_can_only_be_what_status_shows(edit, written):
+    refusal = edit(written, {"owned": True, **IDENTITY})
+    for field, value in OTHER.items():
+        message = refusal(IDENTITY | {field: value})
+        assert re.findall(r"(spec\.\w+): Invalid", message) == [f"spec.{field}"]
+        assert f"restore the value in status.{field}" in message
+        assert "create a new SecurityGroup" in message
+
+    assert refusal(IDENTITY | spec_cases.ipv4()) == ""
+    assert refusal(IDENTITY | {"name": " orders ", "description": "Orders service\n"}) == ""
+    assert refusal({"description": ""}) == ""
+    assert refusal(None) == ""
+
+
+@pytest.mark.parametrize("status", [{}, {"owned": False, **IDENTITY}], ids=["new", "not owned"])
+def test_the_identity_can_be_corrected_until_the_group_is_owned(edit, status):
+    assert edit(IDENTITY, status)(OTHER) == ""
+
+
+def test_a_mismatch_that_got_past_blocks_neither_other_edits_nor_its_correction(edit):
+    refusal = edit(OTHER, {"owned": True, **IDENTITY})
+    assert refusal(OTHER | spec_cases.ipv4()) == ""
+    assert refusal(IDENTITY) == ""
+    assert "spec.name" in refusal(OTHER | {"name": "third"})
+
+
+def test_the_identity_is_fixed_while_status_has_yet_to_show_it(edit):
+    assert "spec.vpcID" in edit(IDENTITY, {"owned": True})(OTHER)
+
+
+def adopting(group_id):
+    return {"adopt": {"groupID": group_id}, "mode": "Enforce"}
+
+
+@pytest.mark.parametrize("written", [adopting(spec_cases.GROUP), {}], ids=["adopted", "created"])
+def test_an_owner_can_adopt_only_the_group_that_it_has(edit, written):
+    refusal = edit(written, {"owned": True, "id": spec_cases.GROUP})
+    message = refusal(adopting(OTHER_GROUP))
+    assert "spec.adopt.groupID" in message
+    assert "restore the value in status.id" in message
+    assert refusal(adopting(spec_cases.GROUP)) == ""
+    assert refusal({"adopt": {"byName": True}, "mode": "Observe"}) == ""
+    assert refusal({}) == ""
+
+
+def test_a_previewed_adoption_can_be_pointed_at_another_group(edit):
+    refusal = edit(adopting(spec_cases.GROUP), {"owned": False, "id": spec_cases.GROUP})
+    assert refusal(adopting(OTHER_GROUP)) == ""
+
+
+@pytest.mark.parametrize("owned", [True, False], ids=["owned", "not owned"])
+def test_a_vpc_reference_is_fixed_once_the_group_is_owned(edit, owned):
+    main, other = ({"vpcRef": {"from": {"name": name}}} for name in ("main", "other"))
+    refusal = edit(main, {"owned": owned, **IDENTITY})
+    assert ("spec.vpcRef" in refusal(other)) == owned
+    assert refusal(main | spec_cases.ipv4()) == ""
+    assert refusal({"vpcID": spec_cases.VPC}) == ""

@@ -1,0 +1,126 @@
+"""The operator's real calls, judged by the policy that it prints."""
+
+import pytest
+from botocore.exceptions import ClientError
+
+from sg_operator.ec2.errors import AwsError
+from sg_operator.model.policy import iam
+from tests.support.builders.specs import OFFICE, from_groups, ingress, tcp
+from tests.support.world import CLUSTER, console
+
+EVERYTHING = {"Effect": "Allow", "Action": "*", "Resource": "*"}
+EVERYWHERE = "0.0.0.0/0"
+
+
+def enforce(world, *more, without="\0"):
+    statements = [
+        each | {"Action": [action for action in each["Action"] if without not in action]}
+        for each in iam.reading() + iam.writing(CLUSTER, "aws")
+    ]
+    world.ec2.enforce(iam.policy_document([*statements, *more]))
+
+
+def described(text, peer, field="ingressRules"):
+    address = {"ipRanges": [{"cidrIP": OFFICE, "description": text}]}
+    return {field: [tcp(80, **address), from_groups(22, peer | {"description": text})]}
+
+
+@pytest.mark.parametrize(("field", "word"), [("ingressRules", "in"), ("egressRules", "out")])
+def test_a_rule_with_a_foreign_peer_is_described_in_place(world, field, word):
+    """Reported in pulumi/pulumi-aws#6373."""
+    enforce(world)
+    peer, ids = world.ec2.seed_group("foreign").id, set()
+    for text, shown in ("old", " (old)"), ("new", " (new)"), ("", ""):
+        world.apply("web", described(text, {"groupID": peer}, field))
+        world.converge()
+        rules = console.rules(world, "web")
+        assert set(rules) == {f"{word} tcp 80 {OFFICE}{shown}", f"{word} tcp 22 {peer}{shown}"}
+        ids.update(rules.values())
+    assert len(ids) == 2
+
+
+def test_a_policy_without_the_description_actions_still_describes_our_own_peers(world):
+    enforce(world, without="UpdateSecurityGroupRuleDescriptions")
+    for text in "old", "new":
+        world.apply("web", described(text, {}))
+        world.converge()
+    assert [each.description for each in console.group(world, "web").rules] == ["new", "new"]
+    assert {each.code for each in world.faults.calls()} == {"OK"}
+
+
+def test_under_that_policy_a_foreign_peer_holds_up_no_address_rule(world):
+    enforce(world, without="UpdateSecurityGroupRuleDescriptions")
+    peer = {"groupID": world.ec2.seed_group("foreign").id}
+    world.apply("web", described("old", peer))
+    world.converge()
+    world.apply("web", described("new", peer))
+    message = world.wait_for("web", "AccessDenied")
+    assert "Allow ec2:UpdateSecurityGroupRuleDescriptionsIngress" in message
+    assert f"in tcp 80 {OFFICE} (new)" in console.lines(world, "web")
+
+
+def test_a_rewrite_to_a_foreign_peer_at_the_quota_keeps_the_rule_and_says_why(world):
+    enforce(world)
+    world.ec2.rule_quota = 1
+    peer = {"groupID": world.ec2.seed_group("foreign").id}
+    world.apply("web", ingress(from_groups(22, peer)))
+    world.converge()
+    before = console.rules(world, "web")
+    world.apply("web", ingress(from_groups(22, peer) | {"toPort": 23}))
+    assert "room for one more rule" in world.wait_for("web", "QuotaExceeded")
+    assert console.rules(world, "web") == before
+    world.ec2.rule_quota = 2
+    world.converge()
+
+
+def all_egress(text):
+    ranges = [{"cidrIP": EVERYWHERE, "description": text}]
+    return {"egressRules": [{"ipProtocol": "-1", "ipRanges": ranges}]}
+
+
+def has_ports(call):
+    return any(name.endswith("Port") for name in call.params)
+
+
+def test_no_ports_are_sent_with_all_protocols(world):
+    world.apply("web", all_egress("out") | ingress({"ipProtocol": "-1", "userIDGroupPairs": [{}]}))
+    world.converge()
+    writes = world.faults.writes()
+    assert {"ModifySecurityGroupRules", "AuthorizeSecurityGroupIngress"} < {
+        each.action for each in writes
+    }
+    assert not any(map(has_ports, writes))
+
+
+def test_an_ec2_that_insists_on_ports_as_moto_does_gets_them(world):
+    action = "ModifySecurityGroupRules"
+    world.faults.fail(action, "InvalidParameterValue", when=lambda call: not has_ports(call))
+    world.apply("web", all_egress("out"))
+    world.converge()
+    assert console.lines(world, "web") == {f"out all {EVERYWHERE} (out)"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "statements"),
+    [
+        ("service control policy", [EVERYTHING, EVERYTHING | {"Effect": "Deny"}]),
+        ("identity-based policy", [EVERYTHING, EVERYTHING | {"Effect": "Deny"}]),
+        ("service control policy", []),
+        ("permissions boundary", []),
+    ],
+)
+def test_a_denial_that_no_allow_overrides_does_not_ask_for_one(world, kind, statements):
+    world.ec2.enforce({"Statement": statements}, kind=kind)
+    world.apply("web", {})
+    message = world.wait_for("web", "AccessDenied")
+    assert f"the {kind}, which" in message
+    assert "Allow ec2:" not in message
+
+
+def test_a_role_that_refuses_session_tags_is_answered_with_tag_session():
+    """Reported in aws/eks-pod-identity-agent#80."""
+    text = "User: a is not authorized to perform: sts:TagSession on resource: b"
+    error = ClientError({"Error": {"Code": "AccessDenied", "Message": text}}, "AssumeRole")
+    message = AwsError.of("ec2:DescribeSecurityGroups", error).problem().message
+    assert "Allow sts:TagSession both in" in message
+    assert "Allow sts:AssumeRole" not in message

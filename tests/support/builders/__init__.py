@@ -1,0 +1,1 @@
+"""Shorthand for the specs, classes and EC2 groups that tests set up."""

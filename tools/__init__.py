@@ -1,0 +1,1 @@
+"""The demo, and the programs that generate files of this repository."""
