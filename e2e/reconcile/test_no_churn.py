@@ -5,14 +5,9 @@ from xml.etree import ElementTree
 
 from werkzeug import Request, Response
 
-from tests.support.builders.specs import OFFICE, ingress, ranges, tcp
+from tests.support.builders.specs import OFFICE, ingress, ranges, rule, tcp
 
 pytest_plugins = ["e2e.support.fixtures"]
-
-
-def office(protocol, *ports):
-    named_ports = dict(zip(("fromPort", "toPort"), ports, strict=False))
-    return {"ipProtocol": protocol} | named_ports | ranges(OFFICE)
 
 
 def described(port, *descriptions):
@@ -37,7 +32,7 @@ def spellings(peer, owner, prefix_list):
 
     def protocols(name, number):
         ways = enumerate((name, name.upper(), str(number), number), start=1)
-        return [(office(way, n, n), f"in {name} {n} {OFFICE}") for n, way in ways]
+        return [(rule(way, n, n), f"in {name} {n} {OFFICE}") for n, way in ways]
 
     return {
         "self": [(pair(7946, description="gossip"), "in tcp 7946 self (gossip)")],
@@ -45,16 +40,16 @@ def spellings(peer, owner, prefix_list):
         "tcp-udp": protocols("tcp", 6) + protocols("udp", 17),
         "icmp": protocols("icmp", 1) + protocols("icmpv6", 58),
         "all": [
-            (office(way, *ports) | ranges(f"10.{n}.0.0/16"), f"in all 10.{n}.0.0/16")
+            (rule(way, *ports) | ranges(f"10.{n}.0.0/16"), f"in all 10.{n}.0.0/16")
             for n, (way, ports) in enumerate(everything)
         ],
-        "numbered": [(office(way, *ports), f"in {way} {OFFICE}") for way, ports in numbered],
+        "numbered": [(rule(way, *ports), f"in {way} {OFFICE}") for way, ports in numbered],
         "omitted-ports": [
-            (office("tcp", 22), f"in tcp 22 {OFFICE}"),
-            (office("udp", 53), f"in udp 53 {OFFICE}"),
-            (office("icmp"), f"in icmp {OFFICE}"),
-            (office("icmp", 8), f"in icmp 8..-1 {OFFICE}"),
-            (office("icmpv6"), f"in icmpv6 {OFFICE}"),
+            (rule("tcp", 22), f"in tcp 22 {OFFICE}"),
+            (rule("udp", 53), f"in udp 53 {OFFICE}"),
+            (rule("icmp"), f"in icmp {OFFICE}"),
+            (rule("icmp", 8), f"in icmp 8..-1 {OFFICE}"),
+            (rule("icmpv6"), f"in icmpv6 {OFFICE}"),
         ],
         "host-bits": [
             (tcp(1, **ranges("10.20.5.9/22")), "in tcp 1 10.20.4.0/22"),
@@ -119,15 +114,15 @@ def test_no_spelling_is_rewritten_by_sweeps_a_restart_or_an_unrelated_edit(
 
 def test_respelling_regrouping_and_reordering_write_nothing_to_ec2(objects, account, faults):
     both = tcp(443, **ranges(OFFICE, "10.30.0.0/16"))
-    objects.apply({"web": ingress(pair(7946, description="gossip"), both, office("all"))})
+    objects.apply({"web": ingress(pair(7946, description="gossip"), both, rule("all"))})
     own_id = objects.wait_for("Synced")["web"]["status"]["id"]
     rules, mark = account.rules(), faults.mark()
 
     respelled = ingress(
-        office(-1, 0, 65535),
+        rule(-1, 0, 65535),
         tcp(443, **ranges("10.30.1.2/16")),
         pair(7946, groupID=own_id, description=" gossip "),
-        office(6, 443),
+        rule(6, 443),
     )
     objects.apply({"web": respelled})
 

@@ -6,19 +6,15 @@ import re
 import pytest
 
 from e2e.stack.wait import eventually
-from sg_operator.model.base.names import API_VERSION, KIND
 from sg_operator.model.declared import InvalidSpecError
 from sg_operator.model.normalise import normalise
 from tests.support import spec_cases
+from tests.support.builders.manifests import group
 from tests.support.spec_cases import ACCEPTED, REFUSED, REFUSED_BY_OPERATOR, described
 
 IDENTITY = {"name": "orders", "description": "Orders service", "vpcID": spec_cases.VPC}
 OTHER = {"name": "billing", "description": "Billing", "vpcID": "vpc-0bbb0000000000002"}
 OTHER_GROUP = "sg-0bbb0000000000002"
-
-
-def manifest(name, spec):
-    return {"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": spec}
 
 
 def dry_run(cluster, spec, *options):
@@ -30,7 +26,7 @@ def dry_run_all(cluster, folder, cases, *options):
     """Apply every case in one call. kubectl names the file in some errors, the object in others."""
     for index, case in enumerate(cases.values()):
         name = f"case-{index:03}"
-        (folder / f"{name}.json").write_text(json.dumps(manifest(name, case.spec)))
+        (folder / f"{name}.json").write_text(json.dumps(group(name, case.spec)))
     result = cluster.kubectl(
         *("apply", "--dry-run=server", "--output=json", f"--filename={folder}", *options),
         check=False,
@@ -77,7 +73,7 @@ def test_a_misspelt_group_is_never_pruned_into_a_self_reference(cluster, tmp_pat
 
 
 def test_an_object_without_a_spec_is_valid_and_starts_unobserved(cluster):
-    bare = manifest("bare", None)
+    bare = group("bare", None)
     del bare["spec"]
     stored = json.loads(dry_run(cluster, bare).stdout)
     assert "spec" not in stored
@@ -104,12 +100,12 @@ def edit(cluster, namespace):
     scope = f"--namespace={namespace}"
 
     def store(spec, status):
-        cluster.kubectl("apply", scope, "--filename=-", stdin=json.dumps(manifest("orders", spec)))
+        cluster.kubectl("apply", scope, "--filename=-", stdin=json.dumps(group("orders", spec)))
         cluster.kubectl(
             *("patch", "sg/orders", scope, "--subresource=status", "--type=merge"),
             f"--patch={json.dumps({'status': status})}",
         )
-        return lambda edited: dry_run(cluster, manifest("orders", edited), scope).stderr
+        return lambda edited: dry_run(cluster, group("orders", edited), scope).stderr
 
     return store
 

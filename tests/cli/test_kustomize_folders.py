@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.cli.test_plan import group
+from tests.support.builders.manifests import group
 
 
 @pytest.fixture

@@ -6,9 +6,10 @@ from click.testing import CliRunner
 from markdown_it import MarkdownIt
 
 from sg_operator.cli.main import main
-from sg_operator.model.base.names import API_VERSION, KIND, MANAGED_TAG, PAUSED_ANNOTATION
+from sg_operator.model.base.names import MANAGED_TAG, PAUSED_ANNOTATION
 from sg_operator.model.live import Owner
-from tests.support.spec_cases import ingress, rule
+from tests.support.builders.manifests import group
+from tests.support.builders.specs import ingress, ref, rule
 from tests.support.strict_ec2 import Rule
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -36,11 +37,6 @@ def planned(plan):
     return planned
 
 
-def group(name, spec=None, **metadata):
-    metadata = {"name": name, **metadata}
-    return {"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": spec}
-
-
 def owned(ec2, name, *rules, cluster="test"):
     tags = Owner(cluster, "default", name).tags | {"Name": name}
     return ec2.seed_group(name, tags=tags, rules=rules)
@@ -52,10 +48,6 @@ def live(port, peer="10.20.0.0/16", last=None, **more):
 
 def pairs(*peers):
     return ingress(rule("tcp", 80, userIDGroupPairs=list(peers)))
-
-
-def ref(name):
-    return {"groupRef": {"from": {"name": name}}}
 
 
 def adopting(group_id, mode="Enforce", **more):

@@ -7,7 +7,8 @@ import pytest
 import yaml
 
 from sg_operator.model.base.names import CLASS_KIND
-from tests.cli.test_plan import adopting, group, owned
+from tests.cli.test_plan import adopting, owned
+from tests.support.builders.manifests import group
 from tests.support.spec_cases import PREFIX_LIST, ipv4, pair, prefix_list, service, tags
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -4,6 +4,7 @@ from sg_operator.model.normalise import normalise
 from sg_operator.model.policy.guardrails import Guardrails
 from sg_operator.model.rule import Rule
 from tests.support import spec_cases
+from tests.support.builders.specs import ingress, rule
 
 RAILS = Guardrails.of(["10.0.0.0/9", "10.128.0.1/9", "2001:db8::/32"], [80, 81, 443])
 
@@ -13,11 +14,11 @@ def allowed(spec):
 
 
 def from_anywhere(*service):
-    return spec_cases.ingress(spec_cases.rule(*service, ipRanges=[{"cidrIP": "0.0.0.0/0"}]))
+    return ingress(rule(*service, ipRanges=[{"cidrIP": "0.0.0.0/0"}]))
 
 
 def ssh(**peers):
-    return spec_cases.ingress(spec_cases.rule("tcp", 22, **peers))
+    return ingress(rule("tcp", 22, **peers))
 
 
 @pytest.mark.parametrize(

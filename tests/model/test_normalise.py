@@ -7,14 +7,8 @@ from sg_operator.model.declared import Declared, InvalidSpecError
 from sg_operator.model.normalise import normalise
 from sg_operator.model.rule import SELF
 from tests.support import spec_cases
-from tests.support.spec_cases import (
-    ACCEPTED,
-    REFUSED,
-    REFUSED_BY_OPERATOR,
-    described,
-    ingress,
-    rule,
-)
+from tests.support.builders.specs import ingress, rule
+from tests.support.spec_cases import ACCEPTED, REFUSED, REFUSED_BY_OPERATOR, described
 
 ALL_REFUSED = REFUSED | REFUSED_BY_OPERATOR
 

@@ -9,18 +9,8 @@ from sg_operator.model.mistakes.last_applied import LAST_APPLIED
 from sg_operator.model.mistakes.warnings import no_room_for_tags
 from sg_operator.model.stored.group import Resource
 from tests.support import spec_cases
-from tests.support.spec_cases import (
-    GROUP,
-    RULE,
-    VPC,
-    adopt,
-    ingress,
-    ipv4,
-    ipv6,
-    pair,
-    rule,
-    service,
-)
+from tests.support.builders.specs import ingress, rule
+from tests.support.spec_cases import GROUP, RULE, VPC, adopt, ipv4, ipv6, pair, service
 
 PAIR = f"{RULE}.userIDGroupPairs[0]"
 SELECTOR = f"{PAIR}.groupSelector"

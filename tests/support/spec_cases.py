@@ -4,8 +4,8 @@ from itertools import combinations
 from typing import NamedTuple
 
 from sg_operator.model.declared import Declared
+from tests.support.builders.specs import OFFICE, ingress, rule
 
-OFFICE = "10.20.0.0/16"
 GROUP = "sg-0ccc0000000000003"
 PREFIX_LIST = "pl-0ddd0000000000004"
 VPC = "vpc-0aaa0000000000001"
@@ -33,18 +33,6 @@ def described(declared: Declared):
         + (f" ({each.description})" if each.description else "")
         for each in declared.rules
     ]
-
-
-def rule(protocol="tcp", *ports, **peers):
-    return {
-        "ipProtocol": protocol,
-        **dict(zip(("fromPort", "toPort"), ports, strict=False)),
-        **(peers or {"ipRanges": [{"cidrIP": OFFICE}]}),
-    }
-
-
-def ingress(*rules):
-    return {"ingressRules": list(rules)}
 
 
 def service(protocol, *ports):

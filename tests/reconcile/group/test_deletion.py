@@ -13,10 +13,9 @@ from tests.support.builders.links import (
     rules_in,
     rules_of,
 )
-from tests.support.builders.specs import ref, selector
+from tests.support.builders.specs import OFFICE, ref, selector
 from tests.support.world import Mishap
 
-OFFICE = "10.20.0.0/16"
 WEB = {"tier": "web"}
 
 

@@ -5,10 +5,9 @@ from itertools import permutations
 import pytest
 
 from tests.support.builders.links import allowing, foreign_group, revoke_by_hand, rule, rules_of
-from tests.support.builders.specs import ref, selector
+from tests.support.builders.specs import OFFICE, ref, selector
 from tests.support.world import NAMESPACE
 
-OFFICE = "10.20.0.0/16"
 WEB = {"tier": "web"}
 
 

@@ -5,9 +5,17 @@ MISSING_GROUP = "sg-0123456789abcdef0"
 MISSING_VPC = "vpc-0123456789abcdef0"
 
 
+def rule(protocol="tcp", *ports, **peers):
+    return {
+        "ipProtocol": protocol,
+        **dict(zip(("fromPort", "toPort"), ports, strict=False)),
+        **(peers or {"ipRanges": [{"cidrIP": OFFICE}]}),
+    }
+
+
 def tcp(port, **peers):
     """A rule for one port, from OFFICE unless peers are given."""
-    return {"ipProtocol": "tcp", "fromPort": port, "toPort": port} | (peers or ranges(OFFICE))
+    return rule("tcp", port, port, **peers)
 
 
 def ranges(*cidrs):
