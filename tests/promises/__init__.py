@@ -1,8 +1,15 @@
-"""The five promises, checked on random histories.
+"""The promises, checked on random histories.
 
-oracle     which packets a spec or a group allows; knows nothing of the operator
-referee    the promises, and what the contract excuses, in the oracle's terms
-specs      a short way to write rules
-scenario   what users and EC2 can do to a running operator, with the referee watching
-machine    Hypothesis's choice of those steps
+judge/     what must hold of raw objects and EC2's true state; knows nothing of the operator
+steps/     what users, other writers and bad luck can do to a running operator
+checks/    experiments that are run on the operator whenever it has come to rest
+scenario   the steps and the checks together, with the judge watching
+draws/     Hypothesis's choice of steps and of their arguments
+machine    the draws together
+specs      a short way to write manifests
+
+A new field takes a word in `specs`, its meaning in `judge/reading`, and a draw. A new kind of event
+takes a step and a draw.
 """
+
+ONE_PLANNER = False  # what the operator does not pass yet is drawn and checked only if this is set

@@ -1,13 +1,17 @@
-"""A short way to write rules: `Allow("tcp 80-81", "10.0.0.0/24")`, `Allow("all", "ref web")`."""
+"""A short way to write manifests, with rules such as `Allow("tcp 80-81", "ref web")`."""
 
 from typing import NamedTuple
 
 from tests.support.world import NAMESPACE
 
+INSIDERS = {"insider": "yes"}
+
 
 class Allow(NamedTuple):
     service: str  # "tcp 80", "udp 80-82", "icmp" or "all"
-    peer: str  # a network, "self", "ref OBJECT", "tier LABEL" or "name GROUP"
+    # A network, an ID, "self", "ref OBJECT", "tier LABEL" or "name GROUP". "id OBJECT", "id GROUP"
+    # and "list NUMBER" are replaced by an ID when the rule is applied.
+    peer: str
     text: str = ""
     direction: str = "ingress"
 
@@ -30,13 +34,61 @@ def name_of(key):
     return "/".join(key).removeprefix(f"{NAMESPACE}/")
 
 
-def spec_of(rules, tags, group_name):
-    spec = {"name": group_name} if group_name else {}
-    if tags:
-        spec["tags"] = [{"key": key, "value": value} for key, value in tags.items()]
-    for each in rules:
-        spec.setdefault(f"{each.direction}Rules", []).append(_rule(each))
-    return spec
+class Draft(NamedTuple):
+    """What the user last wrote for an object."""
+
+    rules: tuple = ()
+    earlier_rules: tuple = ()
+    tags: dict | None = None
+    tier: str = "web"
+    group_name: str | None = None
+    class_name: str | None = None
+    adopt: dict | None = None
+    observe: bool = False
+    paused: bool = False
+    deletion_policy: str | None = None
+    keep: tuple = ()  # entries of keepRules
+    export: str | None = None  # the end of the ConfigMap's name
+    pods: bool = False
+    requests: int = 0  # for a reconcile
+
+    def spec(self, name):
+        fields = {
+            "name": self.group_name,
+            "className": self.class_name,
+            "adopt": self.adopt,
+            "mode": "Observe" if self.observe else self.adopt and "Enforce",
+            "deletionPolicy": self.deletion_policy,
+            "keepRules": list(self.keep),
+            "tags": _tags(self.tags),
+            "export": self.export and {"configMapName": f"{key_of(name)[1]}-{self.export}"},
+            "podSelector": self.pods and {"matchLabels": {"app": "shop"}},
+        }
+        spec = {field: value for field, value in fields.items() if value}
+        for each in self.rules:
+            spec.setdefault(f"{each.direction}Rules", []).append(_rule(each))
+        return spec
+
+    @property
+    def annotations(self):
+        values = {"paused": self.paused and "true", "reconcile-requested-at": self.requests}
+        return {f"sg-operator.dev/{key}": str(value) for key, value in values.items() if value}
+
+
+def class_spec(*, adoption=True, guardrails=False, exclusive=False, misspelt=False, tags=None):
+    """An exclusive class is for the namespaces with INSIDERS' labels."""
+    fields = {
+        "allowAdoption": adoption,
+        "guardrails": guardrails and {"trustedCIDRs": ["10.0.0.0/23"], "publicPorts": [80, 81]},
+        "namespaceSelector": exclusive and {"matchLabels": INSIDERS},
+        "guardrail": misspelt and {"publicPorts": [80]},
+        "tags": _tags(tags),
+    }
+    return {field: value for field, value in fields.items() if value}
+
+
+def _tags(tags):
+    return [{"key": key, "value": value} for key, value in (tags or {}).items()]
 
 
 def _rule(rule):
@@ -58,6 +110,10 @@ def _peer(peer):
             pair = {"groupSelector": {"matchLabels": {"tier": tier}}}
         case ["name", name]:
             pair = {"groupName": name}
+        case _ if peer.startswith("sg-"):
+            pair = {"groupID": peer}
+        case _ if peer.startswith("pl-"):
+            return "prefixListIDs", {"prefixListID": peer}
         case _ if ":" in peer:
             return "ipv6Ranges", {"cidrIPv6": peer}
         case _:

@@ -3,21 +3,11 @@
 The scenario's referee asserts the promises throughout; each test adds the outcome that it expects.
 """
 
-from contextlib import ExitStack
-
-import pytest
-
-from tests.promises.scenario import WINDOW, Scenario
 from tests.promises.specs import Allow
+from tests.promises.steps.stage import WINDOW
 from tests.support.world.loop import LATENCY
 
 OFFICE = "10.0.0.0/24"
-
-
-@pytest.fixture
-def make_scenario():
-    with ExitStack() as stack:
-        yield lambda **options: stack.enter_context(Scenario(**options))
 
 
 def ports_of(scenario, name):

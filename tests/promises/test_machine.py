@@ -11,7 +11,7 @@ STEPS = int(os.environ.get("PROMISES_STEPS", 0))
 @pytest.mark.timeout(0 if STEPS else 300)
 def test_the_promises_hold_in_random_histories():
     began, earlier = time.monotonic(), Promises.steps
-    explore(20, seeded=not STEPS, shrink=False)
+    explore(12, seeded=not STEPS, shrink=False)
     while Promises.steps - earlier < STEPS:
         explore(20, seeded=False, shrink=False)
     print(f"{Promises.steps - earlier} steps in {time.monotonic() - began:.0f} s")

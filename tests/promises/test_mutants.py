@@ -4,8 +4,8 @@ import pytest
 
 from sg_operator.ec2.writer import Writer
 from sg_operator.reconcile.rules.apply import RuleSync
+from tests.promises.judge.verdicts import BrokenPromise
 from tests.promises.machine import explore
-from tests.promises.referee import BrokenPromise
 
 
 def test_revoking_before_authorizing_is_caught(monkeypatch):

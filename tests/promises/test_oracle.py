@@ -1,11 +1,15 @@
 """The oracle is the judge of everything else here, so its own verdicts are pinned."""
 
+import pkgutil
 import subprocess
 import sys
 
 import pytest
 
-from tests.promises.oracle import OWNER_TAGS, Group, Packet, Permission, Reading
+from tests.promises import judge
+from tests.promises.judge.oracle import OWNER_TAGS, Group, Packet, Permission
+from tests.promises.judge.reading import Reading
+from tests.promises.judge.scene import Scene
 
 WEB, DB = ("shop", "web"), ("shop", "db")
 GROUPS = {
@@ -21,7 +25,7 @@ def reading(**rule):
         DB: {"metadata": {}, "spec": {"ingressRules": [rule]}},
         WEB: {"metadata": {"labels": {"tier": "web"}}, "spec": {}},
     }
-    return Reading(DB, objects, GROUPS, "test")
+    return Reading(DB, Scene("test", objects, GROUPS), "sg-db")
 
 
 @pytest.mark.parametrize(
@@ -48,7 +52,8 @@ def test_a_rule_admits_its_own_ports_and_addresses(change, admitted):
     ("pair", "peers"),
     [
         ({}, {"sg-db"}),
-        ({"groupID": "sg-other"}, {"sg-other"}),
+        ({"groupID": "sg-web"}, {"sg-web"}),
+        ({"groupID": "sg-gone"}, set()),
         ({"groupName": "WEB"}, {"sg-web"}),
         ({"groupRef": {"from": {"name": "web"}}}, {"sg-web"}),
         ({"groupRef": {"from": {"name": "web", "namespace": "other"}}}, set()),
@@ -62,7 +67,8 @@ def test_a_pair_means_the_groups_that_it_names(pair, peers):
 
 
 def test_the_judges_share_no_code_with_the_operator(pytestconfig):
-    program = "import sys, tests.promises.referee; sys.exit('sg_operator' in sys.modules)"
+    modules = [f"{judge.__name__}.{each.name}" for each in pkgutil.iter_modules(judge.__path__)]
+    program = f"import sys, {', '.join(modules)}; sys.exit('sg_operator' in sys.modules)"
     assert (
         subprocess.run([sys.executable, "-c", program], cwd=pytestconfig.rootpath).returncode == 0
     )

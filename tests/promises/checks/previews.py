@@ -1,0 +1,109 @@
+"""What Observe and `plan` say is what Enforce then does."""
+
+import json
+from unittest import mock
+
+from click.testing import CliRunner
+
+from sg_operator.cli.commands.plan import plan
+from tests.promises.judge import manifest
+from tests.promises.judge.changes import changes_foretold, changes_made
+from tests.promises.judge.reading import Reading
+from tests.promises.judge.verdicts import WrongPreview
+from tests.promises.specs import name_of
+from tests.support.faults import TESTER_KEY
+from tests.support.server import REGION
+from tests.support.world import CLUSTER
+from tests.support.world.aws import Session
+
+_QUIET_SECONDS = 3
+_PATIENCE_SECONDS = 120
+
+
+def check_previews(scenario):
+    """Enforced objects have nothing pending. Each of the others is enforced for a moment."""
+    scene = scenario.scene
+    previews = _previews(scenario, scene)
+    for key, body in scene.objects.items():
+        if manifest.is_enforced(body):
+            _compare(key, previews, scene, scene)
+    for key in sorted(k for k, body in scene.objects.items() if not manifest.is_enforced(body)):
+        before = scenario.scene
+        if key in before.objects and not manifest.is_deleting(before.objects[key]):
+            previews = previews if before == scene else _previews(scenario, before)
+            _compare(key, previews, before, _enforce_briefly(scenario, name_of(key)))
+
+
+def _enforce_briefly(scenario, name):
+    draft = scenario.drafts[name]
+    scenario.edit(name, observe=False, paused=False)
+    scenario.settle(_QUIET_SECONDS, _PATIENCE_SECONDS)
+    enforced = scenario.scene
+    scenario.edit(name, observe=draft.observe, paused=draft.paused)
+    scenario.settle(_QUIET_SECONDS, _PATIENCE_SECONDS)
+    return enforced
+
+
+def _compare(key, previews, before, after):
+    if manifest.is_deleting(before.objects[key]) or before.groups.keys() - after.groups.keys():
+        return  # a deletion, its own or one that its rules held up, is no part of a preview
+    if Reading(key, before, "sg-own").has_unknown_prefix_list:
+        return  # a preview does not ask whether EC2 would accept a change
+    group = after.group_of(key)
+    earlier = group and before.groups.get(group.id)
+    made = changes_made(earlier, group)
+    for source, lines in previews.items():
+        said, done = changes_foretold(lines.get(key, ()), earlier), made
+        if source == "plan without status":
+            if _only_status_knows(key, before):
+                continue
+            said, done = _without_tag_removals(said, group), _without_tag_removals(done, group)
+        if said != done:
+            raise WrongPreview(f"{source} said {sorted(said)} of {key}, but Enforce did {done}")
+
+
+def _only_status_knows(key, scene):
+    """An unfinished adoption, a declared rule with no tag, or the name of a lost group."""
+    status, group = scene.objects[key]["status"], scene.group_of(key)
+    if group is None:
+        return "name" in status and "id" not in status
+    declared = {e["securityGroupRuleID"] for e in status.get("rules", ()) if e.get("declared")}
+    untagged = {rule_id for rule_id, entry in group.rules.items() if not entry.managed}
+    return status.get("adoption") == "Pending" or bool(declared & untagged)
+
+
+def _without_tag_removals(lines, group):
+    reset_name = group and f"tag Name={group.name}"
+    return {each for each in lines if not each.startswith("untag ") and each != reset_name}
+
+
+def _previews(scenario, scene):
+    """The pending changes of each object, by who tells of them."""
+    previews = {
+        "status": {k: body["status"].get("pendingChanges", ()) for k, body in scene.objects.items()}
+    }
+    # `plan` refuses files with a mistake in a class, and then foretells nothing.
+    if scene.objects and all(scene.terms_of(key).known for key in scene.objects):
+        stored = list(scene.objects.values())
+        written = [{k: v for k, v in body.items() if k != "status"} for body in stored]
+        previews["plan without status"] = _plan(scenario, scene, written)
+        previews["plan"] = _plan(scenario, scene, stored)
+    return previews
+
+
+def _plan(scenario, scene, objects):
+    names = {each["spec"].get("className", "default") for each in objects}
+    classes = [body for name, body in (scene.classes or {}).items() if name in names]
+    namespaces = [each | {"apiVersion": "v1"} for each in scene.namespaces.values()]
+    documents = "\n---\n".join(map(json.dumps, [*objects, *classes, *namespaces]))
+    session = Session(REGION, lambda _, send: send(scenario.world.faults, TESTER_KEY))
+    with mock.patch("sg_operator.cli.remote.live.default_session", return_value=session):
+        result = CliRunner().invoke(
+            plan,
+            ["--cluster-name", CLUSTER, "-o", "json", "-f", "-"],
+            input=documents,
+            catch_exceptions=False,
+        )
+    forecast = json.loads(result.stdout)
+    assert forecast["account"], f"plan did not get as far as EC2: {forecast['findings']}"
+    return {(e["namespace"], e["name"]): e["pendingChanges"] for e in forecast["groups"]}

@@ -1,0 +1,1 @@
+"""Hypothesis's rules, a class for each family of steps."""

@@ -1,0 +1,82 @@
+"""Users create, edit and delete objects."""
+
+from hypothesis import strategies as st
+from hypothesis.stateful import rule
+
+from tests.promises.draws import values as some
+from tests.promises.draws.base import Draws, with_objects
+
+
+class Edits(Draws):
+    @rule(name=some.names, rules=some.rule_lists, pause=some.pauses)
+    def apply(self, name, rules, pause):
+        self._step(self.scenario.apply, name, rules, pause=pause)
+
+    @with_objects
+    @rule(
+        which=some.positions,
+        position=some.positions,
+        service=some.services,
+        text=some.descriptions,
+        pause=some.pauses,
+    )
+    def change_ports(self, which, position, service, text, pause):
+        change = self.scenario.change_rule
+        self._step(change, self._pick(which), position, service=service, text=text, pause=pause)
+
+    @with_objects
+    @rule(
+        which=some.positions,
+        position=some.positions,
+        peer=some.networks | some.references,
+        pause=some.pauses,
+    )
+    def change_peer(self, which, position, peer, pause):
+        self._step(self.scenario.change_rule, self._pick(which), position, peer=peer, pause=pause)
+
+    @with_objects
+    @rule(which=some.positions, restart=st.booleans(), pause=some.pauses)
+    def revert(self, which, restart, pause):
+        if restart:
+            self.scenario.restart()
+        self._step(self.scenario.revert, self._pick(which), pause=pause)
+
+    @with_objects
+    @rule(which=some.positions, position=some.positions, service=some.services, pause=some.pauses)
+    def edit_restart_and_revert(self, which, position, service, pause):
+        """Single steps seldom line up into this, which leaves stale reads the most to hide."""
+        name, scenario = self._pick(which), self.scenario
+        with self._telling_history():
+            scenario.change_rule(name, position, service=service)
+            scenario.run(1)
+            scenario.restart()
+            scenario.hide_last_write()
+        self._step(scenario.revert, name, pause=pause)
+
+    @with_objects
+    @rule(which=some.positions, tags=some.tags, pause=some.pauses)
+    def retag(self, which, tags, pause):
+        self._step(self.scenario.apply, self._pick(which), tags=tags, pause=pause)
+
+    @with_objects
+    @rule(which=some.positions, tier=some.tiers, pause=some.pauses)
+    def relabel(self, which, tier, pause):
+        self._step(self.scenario.apply, self._pick(which), tier=tier, pause=pause)
+
+    @rule(name=some.names, group_name=st.sampled_from(["shared", "spare"]), pause=some.pauses)
+    def name_group(self, name, group_name, pause):
+        self._step(self.scenario.name_group, name, group_name, pause=pause)
+
+    @with_objects
+    @rule(which=some.positions, pause=some.pauses)
+    def delete(self, which, pause):
+        self._step(self.scenario.delete, self._pick(which), pause=pause)
+
+    @with_objects
+    @rule(which=some.positions, rules=some.rule_lists, pause=some.pauses)
+    def recreate(self, which, rules, pause):
+        name = self._pick(which)
+        with self._telling_history():
+            self.scenario.delete(name)
+            self.scenario.run(1)
+        self._step(self.scenario.apply, name, rules, pause=pause)

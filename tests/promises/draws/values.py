@@ -1,0 +1,77 @@
+"""The arguments of steps."""
+
+from hypothesis import strategies as st
+
+from tests.promises.specs import Allow
+from tests.promises.steps.stage import WINDOW
+
+# Few values of each kind, so that rules overlap and references meet.
+names = st.sampled_from(["a", "b", "c", "other/d"])
+tiers = st.sampled_from(["web", "db"])
+group_names = st.sampled_from(["shared", "k8s/test/default/a", "k8s/test/default/b"])
+any_groups = names | group_names  # by object or by name
+services = st.sampled_from(
+    ["tcp 80", "tcp 80-81", "tcp 81-82", "tcp 82-83", "tcp 80-84", "udp 80", "icmp", "all"]
+)
+networks = st.sampled_from(
+    [
+        *("10.0.0.0/24", "10.0.0.0/25", "10.0.1.0/24", "10.0.0.0/16", "0.0.0.0/0"),
+        *("2001:db8::/48", "2001:db8::/32"),
+    ]
+)
+references = st.one_of(
+    names.map("ref {}".format),
+    tiers.map("tier {}".format),
+    group_names.map("name {}".format),
+    st.just("self"),
+    any_groups.map("id {}".format),
+    st.sampled_from(["list 0", "list 1", "list 0", "list 1", "list 9"]),  # the last does not exist
+)
+directions = st.sampled_from(["ingress", "ingress", "ingress", "egress"])
+descriptions = st.sampled_from(["", "one", "two"])
+rules = st.builds(Allow, services, networks | references, descriptions, directions)
+rule_lists = st.lists(rules, min_size=1, max_size=4)
+tags = st.dictionaries(st.sampled_from(["team", "Name"]), st.sampled_from(["x", "y"]))
+positions = st.integers(0, 5)
+calls = st.sampled_from(
+    [
+        None,
+        "CreateSecurityGroup",
+        "AuthorizeSecurityGroupIngress",
+        "RevokeSecurityGroupIngress",
+        "ModifySecurityGroupRules",
+        "DeleteSecurityGroup",
+        "DescribeSecurityGroups",
+        "DescribeSecurityGroupRules",
+        "CreateTags",
+        "PATCH status",
+        "PATCH securitygroups",
+    ]
+)
+ec2_actions = calls.filter(lambda name: name is None or not name.startswith("PATCH"))
+# A call takes 0.02 s, so most of these end in the middle of a reconcile.
+pauses = st.sampled_from([1, 0, 0.07, 0.11, 0.15, 0.21, 0.3, 0.5, 3])
+lags = st.sampled_from([0, 0.2, 2, WINDOW - 1])
+quotas = st.sampled_from([60, 1, 2, 3])
+
+seldom = st.sampled_from([False, False, True])
+keep_rules = st.lists(
+    st.sampled_from(
+        [{"description": "*"}, {"description": "t*"}, {"description": "*", "direction": "egress"}]
+    ),
+    max_size=2,
+)
+deletion_policies = st.sampled_from([None, "Retain", "Delete"])
+exports = st.sampled_from([None, "id", "group"])
+class_options = st.fixed_dictionaries(
+    {
+        "adoption": seldom.map(lambda refused: not refused),
+        "guardrails": st.booleans(),
+        "exclusive": seldom,
+        "misspelt": st.sampled_from([False] * 5 + [True]),
+        "tags": tags,
+    }
+)
+hand_made_rules = st.builds(
+    Allow, services, networks | any_groups.map("id {}".format), descriptions, directions
+)

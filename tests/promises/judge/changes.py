@@ -1,0 +1,50 @@
+"""What became of a group, in the words of `status.pendingChanges`."""
+
+import re
+
+from tests.promises.judge.oracle import DEFAULT_EGRESS
+
+
+def changes_made(before, after):
+    """Either may be None, for no group."""
+    if after is None:
+        return set()
+    old_rules = _rules(before) if before else {DEFAULT_EGRESS: ""}
+    old_tags = before.plain_tags if before else {}
+    rules, tags = _rules(after), after.plain_tags
+    lines = {
+        *(f"add {_words(each)}" for each in rules.keys() - old_rules.keys()),
+        *(f"remove {_words(each)}" for each in old_rules.keys() - rules.keys()),
+        *(
+            f'describe {_words(each)} as "{text}"'
+            for each, text in rules.items()
+            if old_rules.get(each, text) != text
+        ),
+        *(f"tag {key}={text}" for key, text in tags.items() - old_tags.items()),
+        *(f"untag {key}" for key in old_tags.keys() - tags.keys()),
+    }
+    if before is None:
+        return {f'create "{after.name}"', *(each.replace(after.id, "self") for each in lines)}
+    return lines | ({f"adopt {after.id}"} if before.owner != after.owner else set())
+
+
+def changes_foretold(lines, group):
+    """Less the tag writes that change nothing, which are sent in case a stale read hides a tag."""
+    tags = group.plain_tags if group else {}
+    return {
+        re.sub(r" in vpc-\w+$", "", line)
+        for line in lines
+        if line not in {f"tag {key}={text}" for key, text in tags.items()}
+        and not (line.startswith("untag ") and line.removeprefix("untag ") not in tags)
+    }
+
+
+def _rules(group):
+    return {each.permission: each.description for each in group.rules.values()}
+
+
+def _words(permission):
+    direction, protocol, low, high, peer = permission
+    ports = "" if low == -1 else f" {low}" if low == high else f" {low}-{high}"
+    service = "all traffic" if protocol == "-1" else f"{protocol}{ports}"
+    return f"{direction} {service} {'from' if direction == 'ingress' else 'to'} {peer}"

@@ -1,0 +1,101 @@
+"""Which packets a rule lets through. To compare two rules, it tries packets against both."""
+
+from dataclasses import dataclass
+from functools import cache
+from ipaddress import ip_address, ip_network
+from itertools import product
+from typing import NamedTuple
+
+OWNER_TAGS = ("sg-operator.dev/cluster", "sg-operator.dev/namespace", "sg-operator.dev/name")
+MANAGED_TAG = "sg-operator.dev/managed"
+
+# One probe in each region that the machine's ports and networks divide the space into.
+PORTS = range(79, 86)
+SERVICES = [*product(("tcp", "udp"), PORTS), ("icmp", 8), ("icmp", 0), ("50", 0)]
+ADDRESSES = (
+    *("10.0.0.1", "10.0.0.129", "10.0.1.1", "10.0.2.1", "10.1.0.1", "192.0.2.1"),
+    *("2001:db8::1", "2001:db8:1::1", "2001:db9::1"),
+)
+
+
+class Packet(NamedTuple):
+    direction: str
+    protocol: str
+    port: int  # for ICMP, the type
+    address: str  # of the far end
+    group_id: str | None  # a group or a prefix list that the far end is in
+
+
+class Permission(NamedTuple):
+    direction: str
+    protocol: str
+    low: int
+    high: int
+    peer: str  # a network, or the ID of a group or of a prefix list
+
+    def admits(self, packet):
+        if packet.direction != self.direction or self.protocol not in ("-1", packet.protocol):
+            return False
+        if self.protocol in ("tcp", "udp") and not self.low <= packet.port <= self.high:
+            return False
+        if self.protocol == "icmp" and self.low not in (-1, packet.port):
+            return False
+        if "/" in self.peer:
+            return _contains(self.peer, packet.address)
+        return self.peer == packet.group_id
+
+
+DEFAULT_EGRESS = Permission("egress", "-1", -1, -1, "0.0.0.0/0")
+
+
+class Entry(NamedTuple):
+    """A rule in EC2."""
+
+    permission: Permission
+    description: str
+    managed: bool
+
+
+@dataclass(frozen=True)
+class Group:
+    """A group as it truly is, whatever reads show."""
+
+    id: str
+    name: str
+    tags: dict[str, str]
+    rules: dict[str, Entry]  # by rule ID
+
+    @property
+    def owner(self):
+        return tuple(self.tags.get(key) for key in OWNER_TAGS)
+
+    @property
+    def plain_tags(self):
+        return {key: text for key, text in self.tags.items() if key not in OWNER_TAGS}
+
+    @property
+    def permissions(self):
+        return {each.permission for each in self.rules.values()}
+
+
+def packets(group_ids):
+    for direction, (protocol, port), address, group_id in product(
+        ("ingress", "egress"), SERVICES, ADDRESSES, (None, *group_ids)
+    ):
+        yield Packet(direction, protocol, port, address, group_id)
+
+
+def admitted(permissions, among):
+    return {packet for packet in among if any(each.admits(packet) for each in permissions)}
+
+
+def may_overlap(one, other):
+    """Groups and prefix lists hide their addresses, so only two networks can be told apart."""
+    if "/" not in one.peer or "/" not in other.peer:
+        one, other = one._replace(peer="?"), other._replace(peer="?")
+    return bool(admitted([other], admitted([one], packets(["?"]))))
+
+
+@cache
+def _contains(network, address):
+    return ip_address(address) in ip_network(network)

@@ -1,0 +1,118 @@
+"""Which rules a raw spec means."""
+
+from ipaddress import ip_network
+
+from tests.promises.judge.oracle import Permission
+
+_PROTOCOLS = {"6": "tcp", "17": "udp", "1": "icmp", "all": "-1"}
+UNKNOWN = "?"  # a peer that is not there, and might be anything
+_NOBODY = "nobody"  # a selector's match that is known to have no group
+
+
+class Reading:
+    """One object's rules, where a reference means the group that has its target's tags."""
+
+    def __init__(self, key, scene, own_id):
+        self._key, self._scene, self._own_id = key, scene, own_id
+        self.descriptions = {}  # by permission
+        self.dangling = []  # permissions whose peer is not there; they hold what they overlap
+        self.matches_without_group = []  # the same for a selector's match; they hold nothing
+        self.awaited = set()  # what a selector would allow, if absent objects were to come back
+        self.literal_peers = set()  # the groups that it names by ID or by name
+        self.has_unknown_prefix_list = False
+        for direction in ("ingress", "egress"):
+            for rule in scene.objects[key]["spec"].get(f"{direction}Rules", ()):
+                self._read((direction, *_service(rule)), rule)
+
+    @property
+    def permissions(self):
+        return set(self.descriptions)
+
+    def _read(self, traffic, rule):
+        for peer, entry in self._peers(traffic, rule):
+            if peer == UNKNOWN:
+                self.dangling.append(Permission(*traffic, peer))
+            elif peer == _NOBODY:
+                self.matches_without_group.append(Permission(*traffic, UNKNOWN))
+            else:
+                text = entry.get("description", "").strip()
+                self.descriptions.setdefault(Permission(*traffic, peer), text)
+
+    def _peers(self, traffic, rule):
+        for field, address in (("ipRanges", "cidrIP"), ("ipv6Ranges", "cidrIPv6")):
+            for entry in rule.get(field, ()):
+                yield str(ip_network(entry[address], strict=False)), entry
+        for entry in rule.get("prefixListIDs", ()):
+            known = entry["prefixListID"] in self._scene.prefix_lists
+            self.has_unknown_prefix_list |= not known
+            yield entry["prefixListID"] if known else UNKNOWN, entry
+        for pair in rule.get("userIDGroupPairs", ()):
+            for group_id in self._groups_meant_by(traffic, pair):
+                yield group_id, pair
+
+    def _groups_meant_by(self, traffic, pair):
+        scene, namespace = self._scene, self._key[0]
+        if "groupID" in pair:
+            return [self._literal(scene.groups.get(pair["groupID"]))]
+        if "groupName" in pair:
+            if self._own_id not in scene.groups and pair["groupName"] == scene.name_for(self._key):
+                return [self._own_id]
+            return [self._literal(scene.group_named(pair["groupName"]))]
+        if "groupRef" in pair:
+            target = pair["groupRef"]["from"]
+            return [self._referred_to((target.get("namespace", namespace), target["name"]))]
+        if "groupSelector" in pair:
+            selector = pair["groupSelector"]
+            return self._selected(traffic, selector.get("namespace", namespace), selector)
+        return [self._own_id]
+
+    def _literal(self, group):
+        if group is None:
+            return UNKNOWN
+        self.literal_peers.add(group.id)
+        return group.id
+
+    def _referred_to(self, key):
+        if key == self._key:
+            return self._own_id
+        group_id = self._id_of(key) if key in self._scene.objects else None
+        return group_id if group_id in self._scene.groups else UNKNOWN
+
+    def _selected(self, traffic, namespace, selector):
+        scene = self._scene
+        for group in scene.groups.values():
+            if (key := scene.key_of(group)) and key[0] == namespace and key not in scene.objects:
+                self.awaited.add(Permission(*traffic, group.id))
+        for key, body in scene.objects.items():
+            labels = body["metadata"].get("labels", {})
+            if key[0] == namespace and selector["matchLabels"].items() <= labels.items():
+                peer = self._referred_to(key)
+                yield _NOBODY if peer == UNKNOWN and self._has_no_group(key) else peer
+
+    def _has_no_group(self, key):
+        """The operator may not look for the group of an object that its class refuses."""
+        scene = self._scene
+        return scene.terms_of(key).admit and not (scene.group_of(key) or self._id_of(key))
+
+    def _id_of(self, key):
+        return (group := self._scene.group_of(key)) and group.id
+
+
+class ReadingAtRest(Reading):
+    """A reference means the group that its target shows, which may be one that it only observes.
+
+    That is safe to believe at rest, when each object's status is itself judged.
+    """
+
+    def _id_of(self, key):
+        return self._scene.objects[key]["status"].get("id")
+
+
+def _service(rule):
+    protocol = str(rule["ipProtocol"]).lower()
+    protocol = _PROTOCOLS.get(protocol, protocol)
+    if protocol in ("tcp", "udp"):
+        return protocol, rule["fromPort"], rule.get("toPort", rule["fromPort"])
+    if protocol == "icmp":
+        return protocol, rule.get("fromPort", -1), rule.get("toPort", -1)
+    return protocol, -1, -1

@@ -1,0 +1,45 @@
+"""Kubernetes and EC2 at one moment, as they truly are."""
+
+from dataclasses import dataclass, field
+
+from tests.promises.judge.terms import NO_CLASSES, Terms
+
+
+@dataclass(frozen=True)
+class Scene:
+    cluster: str
+    objects: dict  # bodies, by (namespace, name)
+    groups: dict  # the oracle's groups, by ID
+    prefix_lists: tuple = ()  # IDs
+    classes: dict | None = None  # bodies, by name; None if classes are off
+    namespaces: dict = field(default_factory=dict)  # bodies, by name
+    outputs: dict = field(default_factory=dict)  # bodies, by (kind, namespace, name)
+
+    def key_of(self, group):
+        """The object that the group's tags name, whether or not it exists."""
+        cluster, *key = group.owner
+        return tuple(key) if cluster == self.cluster else None
+
+    def group_of(self, key):
+        return next((each for each in self.groups.values() if self.key_of(each) == key), None)
+
+    def group_named(self, name):
+        return next((e for e in self.groups.values() if e.name.lower() == name.lower()), None)
+
+    def name_for(self, key):
+        """The name of the object's next group. That of a lost group is kept."""
+        body = self.objects[key]
+        default = "/".join(("k8s", self.cluster, *key))
+        return body["spec"].get("name") or body["status"].get("name") or default
+
+    def group_to_adopt(self, key):
+        adopt = self.objects[key]["spec"].get("adopt", {})
+        if adopt.get("byName"):
+            return self.group_named(self.name_for(key))
+        return self.groups.get(adopt.get("groupID"))
+
+    def terms_of(self, key):
+        if self.classes is None:
+            return NO_CLASSES
+        found = self.classes.get(self.objects[key]["spec"].get("className", "default"), {})
+        return Terms(found.get("spec"), self.namespaces[key[0]]["metadata"]["labels"])

@@ -1,0 +1,72 @@
+"""What other writers do in EC2. Each names a group by its object, or by its own name."""
+
+from tests.promises.judge import oracle
+from tests.promises.specs import key_of
+from tests.promises.steps.stage import Stage, step
+from tests.support.strict_ec2 import Rule
+
+
+class Outsiders(Stage):
+    @step
+    def add_rule_by_hand(self, name, rule):
+        """The peer is a network, or "id NAME"."""
+        peer = rule.peer
+        if peer.startswith("id "):
+            peer = (found := self.find_group(peer.removeprefix("id "))) and found.id
+        permission = oracle.Permission(rule.direction, *rule.traffic, peer)
+        if peer and (group := self.find_group(name)) and permission not in group.permissions:
+            self.ec2.add_rules(group.id, [Rule(*permission, rule.text)])
+            self.tampered.add(self.scene.key_of(group))
+
+    @step
+    def remove_rule_by_hand(self, name, position):
+        if (group := self.find_group(name)) and group.rules:
+            self._remove_by_hand(group, sorted(group.rules)[position % len(group.rules)])
+
+    @step
+    def delete_group_by_hand(self, name):
+        group = self.find_group(name)
+        if group is None or self._interfaces_in(group):
+            return
+        for other in self.scene.groups.values():
+            for rule_id, entry in other.rules.items():
+                if entry.permission.peer == group.id:
+                    self._remove_by_hand(other, rule_id)
+        self.ec2.remove_group(group.id)
+        self.tampered.update(self.api.objects)  # any of them may refer to it
+
+    @step
+    def create_foreign_group(self, group_name, twin_of=None, refers_to=None):
+        """A twin has the ownership tags of an object of the same name in another cluster."""
+        if self.scene.group_named(group_name):
+            return
+        owner = ("elsewhere", *key_of(twin_of)) if twin_of else ()
+        rules = [Rule("ingress", "tcp", 80, 81, "10.0.0.0/24", "theirs")]
+        if peer := refers_to and self.group_of(refers_to):
+            rules.append(Rule("ingress", "tcp", 80, 80, peer.id))
+        created = self.world.client.create_security_group(GroupName=group_name, Description="x")
+        group_id = created["GroupId"]
+        ownership = dict(zip(oracle.OWNER_TAGS, owner, strict=False))
+        self.ec2.set_tags(group_id, {"team": "theirs"} | ownership)
+        self.ec2.add_rules(group_id, rules)
+        self.referee.unowned.add(group_id)
+        self.tampered.update(self.api.objects)  # any of them may name it
+
+    @step
+    def attach_or_detach_interface(self, name):
+        if (group := self.group_of(name)) is None:
+            return
+        if interfaces := self._interfaces_in(group):
+            self.ec2.detach(*interfaces)
+            del self.record.used_since[group.id]
+        else:
+            self.ec2.attach(group.id, managed=True)
+            self.record.interface_attached(group.id)
+
+    def _remove_by_hand(self, group, rule_id):
+        self.ec2.remove_rules(group.id, [rule_id])
+        self.record.removed_by_hand(group.id, group.rules[rule_id].permission)
+        self.tampered.add(self.scene.key_of(group))
+
+    def _interfaces_in(self, group):
+        return [each.id for each in self.ec2.interfaces().values() if group.id in each.group_ids]

@@ -1,0 +1,152 @@
+"""The world that steps act on, with the referee seeing every write."""
+
+from functools import wraps
+
+from tests.promises.judge import oracle
+from tests.promises.judge.record import Record
+from tests.promises.judge.referee import Referee
+from tests.promises.judge.scene import Scene
+from tests.promises.specs import INSIDERS, key_of, name_of
+from tests.support.world import CLUSTER, NAMESPACE, Mishap, World
+
+WINDOW = 20
+SWEEP = 15
+_OUTPUT_APIS = {
+    "/api/v1": "configmaps",
+    "/apis/vpcresources.k8s.aws/v1beta1": "securitygrouppolicies",
+}
+
+
+def _source(value):
+    return str(value) if isinstance(value, Mishap) else repr(value)
+
+
+def step(method):
+    """Note the call, so that a failure can print a history that runs as it stands."""
+
+    @wraps(method)
+    def noted(self, *arguments, **options):
+        words = [*map(_source, arguments), *(f"{key}={value!r}" for key, value in options.items())]
+        self.history.append(f"scenario.{method.__name__}({', '.join(words)})")
+        return method(self, *arguments, **options)
+
+    return noted
+
+
+def is_dry_run(call):
+    return call.params.get("DryRun") == "true"
+
+
+def targets_of(call):
+    return [v for k, v in call.params.items() if k.startswith(("GroupId", "ResourceId"))]
+
+
+class Stage:
+    def __init__(self, seed, classes):
+        self.history = []
+        self.has_classes = classes
+        self.world = World(
+            seed=seed, consistency_window=WINDOW, drift_interval=SWEEP, classes=classes
+        )
+        self.ec2, self.api = self.world.ec2, self.world.api
+        self.prefix_lists = self.ec2.seed_prefix_list(1), self.ec2.seed_prefix_list(2)
+        self.api.label_namespace(NAMESPACE, INSIDERS)
+        for path, plural in _OUTPUT_APIS.items():
+            self.api.others[path] = {"resources": [{"name": plural}]}
+        self.api.watchers.append(self._collect_garbage)
+
+        self.drafts = {}
+        self.unrestored = {}  # bodies that are in a backup, and not yet back in the API server
+        self.last_write = 0
+        self.tampered = set()  # the objects whose groups someone else may have changed
+        self._groups = self._true_groups()
+        self.record = Record(WINDOW, lambda: self.world.now)
+        self.referee = Referee(self.record, unowned=self._groups)
+        self.world.after_write.append(self._judge)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.world.close()
+
+    @property
+    def names(self):
+        return sorted(map(name_of, self.api.objects))
+
+    @property
+    def scene(self):
+        def with_unrestored(table, namespaced):
+            absent = {k: body for k, body in self.unrestored.items() if bool(k[0]) == namespaced}
+            return absent | table
+
+        classes = {
+            name: body for (_, name), body in with_unrestored(self.api.classes, False).items()
+        }
+        return Scene(
+            CLUSTER,
+            with_unrestored(self.api.objects, True),
+            self._true_groups(),
+            self.prefix_lists,
+            classes if self.has_classes else None,
+            dict(self.api.namespaces),
+            {
+                (body["kind"], path.split("/")[-3], body["metadata"]["name"]): body
+                for path, body in self.outputs.items()
+            },
+        )
+
+    @property
+    def outputs(self):
+        """By path."""
+        return {path: body for path, body in self.api.others.items() if path not in _OUTPUT_APIS}
+
+    def group_of(self, name):
+        return self.scene.group_of(key_of(name))
+
+    def find_group(self, name):
+        """An object's group, or else the group of that name."""
+        return self.group_of(name) or self.scene.group_named(name)
+
+    def status_of(self, name):
+        return self.api.objects.get(key_of(name), {}).get("status", {})
+
+    def pass_time(self, seconds):
+        self._groups = self._true_groups()
+        self.world.run(seconds)
+        self.referee.check_one_group_each(self.scene)
+
+    def settle(self, quiet, within):
+        self._groups = self._true_groups()
+        self.world.settle(quiet, within)
+        self.referee.check_one_group_each(self.scene)
+
+    def _judge(self, call):
+        scene = self.scene
+        before, self._groups = self._groups, scene.groups
+        if before != self._groups:
+            self.last_write = self.world.now
+        self.referee.check_write([] if is_dry_run(call) else targets_of(call), before, scene)
+
+    def _collect_garbage(self, event, body):
+        if event == "DELETED":
+            for path, output in self.outputs.items():
+                owners = output["metadata"].get("ownerReferences", ())
+                if any(each["uid"] == body["metadata"]["uid"] for each in owners):
+                    self.remove_output(path)
+
+    def remove_output(self, path):
+        del self.api.others[path]
+
+    def _true_groups(self):
+        return {each.id: _as_judged(each) for each in self.ec2.groups().values()}
+
+
+def _as_judged(group):
+    rules = {
+        each.id: oracle.Entry(
+            oracle.Permission(*each.identity), each.description, oracle.MANAGED_TAG in each.tags
+        )
+        for each in group.rules
+    }
+    return oracle.Group(group.id, group.name, dict(group.tags), rules)

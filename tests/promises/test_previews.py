@@ -1,0 +1,55 @@
+"""Histories in which a preview or the sweep is wrong if it decides apart from Enforce.
+
+Each rest compares them with Enforce; each test adds the outcome that it expects.
+"""
+
+import pytest
+
+from tests.promises.judge.verdicts import WrongPreview, WrongSweep
+from tests.promises.specs import Allow
+
+OFFICE = "10.0.0.0/24"
+
+
+def peers_of(scenario, name):
+    return {each.peer for each in scenario.group_of(name).permissions}
+
+
+@pytest.mark.xfail(strict=True, raises=WrongPreview)
+def test_plan_does_not_hold_a_hand_made_rule_once_an_adoption_is_complete(make_scenario):
+    scenario = make_scenario()
+    scenario.create_foreign_group("shared")
+    scenario.adopt("a", "shared", rules=[Allow("tcp 80-81", OFFICE)])
+    scenario.rest()
+    scenario.apply("a", [Allow("tcp 80-81", OFFICE), Allow("tcp 83", "ref missing")], observe=True)
+    scenario.add_rule_by_hand("a", Allow("tcp 83", "10.0.1.0/24"))
+    scenario.rest()
+    assert peers_of(scenario, "a") == {OFFICE}
+
+
+@pytest.mark.xfail(strict=True, raises=WrongPreview)
+def test_observe_holds_a_declared_rule_that_could_not_be_tagged(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("a", [])
+    scenario.rest()
+    scenario.deny("CreateTags")
+    scenario.add_rule_by_hand("a", Allow("tcp 80", OFFICE))
+    scenario.apply("a", [Allow("tcp 80", OFFICE)])
+    scenario.run(3)
+    scenario.apply("a", [Allow("tcp 80", "ref missing")], observe=True)
+    scenario.rest()
+    assert peers_of(scenario, "a") == {OFFICE}
+
+
+@pytest.mark.xfail(strict=True, raises=WrongSweep)
+def test_the_sweep_sees_that_an_observed_name_means_a_new_group(make_scenario):
+    scenario = make_scenario()
+    scenario.create_foreign_group("shared")
+    scenario.apply("a", [])
+    scenario.rest()
+    scenario.apply("a", [Allow("tcp 80", "name shared")], observe=True)
+    scenario.run(3)
+    scenario.delete_group_by_hand("shared")
+    scenario.create_foreign_group("shared")
+    scenario.rest()
+    assert peers_of(scenario, "a") == {scenario.find_group("shared").id}
