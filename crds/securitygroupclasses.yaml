@@ -191,29 +191,15 @@ spec:
           status:
             description: What the operator has learnt of a class.
             properties:
-              account:
-                type: string
-                description: The AWS account that its credentials reach.
-              region:
-                type: string
-                description: The region in force.
-              groupCount:
-                type: integer
-                description: How many SecurityGroups use it.
-              usage:
-                type: object
-                additionalProperties:
-                  type: integer
-                description: The same, by namespace.
-              warnings:
-                items:
-                  type: string
-                type: array
-                description: Likely mistakes in the class, one line for each warning code.
               observedGeneration:
                 description: The generation that this status is about; -1 until first seen.
                 type: integer
                 default: -1
+              warnings:
+                items:
+                  type: string
+                type: array
+                description: Likely mistakes in the object, one line for each warning code.
               conditions:
                 description: Ready, and Reconciling or Stalled while it is false.
                 items:
@@ -251,6 +237,20 @@ spec:
                   - lastTransitionTime
                   type: object
                 type: array
+              account:
+                type: string
+                description: The AWS account that its credentials reach.
+              region:
+                type: string
+                description: The region in force.
+              groupCount:
+                type: integer
+                description: How many SecurityGroups use it.
+              usage:
+                type: object
+                additionalProperties:
+                  type: integer
+                description: The same, by namespace.
             type: object
             default:
               observedGeneration: -1

@@ -847,6 +847,52 @@ spec:
             description: What the operator has learnt. Facts about the group come from EC2, never from
               the spec.
             properties:
+              observedGeneration:
+                description: The generation that this status is about; -1 until first seen.
+                type: integer
+                default: -1
+              warnings:
+                items:
+                  type: string
+                type: array
+                description: Likely mistakes in the object, one line for each warning code.
+              conditions:
+                description: Ready, and Reconciling or Stalled while it is false.
+                items:
+                  description: One aspect of the object's state, in the kstatus convention.
+                  properties:
+                    type:
+                      description: Ready, Reconciling or Stalled.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    message:
+                      description: The cause and the remedy.
+                      type: string
+                    observedGeneration:
+                      description: The generation that this is about.
+                      type: integer
+                    lastTransitionTime:
+                      description: When status last changed.
+                      format: date-time
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - observedGeneration
+                  - lastTransitionTime
+                  type: object
+                type: array
               id:
                 type: string
                 description: The group's sg- ID.
@@ -922,10 +968,10 @@ spec:
                   type: string
                 type: array
                 description: The tag keys that the operator set, and so may remove.
-              observedGeneration:
-                description: The generation that this status is about; -1 until first seen.
-                type: integer
-                default: -1
+              syncedDigest:
+                type: string
+                description: A fingerprint of the rules and tags that EC2 last matched. While the same
+                  ones are wanted, any difference is drift.
               rules:
                 items:
                   description: A rule as EC2 reports it.
@@ -989,54 +1035,12 @@ spec:
                   type: string
                 type: array
                 description: While the group is observed or paused, what enforcing would do.
-              warnings:
-                items:
-                  type: string
-                type: array
-                description: Likely mistakes in the object, one line for each warning code.
               configMapName:
                 type: string
                 description: The ConfigMap that has the ID.
               podPolicyName:
                 type: string
                 description: The SecurityGroupPolicy that has it.
-              conditions:
-                description: Ready, and Reconciling or Stalled while it is false.
-                items:
-                  description: One aspect of the object's state, in the kstatus convention.
-                  properties:
-                    type:
-                      description: Ready, Reconciling or Stalled.
-                      type: string
-                    status:
-                      description: Whether it holds.
-                      enum:
-                      - 'True'
-                      - 'False'
-                      - Unknown
-                      type: string
-                    reason:
-                      description: The cause, in one word.
-                      type: string
-                    message:
-                      description: The cause and the remedy.
-                      type: string
-                    observedGeneration:
-                      description: The generation that this is about.
-                      type: integer
-                    lastTransitionTime:
-                      description: When status last changed.
-                      format: date-time
-                      type: string
-                  required:
-                  - type
-                  - status
-                  - reason
-                  - message
-                  - observedGeneration
-                  - lastTransitionTime
-                  type: object
-                type: array
             type: object
             default:
               observedGeneration: -1

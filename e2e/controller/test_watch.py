@@ -16,7 +16,7 @@ from e2e.support.classes import Classes, groups_in
 from e2e.support.crds import stand_in_crd
 from e2e.support.objects import Objects
 from sg_operator.controller.sources import stream
-from sg_operator.kube.kinds import EVERYWHERE, NAMESPACES
+from sg_operator.model.stored.kinds import EVERYWHERE, NAMESPACES
 from tests.support.account import Account
 from tests.support.builders.specs import OFFICE, ingress, tags, tcp
 

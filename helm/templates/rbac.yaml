@@ -14,12 +14,12 @@
 {{- if .Values.exports.configMaps }}
 - apiGroups: [""]
   resources: [configmaps]
-  verbs: [get, create, update, delete]
+  verbs: [get, list, create, update, delete]
 {{- end }}
 {{- if .Values.exports.podPolicies }}
 - apiGroups: [vpcresources.k8s.aws]
   resources: [securitygrouppolicies]
-  verbs: [get, create, update, delete]
+  verbs: [get, list, create, update, delete]
 {{- end }}
 {{- end -}}
 

@@ -19,7 +19,7 @@ from sg_operator.ec2.cloud import AwsSetupError, Cloud, default_session
 from sg_operator.ec2.errors import AwsError
 from sg_operator.ec2.gate import WriteGate, WritesStoppedError
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
-from sg_operator.kube.kinds import EVERYWHERE, GROUPS
+from sg_operator.model.stored.kinds import EVERYWHERE, GROUPS
 from tests.support.faults import FaultLayer
 from tests.support.server import EC2Server
 from tests.support.strict_ec2 import StrictEC2

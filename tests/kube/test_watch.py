@@ -9,12 +9,10 @@ from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.sources.watch import Watch, list_all
 from sg_operator.kube.cache import Cache
 from sg_operator.kube.client import KubeError
-from sg_operator.kube.kinds import VPCS
 from sg_operator.kube.store import Store
-from sg_operator.kube.vpcs import Vpc
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.settings import Settings
-from sg_operator.model.stored.group_class import Namespace
+from sg_operator.model.stored.kinds import NAMESPACES, VPCS
 from tests.support.builders.specs import from_groups, ingress, selector, tcp
 from tests.support.world import Mishap
 from tests.support.world.operator import _Client
@@ -198,7 +196,7 @@ def body(name, version, **more):
 
 
 def test_an_optional_kind_may_come_and_go(world, streams):
-    installed, vpcs, metrics = [], Cache(Vpc.parse), Metrics(Store())
+    installed, vpcs, metrics = [], Cache(VPCS), Metrics(Store())
 
     async def request(_method, path, *_):
         if not installed:
@@ -226,11 +224,11 @@ def test_an_optional_kind_may_come_and_go(world, streams):
 
 
 def test_a_list_does_not_bring_back_what_was_deleted_while_it_was_read():
-    cache = Cache(Namespace.parse)
+    cache = Cache(NAMESPACES)
     cache.put(body("old", 1))
 
     async def listed():
-        cache.remove(Key("", "old"), "old")
+        cache.remove(Key("", "old", "Namespace"), "old")
         yield body("old", 1)
 
     asyncio.run(cache.replace(listed()))
@@ -238,7 +236,7 @@ def test_a_list_does_not_bring_back_what_was_deleted_while_it_was_read():
 
 
 def test_an_object_that_cannot_be_parsed_does_not_end_a_list(caplog):
-    cache = Cache(Vpc.parse)
+    cache = Cache(VPCS)
 
     async def listed():
         yield body("odd", 1, status="text")

@@ -7,10 +7,10 @@ import pytest
 import yaml
 
 from sg_operator.model.normalise import normalise
-from sg_operator.model.spec.crd import CRDS, render, security_group_crd
+from sg_operator.model.spec.crd import CRDS, render
 
 ROOT = Path(__file__).parents[2]
-(VERSION,) = security_group_crd()["spec"]["versions"]
+(VERSION,) = CRDS["securitygroups"]()["spec"]["versions"]
 PARTS = VERSION["schema"]["openAPIV3Schema"]["properties"]
 
 

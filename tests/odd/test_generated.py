@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from prometheus_client import generate_latest
 
 from sg_operator.model.base.key import Key
-from sg_operator.model.stored.group import Resource
+from sg_operator.model.stored.group import GroupResource
 from sg_operator.model.stored.group_class import GroupClass
 from tests.odd.bodies import odd_classes, odd_objects
 from tests.support.builders.specs import OFFICE, ingress, tcp
@@ -54,8 +54,8 @@ def ordinary():
 @given(st.data())
 def test_every_body_is_parsed(data):
     body, class_body = ordinary()
-    resource = Resource.parse(data.draw(odd_objects(body)))
-    assert bool(resource.invalid) == (resource.declared is None)
+    resource = GroupResource.parse(data.draw(odd_objects(body)))
+    assert not (resource.errors and resource.declared.rules) or resource.handling.errors
     assert GroupClass.parse(data.draw(odd_classes(class_body))).policy.name == NAMES[0]
 
 

@@ -81,15 +81,15 @@ def test_what_can_be_worked_out_anew_stops_nothing(world, change):
 
 
 def test_an_object_that_breaks_the_sweep_does_not_hide_drift_in_the_next(world, monkeypatch):
-    def is_at_rest(context, ec2, resource, *rest):
-        if resource.key.name == "db":
+    def plan_group(snapshot):
+        if snapshot.request.resource.key.name == "db":
             raise ZeroDivisionError
-        return original(context, ec2, resource, *rest)
+        return original(snapshot)
 
     world.apply("web", ingress(tcp(443)))
     world.converge()
-    original = sweep._is_at_rest
-    monkeypatch.setattr(sweep, "_is_at_rest", is_at_rest)
+    original = sweep.plan_group
+    monkeypatch.setattr(sweep, "plan_group", plan_group)
     console.open_port(world, "web", 22)
     with pytest.raises(ZeroDivisionError):  # the world raises what the operator logs
         world.run(31)

@@ -12,7 +12,7 @@ def test_revoking_before_authorizing_is_caught(monkeypatch):
     apply = RuleSync._apply
 
     async def revoke_first(self, plan):
-        await self._edits.remove(plan.remove)
+        await self._edits.remove(plan.removals())
         await apply(self, plan)
 
     monkeypatch.setattr(RuleSync, "_apply", revoke_first)

@@ -3,9 +3,6 @@
 Each rest compares them with Enforce; each test adds the outcome that it expects.
 """
 
-import pytest
-
-from tests.promises.judge.verdicts import WrongPreview, WrongSweep
 from tests.promises.specs import Allow
 
 OFFICE = "10.0.0.0/24"
@@ -15,7 +12,6 @@ def peers_of(scenario, name):
     return {each.peer for each in scenario.group_of(name).permissions}
 
 
-@pytest.mark.xfail(strict=True, raises=WrongPreview)
 def test_plan_does_not_hold_a_hand_made_rule_once_an_adoption_is_complete(make_scenario):
     scenario = make_scenario()
     scenario.create_foreign_group("shared")
@@ -27,7 +23,6 @@ def test_plan_does_not_hold_a_hand_made_rule_once_an_adoption_is_complete(make_s
     assert peers_of(scenario, "a") == {OFFICE}
 
 
-@pytest.mark.xfail(strict=True, raises=WrongPreview)
 def test_observe_holds_a_declared_rule_that_could_not_be_tagged(make_scenario):
     scenario = make_scenario()
     scenario.apply("a", [])
@@ -41,7 +36,6 @@ def test_observe_holds_a_declared_rule_that_could_not_be_tagged(make_scenario):
     assert peers_of(scenario, "a") == {OFFICE}
 
 
-@pytest.mark.xfail(strict=True, raises=WrongSweep)
 def test_the_sweep_sees_that_an_observed_name_means_a_new_group(make_scenario):
     scenario = make_scenario()
     scenario.create_foreign_group("shared")

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from sg_operator.controller import controller
-from sg_operator.controller.sources import sweeper
+from sg_operator.reconcile.group import reconciler
 from tests.support.world import Mishap, console
 
 
@@ -32,14 +32,14 @@ def test_a_mishap_keeps_the_reply_from_the_operator(world, mishap, groups, crash
 def test_nothing_gets_out_of_a_crashed_process(world, monkeypatch):
     unwound = []
 
-    async def write_on_the_way_down(context, resource):
+    async def write_on_the_way_down(scope, writer):
         try:
             await asyncio.sleep(100)
         finally:
-            unwound.append(resource)
-            await context.objects.add_finalizer(resource)
+            unwound.append(scope)
+            await scope.context.objects.set_finalizers(scope.request.resource, ["late"])
 
-    monkeypatch.setattr(controller, "reconcile", write_on_the_way_down)
+    monkeypatch.setattr(reconciler, "enforce", write_on_the_way_down)
     world.apply("web")
     world.run(1)
     world.operator.stop()
@@ -48,9 +48,9 @@ def test_nothing_gets_out_of_a_crashed_process(world, monkeypatch):
     assert world.api.writes == []
 
 
-@pytest.mark.parametrize("part", ["reconcile", "sweep", "_log"])
+@pytest.mark.parametrize("part", ["enforce", "sweep", "_log"])
 def test_a_bug_in_the_operator_fails_the_test(world, monkeypatch, part):
-    monkeypatch.setattr(sweeper if part == "sweep" else controller, part, lambda *_: 1 / 0)
+    monkeypatch.setattr(controller if part == "_log" else reconciler, part, lambda *_: 1 / 0)
     world.apply("web")
     with pytest.raises(ZeroDivisionError):
         world.run(5)

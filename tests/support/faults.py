@@ -47,7 +47,11 @@ class Call:
 
     @property
     def is_write(self):
-        return not self.action.startswith(("Describe", "Get", "Assume"))
+        return not (self.is_dry_run or self.action.startswith(("Describe", "Get", "Assume")))
+
+    @property
+    def is_dry_run(self):
+        return self.params.get("DryRun") == "true"
 
     def mentions(self, value):
         return value in self.params.values()

@@ -1,11 +1,10 @@
 """Ingress that a plan opens to public addresses which could not reach that port before."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from sg_operator.model.group.plan import Preview
-from sg_operator.model.live import LiveRule
+from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.rule import (
     PORT_PROTOCOLS,
     Direction,
@@ -38,13 +37,13 @@ class Exposure(NamedTuple):
         return f"opens to {whom}: {self.rule}"
 
 
-def exposures(preview: Preview, live: Sequence[LiveRule]) -> list[Exposure]:
-    added = _public(each.rule for each in preview.rules.add)
+def exposures(plan: GroupPlan) -> list[Exposure]:
+    added = _public(each.rule for each in plan.rules.add)
     if not added:
         return []
-    before = RuleIndex(_public(each.rule for each in live))
-    staying = [each.rule for each in (*preview.rules.keep, *preview.held)]
-    after = RuleIndex(_public([*staying, *(each.rule for each in preview.desired.rules)]))
+    before = RuleIndex(_public(each.rule for each in plan.snapshot.rules))
+    staying = [each.rule for each in (*plan.rules.keep, *plan.held)]
+    after = RuleIndex(_public([*staying, *(each.rule for each in plan.desired.rules)]))
 
     @cache
     def open_to_everyone(traffic: Traffic, family: PeerKind) -> bool:

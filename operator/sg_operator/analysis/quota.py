@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from sg_operator.model.group.plan import Preview
+from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.rule import Direction, PeerKind, Rule
 
 
@@ -21,19 +21,19 @@ class Overrun(NamedTuple):
         )
 
 
-def overruns(preview: Preview, list_sizes: Mapping[str, int], quota: int) -> list[Overrun]:
+def overruns(plan: GroupPlan, list_sizes: Mapping[str, int], quota: int) -> list[Overrun]:
     """Only where something is added: a group that is already larger has a larger quota."""
     after = [
-        *(each.rule for each in preview.desired.rules),
-        *(each.rule for each in preview.desired.unresolved),
-        *(each.rule for each in (*preview.rules.keep, *preview.held)),
+        *(each.rule for each in plan.desired.rules),
+        *(each.rule for each in plan.desired.unresolved),
+        *(each.rule for each in (*plan.rules.keep, *plan.held)),
     ]
     found = []
     for direction in Direction:
         for family in (PeerKind.IPV4, PeerKind.IPV6):
             counted = [each for each in after if _counts(each, direction, family)]
             total = sum(list_sizes.get(each.peer.value, 1) for each in counted)
-            if total > quota and any(_counts(e.rule, direction, family) for e in preview.rules.add):
+            if total > quota and any(_counts(e.rule, direction, family) for e in plan.rules.add):
                 found.append(Overrun(direction, family, total, quota))
     return found
 

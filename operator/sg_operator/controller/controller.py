@@ -2,22 +2,24 @@
 
 import asyncio
 import logging
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
+from contextlib import ExitStack, suppress
+from importlib import import_module
+from typing import Any
 
 from sg_operator.controller.health import Health
 from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.queue import Lane, Queue
-from sg_operator.controller.referrers import Referrers
 from sg_operator.controller.sources.sweeper import Sweeper
+from sg_operator.ec2 import audit
 from sg_operator.kube.client import KubeError
 from sg_operator.kube.events import Events
 from sg_operator.model.base.key import Key
-from sg_operator.model.stored.group import Resource
-from sg_operator.model.stored.group_class import GroupClass, Namespace
+from sg_operator.model.stored.kinds import KINDS
+from sg_operator.model.stored.resource import Resource
 from sg_operator.reconcile.context import Context
-from sg_operator.reconcile.group.reconciler import Outcome, Result, reconcile
-from sg_operator.reconcile.group_class import reconcile_class
-from sg_operator.reconcile.placement import class_name_of, place
+from sg_operator.reconcile.kind import KindReconciler
+from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome, Result, Trigger, Triggers
 
 log = logging.getLogger(__name__)
 
@@ -25,28 +27,32 @@ log = logging.getLogger(__name__)
 class Controller:
     def __init__(self, context: Context, events: Events, metrics: Metrics, health: Health) -> None:
         self._context = context
+        self._store = context.store
         self._events = events
         self._metrics = metrics
         self._health = health
-        self._unready_since: dict[Key, float] = {}
-        self._referrers = Referrers()
         self._queue = Queue(self._reconcile, self._lane_of, metrics)
+        self._reconcilers: dict[str, KindReconciler[Any]] = {
+            name: import_module(f"sg_operator.reconcile.{kind.reconciler}").Reconciler(context)
+            for name, kind in KINDS.items()
+            if kind.is_used(context.settings)
+        }
 
     async def run(self) -> None:
         """Run until cancelled. The store must already hold every object."""
-        store = self._context.store
-        with (
-            store.listening(self._changed),
-            store.classes.listening(self._class_changed),
-            store.namespaces.listening(self._namespace_changed),
-        ):
-            for group_class in store.classes:
-                self._queue.add_afresh(group_class.key)
-            for resource in store:
-                self._referrers.update(None, resource)
-                self._queue_if_asked(None, resource)
+        with ExitStack() as listeners:
+            for cache in self._store.caches.values():
+                listeners.enter_context(cache.listening(self._changed))
+            for kind, reconciler in self._reconcilers.items():
+                for resource in self._store.caches[kind]:
+                    reconciler.track(None, resource)
+                    if not resource.is_at_rest:  # the sweep checks a thousand others in a few calls
+                        self._queue.add_afresh(resource.key, Trigger.START)
             self._queue.start()
-            await Sweeper(self._context, self._queue.add_if_idle, self._metrics, self._health).run()
+            enqueue = self._queue.add_if_idle
+            await Sweeper(
+                self._context, self._reconcilers, enqueue, self._metrics, self._health
+            ).run()
 
     def pause(self) -> None:
         self._queue.pause()
@@ -54,119 +60,87 @@ class Controller:
     async def stop(self, grace: float) -> None:
         await self._queue.stop(grace)
 
-    def vpc_changed(self, vpc: Key) -> None:
-        for key in self._referrers.of_vpc(vpc):
-            self._queue.add_afresh(key)
-
-    def _changed(self, before: Resource | None, after: Resource | None) -> None:
-        self._referrers.update(before, after)
-        self._wake(self._referrers.affected_by(before, after))
-        self._time_until_ready(before, after)
-        self._recount_classes(before, after)
-        if after:
-            self._queue_if_asked(before, after)
-        elif before:
-            self._queue.forget(before.key)
-
-    def _time_until_ready(self, before: Resource | None, after: Resource | None) -> None:
-        now = asyncio.get_running_loop().time()
+    def _changed(self, before: Any, after: Any) -> None:
+        """An object of any watched kind came, changed or went."""
+        key = (after or before).key
+        if own := self._reconcilers.get(key.kind):
+            own.track(before, after)
+        for reconciler in self._reconcilers.values():
+            for dependent in reconciler.affected_by(before, after):
+                self._wake(dependent)
+        if own is None:
+            return
+        if KINDS[key.kind].writes_to_ec2:
+            self._metrics.saw_change(before, after)
         if after is None:
-            if before:
-                self._unready_since.pop(before.key, None)
-        elif after.is_ready:
-            if (since := self._unready_since.pop(after.key, None)) is not None:
-                self._metrics.time_to_ready.observe(now - since)
-        elif before is None or before.generation != after.generation:
-            self._unready_since[after.key] = now
+            self._queue.forget(key)
+        elif trigger := _trigger(before, after):
+            self._queue.add_afresh(key, trigger)
 
-    def _wake(self, referrers: Iterable[Key]) -> None:
-        for key in referrers:
-            if resource := self._context.store.get(key):
-                memory = self._context.memory(resource)
-                memory.peers_changed = True
-                memory.times_changed.clear()  # as with an edit, the goal has moved
-                self._queue.add_afresh(key)
-
-    def _queue_if_asked(self, before: Resource | None, after: Resource) -> None:
-        # One that arrives at rest is left to the sweep, which checks a thousand in a few calls.
-        if after.asks_more_than(before) if before else not after.is_at_rest:
-            self._queue.add_afresh(after.key)
-
-    def _class_changed(self, before: GroupClass | None, after: GroupClass | None) -> None:
-        if (changed := after or before) is None:
-            return
-        same_terms = (
-            before and after and (before.policy, before.deleting) == (after.policy, after.deleting)
-        )
-        if before and before.warnings != changed.warnings:
-            self._queue.add_afresh(changed.key)
-        if same_terms and before and before.held_for == changed.held_for:
-            return
-        self._queue.add_afresh(changed.key)
-        # Otherwise only the finalizers changed, and a create may be waiting for its namespace's.
-        newly_held = changed.held_for - (before.held_for if before else set())
-        self._wake(
-            each.key
-            for each in self._context.store
-            if class_name_of(each) == changed.key.name
-            and (not same_terms or each.key.namespace in newly_held)
-        )
-
-    def _namespace_changed(self, before: Namespace | None, after: Namespace | None) -> None:
-        if after and (before is None or before.labels != after.labels):
-            members = self._context.store.in_namespace(after.key.name)
-            self._wake(each.key for each in members)
-            for name in {class_name_of(each) for each in members}:
-                self._queue.add_afresh(Key("", name))
-
-    def _recount_classes(self, before: Resource | None, after: Resource | None) -> None:
-        names = [class_name_of(each) if each else None for each in (before, after)]
-        if self._context.settings.classes and names[0] != names[1]:
-            for name in filter(None, names):
-                self._queue.add_afresh(Key("", name))
+    def _wake(self, key: Key) -> None:
+        if self._store.find(key):
+            self._queue.add_afresh(key, Trigger.DEPENDENCY)
 
     def _lane_of(self, key: Key) -> tuple[Hashable, Lane]:
-        if (resource := self._context.store.get(key)) is None:
+        if (resource := self._store.find(key)) is None:
             return None, Lane.LIVE
-        live = resource.status.id and not resource.deleting
-        return place(self._context, resource).ec2, Lane.LIVE if live else Lane.BULK
+        reconciler = self._reconcilers[key.kind]
+        return reconciler.ec2_of(resource), Lane.BULK if reconciler.is_bulk(resource) else Lane.LIVE
 
-    async def _reconcile(self, key: Key) -> Result:
-        if not key.namespace:
-            return await self._reconcile_class(key)
-        if (resource := self._context.store.get(key)) is None:
+    async def _reconcile(self, key: Key, triggers: Triggers) -> Result:
+        if (resource := self._store.find(key)) is None:
             return Result.DELETED
-        loop = asyncio.get_running_loop()
-        began = loop.time()
-        try:
-            with self._health.working_on(f"the reconcile of {key}"):
-                outcome = await reconcile(self._context, resource)
-        except Exception as error:  # a bug that one object meets must not stop the others
-            log.exception("reconcile failed", extra={"object": str(key)})
-            outcome = Outcome(Result.ERROR, f"{type(error).__name__}: {error}")
-        self._metrics.reconciled(resource, outcome, loop.time() - began)
-        self._wake(outcome.disturbed)
-        _log(resource, outcome)
+        began = asyncio.get_running_loop().time()
+        outcome = await self._outcome_of(resource, triggers)
+        if KINDS[key.kind].writes_to_ec2:
+            self._metrics.reconciled(resource, outcome, asyncio.get_running_loop().time() - began)
+        _log(resource, triggers, outcome)
+        for each in outcome.disturbed:
+            self._wake(each)
         for event in outcome.events:
             await self._events.post(resource, event)
         return outcome.result
 
-    async def _reconcile_class(self, key: Key) -> Result:
-        if group_class := self._context.store.classes.get(key):
-            try:
-                for event in await reconcile_class(self._context, group_class):
-                    await self._events.post(group_class, event)
-            except KubeError as error:
-                log.info("class %s is tried again: %s", key.name, error)
-                return Result.ERROR
-        return Result.SYNCED
+    async def _outcome_of(self, resource: Resource, triggers: Triggers) -> Outcome:
+        key, cause = resource.key, audit.Cause.DELETION if resource.deleting else audit.Cause.SPEC
+        audit.author.set(audit.Author(str(key), resource.generation, cause))
+        try:
+            with self._health.working_on(f"the reconcile of {key}"):
+                outcome = await self._reconcilers[key.kind].reconcile(resource, triggers)
+        except Exception as error:  # a bug that one object meets must not stop the others
+            if not isinstance(error, INTERRUPTIONS):
+                log.exception("reconcile failed", extra={"object": str(key)})
+            outcome = Outcome(interruptions=(error,))
+        conflict = any(isinstance(e, KubeError) and e.conflict for e in outcome.interruptions)
+        if conflict and KINDS[key.kind].writes_to_ec2:  # its retry should not wait for the watch
+            with suppress(*INTERRUPTIONS):
+                await self._context.objects.reload(resource)
+        return outcome
 
 
-def _log(resource: Resource, outcome: Outcome) -> None:
+def _trigger(before: Resource | None, after: Resource) -> Trigger | None:
+    """None for the echo of the operator's own writes, which must not cut a backoff short."""
+    if before is None:
+        return None if after.is_at_rest else Trigger.EDIT
+    if after.was_edited_since(before) or after.deleting != before.deleting:
+        return Trigger.EDIT
+    return Trigger.METADATA if after.asks_more_than(before) else None
+
+
+def _log(resource: Resource, triggers: Triggers, outcome: Outcome) -> None:
     fields = {
         "object": str(resource.key),
+        "kind": resource.key.kind,
         "generation": resource.generation,
+        "triggers": sorted(triggers),
         "result": outcome.result.value,
         "changes": len(outcome.changes),
     }
-    log.info("reconciled %s: %s", resource.key, outcome.detail or outcome.result, extra=fields)
+    level = (
+        logging.INFO
+        if KINDS[resource.key.kind].writes_to_ec2 or outcome.interruptions
+        else logging.DEBUG
+    )
+    log.log(
+        level, "reconciled %s: %s", resource.key, outcome.detail or outcome.result, extra=fields
+    )

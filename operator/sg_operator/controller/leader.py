@@ -15,13 +15,11 @@ from sg_operator.controller.sources.watch import Watch, list_all
 from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.ec2.gate import WriteGate
-from sg_operator.kube.cache import Cache
 from sg_operator.kube.client import KubeClient, KubeError
 from sg_operator.kube.events import Events
-from sg_operator.kube.kinds import VPCS
 from sg_operator.kube.store import Store
-from sg_operator.kube.vpcs import Vpc
 from sg_operator.model.base.settings import Settings
+from sg_operator.model.stored.kinds import VPCS
 from sg_operator.reconcile.context import Context
 
 log = logging.getLogger(__name__)
@@ -54,7 +52,7 @@ class Leader:
     async def _serve_term(self, leadership: Leadership) -> None:
         gate = WriteGate(leadership.leads)
         policy = CallPolicy(self.metrics.called, self.settings.ec2_rate_share, gate)
-        cloud = Cloud(self.session, policy)
+        cloud = Cloud(self.session, policy, self.settings.consistency_window.total_seconds())
         context = Context(self.settings, self.client, self.store, cloud, lambda: datetime.now(UTC))
         controller = Controller(context, Events(self.client), self.metrics, self.health)
         keeping = asyncio.create_task(leadership.keep())
@@ -87,13 +85,5 @@ class Leader:
                 await asyncio.sleep(1)
         async with asyncio.TaskGroup() as group:
             group.create_task(controller.run())
-            group.create_task(self._watch_vpcs(controller))
-
-    async def _watch_vpcs(self, controller: Controller) -> None:
-        def changed(before: Vpc | None, after: Vpc | None) -> None:
-            if vpc := after or before:
-                controller.vpc_changed(vpc.key)
-
-        vpcs: Cache[Vpc] = Cache(Vpc.parse)
-        with vpcs.listening(changed):
-            await Watch(VPCS, vpcs, self.client, self.settings, self.metrics).run()
+            vpcs = self.store.caches[VPCS.name]
+            group.create_task(Watch(VPCS, vpcs, self.client, self.settings, self.metrics).run())

@@ -11,11 +11,14 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from sg_operator.ec2.caller import Call
+from sg_operator.ec2.journal import monotonic
 from sg_operator.kube.store import Store
+from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Reason
 from sg_operator.model.plan import ChangeKind
-from sg_operator.model.stored.group import Resource
-from sg_operator.reconcile.group.reconciler import Outcome, Result
+from sg_operator.model.stored.kinds import KINDS
+from sg_operator.model.stored.resource import Resource
+from sg_operator.reconcile.outcome import Outcome, Result
 
 _PREFIX = "sg_operator_"
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900)
@@ -35,7 +38,8 @@ class Metrics:
         self._drift_repairs = counter(
             "drift_repairs", "Reconciles that undid a change made outside Kubernetes."
         )
-        self.time_to_ready = histogram(
+        self._unready_since: dict[Key, float] = {}
+        self._time_to_ready = histogram(
             "time_to_ready_seconds", "From seeing a new generation until it is Ready."
         )
 
@@ -87,6 +91,7 @@ class Metrics:
             self._leader.set(0)
             self._objects.leading = False
             self._orphans.set(0)
+            self._unready_since.clear()
             self._sweep_failing.clear()
             self.queue_depth.clear()
 
@@ -94,6 +99,15 @@ class Metrics:
         self._calls.labels(call.action, call.code).inc()
         self._throttled.labels(call.action).inc(call.throttled)
         self._paced.labels(call.action).inc(call.waited)
+
+    def saw_change(self, before: Resource | None, after: Resource | None) -> None:
+        if after and not after.is_ready:
+            if before is None or before.generation != after.generation:
+                self._unready_since[after.key] = monotonic()
+        elif resource := after or before:
+            since = self._unready_since.pop(resource.key, None)
+            if after and since is not None:
+                self._time_to_ready.observe(monotonic() - since)
 
     def reconciled(self, resource: Resource, outcome: Outcome, seconds: float) -> None:
         self._reconciles.labels(outcome.result).inc()
@@ -143,6 +157,12 @@ class _Objects(Collector):
             groups.add_metric([known.value], tally[known.value])
         yield groups
 
+        objects = _family("objects", "Objects of every kind, by Ready reason.", "kind", "reason")
+        everything = (each for kind in KINDS for each in self._store.caches[kind] if self.leading)
+        for labels, count in Tally((each.key.kind, _reason(each)) for each in everything).items():
+            objects.add_metric(labels, count)
+        yield objects
+
         # Prometheus puts the pod's namespace in `namespace`.
         not_ready = _family(
             "group_not_ready",
@@ -151,7 +171,7 @@ class _Objects(Collector):
         )
         for resource, reason in reasons:
             if reason != Reason.SYNCED:
-                not_ready.add_metric([*resource.key, reason], 1)
+                not_ready.add_metric([*resource.key[:2], reason], 1)
         yield not_ready
 
         blocked = _family("blocked_deletions", "Deleted objects whose group cannot go yet.")

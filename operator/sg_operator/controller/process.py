@@ -82,7 +82,7 @@ async def _first_list(client: KubeClient, store: Store, settings: Settings) -> N
 
 
 async def _join_election(client: KubeClient, key: Key) -> Leadership:
-    lease = Lease(client, *key, identity=f"{socket.gethostname()}_{uuid4()}")
+    lease = Lease(client, key.namespace, key.name, identity=f"{socket.gethostname()}_{uuid4()}")
     try:
         await lease.try_to_hold()  # or a missing permission would leave every replica standing by
     except KubeError as error:

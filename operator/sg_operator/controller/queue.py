@@ -15,7 +15,7 @@ from functools import partial
 from sg_operator.controller.metrics import Metrics
 from sg_operator.ec2.urgency import Rank, Urgency, urgency
 from sg_operator.model.base.key import Key
-from sg_operator.reconcile.group.reconciler import Result
+from sg_operator.reconcile.outcome import Result, Trigger, Triggers
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class _Line:
 class Queue:
     def __init__(
         self,
-        handle: Callable[[Key], Awaitable[Result]],
+        handle: Callable[[Key, Triggers], Awaitable[Result]],
         lane_of: Callable[[Key], tuple[Hashable, Lane]],
         metrics: Metrics,
     ) -> None:
@@ -59,21 +59,24 @@ class Queue:
         self._lines: dict[tuple[Hashable, Lane], _Line] = {}
         self._waiting_in: dict[Key, _Line] = {}
         self._active: dict[Key, asyncio.Task[None]] = {}
-        self._again: set[Key] = set()
+        self._triggers: dict[Key, set[Trigger]] = {}  # of the next run of each
         self._retries: dict[Key, asyncio.TimerHandle] = {}
         self._failures: dict[Key, int] = {}
         self._demoted: set[Key] = set()
         self._running = False
 
-    def add_afresh(self, key: Key) -> None:
-        """For an edit, which earlier failures should not slow down."""
+    def add_afresh(self, key: Key, trigger: Trigger) -> None:
+        """For a change, which earlier failures should not slow down."""
         self.forget(key)
-        if key in self._active:
-            self._again.add(key)
-        else:
-            self._line_up(key)
+        self._add(key, trigger)
 
     def add_if_idle(self, key: Key) -> None:
+        """For the sweep, whose reads are older than those of a reconcile that is running."""
+        if key not in self._active:
+            self._add(key, Trigger.SWEEP)
+
+    def _add(self, key: Key, trigger: Trigger) -> None:
+        self._triggers.setdefault(key, set()).add(trigger)
         if key not in self._active:
             self._line_up(key)
 
@@ -124,13 +127,13 @@ class Queue:
             del self._waiting_in[key]
             self._metrics.queue_wait.labels(line.lane).observe(waited)
             line.active += 1
-            self._active[key] = asyncio.create_task(self._work(key, line))
+            self._active[key] = asyncio.create_task(self._work(key, self._triggers.pop(key), line))
 
-    async def _work(self, key: Key, line: _Line) -> None:
+    async def _work(self, key: Key, triggers: Triggers, line: _Line) -> None:
         others = line.active + len(line.waiting) - 1
         urgency.set(Urgency(_RANKS[line.lane], min(others * _PATIENCE_PER_OBJECT, _MAX_PATIENCE)))
         try:
-            result = await self._handle(key)
+            result = await self._handle(key, triggers)
         except Exception:  # or the key would stay active for ever
             log.exception("handling %s failed", key)
             result = Result.ERROR
@@ -139,15 +142,14 @@ class Queue:
 
         failures = self._failures.get(key, 0)
         self.forget(key)
-        if result in (Result.RETRY, Result.STALLED) and key not in self._again:
+        if result in (Result.RETRY, Result.STALLED) and key not in self._triggers:
             self._demoted.add(key)
-        if key in self._again:
-            self._again.remove(key)
+        if key in self._triggers:
             self._line_up(key)
         elif result in (Result.WAITING, Result.RETRY, Result.ERROR):
             self._failures[key] = min(failures + 1, 16)
             delay = min(_FIRST_RETRY_SECONDS * 2**failures, _LAST_RETRY_SECONDS)
             self._retries[key] = asyncio.get_running_loop().call_later(
-                delay * random.uniform(0.5, 1), self._line_up, key
+                delay * random.uniform(0.5, 1), self._add, key, Trigger.RETRY
             )
         self._dispatch(line)

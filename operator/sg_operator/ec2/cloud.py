@@ -10,13 +10,15 @@ import boto3
 from botocore.exceptions import BotoCoreError, ClientError, UnknownRegionError
 
 from sg_operator.ec2.caller import CLIENT_CONFIG, MAX_CALLS_IN_FLIGHT, Caller, CallPolicy, Pacers
+from sg_operator.ec2.changes import Changes
 from sg_operator.ec2.coalescer import Coalescer
 from sg_operator.ec2.dry_runs import DryRuns
+from sg_operator.ec2.journal import Journals
 from sg_operator.ec2.lookups import Lookups
 from sg_operator.ec2.reader import Reader
 from sg_operator.ec2.roles import assuming
 from sg_operator.ec2.writer import Writer
-from sg_operator.model.stored.group_class import ClassPolicy, Role
+from sg_operator.model.policy.class_policy import ClassPolicy, Role
 
 
 class AwsSetupError(Exception):
@@ -55,6 +57,7 @@ class Ec2:
         name: str,
         policy: CallPolicy,
         pacers: Callable[[], Pacers],
+        journals: Journals,
     ) -> None:
         # Threads of its own, so that an endpoint that hangs holds up no other.
         threads = ThreadPoolExecutor(MAX_CALLS_IN_FLIGHT)
@@ -63,8 +66,8 @@ class Ec2:
         self.region = region
         self._name = name
         self.read = Reader(call, client.meta.partition, region, self.account, self.current_account)
-        self.find = Lookups(self.read)
-        self.write = Writer(call)
+        self.find = Lookups(self.read, journals)
+        self.write = Changes(Writer(call), journals)
         self.dry_run = DryRuns(call)
         self._sts = Caller(
             session.client("sts", region, config=CLIENT_CONFIG), policy, pacers, threads
@@ -94,7 +97,10 @@ class Ec2:
 
 
 class Cloud:
-    def __init__(self, session: boto3.Session, policy: CallPolicy) -> None:
+    def __init__(
+        self, session: boto3.Session, policy: CallPolicy, consistency_window: float = 0
+    ) -> None:
+        self.journals = Journals(consistency_window)  # one for all: a group's ID is unique
         self._session = session
         self._policy = policy
         self._places: dict[tuple[str, Role | None], Ec2] = {}
@@ -106,7 +112,9 @@ class Cloud:
             session = assuming(self._session, role, region) if role else self._session
             name = f"{region} as {role.arn}" if role else region
             pacers = partial(self._pacers_for, region, role)
-            self._places[region, role] = Ec2(session, region, name, self._policy, pacers)
+            self._places[region, role] = Ec2(
+                session, region, name, self._policy, pacers, self.journals
+            )
         return self._places[region, role]
 
     def of_class(self, policy: ClassPolicy) -> Ec2:
@@ -117,3 +125,8 @@ class Cloud:
         own = (ec2.known_account for (_, its_role), ec2 in self._places.items() if not its_role)
         account = role.account if role and role.account not in own else None
         return self._pacers.setdefault((region, account), {})
+
+    async def is_home(self, ec2: Ec2) -> bool:
+        """True for the operator's own account and region, which --default-vpc-id is about."""
+        own = self.ec2()
+        return ec2.region == own.region and await ec2.account() == await own.account()

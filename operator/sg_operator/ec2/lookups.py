@@ -1,18 +1,26 @@
-"""The questions that one reconcile asks. Concurrent ones of a kind share their calls."""
+"""The questions that one reconcile asks. Concurrent ones of a kind share their calls.
+
+Every answer includes this process's recent writes, whether or not EC2's reads show them yet.
+"""
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from typing import NamedTuple, TypeVar
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from copy import copy
+from typing import Any, NamedTuple, TypeVar
+
+from cachetools import TTLCache
 
 from sg_operator.ec2.coalescer import Coalescer
+from sg_operator.ec2.journal import Journals, monotonic
 from sg_operator.ec2.reader import Reader
+from sg_operator.model.base.problem import ProblemError, lagging
 from sg_operator.model.live import Interface, LiveGroup, LiveRule, Owner
 
 K = TypeVar("K")
 V = TypeVar("V")
 
-_DEFAULT_VPC_SECONDS = 60
+_VPC_SECONDS = 60
 
 
 class _Name(NamedTuple):
@@ -22,49 +30,91 @@ class _Name(NamedTuple):
 
 
 class Lookups:
-    def __init__(self, read: Reader) -> None:
+    def __init__(self, read: Reader, journals: Journals) -> None:
         self._read = read
+        self._journals = journals
+        self._known_groups: Mapping[str, LiveGroup] = {}
+        self._known_rules: Mapping[str, Sequence[LiveRule]] = {}
+        self._known_names: Mapping[_Name, LiveGroup] = {}
+        self._known_owners: Mapping[Owner, list[LiveGroup]] | None = None
+        self._visible = Coalescer(read.visible_groups_by_id)
         self._groups = Coalescer(read.groups_by_id)
         self._rules = Coalescer(read.rules_by_group)
         self._owned = Coalescer(self._fetch_owned)
         self._named = Coalescer(self._fetch_named)
         self._interfaces = Coalescer(self._fetch_interfaces)
         self._referrers = Coalescer(self._fetch_referrers)
-        self._default_vpc: tuple[str | None, float] = (None, 0)
-        self._asking_default_vpc = asyncio.Lock()
+        self._vpc_facts: TTLCache[str | None, Any] = TTLCache(1000, _VPC_SECONDS, monotonic)
+        self._asking_about_vpcs = asyncio.Lock()
+
+    def knowing(
+        self, groups: Mapping[str, LiveGroup], rules: Mapping[str, Sequence[LiveRule]]
+    ) -> "Lookups":
+        """A view that answers from a read of all our groups, and asks EC2 for the rest."""
+        view = copy(self)
+        view._known_groups, view._known_rules = groups, rules
+        view._known_owners = _by_owner(groups.values())
+        recorded = (groups[each] for each in rules)  # by an object, and so this account's
+        view._known_names = {_Name(each.name.lower(), each.vpc_id, None): each for each in recorded}
+        return view
 
     async def group(self, group_id: str) -> LiveGroup | None:
-        return await self._groups.get(group_id)
+        if self._journals.of(group_id).absent:
+            return None
+        return self._current(self._known_groups.get(group_id) or await self._groups.get(group_id))
 
-    async def rules(self, group_id: str) -> list[LiveRule]:
-        return await self._rules.get(group_id) or []
+    async def exists(self, group_id: str) -> bool:
+        """In a shared VPC, that includes other accounts' groups."""
+        read = self._known_groups.get(group_id) or await self._visible.get(group_id)
+        return self._current(read) is not None
+
+    async def rules(self, group_id: str, *, expect_some: bool = False) -> list[LiveRule]:
+        if (read := self._known_rules.get(group_id)) is None:
+            read = await self._rules.get(group_id) or []
+        if expect_some and not read:
+            # Trusting this read would report Ready with the default egress still open.
+            raise ProblemError(lagging(f"EC2's answers about the rules of {group_id} disagree."))
+        return self._journals.of(group_id).merge_rules(read)
 
     async def groups_of(self, owner: Owner) -> list[LiveGroup]:
-        return await self._owned.get(owner) or []
+        if self._known_owners is None:
+            read = await self._owned.get(owner) or []
+        else:
+            read = await self._read.own(self._known_owners.get(owner, []))
+        return [each for each in map(self._current, read) if each and each.owner == owner]
 
     async def group_named(
         self, name: str, vpc_id: str, account: str | None = None
     ) -> LiveGroup | None:
         """This account's group, unless `account` is another."""
-        return await self._named.get(_Name(name, vpc_id, account))
+        known = self._known_names.get(_Name(name.lower(), vpc_id, account))
+        return self._current(known or await self._named.get(_Name(name, vpc_id, account)))
 
     async def interfaces_using(self, group_id: str) -> list[Interface]:
         return await self._interfaces.get(group_id) or []
 
     async def groups_referring_to(self, group_id: str) -> list[LiveGroup]:
-        return await self._referrers.get(group_id) or []
+        return list(filter(None, map(self._current, await self._referrers.get(group_id) or [])))
 
     async def default_vpc_id(self) -> str | None:
-        now = asyncio.get_running_loop().time
-        async with self._asking_default_vpc:
-            vpc_id, asked_at = self._default_vpc
-            if vpc_id is None or now() > asked_at + _DEFAULT_VPC_SECONDS:
-                self._default_vpc = await self._read.default_vpc_id(), now()
-            return self._default_vpc[0]
+        return await self._remembering(None, self._read.default_vpc_id)
+
+    async def is_dual_stack(self, vpc_id: str) -> bool:
+        return await self._remembering(vpc_id, lambda: self._read.is_dual_stack(vpc_id))
+
+    async def _remembering(self, vpc_id: str | None, ask: Callable[[], Awaitable[V]]) -> V:
+        async with self._asking_about_vpcs:
+            if (answer := self._vpc_facts.get(vpc_id)) is None:
+                answer = self._vpc_facts[vpc_id] = await ask()
+            return answer
+
+    def _current(self, read: LiveGroup | None) -> LiveGroup | None:
+        if read is None or (journal := self._journals.of(read.id)).absent:
+            return None
+        return journal.merge_group(read)
 
     async def _fetch_owned(self, owners: list[Owner]) -> dict[Owner, list[LiveGroup]]:
-        groups = await self._read.groups_of_owners(owners)
-        return _index(groups, lambda group: filter(None, [group.owner]))
+        return _by_owner(await self._read.groups_of_owners(owners))
 
     async def _fetch_named(self, keys: list[_Name]) -> dict[_Name, LiveGroup]:
         scopes = _index(keys, lambda key: [(key.vpc_id, key.account)])
@@ -82,6 +132,10 @@ class Lookups:
     async def _fetch_referrers(self, group_ids: list[str]) -> dict[str, list[LiveGroup]]:
         groups = await self._read.groups_referring_to(group_ids)
         return _index(groups, lambda group: group.referenced_groups)
+
+
+def _by_owner(groups: Iterable[LiveGroup]) -> dict[Owner, list[LiveGroup]]:
+    return _index(groups, lambda group: filter(None, [group.owner]))
 
 
 def _index(items: Iterable[V], keys_of: Callable[[V], Iterable[K]]) -> dict[K, list[V]]:

@@ -11,7 +11,7 @@ from botocore.credentials import (
 )
 
 from sg_operator.ec2.caller import CLIENT_CONFIG
-from sg_operator.model.stored.group_class import Role
+from sg_operator.model.policy.class_policy import Role
 
 
 def assuming(base: boto3.Session, role: Role, region: str) -> boto3.Session:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any, Generic, Protocol, TypeVar
 
 from sg_operator.model.base.key import Key
+from sg_operator.model.stored.kinds import Kind
 
 log = logging.getLogger(__name__)
 
@@ -24,9 +25,8 @@ Listener = Callable[[T | None, T | None], None]  # before, after
 
 
 class Cache(Generic[T]):
-    def __init__(self, parse: Callable[[Mapping[str, Any], T | None], T]) -> None:
-        """`parse` also gets the previous version, if there is one."""
-        self._parse = parse
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
         self._resources: dict[Key, T] = {}
         self._names: dict[str, set[str]] = {}  # by namespace
         # Namespaces that could not be listed, so that an object's absence there means nothing.
@@ -43,7 +43,7 @@ class Cache(Generic[T]):
 
     def in_namespace(self, namespace: str) -> list[T]:
         names = sorted(self._names.get(namespace, ()))
-        return [self._resources[Key(namespace, name)] for name in names]
+        return [self._resources[Key(namespace, name, self.kind.name)] for name in names]
 
     @contextmanager
     def listening(self, listener: Listener[T]) -> Iterator[None]:
@@ -55,11 +55,11 @@ class Cache(Generic[T]):
 
     def put(self, body: Mapping[str, Any]) -> T:
         """Return `body` parsed, and keep it unless a newer version is known."""
-        key = Key.of(body)
+        key = Key.of(body, self.kind.name)
         known, doubted = self.get(key), key in self._doubted
         if known and not doubted and known.version == body["metadata"]["resourceVersion"]:
             return known
-        resource = self._parse(body, known)
+        resource: T = self.kind.parse(body, known)
         if known and known == resource:
             self._doubted.discard(key)
             return known
@@ -104,7 +104,7 @@ class Cache(Generic[T]):
         removed = self._removed_during_lists[ticket] = set()
         try:
             async for body in listed:
-                key, metadata = Key.of(body), body["metadata"]
+                key, metadata = Key.of(body, self.kind.name), body["metadata"]
                 before, known = missing.pop(key, None), self.get(key)
                 if metadata["uid"] in removed:
                     continue

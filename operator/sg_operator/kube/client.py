@@ -114,8 +114,8 @@ class KubeClient:
             raise
         return any(each["name"] == plural for each in discovery["resources"])
 
-    async def items(self, path: str) -> AsyncIterator[Body]:
-        query: dict[str, object] = {"limit": _PAGE_SIZE}
+    async def items(self, path: str, **selectors: str) -> AsyncIterator[Body]:
+        query: dict[str, object] = {"limit": _PAGE_SIZE, **selectors}
         while True:
             page = await self.request("GET", path, query=query)
             for item in page["items"]:

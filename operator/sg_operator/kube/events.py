@@ -9,9 +9,8 @@ from uuid import uuid4
 from cachetools import LRUCache
 
 from sg_operator.kube.client import MERGE_PATCH, Body, KubeClient, KubeError
-from sg_operator.model.base.names import API_VERSION, CLASS_KIND, KIND
-from sg_operator.model.stored.group import Resource
-from sg_operator.model.stored.group_class import GroupClass
+from sg_operator.model.base.names import API_VERSION
+from sg_operator.model.stored.resource import Resource
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +30,7 @@ class Events:
         # The name and count of each recent event, so that a repeat raises the count.
         self._posted: LRUCache[tuple[str, Event], tuple[str, int]] = LRUCache(_REMEMBERED)
 
-    async def post(self, resource: Resource | GroupClass, event: Event) -> None:
+    async def post(self, resource: Resource, event: Event) -> None:
         """Events are a courtesy, so a failure is only logged."""
         event = event._replace(
             message=shorten(event.message, _MAX_MESSAGE_LENGTH, placeholder=" [cut]")
@@ -60,13 +59,13 @@ class Events:
             raise
 
 
-def _body(resource: Resource | GroupClass, event: Event, now: str) -> Body:
-    namespace, name = resource.key
+def _body(resource: Resource, event: Event, now: str) -> Body:
+    namespace, name, kind = resource.key
     return {
         "metadata": {"name": f"{name[:200].rstrip('.-')}.{uuid4().hex[:16]}"},
         "involvedObject": {
             "apiVersion": API_VERSION,
-            "kind": KIND if namespace else CLASS_KIND,
+            "kind": kind,
             "namespace": namespace,
             "name": name,
             "uid": resource.uid,

@@ -1,23 +1,18 @@
-"""Reads and writes of SecurityGroup objects. Nothing here can write a spec."""
+"""Reads and writes of our own kinds' objects. Nothing here can write a spec."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import TypeVar
 
-from sg_operator.kube.client import JSON_PATCH, MERGE_PATCH, Body, KubeClient, KubeError
+from sg_operator.kube.client import JSON_PATCH, MERGE_PATCH, KubeClient, KubeError
 from sg_operator.kube.store import Store
-from sg_operator.model.base.names import API_VERSION, FINALIZER, PLURAL
-from sg_operator.model.stored.group import Resource
-from sg_operator.model.stored.status import ClassStatus, Status
+from sg_operator.model.stored.resource import Resource
+from sg_operator.model.stored.status import CommonStatus
+
+R = TypeVar("R", bound=Resource)
 
 
 class ObjectGoneError(Exception):
     """The object was deleted, and perhaps another was created under its name."""
-
-
-def status_patch(version: str, status: Status | ClassStatus) -> list[Body]:
-    return [
-        {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
-        {"op": "add", "path": "/status", "value": status.as_stored()},
-    ]
 
 
 class Objects:
@@ -27,44 +22,41 @@ class Objects:
         self._client = client
         self._store = store
 
-    async def reload(self, resource: Resource) -> Resource:
+    async def reload(self, resource: R) -> R:
         return await self._request("GET", resource)
 
-    async def add_finalizer(self, resource: Resource) -> Resource:
-        return await self._set_finalizers(resource, [*resource.finalizers, FINALIZER])
-
-    async def remove_finalizer(self, resource: Resource) -> None:
-        others = [each for each in resource.finalizers if each != FINALIZER]
-        await self._set_finalizers(resource, others)
-        if not others:
-            self._store.remove(resource.key, resource.uid)
-
-    async def set_status(self, resource: Resource, status: Status) -> Resource:
-        patch = status_patch(resource.version, status)
-        return await self._request("PATCH", resource, patch, JSON_PATCH, "/status")
-
-    async def _set_finalizers(self, resource: Resource, finalizers: Iterable[str]) -> Resource:
+    async def set_finalizers(self, resource: R, finalizers: Sequence[str]) -> R:
         patch = {"metadata": {"resourceVersion": resource.version, "finalizers": list(finalizers)}}
-        return await self._request("PATCH", resource, patch, MERGE_PATCH)
+        current = await self._request("PATCH", resource, patch, MERGE_PATCH)
+        if resource.deleting and not finalizers:
+            self._store.caches[resource.key.kind].remove(resource.key, resource.uid)
+        return current
+
+    async def set_status(self, resource: R, status: CommonStatus) -> R:
+        patch = [
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": resource.version},
+            {"op": "add", "path": "/status", "value": status.as_stored()},
+        ]
+        return await self._request("PATCH", resource, patch, JSON_PATCH, "/status")
 
     async def _request(
         self,
         method: str,
-        resource: Resource,
+        resource: R,
         body: object = None,
         content_type: str = "application/json",
         subresource: str = "",
-    ) -> Resource:
-        namespace, name = resource.key
-        path = f"/apis/{API_VERSION}/namespaces/{namespace}/{PLURAL}/{name}{subresource}"
+    ) -> R:
+        key, cache = resource.key, self._store.caches[resource.key.kind]
+        path = f"{cache.kind.path(key.namespace)}/{key.name}{subresource}"
         try:
             reply = await self._client.request(method, path, body, content_type=content_type)
         except KubeError as error:
             if not error.not_found:
                 raise
-            self._store.remove(resource.key, resource.uid)
+            cache.remove(key, resource.uid)
             raise ObjectGoneError from error
-        current = self._store.put(reply)
+        current: R = cache.put(reply)
         if current.uid != resource.uid:
             raise ObjectGoneError
         return current

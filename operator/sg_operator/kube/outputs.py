@@ -1,34 +1,13 @@
 """Objects that carry a group's ID to workloads. Only ones that a SecurityGroup owns are touched."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from sg_operator.kube.client import Body, KubeClient, KubeError
+from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import API_VERSION, KIND, OUTPUT_ANNOTATION, OUTPUT_LABEL
-from sg_operator.model.stored.group import Resource
-
-
-class Kind(NamedTuple):
-    api_version: str
-    name: str
-    plural: str
-    content: str  # the top-level field that the operator fills
-    chart_value: str  # the one that grants access to it
-
-    @property
-    def api_path(self) -> str:
-        return (
-            f"/apis/{self.api_version}" if "/" in self.api_version else f"/api/{self.api_version}"
-        )
-
-
-CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps", "data", "exports.configMaps")
-POD_POLICY = Kind(
-    "vpcresources.k8s.aws/v1beta1",
-    "SecurityGroupPolicy",
-    "securitygrouppolicies",
-    "spec",
-    "exports.podPolicies",
-)
+from sg_operator.model.group.outputs import OutputKind
+from sg_operator.model.stored.kinds import EVERYWHERE
+from sg_operator.model.stored.resource import Resource
 
 
 class NotOursError(Exception):
@@ -43,14 +22,18 @@ class Outputs:
     def __init__(self, client: KubeClient) -> None:
         self._client = client
 
-    async def is_current(self, owner: Resource, kind: Kind, name: str, content: Body) -> bool:
-        found = await self._get(owner, kind, name)
-        return found is not None and found == _filled(found, owner, kind, content)
+    async def listed(self, kind: OutputKind, namespaces: Sequence[str]) -> dict[Key, Body]:
+        """Every one that has our label."""
+        return {
+            Key.of(body, kind.name): body
+            for namespace in namespaces or [EVERYWHERE]
+            async for body in self._client.items(_path(kind, namespace), labelSelector=OUTPUT_LABEL)
+        }
 
-    async def put(self, owner: Resource, kind: Kind, name: str, content: Body) -> None:
-        found, path = await self._get(owner, kind, name), _collection(owner, kind)
+    async def put(self, owner: Resource, kind: OutputKind, name: str, content: Body) -> None:
+        found, path = await self._get(owner, kind, name), _path(kind, owner.key.namespace)
         if found is None:
-            if not await self._client.serves(kind.api_path, kind.plural):
+            if not await self._client.serves(_api_path(kind), kind.plural):
                 raise KindMissingError
             blank = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}}
             await self._client.request("POST", path, _filled(blank, owner, kind, content))
@@ -59,23 +42,33 @@ class Outputs:
         elif (wanted := _filled(found, owner, kind, content)) != found:
             await self._client.request("PUT", f"{path}/{name}", wanted)
 
-    async def remove(self, owner: Resource, kind: Kind, name: str) -> None:
+    async def remove(self, owner: Resource, kind: OutputKind, name: str) -> None:
         found = await self._get(owner, kind, name)
         if found and _belongs_to(found, owner):
             options = {"preconditions": {"resourceVersion": found["metadata"]["resourceVersion"]}}
-            await self._client.request("DELETE", f"{_collection(owner, kind)}/{name}", options)
+            await self._client.request(
+                "DELETE", f"{_path(kind, owner.key.namespace)}/{name}", options
+            )
 
-    async def _get(self, owner: Resource, kind: Kind, name: str) -> Body | None:
+    async def _get(self, owner: Resource, kind: OutputKind, name: str) -> Body | None:
         try:
-            return await self._client.request("GET", f"{_collection(owner, kind)}/{name}")
+            return await self._client.request("GET", f"{_path(kind, owner.key.namespace)}/{name}")
         except KubeError as error:
             if error.not_found:
                 return None
             raise
 
 
-def _collection(owner: Resource, kind: Kind) -> str:
-    return f"{kind.api_path}/namespaces/{owner.key.namespace}/{kind.plural}"
+def is_current(found: Body | None, owner: Resource, kind: OutputKind, content: Body) -> bool:
+    return found is not None and found == _filled(found, owner, kind, content)
+
+
+def _api_path(kind: OutputKind) -> str:
+    return f"/{'apis' if '/' in kind.api_version else 'api'}/{kind.api_version}"
+
+
+def _path(kind: OutputKind, namespace: str) -> str:
+    return f"{_api_path(kind)}{f'/namespaces/{namespace}' if namespace else ''}/{kind.plural}"
 
 
 def _owners(body: Body) -> list[Body]:
@@ -90,7 +83,7 @@ def _belongs_to(body: Body, owner: Resource) -> bool:
     return marked and not any(each.get("controller") for each in _owners(body))
 
 
-def _is_unmarked_copy(body: Body, kind: Kind, content: Body) -> bool:
+def _is_unmarked_copy(body: Body, kind: OutputKind, content: Body) -> bool:
     """A backup can be older than the annotation. Its content then names this very group."""
     marked = OUTPUT_ANNOTATION in body["metadata"].get("annotations", {})
     return not (marked or _owners(body)) and body.get(kind.content) == content
@@ -102,7 +95,7 @@ def _names(reference: Body, owner: Resource) -> bool:
     return identity == (API_VERSION, KIND, owner.key.name)
 
 
-def _filled(body: Body, owner: Resource, kind: Kind, content: Body) -> Body:
+def _filled(body: Body, owner: Resource, kind: OutputKind, content: Body) -> Body:
     ours = {
         "apiVersion": API_VERSION,
         "kind": KIND,

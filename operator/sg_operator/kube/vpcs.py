@@ -1,27 +1,11 @@
 """The VPC objects of AWS Controllers for Kubernetes, which `vpcRef` names."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from sg_operator.kube.client import KubeClient, KubeError
-from sg_operator.kube.kinds import VPCS
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import ACK_GROUP
-
-
-class Vpc(NamedTuple):
-    """Enough of a VPC object to notice that it has changed."""
-
-    key: Key
-    uid: str
-    version: str
-    vpc_id: str | None
-
-    @classmethod
-    def parse(cls, body: Mapping[str, Any], earlier: object = None) -> "Vpc":
-        metadata, vpc_id = body["metadata"], body.get("status", {}).get("vpcID")
-        return cls(Key.of(body), metadata["uid"], metadata["resourceVersion"], vpc_id)
+from sg_operator.model.stored.kinds import VPCS
 
 
 class VpcUnknownError(Exception):
@@ -33,7 +17,7 @@ class Vpcs:
         self._client = client
 
     async def id_of(self, key: Key) -> str:
-        namespace, name = (quote(part, safe="") for part in key)
+        namespace, name = (quote(part, safe="") for part in key[:2])
         try:
             vpc = await self._client.request("GET", f"{VPCS.path(namespace)}/{name}")
         except KubeError as error:

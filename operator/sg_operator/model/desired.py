@@ -19,12 +19,13 @@ class DesiredRule(NamedTuple):
 
 
 class Unresolved(NamedTuple):
-    """An addition that cannot be sent. Like any outstanding addition, it holds removals."""
+    """An addition that cannot be sent. It holds the removals whose traffic it may take over."""
 
     rule: Rule  # a peer with no ID is a description
     path: str
     cause: str
     reason: Reason = Reason.REFERENCE_NOT_FOUND
+    holds: bool = True
 
     def __str__(self) -> str:
         return f"Cannot add {self.rule} ({self.path}): {self.cause}."
@@ -39,6 +40,8 @@ class Member(NamedTuple):
     account: str | None = None
     region: str | None = None
     leaving: bool = False  # its group is empty and about to be deleted, or already is
+    has_no_group: bool = False  # known for sure, which a missing ID alone is not
+    adopts: str | None = None  # the ID in its spec
 
 
 class Directory(Protocol):
@@ -159,7 +162,10 @@ def _targets(
             for member in directory.members(selector.scope(subject.key)):
                 usable = subject.can_refer_to(member) and not member.leaving
                 if usable and selector.matches(member.labels):
-                    yield to_member(member)
+                    target = to_member(member)
+                    if isinstance(target, Unresolved):  # a group that is not there sends nothing
+                        target = target._replace(holds=not member.has_no_group)
+                    yield target
 
 
 def selected_earlier(
@@ -186,17 +192,22 @@ def keeping_unrestored(
     referrer: LiveGroup,
     directory: Directory,
 ) -> Desired:
-    """Keep a selector's rule whose peer belongs to an object of this cluster that is missing.
+    """Keep a selector's rule whose peer is the group of an object that is not fully restored.
 
-    During a restore, a selector that matches nothing does not mean that nothing should match.
+    That object is missing, or it matches and has not found its group yet.
     """
     kept: dict[Rule, DesiredRule] = {}
     for live, selector in candidates:
-        peer = peers.get(live.rule.peer.value)
-        if not (peer and peer.owner and referrer.owner):
+        if referrer.owner is None:
             continue
-        scope = referrer.owner.cluster, selector.scope(referrer.owner.key)
-        if peer.owner[:2] == scope and directory.member(peer.owner.key) is None:
+        peer, scope = peers.get(live.rule.peer.value), selector.scope(referrer.owner.key)
+        tagged = peer.owner if peer and peer.owner else None
+        key = tagged.key if tagged and tagged[:2] == (referrer.owner.cluster, scope) else None
+        members = [
+            m for m in directory.members(scope) if m.key == key or m.adopts == live.rule.peer.value
+        ]
+        waiting = (not (m.group_id or m.leaving) and selector.matches(m.labels) for m in members)
+        if any(waiting) or (key and all(each.key != key for each in members)):
             kept[live.rule] = DesiredRule(live.rule, live.description, user_id=live.user_id)
     return Desired([*desired.rules, *kept.values()], desired.unresolved)
 

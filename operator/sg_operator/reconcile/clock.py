@@ -1,16 +1,13 @@
 """Status records wall-clock times, but waits are timed on the monotonic clock."""
 
-import asyncio
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from cachetools import LRUCache
 
+from sg_operator.ec2.journal import monotonic
+
 _REMEMBERED = 20_000
-
-
-def monotonic() -> float:
-    return asyncio.get_running_loop().time()
 
 
 class Clock:

@@ -4,72 +4,87 @@ Both are kept by namespace, so that shards which watch different ones never undo
 """
 
 from collections import Counter
+from collections.abc import Iterable
+from typing import Any
 
+from sg_operator.ec2.cloud import Ec2
 from sg_operator.ec2.errors import AwsError
-from sg_operator.kube.events import Event
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.names import IN_USE_PREFIX
 from sg_operator.model.base.problem import Problem, Reason, some_of
-from sg_operator.model.stored.conditions import conditions_for
-from sg_operator.model.stored.group_class import GroupClass
-from sg_operator.model.stored.status import ClassStatus
-from sg_operator.reconcile.context import Context
-from sg_operator.reconcile.placement import class_name_of, place
-from sg_operator.reconcile.warnings import as_lines, events_for
+from sg_operator.model.policy.placement import class_name_of
+from sg_operator.model.stored.conditions import with_conditions, with_warnings
+from sg_operator.model.stored.foreign import Namespace
+from sg_operator.model.stored.group import GroupResource
+from sg_operator.model.stored.group_class import GroupClass, class_key
+from sg_operator.reconcile.kind import KindReconciler
+from sg_operator.reconcile.outcome import Outcome, Triggers
+from sg_operator.reconcile.scope import placement_of
+from sg_operator.reconcile.status_writer import warning_events
 
 
-async def reconcile_class(context: Context, group_class: GroupClass) -> list[Event]:
-    def watches(namespace: str) -> bool:
-        return context.settings.watches(namespace) and namespace not in context.store.unlisted
+class Reconciler(KindReconciler[GroupClass]):
+    async def reconcile(self, resource: GroupClass, triggers: Triggers) -> Outcome:
+        context, before = self.context, resource.status
+        users = Counter(e.key.namespace for e in context.store if self._uses(e, resource))
+        used_in = {each for each in resource.used_in if each in users or not context.sees(each)}
+        if not resource.deleting:  # Kubernetes takes no new finalizer then
+            used_in |= users.keys()
+        if used_in != resource.used_in:
+            others = [each for each in resource.finalizers if not each.startswith(IN_USE_PREFIX)]
+            ours = [IN_USE_PREFIX + each for each in sorted(used_in)]
+            resource = await context.objects.set_finalizers(resource, others + ours)
+        if context.store.classes.get(resource.key) is None:
+            return Outcome(released=1)
 
-    name = group_class.key.name
-    # An object that the class refuses does not use it, and cannot keep it alive.
-    users = Counter(
-        each.key.namespace
-        for each in context.store
-        if class_name_of(each) == name
-        and place(context, each).group_class
-        and context.memory(each).turned_away_by != group_class.uid
-    )
-    held_for = {each for each in group_class.held_for if each in users or not watches(each)}
-    if not group_class.deleting:  # Kubernetes takes no new finalizer then
-        held_for |= users.keys()
-    if held_for != group_class.held_for:
-        group_class = await context.classes.hold_for(group_class, held_for)
-    if context.store.classes.get(group_class.key) is None:
-        return []
-
-    before = group_class.status
-    others = {key: count for key, count in (before.usage or {}).items() if not watches(key)}
-    usage = others | users
-    account, problems = await _check(context, group_class)
-    status = ClassStatus(
-        account=account or before.account,
-        region=context.cloud.ec2(group_class.policy.region).region,
-        group_count=sum(usage.values()),
-        usage=usage or None,
-        warnings=as_lines(group_class.warnings),
-        observed_generation=group_class.generation,
-        conditions=conditions_for(
-            before.conditions, problems, group_class.generation, context.clock.now(), "AWS answers."
-        ),
-    )
-    if status != before:
-        await context.classes.set_status(group_class, status)
-    stored = context.store.classes.get(group_class.key)
-    return events_for(before.warnings, stored.status.warnings) if stored else []
-
-
-async def _check(context: Context, group_class: GroupClass) -> tuple[str | None, list[Problem]]:
-    policy, account, problems = group_class.policy, None, []
-    if policy.invalid:
-        problems.append(Problem(Reason.INVALID_SPEC, policy.invalid))
-    if group_class.deleting and group_class.held_for:
-        message = (
-            f"It goes once no SecurityGroup in {some_of(sorted(group_class.held_for))} uses it."
+        ec2 = self.ec2_of(resource)
+        account, problems = await self._check(resource, ec2)
+        usage = {key: n for key, n in (before.usage or {}).items() if not context.sees(key)} | users
+        status = before.but(
+            account=account or before.account,
+            region=ec2.region,
+            group_count=sum(usage.values()),
+            usage=usage or None,
         )
-        problems.append(Problem(Reason.DELETION_BLOCKED, message))
-    ec2 = context.cloud.of_class(policy)
-    try:
-        account = await ec2.account()
-    except AwsError as error:
-        return None, [*problems, error.problem()]
-    return account, [*problems, *filter(None, [context.sweep_problems.get(ec2)])]
+        status = with_warnings(status, resource.warnings)
+        now = context.clock.now()
+        status = with_conditions(status, problems, resource.generation, now, "AWS answers.")
+        if status != before:
+            resource = await context.objects.set_status(resource, status)
+        return Outcome(events=warning_events(before, resource.status))
+
+    def ec2_of(self, resource: GroupClass) -> Ec2:
+        return self.context.cloud.of_class(resource.policy)
+
+    def affected_by(self, before: Any, after: Any) -> Iterable[Key]:
+        names: set[str] = set()
+        if isinstance(before or after, GroupResource):
+            old, new = (class_name_of(each) if each else "" for each in (before, after))
+            names = {old, new} - {""} if old != new else names
+        elif isinstance(after, Namespace) and (before is None or before.labels != after.labels):
+            names = {class_name_of(e) for e in self.context.store.in_namespace(after.key.name)}
+        return map(class_key, names)
+
+    def _uses(self, user: GroupResource, group_class: GroupClass) -> bool:
+        """An object that the class refuses does not use it, and cannot keep it alive."""
+        name, status = group_class.key.name, user.status
+        if class_name_of(user) != name or placement_of(self.context, user).group_class is None:
+            return False
+        joined = status.is_bound and status.class_name == name
+        observes = user.handling.only_observes(self.context.settings)
+        return joined or observes or user.deleting or not group_class.deleting
+
+    async def _check(self, resource: GroupClass, ec2: Ec2) -> tuple[str | None, list[Problem]]:
+        problems = []
+        if resource.policy.invalid:
+            problems.append(Problem(Reason.INVALID_SPEC, resource.policy.invalid))
+        if resource.deleting and resource.used_in:
+            message = (
+                f"It goes once no SecurityGroup in {some_of(sorted(resource.used_in))} uses it."
+            )
+            problems.append(Problem(Reason.DELETION_BLOCKED, message))
+        try:
+            account = await ec2.account()
+        except AwsError as error:
+            return None, [*problems, error.problem()]
+        return account, [*problems, *filter(None, [self.context.sweep_problems.get(ec2)])]

@@ -223,7 +223,7 @@ def test_the_part_of_a_cycle_that_is_in_use_stays_with_its_other_rules(world):
 def test_dropped_rules_are_put_back_each_time_the_delete_fails(world, pair, code, reason):
     ids = converged(world, web={}, db=allowing(5432, pair))
 
-    with world.faults.fail("DeleteSecurityGroup", code) as refusal:
+    with world.faults.fail("DeleteSecurityGroup", code, when=lambda call: call.is_write) as refusal:
         world.delete("web")
         assert code in world.wait_for("web", reason)
         world.run(60)

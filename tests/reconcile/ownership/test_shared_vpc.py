@@ -95,9 +95,9 @@ def test_they_make_no_orphan_either(world, theirs):
     theirs("gone", tags=tags)
     world.run(1)
     context = world.operator.process.context
-    swept = world.loop.create_task(sweep(context, context.cloud.ec2(), []))
+    swept = world.loop.create_task(sweep(context, context.cloud.ec2(), [], print))
     world.run_until(swept.done)
-    assert swept.result().orphans == {ours}
+    assert swept.result() == {ours}
 
 
 def test_another_accounts_rule_does_not_block_a_deletion(world, theirs):

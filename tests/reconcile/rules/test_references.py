@@ -123,15 +123,14 @@ def test_an_unresolved_reference_blocks_only_its_own_rule(world, pair):
     assert set(rules_of(world, "db")) == others
 
 
-@pytest.mark.parametrize("pair", [ref("web"), selector(**WEB)])
-def test_a_peer_without_a_group_holds_the_rules_that_it_may_replace(world, pair):
+def test_a_reference_to_an_object_without_a_group_holds_the_rules_that_it_may_replace(world):
     world.apply("db", {"ingressRules": [rule(22, OFFICE), rule(5432, OFFICE)]})
     world.converge()
     held = rules_of(world, "db")[5432, OFFICE]
 
     with world.faults.deny("CreateSecurityGroup"):
         world.apply("web", labels=WEB)
-        world.apply("db", allowing(5432, pair))
+        world.apply("db", allowing(5432, ref("web")))
         world.run(60)
         world.restart()
         world.run(60)

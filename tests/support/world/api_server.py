@@ -5,7 +5,14 @@ import json
 from typing import NamedTuple
 
 from sg_operator.kube.client import JSON_PATCH, KubeError
-from sg_operator.model.base.names import API_VERSION, CLASS_KIND, CLASS_PLURAL, KIND, PLURAL
+from sg_operator.model.base.names import (
+    API_VERSION,
+    CLASS_KIND,
+    CLASS_PLURAL,
+    KIND,
+    OUTPUT_LABEL,
+    PLURAL,
+)
 
 _API = f"/apis/{API_VERSION}"
 
@@ -142,11 +149,21 @@ class ApiServer:
             raise _refusal(422, "no new finalizers can be added if the object is being deleted")
         return self.store(key, new | {"status": old["status"]})
 
+    def _outputs(self, scope, plural):
+        """Those with the operator's label, which is the only selector that it sends."""
+        for path, body in self.others.items():
+            if path.startswith(f"{scope}/") and path.split("/")[-2] == plural:
+                metadata = body["metadata"] | {"namespace": path.split("/")[-3]}
+                if OUTPUT_LABEL in metadata.get("labels", {}):
+                    yield body | {"metadata": metadata}
+
     def _other(self, method, path, body, content_type):
         if method == "POST":
             path = f"{path}/{body['metadata']['name']}"
             if path in self.others:
                 raise _refusal(409, f"{path} already exists")
+        elif method == "GET" and path.endswith(("/configmaps", "/securitygrouppolicies")):
+            return self._list(self._outputs(*path.rsplit("/", 1)))
         elif path not in self.others:
             raise _refusal(404, path)
         if method == "DELETE":

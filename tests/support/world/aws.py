@@ -37,7 +37,8 @@ class Session:
         vars(view).update(vars(shared))
 
         def call(action, parameters):
-            token = _carrier.set(partial(self._carry, action))
+            name = f"DryRun{action}" if parameters.get("DryRun") else action
+            token = _carrier.set(partial(self._carry, name))
             try:
                 return shared._make_api_call(action, parameters)
             finally:

@@ -16,7 +16,6 @@ from sg_operator.kube.client import KubeClient, KubeError
 from sg_operator.kube.events import Events
 from sg_operator.kube.store import Store
 from sg_operator.model.base.key import Key
-from sg_operator.model.base.names import CLASS_KIND, KIND
 from sg_operator.model.base.settings import Settings
 from sg_operator.reconcile.context import Context
 from tests.support.faults import ReplyDropped
@@ -91,6 +90,7 @@ class Process:
         cloud = Cloud(
             Session(self._region, self._carry),
             CallPolicy(self.metrics.called, self.settings.ec2_rate_share),
+            self.settings.consistency_window.total_seconds(),
         )
         self.context = Context(self.settings, client, self.store, cloud, self._world.clock)
         self.controller = Controller(self.context, Events(client), self.metrics, self.health)
@@ -121,13 +121,12 @@ class Process:
             self._undelivered.put_nowait((due, kind, body))
 
     async def _watch(self):
-        store = self.store
-        caches = {KIND: store, CLASS_KIND: store.classes, "Namespace": store.namespaces}
+        caches = self.store.caches
         while True:
             due, kind, body = await self._undelivered.get()
             await asyncio.sleep(due - self._world.now)
             if kind == "DELETED":
-                caches[body["kind"]].remove(Key.of(body), body["metadata"]["uid"])
+                caches[body["kind"]].remove(Key.of(body, body["kind"]), body["metadata"]["uid"])
             else:
                 caches[body["kind"]].put(copy_of(body))
 

@@ -19,8 +19,8 @@ from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
 from sg_operator.model.base.names import API_VERSION, GROUP, PLURAL
 from sg_operator.model.base.settings import Settings
+from sg_operator.model.policy.class_policy import ClassPolicy
 from sg_operator.model.policy.permit import Permit
-from sg_operator.model.stored.group_class import ClassPolicy
 
 _CHECK_SETUP = "Check the credentials, the region and the network."
 
@@ -117,7 +117,9 @@ class _Checkup:
         if not await self._try(read_probes(ec2, self._settings)) or self._read_only:
             return
         try:
-            settings = await self._settings_in(ec2, own=cloud.ec2())
+            settings = self._settings
+            if not await cloud.is_home(ec2):
+                settings = replace(settings, default_vpc_id=None)
             probes = await write_probes(ec2, settings, permit, self._adopts)
         except AwsError as error:
             self._fail("EC2", str(error))
@@ -125,11 +127,6 @@ class _Checkup:
         if settings.paused:
             probes = [each._replace(optional="the operator must stay paused") for each in probes]
         await self._try(probes)
-
-    async def _settings_in(self, ec2: Ec2, own: Ec2) -> Settings:
-        """--default-vpc-id is about the operator's own account and region."""
-        at_home = ec2.region == own.region and await ec2.account() == await own.account()
-        return self._settings if at_home else replace(self._settings, default_vpc_id=None)
 
     async def _try(self, probes: Iterable[Probe]) -> bool:
         before = self.failures

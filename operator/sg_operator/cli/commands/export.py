@@ -16,8 +16,8 @@ from sg_operator.cli.remote.live import read_live, warn
 from sg_operator.cli.remote.selection import Selection, selection_options
 from sg_operator.model.base.key import Key
 from sg_operator.model.live import LiveGroup
+from sg_operator.model.policy.class_policy import ClassPolicy
 from sg_operator.model.rule import PeerKind
-from sg_operator.model.stored.group_class import ClassPolicy
 
 
 @click.command()

@@ -74,7 +74,7 @@ async def _of_ec2(selection: Selection, account: Account) -> Graph:
 def _of_manifests(given: Manifests) -> Graph:
     manifests = given.groups
     accounts = {each.key: _account_of(given, each) for each in manifests}
-    members = {each.key: Member(each.key, each.labels, _id_of(each)) for each in manifests}
+    members = {each.key: Member(each.key, each.resource.labels, _id_of(each)) for each in manifests}
     one_namespace = len({key.namespace for key in members}) == 1
     labels, rules = {}, {}
     for each in manifests:

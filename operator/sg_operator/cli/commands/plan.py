@@ -11,8 +11,8 @@ from sg_operator.cli.files.inputs import manifest_options, read_input, refuse_wa
 from sg_operator.cli.options import flag
 from sg_operator.cli.output.plan_json import as_json
 from sg_operator.cli.output.plan_text import as_markdown, as_text
-from sg_operator.cli.planning.cautions import with_cautions
-from sg_operator.cli.planning.forecast import Forecast, forecast
+from sg_operator.cli.planning.files import plan_files
+from sg_operator.cli.planning.report import PlanReport
 from sg_operator.cli.remote.live import read_live
 from sg_operator.cli.usage import ExitOneCommand
 from sg_operator.model.base.settings import Settings
@@ -69,10 +69,9 @@ def plan(
     """
     found = read_input([*files, *more_files], namespace)
     if found.errors:
-        result = Forecast(found.findings)
+        result = PlanReport(found.findings)
     else:
-        result = read_live(lambda aws: forecast(found, Settings(**settings), aws, rule_quota))
-        result = with_cautions(result, found)
+        result = read_live(lambda aws: plan_files(found, Settings(**settings), aws, rule_quota))
     show_findings(result.findings)
     if output == "json":
         click.echo(as_json(result, failed=strict and bool(warnings_among(result.findings))))

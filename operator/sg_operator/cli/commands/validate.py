@@ -14,6 +14,7 @@ from sg_operator.cli.files.inputs import (
 from sg_operator.cli.files.selectors import unmatched_among_neighbours
 from sg_operator.cli.usage import ExitOneCommand
 from sg_operator.model.base.names import KIND
+from sg_operator.model.stored.kinds import KINDS
 
 
 @click.command(cls=ExitOneCommand)
@@ -43,6 +44,7 @@ def validate(
     without_errors(found)
     if strict:
         refuse_warnings(found.findings)
-    of_classes = f" and {counted(len(found.classes), 'class')}" if found.classes else ""
+    others = ((KINDS[kind].noun, len(each)) for kind, each in found.objects.items() if kind != KIND)
+    of_others = "".join(f" and {counted(count, noun)}" for noun, count in others if count)
     skipped = f" Skipped {counted(found.skipped, 'other object')}." if found.skipped else ""
-    click.echo(f"{counted(len(found.groups), f'valid {KIND}')}{of_classes}.{skipped}")
+    click.echo(f"{counted(len(found.groups), f'valid {KIND}')}{of_others}.{skipped}")

@@ -21,7 +21,7 @@ classes_flag = flag(
 def permit_of(found: Manifests, manifest: Manifest, required: bool) -> Permit:
     if not (required or found.classes):
         return Permit()
-    name, namespace = manifest.class_name or DEFAULT_CLASS, manifest.key.namespace
+    name, namespace = manifest.resource.class_name or DEFAULT_CLASS, manifest.key.namespace
     if (policy := found.classes.get(name)) is None:
         return Permit(ban=f"the files have no class {name}: add it, or set spec.className")
     if namespace not in found.namespace_labels:
@@ -32,7 +32,7 @@ def permit_of(found: Manifests, manifest: Manifest, required: bool) -> Permit:
 def doubts(found: Manifests, manifest: Manifest, permit: Permit) -> Iterator[Finding]:
     """What the files do not hold, and so cannot be checked."""
     warn, namespace = manifest.source.warning, manifest.key.namespace
-    if manifest.class_name and permit == Permit():
+    if manifest.resource.class_name and permit == Permit():
         message = f"not checked: add the {CLASS_KIND} to the files"
         yield warn(SpecWarning(Code.CLASS_NOT_CHECKED, "spec.className", message))
     if permit.policy and permit.policy.namespaces and namespace not in found.namespace_labels:

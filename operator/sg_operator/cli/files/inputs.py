@@ -49,7 +49,7 @@ def read_input(paths: Sequence[str], namespace: str) -> Manifests:
     with progress() as show:
         show("Reading manifests")
         found = read_manifests(paths, namespace)
-    if not (found.groups or found.classes or found.errors):
+    if not (any(found.objects.values()) or found.errors):
         place = ", ".join("<stdin>" if each == "-" else each for each in paths)
         message = f"there is no {KIND} here: check the path, or the command that feeds it"
         found.findings.append(Finding(Severity.ERROR, place, None, "", message))

@@ -2,10 +2,11 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,12 +22,12 @@ from sg_operator.cli.files.documents import (
 from sg_operator.cli.files.findings import Finding, Severity, errors_among
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import ACK_GROUP, API_VERSION, CLASS_KIND, GROUP, KIND
-from sg_operator.model.declared import Declared, FieldError, InvalidSpecError
-from sg_operator.model.mistakes.find import class_warnings, group_warnings
+from sg_operator.model.declared import Declared, FieldError
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
-from sg_operator.model.normalise import normalise
-from sg_operator.model.spec.handling import Handling
-from sg_operator.model.stored.group_class import ClassPolicy
+from sg_operator.model.policy.class_policy import ClassPolicy
+from sg_operator.model.stored.group import GroupResource
+from sg_operator.model.stored.kinds import KINDS, OwnKind
+from sg_operator.model.stored.resource import Resource
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -52,26 +53,34 @@ class Source(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
-@dataclass(frozen=True, slots=True)
-class Manifest:
+class Manifest(NamedTuple):
     """A valid SecurityGroup."""
 
-    key: Key
-    labels: Mapping[str, str]
-    declared: Declared
-    handling: Handling
+    resource: GroupResource
     source: Source
-    class_name: str | None = None
+
+    @property
+    def key(self) -> Key:
+        return self.resource.key
+
+    @property
+    def declared(self) -> Declared:
+        return self.resource.declared
 
 
-@dataclass(slots=True)
+@dataclass
 class Manifests:
     groups: list[Manifest] = field(default_factory=list)  # in written order
+    # The valid objects of each of our kinds.
+    objects: dict[str, dict[Key, Any]] = field(default_factory=lambda: {each: {} for each in KINDS})
     findings: list[Finding] = field(default_factory=list)
     vpc_ids: dict[Key, str] = field(default_factory=dict)  # of ACK VPC objects that have a status
-    classes: dict[str, ClassPolicy] = field(default_factory=dict)
     namespace_labels: dict[str, Mapping[str, str]] = field(default_factory=dict)
     skipped: int = 0  # objects of other kinds
+
+    @cached_property
+    def classes(self) -> dict[str, ClassPolicy]:
+        return {key.name: each.policy for key, each in self.objects[CLASS_KIND].items()}
 
     @property
     def errors(self) -> list[Finding]:
@@ -93,10 +102,6 @@ class _Reader:
         self._namespace = namespace
         self._of_kustomize: set[str] = set()  # real paths
         self._sources: dict[Key, Source] = {}
-        self._kinds: dict[str, Callable[[Source], None]] = {
-            KIND: self._security_group,
-            CLASS_KIND: self._class,
-        }
 
     def read_paths(self, paths: Iterable[str]) -> None:
         files: dict[str, str] = {}
@@ -147,16 +152,16 @@ class _Reader:
             return self._refuse(source, errors)
         api_version, kind = source.body["apiVersion"], source.body["kind"]
         group = api_version.rpartition("/")[0]
-        if api_version == API_VERSION and kind in self._kinds:
+        if api_version == API_VERSION and kind in KINDS:
             self._refuse_clashes(source, deep=True)
-            return self._kinds[kind](source)
+            return self._own_object(KINDS[kind], source)
         # Two objects that lack a --- between them show as repeated keys, whatever their kinds.
         self._refuse_clashes(source, deep=False)
         if kind == "List" or (kind.endswith("List") and "items" in source.body):
             return self._list(source)
         if error := self._near_miss(api_version, kind):
             return self._refuse(source, [error])
-        if kind in self._kinds:
+        if kind in KINDS:
             message = f"skipped: this {kind} belongs to {group}, not to {GROUP}"
             remedy = f"write {API_VERSION} if it is meant for this operator"
             warning = SpecWarning(Code.OBJECT_SKIPPED, "apiVersion", f"{message}: {remedy}")
@@ -171,7 +176,7 @@ class _Reader:
     def _near_miss(self, api_version: str, kind: str) -> FieldError | None:
         group = api_version.rpartition("/")[0]
         if api_version == API_VERSION:
-            return FieldError("kind", f"unknown kind: write {' or '.join(self._kinds)}")
+            return FieldError("kind", f"unknown kind: write {' or '.join(sorted(KINDS))}")
         if group == ACK_GROUP and _alike(kind, KIND):
             return FieldError(
                 "apiVersion",
@@ -179,7 +184,7 @@ class _Reader:
                 " object to retain and delete it, then adopt the group (see export --from-ack)",
             )
         ours = "sg-operator" in api_version.lower() or _alike(group, GROUP)
-        if ours or ("." not in group and any(_alike(kind, each) for each in self._kinds)):
+        if ours or ("." not in group and any(_alike(kind, each) for each in KINDS)):
             return FieldError("apiVersion", f"unknown API version: write {API_VERSION}")
         if api_version == "v1" and "list" in kind.lower():
             return FieldError("kind", "unknown kind: write List")
@@ -194,52 +199,30 @@ class _Reader:
         elif items is not None:
             self._refuse(source, [FieldError("items", "write a list")])
 
-    def _security_group(self, source: Source) -> None:
-        metadata = source.body.get("metadata")
+    def _own_object(self, kind: OwnKind, source: Source) -> None:
+        written = source.body.get("metadata")
         errors = [
             *envelope.unknown_keys(source.body, envelope.OBJECT_KEYS),
-            *envelope.metadata_errors(metadata),
+            *envelope.metadata_errors(written),
         ]
-        metadata = _mapping(metadata)
-        spec = {} if source.body.get("spec") is None else source.body["spec"]
-        labels = envelope.strings(metadata.get("labels"))
-        annotations = envelope.strings(metadata.get("annotations"))
-        handling = Handling.of(_mapping(spec), annotations)
-        errors += handling.errors
-        try:
-            declared = normalise(spec)
-        except InvalidSpecError as invalid:
-            declared = None
-            errors += invalid.errors
-
-        key = self._key(metadata)
-        if key and (first := self._sources.setdefault(key, source)) is not source:
-            errors.append(FieldError("metadata.name", f"{key} is also at {first}: keep one"))
+        written = _mapping(written)
+        key = self._key(written if kind.namespaced else {"name": written.get("name")})
+        metadata = {
+            "name": key.name if key else "",
+            "namespace": key.namespace if key and kind.namespaced else "",
+            **{each: envelope.strings(written.get(each)) for each in ("labels", "annotations")},
+        }
+        resource: Resource = kind.parse({**source.body, "metadata": metadata}, None)
+        errors += resource.errors
+        if key and (first := self._sources.setdefault(resource.key, source)) is not source:
+            name = str(resource.key).removeprefix("/")
+            errors.append(FieldError("metadata.name", f"{name} is also at {first}: keep one"))
         self._refuse(source, errors)
-        self._warn(source, group_warnings(_mapping(spec), declared, annotations, labels))
-        if key and declared and not errors and not any(clashes_in(source.body)):
-            self.found.groups.append(
-                Manifest(key, labels, declared, handling, source, spec.get("className"))
-            )
-
-    def _class(self, source: Source) -> None:
-        metadata = source.body.get("metadata")
-        errors = [
-            *envelope.unknown_keys(source.body, envelope.OBJECT_KEYS),
-            *envelope.metadata_errors(metadata),
-        ]
-        key = Key("", str(_mapping(metadata).get("name")))
-        if (first := self._sources.setdefault(key, source)) is not source:
-            errors.append(FieldError("metadata.name", f"{key.name} is also at {first}: keep one"))
-        try:
-            spec = {} if source.body.get("spec") is None else source.body["spec"]
-            self.found.classes[key.name] = ClassPolicy.parse(key.name, spec)
-        except InvalidSpecError as invalid:
-            errors += invalid.errors
-        else:
-            annotations = envelope.strings(_mapping(metadata).get("annotations"))
-            self._warn(source, class_warnings(spec, annotations))
-        self._refuse(source, errors)
+        self._warn(source, resource.warnings)
+        if not (errors or any(clashes_in(source.body))):
+            self.found.objects[kind.name][resource.key] = resource
+            if isinstance(resource, GroupResource):
+                self.found.groups.append(Manifest(resource, source))
 
     def _labels_of_namespace(self, metadata: Mapping[str, Any]) -> None:
         if isinstance(name := metadata.get("name"), str):

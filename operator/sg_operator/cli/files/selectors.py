@@ -35,8 +35,8 @@ class _LabelIndex:
     def __init__(self, groups: Sequence[Manifest]) -> None:
         self._labels: dict[tuple[str, ...], list[Mapping[str, str]]] = defaultdict(list)
         for each in groups:
-            for label in ((), *each.labels.items()):
-                self._labels[each.key.namespace, *label].append(each.labels)
+            for label in ((), *each.resource.labels.items()):
+                self._labels[each.key.namespace, *label].append(each.resource.labels)
 
     def has_match(self, selector: Selector, namespace: str) -> bool:
         shortlists = (

@@ -1,33 +1,33 @@
-"""A forecast for programs."""
+"""A plan for programs."""
 
 import json
 from typing import Any
 
-from sg_operator.cli.planning.forecast import Forecast, GroupForecast
+from sg_operator.cli.planning.report import PlannedGroup, PlanReport
 from sg_operator.model.live import LiveRule
 from sg_operator.model.rule import Rule
 
 _RESULTS = ("unchanged", "error", "changes")  # by exit code
 
 
-def as_json(forecast: Forecast, failed: bool = False) -> str:
-    """`failed` is for a forecast that --strict refuses."""
+def as_json(report: PlanReport, failed: bool = False) -> str:
+    """`failed` is for a report that --strict refuses."""
     document = {
-        "result": _RESULTS[1 if failed else forecast.exit_code],
-        "account": forecast.account,
-        "region": forecast.region,
-        "findings": [each._asdict() for each in forecast.findings],
-        "groups": [_group(each) for each in forecast.groups],
+        "result": _RESULTS[1 if failed else report.exit_code],
+        "account": report.account,
+        "region": report.region,
+        "findings": [each._asdict() for each in report.findings],
+        "groups": [_group(each) for each in report.groups],
     }
     return json.dumps(document, indent=2)
 
 
-def _group(group: GroupForecast) -> dict[str, Any]:
-    placement, preview = group.placement, group.preview
-    manifest, rules = placement.manifest, preview.rules
+def _group(group: PlannedGroup) -> dict[str, Any]:
+    choice, plan = group.choice, group.plan
+    manifest, rules = group.manifest, plan.rules
 
     def existing(live: LiveRule) -> dict[str, Any]:
-        rule_id = live.id if placement.group else None
+        rule_id = live.id if choice.group else None
         return _rule(live.rule) | {"description": live.description, "id": rule_id}
 
     return {
@@ -35,19 +35,20 @@ def _group(group: GroupForecast) -> dict[str, Any]:
         "name": manifest.key.name,
         "file": manifest.source.file,
         "line": manifest.source.line,
-        "groupID": placement.group.id if placement.group else None,
-        "groupName": placement.name,
-        "vpcID": placement.vpc_id,
+        "groupID": choice.group.id if choice.group else None,
+        "groupName": choice.name,
+        "vpcID": choice.vpc_id,
         "action": group.action,
-        "observed": manifest.handling.observe,
-        "paused": manifest.handling.paused,
+        "observed": manifest.resource.handling.observe,
+        "paused": manifest.resource.handling.paused,
         "add": [_rule(each.rule) | {"description": each.description} for each in rules.add],
         "describe": [existing(e.live) | {"newDescription": e.description} for e in rules.describe],
         "remove": [existing(each) for each in rules.remove],
         "keep": [existing(each) for each in rules.keep],
-        "held": [existing(each) for each in preview.held],
-        "tags": preview.tags.put,
-        "pendingChanges": preview.lines(),
+        "held": [existing(each) for each in plan.held],
+        "tags": plan.tags.put,
+        "untag": plan.tags.remove,
+        "pendingChanges": plan.lines(),
         "exposures": [_rule(each.rule) | {"everyone": each.everyone} for each in group.exposures],
         "overruns": [each._asdict() for each in group.overruns],
     }

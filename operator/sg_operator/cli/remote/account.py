@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.model.base.key import Key
 from sg_operator.model.live import LiveGroup
-from sg_operator.model.stored.group_class import ClassPolicy, Role
+from sg_operator.model.policy.class_policy import ClassPolicy, Role
 
 
 class Account:

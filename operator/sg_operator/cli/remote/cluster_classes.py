@@ -4,7 +4,8 @@ from contextlib import aclosing
 
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
 from sg_operator.model.base.names import API_VERSION, CLASS_PLURAL
-from sg_operator.model.stored.group_class import ClassPolicy, GroupClass
+from sg_operator.model.policy.class_policy import ClassPolicy
+from sg_operator.model.stored.group_class import GroupClass
 
 
 async def cluster_classes() -> dict[str, ClassPolicy]:

@@ -57,7 +57,7 @@ async def write_probes(ec2: Ec2, settings: Settings, permit: Permit, adopts: boo
     writes = _Writes(
         ec2,
         Owner(settings.cluster_name, next(iter(settings.namespaces), "default"), "doctor"),
-        wanted_tags(permit.with_tags(normalise({})), settings),
+        wanted_tags(normalise({}), settings, permit),
         group,
         await ec2.find.rules(group.id) if group else [],
     )

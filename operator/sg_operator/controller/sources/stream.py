@@ -16,9 +16,9 @@ from typing import Any
 import kopf
 from aiohttp import ClientHandlerType, ClientRequest, ClientResponse
 
-from sg_operator.kube.kinds import EVERYWHERE, Kind
 from sg_operator.kube.login import login
 from sg_operator.model.base.names import PREFIX
+from sg_operator.model.stored.kinds import EVERYWHERE, Kind
 
 # The API server ends a watch request after this long, and kopf sends the next at once. A request
 # that comes sooner, or later than the slack allows, follows an interruption.

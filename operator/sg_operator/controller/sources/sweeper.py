@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from sg_operator.controller.health import Health
 from sg_operator.controller.metrics import Metrics
@@ -10,17 +11,22 @@ from sg_operator.ec2.cloud import Ec2
 from sg_operator.ec2.errors import AwsError
 from sg_operator.model.base.key import Key
 from sg_operator.reconcile.context import Context
-from sg_operator.reconcile.group.sweep import sweep
-from sg_operator.reconcile.placement import place
+from sg_operator.reconcile.kind import KindReconciler
 
 log = logging.getLogger(__name__)
 
 
 class Sweeper:
     def __init__(
-        self, context: Context, enqueue: Callable[[Key], None], metrics: Metrics, health: Health
+        self,
+        context: Context,
+        reconcilers: Mapping[str, KindReconciler[Any]],
+        enqueue: Callable[[Key], None],
+        metrics: Metrics,
+        health: Health,
     ) -> None:
         self._context = context
+        self._reconcilers = reconcilers
         self._enqueue = enqueue
         self._metrics = metrics
         self._health = health
@@ -33,7 +39,7 @@ class Sweeper:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
             while True:
-                self._context.forget_old()
+                self._context.journals.forget_old()
                 places = self._places()
                 for ec2 in places - self._loops.keys():
                     self._loops[ec2] = group.create_task(self._loop(ec2))
@@ -45,12 +51,9 @@ class Sweeper:
                 await asyncio.sleep(self._interval)
 
     def _places(self) -> set[Ec2]:
-        context = self._context
-        return {
-            *([] if context.settings.classes else [context.cloud.ec2()]),
-            *(context.cloud.of_class(each.policy) for each in context.store.classes),
-            *(place(context, each).ec2 for each in context.store),
-        }
+        context, kinds = self._context, self._reconcilers.items()
+        places = {each.ec2_of(r) for kind, each in kinds for r in context.store.caches[kind]}
+        return {*filter(None, places), *([] if context.settings.classes else [context.cloud.ec2()])}
 
     async def _loop(self, ec2: Ec2) -> None:
         while True:
@@ -59,28 +62,25 @@ class Sweeper:
             self._failing = self._failing - {ec2} if succeeded else self._failing | {ec2}
             self._round.add(ec2)
             self._report()
-            for group_class in self._context.store.classes:
-                if self._context.cloud.of_class(group_class.policy) is ec2:
-                    self._enqueue(group_class.key)
             await asyncio.sleep(self._interval)
 
     async def _sweep(self, ec2: Ec2) -> bool:
-        context = self._context
-        resources = [each for each in context.store if place(context, each).ec2 is ec2]
-        try:
-            findings = await sweep(context, ec2, resources)
-        except AwsError as error:
-            log.warning("the sweep of %s failed: %s", ec2, error)
-            context.sweep_problems[ec2] = error.problem("read the groups")
-            return False
-        except Exception:  # a bug that one group meets must not stop edits to the others
-            log.exception("the sweep of %s failed", ec2)
-            return False
-        context.sweep_problems.pop(ec2, None)
-        for key in findings.due:
-            self._enqueue(key)
-        self._orphans[ec2] = findings.orphans
-        return True
+        context, orphans, succeeded = self._context, set(), True
+        # Classes come last, since their status says whether the sweep of their groups worked.
+        for kind, reconciler in reversed(list(self._reconcilers.items())):
+            try:
+                resources = [e for e in context.store.caches[kind] if reconciler.ec2_of(e) is ec2]
+                orphans |= await reconciler.sweep(ec2, resources, self._enqueue)
+            except AwsError as error:
+                log.warning("the sweep of %s failed: %s", ec2, error)
+                context.sweep_problems[ec2], succeeded = error.problem("read the groups"), False
+            except Exception:  # a bug that one group meets must not stop edits to the others
+                log.exception("the sweep of %s failed", ec2)
+                succeeded = False
+        if succeeded:
+            context.sweep_problems.pop(ec2, None)
+            self._orphans[ec2] = orphans
+        return succeeded
 
     def _report(self) -> None:
         """A place that fails has a gauge of its own, and holds up nobody else's figures."""

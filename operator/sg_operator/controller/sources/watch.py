@@ -11,10 +11,10 @@ from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.sources.stream import stream
 from sg_operator.kube.cache import Cache
 from sg_operator.kube.client import KubeClient, KubeError
-from sg_operator.kube.kinds import CLASSES, GROUPS, NAMESPACES, Kind
 from sg_operator.kube.store import Store
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.settings import Settings
+from sg_operator.model.stored.kinds import VPCS, Kind
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +31,9 @@ Stream = Callable[
 
 
 def stored_kinds(store: Store, settings: Settings) -> dict[Kind, Cache[Any]]:
-    """Those that others depend on come first."""
-    governing: dict[Kind, Cache[Any]] = {CLASSES: store.classes, NAMESPACES: store.namespaces}
-    return (governing if settings.classes else {}) | {GROUPS: store}
+    """Those that every replica keeps. Only the leader watches VPC objects."""
+    kinds = {cache.kind: cache for cache in store.caches.values() if cache.kind is not VPCS}
+    return {kind: cache for kind, cache in kinds.items() if kind.is_used(settings)}
 
 
 async def list_all(client: KubeClient, store: Store, settings: Settings) -> None:
@@ -182,7 +182,7 @@ class Watch:
         body = event["object"]
         self._revision = max(self._revision, int(body["metadata"]["resourceVersion"]))
         if event["type"] == "DELETED":
-            self._cache.remove(Key.of(body), body["metadata"]["uid"])
+            self._cache.remove(Key.of(body, self._kind.name), body["metadata"]["uid"])
         else:
             self._cache.offer(body)
 

@@ -3,14 +3,17 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from sg_operator.model.base.names import KIND
+
 
 class Key(NamedTuple):
-    namespace: str  # empty for a cluster-scoped one
+    namespace: str  # empty for a cluster-scoped object
     name: str
+    kind: str = KIND
 
     @classmethod
-    def of(cls, body: Mapping[str, Any]) -> "Key":
-        return cls(body["metadata"].get("namespace", ""), body["metadata"]["name"])
+    def of(cls, body: Mapping[str, Any], kind: str = KIND) -> "Key":
+        return cls(body["metadata"].get("namespace", ""), body["metadata"]["name"], kind)
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"

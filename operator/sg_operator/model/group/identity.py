@@ -18,7 +18,9 @@ def default_name(owner: Owner) -> str:
     return name[: _MAX_NAME_LENGTH - len(suffix)] + suffix
 
 
-def identity_mismatch(declared: Declared, group: LiveGroup) -> Problem | None:
+def identity_mismatch(
+    declared: Declared, group: LiveGroup, referenced_vpc: object
+) -> Problem | None:
     fields = (
         ("name", declared.name, group.name),
         ("description", declared.description, group.description),
@@ -30,19 +32,13 @@ def identity_mismatch(declared: Declared, group: LiveGroup) -> Problem | None:
         for field, wanted, actual in fields
         if wanted is not None and wanted != actual.strip()
     ]
+    if isinstance(referenced_vpc, str) and referenced_vpc != group.vpc_id:
+        mismatches.append(
+            f"spec.vpcRef gives {referenced_vpc}, but {group.id} is in {group.vpc_id}."
+        )
     if not mismatches:
         return None
     remedy = (
         "EC2 cannot change that: correct or omit the field, or use a new object for a new group."
     )
     return Problem(Reason.IMMUTABLE_FIELD_CHANGED, " ".join([*mismatches, remedy]))
-
-
-def name_taken(group: LiveGroup) -> Problem:
-    unowned = "has no owner: it was made elsewhere, or retained when its object was deleted"
-    holder = f"belongs to {group.owner}" if group.owner else unowned
-    return Problem(
-        Reason.OWNERSHIP_CONFLICT,
-        f'The name "{group.name}" in {group.vpc_id} is taken by {group.id}, which {holder}.'
-        " Choose another spec.name, or take the group over with spec.adopt.",
-    )

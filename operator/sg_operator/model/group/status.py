@@ -1,118 +1,53 @@
-"""EC2's answers, as status shows them."""
+"""The status that a plan leaves an object with."""
 
-from collections.abc import Iterable, Sequence
-from operator import attrgetter
+from collections.abc import Sequence
+from datetime import datetime
 
-from sg_operator.model.desired import Desired
-from sg_operator.model.live import LiveGroup, LiveRule
-from sg_operator.model.rule import Direction, PeerKind
-from sg_operator.model.stored.status import RuleStatus, Status
-
-# etcd takes 1.5 MiB. The rest is left for conditions, tag keys and Kubernetes' own metadata.
-_OBJECT_BYTES = 1_400_000
-_LIST_BYTES = 300_000
-_RULE_BYTES = 220  # without its description
-
-_PEER_FIELDS = {
-    PeerKind.IPV4: "cidr_ipv4",
-    PeerKind.IPV6: "cidr_ipv6",
-    PeerKind.PREFIX_LIST: "prefix_list_id",
-    PeerKind.GROUP: "referenced_group_id",
-}
+from sg_operator.model.base.problem import Problem
+from sg_operator.model.group.choose import Action
+from sg_operator.model.group.observed import with_pending, with_rules
+from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.stored.conditions import with_conditions, with_warnings
+from sg_operator.model.stored.status import Status
 
 
-def with_identity(status: Status, group: LiveGroup) -> Status:
-    return status.but(
-        id=group.id,
-        arn=group.arn,
-        owner_id=group.account,
-        vpc_id=group.vpc_id,
-        name=group.name,
-        description=group.description,
-    )
-
-
-def with_pending(status: Status, lines: Sequence[str], object_bytes: int) -> Status:
-    room = _room(object_bytes)
-    listed: list[str] = []
-    for line in lines:
-        if (room := room - _stored_bytes(line)) < 0:
-            listed.append(f"and {len(lines) - len(listed)} more")
-            break
-        listed.append(line)
-    return status.but(pending_changes=listed or None)
-
-
-def with_rules(
-    status: Status,
-    rules: Sequence[LiveRule],
-    desired: Desired,
-    kept: Iterable[LiveRule],
-    object_bytes: int,
+def derive_status(
+    plan: GroupPlan, status: Status, problems: Sequence[Problem], now: datetime
 ) -> Status:
-    room = _room(object_bytes)
-    wanted, kept_ids = {each.rule for each in desired.rules}, {each.id for each in kept}
-    declared_before = status.declared_rule_ids - kept_ids
-    listed = []
-    for each in sorted(rules, key=attrgetter("rule", "id")):
-        if (room := room - _RULE_BYTES - _stored_bytes(each.description)) < 0:
-            break
-        declared = each.managed or each.rule in wanted or each.id in declared_before
-        listed.append(_rule_status(each, declared, each.id in kept_ids))
-    egress = sum(each.rule.traffic.direction is Direction.EGRESS for each in rules)
-    return status.but(
-        rules=listed,
-        omitted_rule_count=len(rules) - len(listed) or None,
-        ingress_rule_count=len(rules) - egress,
-        egress_rule_count=egress,
-    )
+    """`plan` is what is left to do, and `problems` are its own and those met on the way."""
+    request = plan.snapshot.request
+    resource = request.resource
+    previewing = request.only_observes and plan.action is not Action.REFUSE
+    status = with_pending(status, plan.lines() if previewing else (), resource.size)
+    if plan.snapshot.choice.group and plan.action is not Action.REFUSE:
+        status = with_rules(
+            status, plan.snapshot.rules, plan.desired, plan.rules.keep, resource.size
+        )
+    if plan.action is Action.USE:
+        digest = plan.digest
+        matched = plan.is_empty or digest == status.synced_digest
+        status = status.but(synced_digest=digest if matched else None)
+    if plan.action is Action.USE and not request.only_observes:
+        if request.permit.knows_tags and not plan.tags:
+            status = status.but(managed_tag_keys=sorted(request.tags) or None)
+        if status.adoption and not problems:
+            status = status.but(adoption="Complete")
+    status = with_warnings(status, plan.warnings())
+    status = with_conditions(status, problems, resource.generation, now)
+    # An older status has no digest, and an older CRD drops it. That alone is worth no write.
+    return resource.status if status.but(synced_digest=None) == resource.status else status
 
 
-def without_group(status: Status) -> Status:
-    """Forget an absent group, except for where and what it was: its successor takes that over."""
-    return status.but(
-        id=None,
-        arn=None,
-        owned=None,
-        owned_since=None,
-        adoption=None,
-        rules=None,
-        omitted_rule_count=None,
-        ingress_rule_count=None,
-        egress_rule_count=None,
-    )
-
-
-def without_previewed_group(status: Status) -> Status:
-    """Forget a group that was only looked at. Nothing is to be modelled on it."""
-    if status.id is None or status.owned:
-        return status
-    return without_group(status).but(
-        owner_id=None, region=None, vpc_id=None, name=None, description=None
-    )
-
-
-def _room(object_bytes: int) -> int:
-    """What each of the two long lists may take beside the `object_bytes` that the user wrote."""
-    return min(_LIST_BYTES, (_OBJECT_BYTES - object_bytes) // 2)
-
-
-def _stored_bytes(text: str) -> int:
-    return len(text.replace("&", r"\u0026").encode())  # as Go writes JSON
-
-
-def _rule_status(live: LiveRule, declared: bool, kept: bool) -> RuleStatus:
-    traffic, peer = live.rule
-    return RuleStatus.model_validate(
-        {
-            "id": live.id,
-            "is_egress": traffic.direction is Direction.EGRESS,
-            "ip_protocol": traffic.protocol,
-            "from_port": traffic.from_port,
-            "to_port": traffic.to_port,
-            _PEER_FIELDS[peer.kind]: peer.value,
-            "description": live.description or None,
-            "declared": declared or None,
-            "kept": kept or None,
-        }
+def repairs_drift(plan: GroupPlan) -> bool:
+    """True if EC2 once matched what is wanted now, so that someone else has changed it since."""
+    resource = plan.snapshot.request.resource
+    if (synced := plan.snapshot.choice.status.synced_digest) is not None:
+        return synced == plan.digest
+    # Without a digest, a changed tag cannot be told from a change of --default-tags.
+    same_group = plan.snapshot.choice.status.id == resource.status.id
+    return (
+        resource.is_ready
+        and same_group
+        and not resource.status.pending_changes
+        and bool(plan.rules)
     )

@@ -7,12 +7,17 @@ from sg_operator.model.base.settings import Settings
 from sg_operator.model.declared import Declared
 from sg_operator.model.live import Owner
 from sg_operator.model.plan import Change, ChangeKind
+from sg_operator.model.policy.permit import Permit
 
 NAME = "Name"
 
 
-def wanted_tags(declared: Declared, settings: Settings) -> dict[str, str]:
-    return {**settings.default_tags, **declared.tags}
+def wanted_tags(declared: Declared, settings: Settings, permit: Permit) -> dict[str, str]:
+    return {
+        **settings.default_tags,
+        **declared.tags,
+        **(permit.policy.tags if permit.policy else {}),
+    }
 
 
 def tags_at_creation(wanted: Mapping[str, str], name: str, owner: Owner) -> dict[str, str]:

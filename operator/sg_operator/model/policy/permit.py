@@ -1,14 +1,14 @@
 """What its class lets one object do. It blocks additions only, and so never cuts live traffic."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from sg_operator.model.base.problem import Problem, Reason, some_of
-from sg_operator.model.declared import Declared, KeepRule
+from sg_operator.model.declared import KeepRule
 from sg_operator.model.desired import Desired, Unresolved
 from sg_operator.model.live import LiveRule
+from sg_operator.model.policy.class_policy import ClassPolicy
 from sg_operator.model.rule import Rule
-from sg_operator.model.stored.group_class import ClassPolicy
 
 DEFAULT_CLASS = "default"
 
@@ -64,26 +64,21 @@ class Permit:
         """False while the class that may give some is missing or invalid."""
         return not (self.policy.invalid if self.policy else self.ban)
 
-    def with_tags(self, declared: Declared) -> Declared:
-        if not (self.policy and self.policy.tags):
-            return declared
-        return replace(declared, tags={**declared.tags, **self.policy.tags})
-
     def objection(self, rule: Rule) -> str | None:
         """What the guardrails have against a rule."""
         if self.policy and (rails := self.policy.guardrails) and not rails.allows(rule):
             return f"the class {self.policy.name} {rails}"
         return None
 
-    def police(
+    def restrict(
         self, desired: Desired, live: Sequence[LiveRule], keep: Sequence[KeepRule]
     ) -> Desired:
         """A forbidden rule that exists stays, and is reported. One that does not is not added."""
         if not (self.ban or (self.policy and self.policy.guardrails)):
             return desired
         present = {each.rule for each in live}
-        rules, unresolved, barred = [], list(desired.unresolved), set()
-        problems = [violation(self.ban)] if self.ban else []
+        rules, unresolved, barred = [], list(desired.unresolved), set(desired.barred)
+        problems = [*desired.violations, *([violation(self.ban)] if self.ban else [])]
         for each in desired.rules:
             objection = self.objection(each.rule)
             if cause := objection or self.ban:

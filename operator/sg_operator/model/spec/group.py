@@ -162,6 +162,7 @@ class Spec(Written):
         None,
         description="The group's description in EC2; the operator supplies one if omitted. "
         "It cannot change once the group exists.",
+        json_schema_extra={"nullable": True},  # null and "" both ask for the default
     )
     vpc_id: VpcId | None = Field(
         None,

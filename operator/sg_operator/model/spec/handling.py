@@ -71,14 +71,14 @@ class Handling:
         default = settings.default_deletion_policy
         return self.adopts or was_adopted or default is DeletionPolicy.RETAIN
 
-    def errors_in(self, region: str) -> tuple[FieldError, ...]:
+    def region_errors(self, region: str) -> list[FieldError]:
         if self.ack_region in (None, region):
-            return self.errors
+            return []
         message = (
             f"it names {self.ack_region}, but the region in force is {region}: remove it, and use"
             f" an operator for {self.ack_region}"
         )
-        return (*self.errors, FieldError(_path(_ACK_REGION), message))
+        return [FieldError(_path(_ACK_REGION), message)]
 
 
 def _error(key: str, value: str) -> FieldError | None:

@@ -1,33 +1,29 @@
-"""Problems as kstatus conditions."""
+"""Problems as kstatus conditions, and warnings as lines of status."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from textwrap import shorten
-from typing import Literal
+from typing import Literal, TypeVar
 
 from sg_operator.model.base.problem import Problem, Reason
-from sg_operator.model.stored.status import Condition, Status
+from sg_operator.model.mistakes.warnings import Code, SpecWarning
+from sg_operator.model.stored.status import CommonStatus, Condition
 
 MAX_MESSAGE_LENGTH = 4000
+_WARNINGS_SHOWN_PER_CODE = 3
 _PRECEDENCE = list(Reason)
+
+S = TypeVar("S", bound=CommonStatus)
 
 
 def with_conditions(
-    status: Status, problems: Sequence[Problem], generation: int, now: datetime
-) -> Status:
-    conditions = conditions_for(
-        status.conditions, problems, generation, now, "EC2 matches the spec."
-    )
-    return status.but(conditions=conditions, observed_generation=generation)
-
-
-def conditions_for(
-    before: Sequence[Condition],
+    status: S,
     problems: Sequence[Problem],
     generation: int,
     now: datetime,
-    all_well: str,
-) -> list[Condition]:
+    all_well: str = "EC2 matches the spec.",
+) -> S:
     ranked = sorted(problems, key=lambda each: _PRECEDENCE.index(each.reason))
     ranked = ranked or [Problem(Reason.SYNCED, all_well)]
     reason = ranked[0].reason
@@ -40,8 +36,8 @@ def conditions_for(
     elif reason.reconciling:
         truths["Reconciling"] = "True"
 
-    since = {(each.type, each.status): each.last_transition_time for each in before}
-    return [
+    since = {(each.type, each.status): each.last_transition_time for each in status.conditions}
+    conditions = [
         Condition(
             type=kind,
             status=truth,
@@ -52,3 +48,17 @@ def conditions_for(
         )
         for kind, truth in truths.items()
     ]
+    return status.but(conditions=conditions, observed_generation=generation)
+
+
+def with_warnings(status: S, warnings: Iterable[SpecWarning]) -> S:
+    by_code: dict[Code, list[str]] = defaultdict(list)
+    for each in warnings:
+        by_code[each.code].append(str(each).rstrip("."))
+    return status.but(warnings=[_line(*each) for each in sorted(by_code.items())] or None)
+
+
+def _line(code: Code, texts: list[str]) -> str:
+    shown, more = texts[:_WARNINGS_SHOWN_PER_CODE], len(texts[_WARNINGS_SHOWN_PER_CODE:])
+    line = shorten(f"{code}: {'. '.join(shown)}.", MAX_MESSAGE_LENGTH, placeholder=" [cut]")
+    return line + (f" There are {more} more like this." if more else "")

@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from sg_operator.model.base.problem import Problem, Reason, some_of
 from sg_operator.model.spec.formats import GroupId, ObjectName, VpcId
-from sg_operator.model.stored.status import ClassStatus, Condition, Status
+from sg_operator.model.stored.status import CommonStatus, Condition, Status
 
 # Every reconcile works these out anew. Any other field may be all that is known of a group.
 _DERIVED = frozenset(
@@ -22,6 +22,7 @@ _DERIVED = frozenset(
         "observedGeneration",
         "omittedRuleCount",
         "pendingChanges",
+        "syncedDigest",
         "warnings",
     }
 )
@@ -31,7 +32,7 @@ _Region = Annotated[str, Field(max_length=63, pattern="^[a-z][a-z0-9-]*[a-z0-9]$
 _Time = Annotated[
     AwareDatetime, Field(gt=datetime(1000, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))
 ]
-S = TypeVar("S", Status, ClassStatus)
+S = TypeVar("S", bound=CommonStatus)
 
 
 class _Usable(BaseModel):
@@ -99,9 +100,9 @@ def read_status(stored: object) -> Status:
     return UnreadableStatus(**readable, stored=stored, faulty_paths=paths)
 
 
-def read_class_status(stored: object) -> ClassStatus:
-    """All of it is worked out anew, so what cannot be read is left out."""
-    return _salvage(ClassStatus, stored if isinstance(stored, Mapping) else {}, {})[0]
+def read_derived_status(model: type[S], stored: object) -> S:
+    """For a status that is all worked out anew. What cannot be read is left out."""
+    return _salvage(model, stored if isinstance(stored, Mapping) else {}, {})[0]
 
 
 def _salvage(

@@ -1,7 +1,7 @@
 """Status, as stored. The descriptions are what `kubectl explain` prints."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
@@ -23,6 +23,27 @@ class Condition(_Stored):
     message: str = Field(description="The cause and the remedy.")
     observed_generation: int = Field(description="The generation that this is about.")
     last_transition_time: datetime = Field(description="When status last changed.")
+
+
+class CommonStatus(_Stored):
+    """What the status of every kind has."""
+
+    observed_generation: int = Field(
+        -1, description="The generation that this status is about; -1 until first seen."
+    )
+    warnings: list[str] | None = Field(
+        None, description="Likely mistakes in the object, one line for each warning code."
+    )
+    conditions: list[Condition] = Field(
+        default_factory=list, description="Ready, and Reconciling or Stalled while it is false."
+    )
+
+    @property
+    def ready(self) -> Condition | None:
+        return next((each for each in self.conditions if each.type == "Ready"), None)
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
 
 
 class RuleStatus(_Stored):
@@ -57,7 +78,7 @@ class Intent(_Stored):
     time: datetime = Field(description="When it was first asked.")
 
 
-class Status(_Stored):
+class Status(CommonStatus):
     """What the operator has learnt. Facts about the group come from EC2, never from the spec."""
 
     id: str | None = Field(None, description="The group's sg- ID.")
@@ -86,8 +107,10 @@ class Status(_Stored):
     managed_tag_keys: list[str] | None = Field(
         None, description="The tag keys that the operator set, and so may remove."
     )
-    observed_generation: int = Field(
-        -1, description="The generation that this status is about; -1 until first seen."
+    synced_digest: str | None = Field(
+        None,
+        description="A fingerprint of the rules and tags that EC2 last matched. While the same "
+        "ones are wanted, any difference is drift.",
     )
     rules: list[RuleStatus] | None = Field(None, description="The rules in EC2.")
     omitted_rule_count: int | None = Field(
@@ -98,18 +121,8 @@ class Status(_Stored):
     pending_changes: list[str] | None = Field(
         None, description="While the group is observed or paused, what enforcing would do."
     )
-    warnings: list[str] | None = Field(
-        None, description="Likely mistakes in the object, one line for each warning code."
-    )
     config_map_name: str | None = Field(None, description="The ConfigMap that has the ID.")
     pod_policy_name: str | None = Field(None, description="The SecurityGroupPolicy that has it.")
-    conditions: list[Condition] = Field(
-        default_factory=list, description="Ready, and Reconciling or Stalled while it is false."
-    )
-
-    @property
-    def ready(self) -> Condition | None:
-        return next((each for each in self.conditions if each.type == "Ready"), None)
 
     @property
     def is_bound(self) -> bool:
@@ -127,23 +140,11 @@ class Status(_Stored):
     def declared_rule_ids(self) -> set[str]:
         return {each.id for each in self.rules or () if each.declared}
 
-    def but(self, **changes: Any) -> "Status":
-        return self.model_copy(update=changes)
 
-
-class ClassStatus(_Stored):
+class ClassStatus(CommonStatus):
     """What the operator has learnt of a class."""
 
     account: str | None = Field(None, description="The AWS account that its credentials reach.")
     region: str | None = Field(None, description="The region in force.")
     group_count: int | None = Field(None, description="How many SecurityGroups use it.")
     usage: dict[str, int] | None = Field(None, description="The same, by namespace.")
-    warnings: list[str] | None = Field(
-        None, description="Likely mistakes in the class, one line for each warning code."
-    )
-    observed_generation: int = Field(
-        -1, description="The generation that this status is about; -1 until first seen."
-    )
-    conditions: list[Condition] = Field(
-        default_factory=list, description="Ready, and Reconciling or Stalled while it is false."
-    )

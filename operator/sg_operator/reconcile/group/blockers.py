@@ -8,13 +8,13 @@ from typing import NamedTuple
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem, Reason, some_of
+from sg_operator.model.base.settings import Settings
 from sg_operator.model.declared import GroupName
 from sg_operator.model.live import Interface, LiveGroup, LiveRule
 from sg_operator.model.rule import Peer, PeerKind
-from sg_operator.model.stored.group import Resource
-from sg_operator.reconcile.attempt import Attempt
-from sg_operator.reconcile.context import Context
-from sg_operator.reconcile.placement import place
+from sg_operator.model.stored.group import GroupResource
+from sg_operator.reconcile.rules.apply import rewrite_in_doubt
+from sg_operator.reconcile.scope import Scope
 
 _MAX_NAMED = 20
 
@@ -51,27 +51,22 @@ class Blockers:
         return Problem(Reason.DELETION_BLOCKED, " ".join(sentences))
 
 
-async def find_blockers(attempt: Attempt, group: LiveGroup) -> Blockers:
-    find, journals = attempt.ec2.find, attempt.context.journals
+async def find_blockers(scope: Scope, group: LiveGroup) -> Blockers:
+    find, context = scope.find, scope.context
     blockers = Blockers(await find.interfaces_using(group.id))
-    referrers = [
-        journals.of(each.id).group(each)
-        for each in await find.groups_referring_to(group.id)
-        if each.id != group.id and not journals.of(each.id).absent
-    ]
-    ours = {each.id: found for each in referrers if (found := _object_of(attempt, each))}
+    referrers = [each for each in await find.groups_referring_to(group.id) if each.id != group.id]
+    ours = {each.id: found for each in referrers if (found := _object_of(scope, each))}
     rules = dict(zip(ours, await asyncio.gather(*map(find.rules, ours)), strict=True))
     peer = Peer(PeerKind.GROUP, group.id)
     for referrer in referrers:
         if resource := ours.get(referrer.id):
-            journal = journals.of(referrer.id)
-            live = journal.rules(rules[referrer.id])
-            if not (referring := [each for each in live if each.rule.peer == peer]):
+            if not (referring := [each for each in rules[referrer.id] if each.rule.peer == peer]):
                 continue
-            if journal.blind and attempt.context.unknown_rewrite(resource.status, journal):
+            incomplete = context.journals.of(referrer.id).is_incomplete
+            if incomplete and rewrite_in_doubt(context, resource.status):
                 blockers.forms_in_doubt = True
             if not _insists(resource, referrer, group, referring):
-                ec2 = place(attempt.context, resource).ec2
+                ec2 = Scope.of(context, resource).ec2
                 blockers.droppable.append(Droppable(resource.key, ec2, referrer.id, referring))
                 blockers.referrers.append(referrer)
                 continue
@@ -82,29 +77,29 @@ async def find_blockers(attempt: Attempt, group: LiveGroup) -> Blockers:
     return blockers
 
 
-def is_retained(context: Context, resource: Resource, group: LiveGroup) -> bool:
+def is_retained(settings: Settings, resource: GroupResource, group: LiveGroup) -> bool:
     """EC2 never deletes a VPC's default group."""
-    adopted = resource.status.adoption is not None
-    return group.name == "default" or resource.handling.retains(context.settings, adopted)
+    status = resource.status
+    adopted = status.adoption is not None or bool(status.intent and status.intent.group_id)
+    return group.name == "default" or resource.handling.retains(settings, adopted)
 
 
-def _object_of(attempt: Attempt, group: LiveGroup) -> Resource | None:
+def _object_of(scope: Scope, group: LiveGroup) -> GroupResource | None:
     """The object for which this operator enforces a group's rules, if there is one."""
-    context = attempt.context
-    resource = context.store.get(group.owner.key) if group.owner else None
-    if not (resource and group.owner == context.owner(resource) and resource.status.id == group.id):
+    settings, resource = scope.context.settings, scope.context.store.owner_of(group.id)
+    if resource is None or group.owner != (settings.cluster_name, *resource.key[:2]):
         return None
-    retained = resource.deleting and is_retained(context, resource, group)
-    return None if retained or resource.handling.only_observes(context.settings) else resource
+    retained = resource.deleting and is_retained(settings, resource, group)
+    return None if retained or resource.handling.only_observes(settings) else resource
 
 
 def _insists(
-    resource: Resource, referrer: LiveGroup, peer: LiveGroup, rules: Sequence[LiveRule]
+    resource: GroupResource, referrer: LiveGroup, peer: LiveGroup, rules: Sequence[LiveRule]
 ) -> bool:
     """Whether an object names the peer in a way that does not end with the peer's object."""
     if resource.deleting:
         return False
-    if resource.declared is None or resource.handling.errors:
+    if resource.errors:
         return True
     if any(entry.spares(rule) for entry in resource.declared.keep for rule in rules):
         return True

@@ -1,131 +1,156 @@
 """Delete an object's group, and only then let the object go."""
 
 import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
 
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.kube.events import Event
-from sg_operator.model.base.names import OWNER_TAGS
-from sg_operator.model.base.problem import Problem, ProblemError, Reason
-from sg_operator.model.group.identity import identity_mismatch
-from sg_operator.model.group.status import with_identity
+from sg_operator.model.base.problem import Problem, ProblemError, Reason, some_of
+from sg_operator.model.group.choose import Action, Choice, choose_group
+from sg_operator.model.group.outputs import plan_outputs
+from sg_operator.model.group.refusals import intent_in_doubt
 from sg_operator.model.live import LiveGroup
-from sg_operator.reconcile.attempt import Attempt
-from sg_operator.reconcile.clock import monotonic
-from sg_operator.reconcile.context import FailedDelete
-from sg_operator.reconcile.group.blockers import Droppable, find_blockers, is_retained
-from sg_operator.reconcile.group.create import intent_in_doubt
+from sg_operator.model.stored.salvage import UnreadableStatus
+from sg_operator.reconcile.group.blockers import Blockers, Droppable, find_blockers, is_retained
 from sg_operator.reconcile.group.enforce import converge
-from sg_operator.reconcile.group.locate import locate, lost_tags
-from sg_operator.reconcile.group.observe import how_to_resume
-from sg_operator.reconcile.group.publish import withdraw_pod_policy
+from sg_operator.reconcile.group.locate import locate
+from sg_operator.reconcile.group.publish import publish
+from sg_operator.reconcile.group.read import problem_of
+from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome
 from sg_operator.reconcile.rules.edits import Edits
+from sg_operator.reconcile.scope import Scope
+from sg_operator.reconcile.status_writer import StatusWriter
 
 _WAITS_AFTER_DROPPING = (0.25, 0.5, 1)  # seconds; EC2's own dependency check can lag
-_FIRST_PAUSE = 1.0  # seconds
-_LAST_PAUSE = 300.0
+_REFERRERS_PER_CHECK = 5  # of whether an interface has taken the group meanwhile
 
 
-async def delete(attempt: Attempt) -> None:
-    context, handling = attempt.context, attempt.resource.handling
-    await withdraw_pod_policy(attempt)
-    if handling.is_paused(context.settings):
-        message = f"Deletion waits while the object is paused. {how_to_resume(context)}"
+async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
+    request = scope.request
+    if isinstance(stored := request.resource.status, UnreadableStatus):
+        return await converge(scope, writer, Choice.refusal(stored, stored.problem), Outcome())
+    await publish(scope, writer, plan_outputs(request, writer.status, ()))  # `converge` reports it
+    try:
+        choice = await _choose(scope, writer)
+        outcome = await _remove_group(scope, choice.group) if choice and choice.group else Outcome()
+    except (ProblemError, AwsError) as error:
+        return await converge(
+            scope, writer, Choice.refusal(writer.status, problem_of(error)), Outcome()
+        )
+    if choice is None or not outcome.problems:
+        try:
+            await writer.release()
+        except INTERRUPTIONS as error:
+            return outcome + Outcome(interruptions=(error,))
+        return outcome + Outcome(released=1)
+    # A group that has to stay is still enforced, if its spec can be.
+    usable = choice.action is Action.USE and not request.errors
+    choice = replace(choice, status=writer.status) if usable else Choice.refusal(writer.status)
+    return await converge(scope, writer, choice, outcome)
+
+
+async def _choose(scope: Scope, writer: StatusWriter) -> Choice | None:
+    """None if the object has no group to delete. Raises ProblemError if that is not known."""
+    request, status = scope.request, writer.status
+    if request.is_paused:
+        message = f"Deletion waits while the object is paused. {request.how_to_resume}"
         raise ProblemError(Problem(Reason.DELETION_BLOCKED, message))
-    if handling.observe:
-        return await attempt.release()
+    if request.resource.handling.observe:
+        return None
     # An object that its class refuses may not look through that class.
-    if (ban := attempt.permit.ban) and not attempt.status.is_bound:
-        if attempt.status.class_name or attempt.status.owner_id:  # so status knows of no group
-            return await attempt.release()
+    if (ban := request.permit.ban) and not status.is_bound:
+        if status.class_name or status.owner_id:  # so status knows of no group
+            return None
         message = (
             f"A restored object may have a group, which cannot be looked for while {ban}."
             " To leave any group in EC2, remove the finalizer."
         )
         raise ProblemError(Problem(Reason.DELETION_BLOCKED, message))
 
-    group = await locate(attempt)
-    if group is None:
-        if attempt.status.intent:
-            raise ProblemError(intent_in_doubt(attempt.status.intent))
-    elif group.owner != attempt.owner:
-        released = context.journals.of(group.id).was_released_by(attempt.owner)
-        if not released and (doubt := lost_tags(attempt, group)).inconclusive:
-            raise ProblemError(doubt)
-    elif is_retained(context, attempt.stored, group):
-        await attempt.ec2.write.remove_tags(group.id, OWNER_TAGS)
-        context.journals.of(group.id).released(attempt.owner)
-        attempt.events.append(Event("Retained", f"Left {group.id} in EC2, with no owner."))
-    else:
-        attempt.status = with_identity(attempt.status, group)
-        if problem := await _try_to_delete(attempt, group):
-            attempt.problems.append(problem)
-            return await _keep_enforcing(attempt, group)
-    return await attempt.release()
+    status, found = await locate(scope, status)
+    if found.own is None:
+        if status.intent:
+            raise ProblemError(intent_in_doubt(status.intent))
+        return None
+    choice = choose_group(request, status, found)
+    await writer.record_choice(choice)
+    released = scope.context.journals.of(found.own.id).was_released_by(request.owner)
+    if not (choice.owns_group or released) and choice.problems[0].inconclusive:
+        raise ProblemError(choice.problems[0])
+    return choice if choice.owns_group else None
 
 
-async def _keep_enforcing(attempt: Attempt, group: LiveGroup) -> None:
-    declared = attempt.resource.declared
-    valid = not attempt.resource.handling.errors_in(attempt.ec2.region)
-    if declared and valid and not identity_mismatch(declared, group):
-        await converge(attempt, attempt.permit.with_tags(declared), group)
-
-
-async def _try_to_delete(attempt: Attempt, group: LiveGroup) -> Problem | None:
+async def _remove_group(scope: Scope, group: LiveGroup) -> Outcome:
+    """With a problem in the outcome, the group is still there."""
+    if is_retained(scope.context.settings, scope.request.resource, group):
+        await scope.ec2.write.release(group.id, scope.request.owner)
+        return Outcome(events=(Event("Retained", f"Left {group.id} in EC2, with no owner."),))
     try:
-        blockers = await find_blockers(attempt, group)
+        blockers = await find_blockers(scope, group)
     except AwsError as error:
-        return error.problem(f"check what uses {group.id}")
+        return Outcome(problems=(error.problem(f"check what uses {group.id}"),))
     if problem := blockers.problem(group):
-        return problem
+        return Outcome(problems=(problem,))
     if not blockers.droppable:
-        return await _delete_group(attempt, group)
+        return await _delete_group(scope, group)
 
-    # Each try drops rules and puts them back, so failures make the tries ever rarer.
-    now, failed = monotonic(), attempt.memory.failed_delete
-    if failed and now < failed.at + failed.pause:
-        return failed.problem
-    if problem := await _vacate_and_delete(attempt, group, blockers.droppable):
-        pause = min(2 * failed.pause, _LAST_PAUSE) if failed else _FIRST_PAUSE
-        attempt.memory.failed_delete = FailedDelete(problem, monotonic(), pause)
-    return problem
-
-
-async def _vacate_and_delete(
-    attempt: Attempt, group: LiveGroup, droppable: list[Droppable]
-) -> Problem | None:
-    journals = attempt.context.journals
-    journal = journals.of(group.id)
-    journal.vacated = True
+    failures = scope.context.failed_deletes
+    if problem := failures.reason_to_wait(scope.key) or await _denial(scope, group):
+        return Outcome(problems=(problem,))
+    scope.context.vacating.add(group.id)
     try:
-        for each in droppable:
-            await Edits(attempt, each.ec2, journals.of(each.group_id)).remove(each.rules)
-        if attempt.problems:
-            return attempt.problems.pop()
-        return await _delete_group(attempt, group, _WAITS_AFTER_DROPPING)
+        outcome = await _drop_rules(scope, group, blockers.droppable)
+        if not outcome.problems:
+            outcome += await _delete_group(scope, group, _WAITS_AFTER_DROPPING)
     finally:
-        # If the group is still there, the referrers' own reconciles put their rules back.
-        journal.vacated = False
-        attempt.disturbed.update(each.key for each in droppable)
+        scope.context.vacating.discard(group.id)
+    if outcome.problems:
+        failures.count(scope.key, outcome.problems[0])
+    if outcome.changes:
+        outcome += Outcome(events=(Event("RulesChanged", some_of(outcome.changes, limit=10)),))
+    # If the group is still there, the referrers' own reconciles put their rules back.
+    return outcome + Outcome(disturbed=tuple(each.key for each in blockers.droppable))
 
 
-async def _delete_group(
-    attempt: Attempt, group: LiveGroup, waits: tuple[float, ...] = ()
-) -> Problem | None:
+async def _denial(scope: Scope, group: LiveGroup) -> Problem | None:
+    """No rule is dropped for a delete that IAM will refuse."""
     try:
-        await attempt.ec2.write.delete_group(group.id)
+        await scope.ec2.dry_run.check(lambda write: write.delete_group(group.id))
     except AwsError as error:
+        return None if error.about_content else error.problem()
+    return None
+
+
+async def _drop_rules(scope: Scope, group: LiveGroup, droppable: Sequence[Droppable]) -> Outcome:
+    outcome = Outcome()
+    for index, each in enumerate(droppable):
+        if index and index % _REFERRERS_PER_CHECK == 0:
+            try:
+                problem = Blockers(await scope.find.interfaces_using(group.id)).problem(group)
+            except AwsError as error:
+                problem = error.problem(f"check what uses {group.id}")
+            outcome += Outcome(problems=(problem,) if problem else ())
+        if outcome.problems:
+            break
+        edits = Edits(each.ec2, each.group_id)
+        await edits.remove(each.rules)
+        outcome += edits.outcome
+    return outcome
+
+
+async def _delete_group(scope: Scope, group: LiveGroup, waits: tuple[float, ...] = ()) -> Outcome:
+    try:
+        await scope.ec2.write.delete_group(group.id)
+    except AwsError as error:
+        problem = error.problem()
         if error.fault is Fault.IN_USE and waits:
             await asyncio.sleep(waits[0])
-            return await _delete_group(attempt, group, waits[1:])
+            return await _delete_group(scope, group, waits[1:])
         if error.fault is Fault.IN_USE:
             remedy = "Look for interfaces, rules and VPC associations that use the group."
-            return Problem(Reason.DELETION_BLOCKED, f"{error} {remedy}")
+            problem = Problem(Reason.DELETION_BLOCKED, f"{error} {remedy}")
         if error.fault is Fault.NOT_FOUND:  # one miss, which is not yet absence
-            message = f"EC2 does not find {group.id} just now."
-            raise ProblemError(Problem(Reason.PROGRESSING, message)) from error
-        if error.fault is Fault.IN_DOUBT:
-            raise
-        return error.problem()
-    attempt.context.journals.of(group.id).deleted()
-    attempt.events.append(Event("Deleted", f"Deleted {group.id}."))
-    return None
+            problem = Problem(Reason.PROGRESSING, f"EC2 does not find {group.id} just now.")
+        return Outcome(problems=(problem,))
+    return Outcome(events=(Event("Deleted", f"Deleted {group.id}."),))

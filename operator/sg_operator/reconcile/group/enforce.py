@@ -1,112 +1,85 @@
-"""Make an object's group exist and match its spec."""
+"""One reconcile of a SecurityGroup: choose its group, plan it, apply the plan, store the status."""
 
-from sg_operator.model.base.problem import Problem, ProblemError, Reason
-from sg_operator.model.declared import Declared
-from sg_operator.model.group.identity import identity_mismatch
-from sg_operator.model.group.status import with_identity
-from sg_operator.model.live import LiveGroup
-from sg_operator.reconcile.attempt import Attempt
-from sg_operator.reconcile.group.adopt import adopt, adoptable
-from sg_operator.reconcile.group.create import create, intent_in_doubt
-from sg_operator.reconcile.group.locate import locate, lost_tags
-from sg_operator.reconcile.group.observe import observe, observe_absence, tag_warnings
-from sg_operator.reconcile.group.permission import (
-    check_class,
-    class_mismatch,
-    join_class,
-    wants_another_class,
-)
+from sg_operator.ec2 import audit
+from sg_operator.kube.events import Event
+from sg_operator.model.base.problem import some_of
+from sg_operator.model.group.choose import Action, Choice
+from sg_operator.model.group.outputs import plan_outputs
+from sg_operator.model.group.plan import GroupPlan, plan_group
+from sg_operator.model.group.status import derive_status, repairs_drift
+from sg_operator.reconcile.group.acquire import acquire
 from sg_operator.reconcile.group.publish import publish
-from sg_operator.reconcile.group.tags import converge_tags
-from sg_operator.reconcile.group.vpc import vpc_mismatch
-from sg_operator.reconcile.rules.apply import RuleSync
-from sg_operator.reconcile.rules.peers import Peers
-
-_MAX_RECURRENCES = 3
-
-
-async def enforce(attempt: Attempt) -> None:
-    attempt.status = attempt.status.but(pending_changes=None)  # unless a preview is made
-    declared = attempt.permit.with_tags(_checked_spec(attempt))
-    with attempt.noting_problems():
-        check_class(attempt)
-        await _bring_about(attempt, declared)
-    await publish(attempt, declared)
+from sg_operator.reconcile.group.read import read_choice, read_snapshot
+from sg_operator.reconcile.group.tags import apply_tags
+from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome, Trigger, goal_moved
+from sg_operator.reconcile.rules.apply import apply_rules
+from sg_operator.reconcile.scope import Scope
+from sg_operator.reconcile.status_writer import StatusWriter
 
 
-async def _bring_about(attempt: Attempt, declared: Declared) -> None:
-    observing = attempt.resource.handling.only_observes(attempt.context.settings)
-
-    group = await locate(attempt)
-    if group is None:
-        if wants_another_class(attempt):
-            intent = attempt.status.intent
-            moving = Problem(Reason.PROGRESSING, "Moving to another class.")
-            raise ProblemError(intent_in_doubt(intent) if intent else moving)
-        candidate = await adoptable(attempt, declared)
-        if observing and candidate:
-            return await observe(attempt, declared, candidate)
-        if observing:
-            return await observe_absence(attempt, declared)
-        if candidate and declared.adopt:
-            attempt.warnings += tag_warnings(attempt.context, declared, attempt.status, candidate)
-            group = await adopt(attempt, declared.adopt, candidate)
-        else:
-            group = await create(attempt, declared)
-
-    if group.owner != attempt.owner:
-        raise ProblemError(lost_tags(attempt, group))
-    join_class(attempt)
-    await attempt.ensure_finalizer()
-    attempt.status = with_identity(attempt.status, group)
-    if problem := (
-        class_mismatch(attempt)
-        or identity_mismatch(declared, group)
-        or await vpc_mismatch(attempt, declared, group)
-    ):
-        raise ProblemError(problem)
-    if observing:
-        return await observe(attempt, declared, group)
-    await converge(attempt, declared, group)
-    if attempt.status.adoption and not attempt.problems:
-        attempt.status = attempt.status.but(adoption="Complete")
-    return None
+async def enforce(scope: Scope, writer: StatusWriter) -> Outcome:
+    choice, outcome = await read_choice(scope, scope.status), Outcome()
+    if choice.action in (Action.CREATE, Action.ADOPT) and not scope.request.only_observes:
+        choice, outcome = await acquire(scope, writer, choice)
+    return await converge(scope, writer, choice, outcome)
 
 
-def _checked_spec(attempt: Attempt) -> Declared:
-    resource = attempt.resource
-    errors = [resource.invalid, *map(str, resource.handling.errors_in(attempt.ec2.region))]
-    if resource.class_name and not attempt.context.settings.classes:
-        errors.append(
-            "spec.className: classes are off: remove it, or run the operator with --classes"
-        )
-    if resource.declared is None or any(errors):
-        raise ProblemError(Problem(Reason.INVALID_SPEC, "; ".join(filter(None, errors))))
-    return resource.declared
-
-
-async def converge(attempt: Attempt, declared: Declared, group: LiveGroup) -> None:
-    memory = attempt.memory
+async def converge(scope: Scope, writer: StatusWriter, choice: Choice, outcome: Outcome) -> Outcome:
+    """`outcome` is what came before. What was done is reported even if status cannot be stored."""
+    request = scope.request
     try:
-        if memory.swept or not _recurring(attempt):
-            memory.swept = False
-            if _recurring(attempt):
-                attempt.context.journals.of(group.id).forget_additions()
-            peers = Peers.of(attempt, declared, group)
-            await RuleSync(attempt, group, peers, declared.keep).converge()
-            await converge_tags(attempt, declared, group)
-    finally:
-        memory.times_changed.update(attempt.changes)
-        attempt.problems += _recurring(attempt)
-
-
-def _recurring(attempt: Attempt) -> list[Problem]:
-    return [
-        Problem(
-            Reason.NOT_CONVERGING,
-            f'The change "{change}" keeps coming back, so it is tried once a sweep.'
-            " Find what else writes to this group, in CloudTrail, and stop it.",
+        await writer.record_choice(choice)
+        plan = plan_group(await read_snapshot(scope, choice))
+        if plan.action is Action.USE and not request.only_observes:
+            plan, applied = await _apply(scope, writer, plan)
+            outcome += applied
+        outcome += Outcome(problems=tuple(plan.problems()), held=len(plan.held))
+        outcome += await publish(
+            scope, writer, plan_outputs(request, writer.status, outcome.problems)
         )
-        for change, times in attempt.memory.times_changed.items()
-        if times >= _MAX_RECURRENCES
-    ]
+        if not _is_only_lag(scope, writer, outcome):
+            status = derive_status(plan, writer.status, outcome.problems, scope.context.clock.now())
+            outcome += Outcome(events=await writer.finish(status))
+    except INTERRUPTIONS as error:
+        outcome += Outcome(interruptions=(error,))
+    return outcome
+
+
+async def _apply(scope: Scope, writer: StatusWriter, plan: GroupPlan) -> tuple[GroupPlan, Outcome]:
+    """Return what is left of the plan, and what was done."""
+    recurrences = scope.context.recurrences
+    if fights := recurrences.problems(scope.key):
+        if Trigger.SWEEP not in scope.triggers:
+            return plan, Outcome(problems=fights)
+        scope.context.journals.record(plan.snapshot.choice.status.id or "").forget_additions()
+        plan = plan_group(await read_snapshot(scope, plan.snapshot.choice))
+    drift = _is_drift(scope, plan)
+    if drift:
+        audit.author.set(audit.author.get()._replace(cause=audit.Cause.DRIFT))
+    plan, outcome = await apply_rules(scope, writer, plan)
+    plan, tagged = await apply_tags(scope, writer, plan)
+    outcome += tagged
+    recurrences.count(scope.key, outcome.changes)
+    outcome += Outcome(problems=recurrences.problems(scope.key))
+    if outcome.changes:
+        to_rules = any(each.kind.is_to_a_rule for each in outcome.changes)
+        reason = "DriftRepaired" if drift else "RulesChanged" if to_rules else "TagsChanged"
+        event = Event(reason, some_of(outcome.changes, limit=10))
+        outcome += Outcome(events=(event,), repaired_drift=drift)
+    return plan, outcome
+
+
+def _is_drift(scope: Scope, plan: GroupPlan) -> bool:
+    if goal_moved(scope.triggers) or scope.request.resource.deleting:
+        return False
+    # A rule for a peer that is being deleted was dropped by this operator, in a try that failed.
+    peers = (scope.context.store.owner_of(each.rule.peer.value) for each in plan.rules.add)
+    return repairs_drift(plan) and not any(peer and peer.deleting for peer in peers)
+
+
+def _is_only_lag(scope: Scope, writer: StatusWriter, outcome: Outcome) -> bool:
+    """A read that may be stale is no ground to take back an earlier Ready."""
+    resource, status = scope.request.resource, writer.status
+    unchanged = status == resource.status and not (outcome.changes or resource.deleting)
+    doubts = [each.inconclusive for each in outcome.problems]
+    return resource.is_ready and unchanged and bool(doubts) and all(doubts)

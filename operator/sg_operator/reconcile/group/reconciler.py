@@ -1,100 +1,75 @@
-"""The one way through, for create, edit, drift, restart, retry and deletion alike."""
+"""The reconciler of SecurityGroups. `enforce` and `delete` are the two ways through."""
 
-from collections.abc import Collection, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from enum import StrEnum
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
-from sg_operator.ec2 import audit
-from sg_operator.ec2.gate import WritesStoppedError
-from sg_operator.kube.client import KubeError
-from sg_operator.kube.events import Event
-from sg_operator.kube.objects import ObjectGoneError
+from sg_operator.ec2.cloud import Ec2
 from sg_operator.model.base.key import Key
-from sg_operator.model.base.problem import ProblemError, Reason, some_of
-from sg_operator.model.plan import Change
-from sg_operator.model.stored.group import Resource
-from sg_operator.model.stored.salvage import UnreadableStatus
-from sg_operator.reconcile.attempt import Attempt
+from sg_operator.model.policy.placement import class_name_of
+from sg_operator.model.stored.foreign import Namespace, Vpc
+from sg_operator.model.stored.group import GroupResource
+from sg_operator.model.stored.group_class import GroupClass
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.group.delete import delete
 from sg_operator.reconcile.group.enforce import enforce
+from sg_operator.reconcile.group.referrers import Referrers
+from sg_operator.reconcile.group.sweep import sweep
+from sg_operator.reconcile.kind import KindReconciler
+from sg_operator.reconcile.outcome import Outcome, Triggers, goal_moved
+from sg_operator.reconcile.scope import Scope, placement_of
+from sg_operator.reconcile.status_writer import StatusWriter
 
 
-class Result(StrEnum):
-    SYNCED = "synced"
-    DELETED = "deleted"
-    OBSERVED = "observed"  # changes are pending
-    WAITING = "waiting"  # for reads to catch up, or for throttling to ease
-    RETRY = "retry"
-    STALLED = "stalled"  # until the next sweep or edit
-    ERROR = "error"  # status could not be stored
+class Reconciler(KindReconciler[GroupResource]):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._referrers = Referrers()
 
+    async def reconcile(self, resource: GroupResource, triggers: Triggers) -> Outcome:
+        if resource.deleting and not resource.has_finalizer:
+            return Outcome(released=1)
+        if goal_moved(triggers):
+            self.context.recurrences.forget(resource.key)
+        scope = Scope.of(self.context, resource, triggers)
+        return await (delete if resource.deleting else enforce)(scope, StatusWriter(scope))
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    result: Result
-    detail: str
-    changes: Sequence[Change] = ()
-    repaired_drift: bool = False
-    events: Sequence[Event] = ()
-    disturbed: Collection[Key] = ()
-    held: int = 0
+    def track(self, before: GroupResource | None, after: GroupResource | None) -> None:
+        self._referrers.update(before, after)
+        if before and (after is None or after.was_edited_since(before)):
+            self.context.recurrences.forget(before.key)
+            self.context.failed_deletes.forget(before.key)
 
+    def affected_by(self, before: Any, after: Any) -> Iterable[Key]:
+        match after or before:
+            case GroupResource():
+                return self._referrers.affected_by(before, after)
+            case Vpc(key):
+                return self._referrers.of_vpc(key)
+            case Namespace(key) if after and (before is None or before.labels != after.labels):
+                return [each.key for each in self.context.store.in_namespace(key.name)]
+            case GroupClass():
+                return self._affected_by_class(before, after)
+        return ()
 
-async def reconcile(context: Context, resource: Resource) -> Outcome:
-    attempt = Attempt(context, resource)
-    cause = _cause(attempt)
-    audit.author.set(audit.Author(str(resource.key), resource.generation, cause))
-    try:
-        result = await _run(attempt)
-        detail = " ".join(each.message for each in attempt.problems)
-    except ObjectGoneError:
-        result, detail = Result.DELETED, ""
-    except WritesStoppedError as error:
-        result, detail = Result.ERROR, str(error)
-    except KubeError as error:
-        result, detail = Result.ERROR, str(error)
-        if error.conflict:  # the retry should not depend on the watch to catch up
-            with suppress(KubeError, ObjectGoneError):
-                await context.objects.reload(resource)
+    def _affected_by_class(self, before: Any, after: Any) -> Iterable[Key]:
+        same_terms = (
+            before and after and (before.policy, before.deleting) == (after.policy, after.deleting)
+        )
+        # If only its finalizers changed, a create may be waiting for its namespace's.
+        newly_used = after.used_in - before.used_in if same_terms else None
+        if newly_used == set():
+            return ()
+        members = (e for e in self.context.store if class_name_of(e) == (after or before).key.name)
+        return [each.key for each in members if not newly_used or each.key.namespace in newly_used]
 
-    drift = bool(attempt.changes) and cause is audit.Cause.DRIFT
-    attempt.memory.peers_changed &= result is not Result.SYNCED
-    if attempt.changes:
-        to_rules = any(each.kind.is_to_a_rule for each in attempt.changes)
-        reason = "DriftRepaired" if drift else "RulesChanged" if to_rules else "TagsChanged"
-        attempt.events.append(Event(reason, some_of(attempt.changes, limit=10)))
-    return Outcome(
-        result, detail, attempt.changes, drift, attempt.events, attempt.disturbed, attempt.held
-    )
+    def ec2_of(self, resource: GroupResource) -> Ec2:
+        placement = placement_of(self.context, resource)
+        return self.context.cloud.ec2(placement.region, placement.role)
 
+    def is_bulk(self, resource: GroupResource) -> bool:
+        return resource.deleting or not resource.status.id
 
-def _cause(attempt: Attempt) -> audit.Cause:
-    if attempt.resource.deleting:
-        return audit.Cause.DELETION
-    memory = attempt.memory
-    return audit.Cause.DRIFT if memory.was_synced and not memory.peers_changed else audit.Cause.SPEC
-
-
-async def _run(attempt: Attempt) -> Result:
-    resource = attempt.resource
-    if resource.deleting and not resource.has_finalizer:
-        return Result.DELETED
-    with attempt.noting_problems():
-        if isinstance(resource.status, UnreadableStatus):
-            attempt.status = resource.status
-            raise ProblemError(resource.status.problem)
-        await (delete if resource.deleting else enforce)(attempt)
-    if attempt.released:
-        return Result.DELETED
-
-    await attempt.conclude()
-    if not attempt.problems:
-        return Result.SYNCED
-    reasons = {each.reason for each in attempt.problems if not each.inconclusive}
-    if reasons == {Reason.CHANGES_PENDING}:
-        return Result.OBSERVED
-    if reasons and all(each.stalled or each is Reason.NOT_CONVERGING for each in reasons):
-        return Result.STALLED
-    return Result.WAITING if reasons <= {Reason.PROGRESSING, Reason.THROTTLED} else Result.RETRY
+    async def sweep(
+        self, ec2: Ec2, resources: Sequence[GroupResource], enqueue: Callable[[Key], None]
+    ) -> set[str]:
+        return await sweep(self.context, ec2, resources, enqueue)

@@ -1,38 +1,34 @@
-"""Read all of the cluster's groups in pages, and tell which objects need a reconcile."""
+"""Read all of the cluster's groups in pages, and queue the objects whose plan is not empty."""
 
 import asyncio
 import logging
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from sg_operator.ec2.cloud import Ec2
+from sg_operator.ec2.urgency import Urgency, urgency
+from sg_operator.kube.client import KubeError
+from sg_operator.kube.outputs import is_current
 from sg_operator.model.base.key import Key
-from sg_operator.model.group.status import with_identity, with_rules
-from sg_operator.model.group.tags import plan_tags, wanted_tags
+from sg_operator.model.group.outputs import Output, plan_outputs
+from sg_operator.model.group.plan import plan_group
+from sg_operator.model.group.status import derive_status
 from sg_operator.model.live import LiveGroup, LiveRule
-from sg_operator.model.plan import plan_rules
-from sg_operator.model.stored.conditions import with_conditions
-from sg_operator.model.stored.group import Resource
+from sg_operator.model.stored.group import GroupResource
 from sg_operator.reconcile.context import Context
-from sg_operator.reconcile.group.observe import observed, tag_warnings
-from sg_operator.reconcile.group.permission import is_in_its_class
-from sg_operator.reconcile.group.publish import is_published
-from sg_operator.reconcile.placement import place
-from sg_operator.reconcile.rules.peers import Peers
-from sg_operator.reconcile.warnings import as_lines, warnings_of
+from sg_operator.reconcile.group.read import read_choice, read_snapshot
+from sg_operator.reconcile.scope import Scope
 
 log = logging.getLogger(__name__)
 
 _OBJECTS_PER_TURN = 25  # then edits and probes get the event loop
+_PATIENCE_SECONDS = 0.5  # for the lookups that the pages do not answer, so that they share calls
 
 
-class Findings(NamedTuple):
-    due: list[Key]
-    orphans: set[str]
-
-
-async def sweep(context: Context, ec2: Ec2, resources: Sequence[Resource]) -> Findings:
-    """It writes nothing: by the time it ends, its reads are too old to act on."""
+async def sweep(
+    context: Context, ec2: Ec2, resources: Sequence[GroupResource], enqueue: Callable[[Key], None]
+) -> set[str]:
+    """Return the orphans. It writes nothing: its reads are too old to act on."""
     settings = context.settings
     tagged = await ec2.read.groups_of_cluster(settings.cluster_name, settings.namespaces)
     groups = {group.id: group for group in tagged}
@@ -40,92 +36,88 @@ async def sweep(context: Context, ec2: Ec2, resources: Sequence[Resource]) -> Fi
     previewed = {group_id for group_id, status in recorded.items() if not status.owned}
     groups |= await ec2.read.groups_by_id(sorted(previewed - groups.keys()))
     rules = await ec2.read.rules_by_group(each for each in recorded if each in groups)
+    find = ec2.find.knowing(groups, rules)
+    outputs: list[tuple[GroupResource, Output]] = []
 
-    due = []
-    for index, resource in enumerate(resources):
-        if index % _OBJECTS_PER_TURN == 0:
-            await asyncio.sleep(0)
-        current = context.store.get(resource.key)
-        if current is None or (current is not resource and current.is_ready):
-            continue  # reconciled during the reads
-        context.memory(current).swept = True
-        read = rules.get(resource.status.id or "")
+    async def check(resource: GroupResource) -> None:
+        urgency.set(Urgency(patience=_PATIENCE_SECONDS))
         try:
-            at_rest = read is not None and _is_at_rest(context, ec2, resource, read, groups)
-            at_rest = at_rest and await is_published(context, resource)
-        except Exception:  # a bug that one object meets must not end the sweep for the others
-            log.exception("checking %s failed", resource.key)
-            at_rest = False
-        if not at_rest:
-            due.append(resource.key)
+            scope = replace(Scope.of(context, resource), find=find)
+            wanted = await _outputs_if_at_rest(scope, groups, rules)
+        except Exception as error:  # what one object meets must not end the sweep for the others
+            if not isinstance(error, KubeError):
+                log.exception("checking %s failed", resource.key)
+            wanted = None
+        outputs.extend((resource, each) for each in wanted or ())
+        if wanted is None and context.store.get(resource.key) is resource:
+            enqueue(resource.key)
+
+    async with asyncio.TaskGroup() as checks:
+        # One that changed during the reads is newer than they are, and the next sweep's to check.
+        for index, resource in enumerate(resources):
+            if context.store.get(resource.key) is resource:
+                checks.create_task(check(resource))
+            if index % _OBJECTS_PER_TURN == 0:
+                await asyncio.sleep(0)
+    # Last, so that an API server that hangs delays no repair in EC2.
+    for key in await _with_outdated_outputs(context, outputs):
+        enqueue(key)
     orphans = await ec2.read.own([group for group in tagged if _is_orphan(context, group)])
-    return Findings(due, {group.id for group in orphans})
+    return {group.id for group in orphans}
+
+
+async def _outputs_if_at_rest(
+    scope: Scope, groups: Mapping[str, LiveGroup], rules: Mapping[str, Sequence[LiveRule]]
+) -> list[Output] | None:
+    """None if a reconcile would write to EC2 or to the object."""
+    request, resource, recurrences = (
+        scope.request,
+        scope.request.resource,
+        scope.context.recurrences,
+    )
+    # The watch tells of a change to a VPC object, so one that was in order need not be read.
+    choice = await read_choice(scope, scope.status, ask_for_vpc=not resource.is_at_rest)
+    plan = plan_group(await read_snapshot(scope, choice))
+    if scope.key in recurrences and (group_id := choice.status.id or "") in rules:
+        # A change that EC2 itself shows, and not just the journal, has not come back.
+        unaided = replace(
+            plan.snapshot, choice=replace(choice, group=groups[group_id]), rules=rules[group_id]
+        )
+        recurrences.forget(scope.key, but=set(plan_group(unaided).changes()))
+    lacks_finalizer = choice.owns_group and not resource.has_finalizer
+    if resource.deleting or lacks_finalizer or not (plan.is_empty or request.only_observes):
+        return None
+    problems = [*plan.problems(), *recurrences.problems(scope.key)]
+    if derive_status(plan, choice.status, problems, scope.context.clock.now()) != resource.status:
+        return None
+    return plan_outputs(request, resource.status, problems)
+
+
+async def _with_outdated_outputs(
+    context: Context, outputs: Sequence[tuple[GroupResource, Output]]
+) -> list[Key]:
+    keys = []
+    for kind in dict.fromkeys(output.kind for _, output in outputs):
+        try:
+            listed = await context.outputs.listed(kind, context.settings.namespaces)
+        except KubeError as error:
+            if not (error.forbidden or error.not_found):
+                log.warning("the %s objects were not checked: %s", kind.name, error)
+                continue
+            listed = {}  # each one's reconcile then reads its own
+        for resource, (its_kind, name, content) in outputs:
+            found = listed.get(Key(resource.key.namespace, name, kind.name))
+            recorded = getattr(resource.status, kind.status_field) == name
+            if its_kind is kind and not (
+                content and recorded and is_current(found, resource, kind, content)
+            ):
+                keys.append(resource.key)
+    return keys
 
 
 def _is_orphan(context: Context, read: LiveGroup) -> bool:
     if read.owner is None or context.store.get(read.owner.key):
         return False
-    if read.owner.namespace in context.store.unlisted:
-        return False
     journal = context.journals.of(read.id)
-    return not (journal.absent or journal.was_released_by(read.owner))
-
-
-def _is_at_rest(
-    context: Context,
-    ec2: Ec2,
-    resource: Resource,
-    read: Sequence[LiveRule],
-    groups: Mapping[str, LiveGroup],
-) -> bool:
-    """True if a reconcile would write nothing, to EC2 or to the object."""
-    declared, status, handling = resource.declared, resource.status, resource.handling
-    if declared is None or status.id is None or handling.errors_in(ec2.region):
-        return False
-    placement = place(context, resource)
-    permit, declared = placement.permit, placement.permit.with_tags(declared)
-    if not is_in_its_class(context, resource, placement):
-        return False
-    journal = context.journals.of(status.id)
-    group, rules = journal.group(groups[status.id]), journal.rules(read)
-    owner, observing = context.owner(resource), handling.only_observes(context.settings)
-    if status.owned:
-        rightful = group.owner == owner and resource.has_finalizer
-    else:
-        adoption = declared.adopt if observing and group.owner != owner else None
-        rightful = adoption is not None and not (
-            permit.adoption_ban or adoption.conflict(group.id, group.owner, owner)
-        )
-    if not rightful:
-        return False
-
-    warnings = list(warnings_of(context, resource))
-    warnings += tag_warnings(context, declared, status, group) if observing else []
-    if status.warnings != as_lines(warnings):
-        return False
-
-    desired = Peers(context, ec2, resource, declared, group, permit).from_memory(rules, groups)
-    if observing:
-        due, problems = observed(context, resource, status, declared, desired, group, rules)
-        due = with_conditions(due, problems, resource.generation, context.clock.now())
-        return due == status and not resource.deleting
-
-    tags, tag_keys = wanted_tags(declared, context.settings), status.managed_tag_keys or []
-    rule_plan = plan_rules(desired.rules, rules, declared.keep)
-    tag_plan = plan_tags(tags, group.tags, tag_keys, group.name)
-
-    # A change that a sweep sees in EC2 itself, and not just in the journal, has not come back.
-    if times_changed := context.memory(resource).times_changed:
-        missing = (
-            plan_rules(desired.rules, read).changes()
-            + plan_tags(tags, groups[group.id].tags, tag_keys, group.name).changes()
-        )
-        for change in times_changed.keys() - missing:
-            del times_changed[change]
-
-    if rule_plan or tag_plan or desired.problems or sorted(tags) != tag_keys:
-        return False
-    if resource.deleting or not resource.is_ready or status.pending_changes:
-        return False
-    due = with_rules(with_identity(status, group), rules, desired, rule_plan.keep, resource.size)
-    return due == status and status.adoption != "Pending"
+    gone = journal.absent or journal.was_released_by(read.owner)
+    return not gone and read.owner.namespace not in context.store.unlisted

@@ -5,32 +5,36 @@ from collections.abc import Sequence
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.model.base.problem import Problem, Reason, lagging, some_of
 from sg_operator.model.desired import DesiredRule
+from sg_operator.model.live import LiveRule
 from sg_operator.model.plan import Change, ChangeKind
 from sg_operator.model.rule import PeerKind, Rule
-from sg_operator.reconcile.attempt import Attempt
-from sg_operator.reconcile.journal import Journal
+from sg_operator.reconcile.outcome import Outcome
 from sg_operator.reconcile.rules.batches import batches, halves
+from sg_operator.reconcile.scope import Scope
 
 
 class Additions:
     """Remembers what EC2 refused, so that one reconcile asks for it only once."""
 
-    def __init__(self, attempt: Attempt, journal: Journal) -> None:
-        self._attempt = attempt
-        self._journal = journal
+    def __init__(self, scope: Scope, group_id: str) -> None:
+        self._scope = scope
+        self._group_id = group_id
+        self._shown: Sequence[LiveRule] = ()
+        self.outcome = Outcome()
         self._read_again_first = True
         self.refused: set[Rule] = set()
         self.over_quota: dict[DesiredRule, AwsError] = {}
         self.made: set[Rule] = set()  # since the last read
-        self.learnt = False  # something that a new read should show
+        self.needs_reading = False  # there is something that a new read should show
 
-    async def add(self, rules: Sequence[DesiredRule]) -> None:
+    async def add(self, rules: Sequence[DesiredRule], shown: Sequence[LiveRule]) -> None:
+        self._shown, journal = shown, self._scope.context.journals.of(self._group_id)
         new = [
             each
             for each in rules
             if each.rule not in self.refused
             and each not in self.over_quota
-            and not self._journal.awaits(each.rule)
+            and not journal.awaits(each.rule)
         ]
         for batch in batches(new):
             await self._authorize(batch)
@@ -39,7 +43,7 @@ class Additions:
         self.over_quota.clear()
 
     def have_read_again(self) -> None:
-        self._read_again_first = self.learnt = False
+        self._read_again_first = self.needs_reading = False
         self.refused |= self.made  # if one is missing again, another writer is at work
         self.made.clear()
 
@@ -48,25 +52,24 @@ class Additions:
             return
         forms = [each.rule for each in batch]
         try:
-            reply = await self._attempt.ec2.write.authorize(self._journal.group_id, batch)
+            await self._scope.ec2.write.authorize(self._group_id, batch, self._shown)
         except AwsError as error:
             await self._isolate(batch, error)
         else:
-            self._journal.authorized(forms, reply)
-            self._attempt.changes += [Change(ChangeKind.ADD, str(each)) for each in forms]
+            self.outcome += Outcome(tuple(Change(ChangeKind.ADD, str(each)) for each in forms))
             self.made.update(forms)
-            self.learnt = True
+            self.needs_reading = True
 
     async def _isolate(self, batch: Sequence[DesiredRule], error: AwsError) -> None:
         if not error.about_content:
             self._refuse(batch, error.problem(f"add {some_of(each.rule for each in batch)}"))
             return
         # EC2 may have kept the part of a batch that came before the bad rule.
-        self.learnt |= len(batch) > 1
+        self.needs_reading |= len(batch) > 1
         named = error.named_ids if error.fault is Fault.NOT_FOUND else set()
         culprits = [each for each in batch if each.rule.peer.value in named]
-        if self._journal.group_id in named:
-            self._refuse(batch, lagging(f"EC2 does not find {self._journal.group_id} just now."))
+        if self._group_id in named:
+            self._refuse(batch, lagging(f"EC2 does not find {self._group_id} just now."))
         elif culprits and len(named) == 1:
             self._refuse_each(culprits, error)
             await self._authorize([each for each in batch if each not in culprits])
@@ -75,8 +78,7 @@ class Additions:
                 for half in halves(batch):
                     await self._authorize(half)
         elif error.fault is Fault.DUPLICATE:
-            self._journal.authorized([batch[0].rule])
-            self.learnt = True
+            self.needs_reading = True
         elif error.fault is Fault.QUOTA:
             self.over_quota[batch[0]] = error
         else:
@@ -104,4 +106,4 @@ class Additions:
 
     def _refuse(self, rules: Sequence[DesiredRule], problem: Problem) -> None:
         self.refused.update(each.rule for each in rules)
-        self._attempt.problems.append(problem)
+        self.outcome += Outcome(problems=(problem,))

@@ -2,136 +2,119 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
-from sg_operator.ec2.cloud import Ec2
+from sg_operator.ec2.errors import AwsError
 from sg_operator.model.base.key import Key
-from sg_operator.model.declared import Declared, GroupName
-from sg_operator.model.desired import (
-    Desired,
-    Member,
-    Subject,
-    keeping_unrestored,
-    qualified_name,
-    resolve,
-    selected_earlier,
-)
+from sg_operator.model.base.problem import Problem
+from sg_operator.model.declared import GroupName, Selector
+from sg_operator.model.desired import Directory, Member, qualified_name
+from sg_operator.model.group.choose import Choice
+from sg_operator.model.group.snapshot import Peers, out_of_reach
 from sg_operator.model.live import LiveGroup, LiveRule
-from sg_operator.model.policy.permit import Permit
-from sg_operator.model.stored.group import Resource
-from sg_operator.reconcile.attempt import Attempt
+from sg_operator.model.rule import SELF, Peer, PeerKind
+from sg_operator.model.stored.group import GroupResource
 from sg_operator.reconcile.context import Context
-from sg_operator.reconcile.placement import ec2_for
+from sg_operator.reconcile.scope import Scope
 
 
-class Peers:
-    def __init__(
-        self,
-        context: Context,
-        ec2: Ec2,
-        resource: Resource,
-        declared: Declared,
-        group: LiveGroup,
-        permit: Permit,
-    ) -> None:
-        self._permit = permit.in_vpc(group.vpc_id)
-        self._context = context
-        self._ec2 = ec2
-        self._resource = resource
-        self._declared = declared
-        self._group = group
-        self._subject = Subject(resource.key, group.id, group.name, group.account, ec2.region)
-        self._ids_by_name = context.memory(resource).ids_by_name
-        self._names_are_fresh = False
+@dataclass(frozen=True, slots=True)
+class _EmptyGroups:
+    """Those that can send and receive nothing: deleted, or unused and being deleted."""
 
-    @classmethod
-    def of(cls, attempt: Attempt, declared: Declared, group: LiveGroup) -> "Peers":
-        return cls(attempt.context, attempt.ec2, attempt.resource, declared, group, attempt.permit)
+    context: Context
 
-    async def look_up(self, live: Sequence[LiveRule]) -> Desired:
-        """The desired rules, asking EC2 for whatever only it knows."""
-        if not self._names_are_fresh:
-            await self._look_up_names()
-        earlier = selected_earlier(self._declared.rules, self._resolve(), live)
-        groups = await asyncio.gather(*(self._read_peer(each) for each, _ in earlier))
-        return self.from_memory(live, {each.id: each for each in groups if each})
+    def __contains__(self, group_id: object) -> bool:
+        return group_id in self.context.vacating or self.context.journals.of(str(group_id)).absent
 
-    def from_memory(self, live: Sequence[LiveRule], groups: Mapping[str, LiveGroup]) -> Desired:
-        """The desired rules, given `groups`: at least those of this cluster that `live` names."""
-        return self._permit.police(self._with_unrestored(live, groups), live, self._declared.keep)
 
-    async def _read_peer(self, live: LiveRule) -> LiveGroup | None:
-        """Only a group's own account shows its tags."""
-        context, group_id = self._context, live.rule.peer.value
-        if live.user_id is None or live.user_id == self._group.account:
-            return await self._ec2.find.group(group_id)
-        if any(each.status.owned and each.status.id == group_id for each in context.store):
-            return None  # its object is here, so that account need not be well
-        ec2 = await ec2_for(context, live.user_id, self._ec2.region)
-        return await ec2.find.group(group_id) if ec2 else None
-
-    def _with_unrestored(
-        self, live: Sequence[LiveRule], groups: Mapping[str, LiveGroup]
-    ) -> Desired:
-        desired = self._resolve()
-        if not (earlier := selected_earlier(self._declared.rules, desired, live)):
-            return desired
-        journals = self._context.journals
-        peers = {
-            peer: journals.of(peer).group(groups[peer])
-            for peer in {each.rule.peer.value for each, _ in earlier}
-            if peer in groups and not journals.carries_no_traffic(peer)
-        }
-        return keeping_unrestored(desired, earlier, peers, self._group, self)
+@dataclass(frozen=True, slots=True)
+class StoreDirectory:
+    context: Context
+    ids_by_name: Mapping[str, str]
 
     def member(self, key: Key) -> Member | None:
-        resource = self._context.store.get(key)
+        resource = self.context.store.get(key)
         return self._as_member(resource) if resource else None
 
     def members(self, namespace: str) -> Iterable[Member]:
-        return map(self._as_member, self._context.store.in_namespace(namespace))
+        return map(self._as_member, self.context.store.in_namespace(namespace))
 
     def sees(self, namespace: str) -> bool:
-        context = self._context
-        return context.settings.watches(namespace) and namespace not in context.store.unlisted
+        return self.context.sees(namespace)
 
     def id_named(self, name: str) -> str | None:
-        return self._ids_by_name.get(name.lower())
+        return self.ids_by_name.get(name.lower())
 
-    def _resolve(self) -> Desired:
-        desired = resolve(self._declared.rules, self._subject, self)
-        if not self._resource.deleting:
-            return desired
-        # A group that is itself being deleted gives up even its literal rules to a leaving peer.
-        leaving = self._context.journals.carries_no_traffic
-        rules = [each for each in desired.rules if not leaving(each.rule.peer.value)]
-        return Desired(rules, desired.unresolved)
-
-    def _as_member(self, resource: Resource) -> Member:
-        group_id = resource.status.id
-        empty = group_id is None or self._context.journals.carries_no_traffic(group_id)
+    def _as_member(self, resource: GroupResource) -> Member:
+        status, adoption = resource.status, resource.declared.adopt
+        empty = status.id is None or status.id in _EmptyGroups(self.context)
         return Member(
             resource.key,
             resource.labels,
-            None if empty else group_id,
-            resource.status.owner_id,
-            resource.status.region,
+            None if empty else status.id,
+            status.owner_id,
+            status.region,
             leaving=resource.deleting and empty,
+            has_no_group=empty and resource.has_no_group,
+            adopts=adoption.group_id if adoption else None,
         )
 
-    async def _look_up_names(self) -> None:
-        names = {}
-        for each in self._declared.rules:
-            if isinstance(each.peer, GroupName):
-                name, account = each.peer.name, self._subject.other_account(each)
-                names[qualified_name(name.lower(), account)] = name, account
-        names.pop(self._group.name.lower(), None)
-        find, vpc_id = self._ec2.find, self._group.vpc_id
-        groups = await asyncio.gather(
-            *(find.group_named(name, vpc_id, account) for name, account in names.values())
-        )
-        for key, found in zip(names, groups, strict=True):
-            if found and not self._context.journals.of(found.id).absent:
-                self._ids_by_name[key] = found.id
-            else:
-                self._ids_by_name.pop(key, None)
-        self._names_are_fresh = True
+
+async def read_peers(
+    scope: Scope,
+    choice: Choice,
+    account: str,
+    live: Sequence[LiveRule],
+    directory: Directory | None = None,  # from earlier in this reconcile
+) -> Peers:
+    context, declared = scope.context, scope.request.declared.rules
+    directory = directory or StoreDirectory(context, await _look_up_names(scope, choice, account))
+    literal = {each.peer for each in declared if isinstance(each.peer, Peer)} - {SELF}
+    selected = {each.traffic for each in declared if isinstance(each.peer, Selector)}
+    strangers = {
+        each.rule.peer.value: each.user_id or account
+        for each in (live if selected else ())
+        if each.managed and each.rule.peer.kind is PeerKind.GROUP and each.rule.traffic in selected
+        if each.rule.peer not in literal and not context.store.owner_of(each.rule.peer.value)
+    }
+    read = await asyncio.gather(*(_read_peer(scope, *each, account) for each in strangers.items()))
+    groups = {group_id: each for group_id, each in zip(strangers, read, strict=True) if each}
+
+    unproven = literal - {each.rule.peer for each in live} if scope.request.only_observes else ()
+    ids = sorted(each.value for each in unproven if each.kind is PeerKind.GROUP)
+    exist = await asyncio.gather(*map(scope.find.exists, ids))
+    missing = frozenset(each for each, exists in zip(ids, exist, strict=True) if not exists)
+    return Peers(directory, groups, missing, _EmptyGroups(context))
+
+
+async def _look_up_names(scope: Scope, choice: Choice, own_account: str) -> dict[str, str]:
+    wanted = {}
+    for each in scope.request.declared.rules:
+        if isinstance(each.peer, GroupName):
+            account = each.user_id if each.user_id != own_account else None
+            wanted[qualified_name(each.peer.name.lower(), account)] = each.peer.name, account
+    wanted.pop(choice.name.lower(), None)
+    groups = await asyncio.gather(
+        *(scope.find.group_named(name, choice.vpc_id, account) for name, account in wanted.values())
+    )
+    return {name: group.id for name, group in zip(wanted, groups, strict=True) if group}
+
+
+async def _read_peer(
+    scope: Scope, group_id: str, account: str, own_account: str
+) -> LiveGroup | Problem | None:
+    """Only a group's own account shows its tags."""
+    context = scope.context
+    try:
+        if account == own_account:
+            return await scope.find.group(group_id)
+        for policy in (each.policy for each in context.store.classes):
+            ec2 = context.cloud.of_class(policy)
+            if ec2.region != scope.ec2.region:
+                continue
+            if account == (policy.role.account if policy.role else await ec2.account()):
+                return await ec2.find.group(group_id)
+    except AwsError as error:
+        return error.problem(f"read {group_id}, so its rule stays")
+    return out_of_reach(group_id, account) if context.settings.classes else None

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 
 from sg_operator.model.base.key import Key
 from sg_operator.model.declared import GroupName, ObjectRef, Selector
-from sg_operator.model.stored.group import Resource
+from sg_operator.model.stored.group import GroupResource
 
 Interest = tuple[str, Hashable]
 
@@ -14,8 +14,8 @@ class Referrers:
         # For a selector, the value is the selectors that apply to the namespace.
         self._by_interest: dict[Interest, dict[Key, set[Selector]]] = {}
 
-    def update(self, before: Resource | None, after: Resource | None) -> None:
-        if before and after and before.declared is after.declared:
+    def update(self, before: GroupResource | None, after: GroupResource | None) -> None:
+        if before and after and before.spec_digest == after.spec_digest:
             return
         if before:
             for interest in {interest for interest, _ in _interests(before)}:
@@ -29,9 +29,9 @@ class Referrers:
                     selectors.add(selector)
 
     def of_vpc(self, vpc: Key) -> set[Key]:
-        return set(self._by_interest.get(("vpc", vpc), ()))
+        return set(self._by_interest.get(("vpc", vpc[:2]), ()))
 
-    def affected_by(self, before: Resource | None, after: Resource | None) -> set[Key]:
+    def affected_by(self, before: GroupResource | None, after: GroupResource | None) -> set[Key]:
         if before and after and _as_peer(before) == _as_peer(after):
             return set()
         affected: set[Key] = set()
@@ -45,15 +45,15 @@ class Referrers:
         return affected
 
 
-def _as_peer(resource: Resource) -> tuple[object, ...]:
-    return resource.status.id, resource.status.name, resource.labels, resource.deleting
+def _as_peer(resource: GroupResource) -> tuple[object, ...]:
+    status = resource.status
+    return status.id, status.name, resource.labels, resource.deleting, resource.has_no_group
 
 
-def _interests(resource: Resource) -> Iterator[tuple[Interest, Selector | None]]:
-    if (declared := resource.declared) is None:
-        return
+def _interests(resource: GroupResource) -> Iterator[tuple[Interest, Selector | None]]:
+    declared = resource.declared
     if declared.vpc_ref:
-        yield ("vpc", declared.vpc_ref.key(resource.key)), None
+        yield ("vpc", declared.vpc_ref.key(resource.key)[:2]), None
     for rule in declared.rules:
         match rule.peer:
             case ObjectRef() as reference:

@@ -1,46 +1,62 @@
-"""This process's recent writes to a group, laid over reads that may not show them yet."""
+"""This process's recent writes to each group, to lay over reads that may not show them yet.
 
+`Changes` records the writes and `Lookups` overlays the reads, so no caller has to.
+"""
+
+import asyncio
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
-from weakref import WeakValueDictionary
 
 from cachetools import TTLCache
 
 from sg_operator.model.base.names import OWNER_TAGS
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
 from sg_operator.model.rule import Rule
-from sg_operator.reconcile.clock import monotonic
+
+
+def monotonic() -> float:
+    """The event loop's clock, which no step of the wall clock moves."""
+    return asyncio.get_running_loop().time()
+
+
+def _expiring(window: float) -> TTLCache[Any, Any]:
+    return TTLCache(math.inf, window, monotonic)
 
 
 class Journals:
-    """One journal for each group. It outlives the object, as EC2's lag does."""
+    """`window` is the longest that a read may lag a write, in seconds."""
 
     def __init__(self, window: float) -> None:
-        self.window = window
-        self.started = monotonic()
-        self._open: WeakValueDictionary[str, Journal] = WeakValueDictionary()
-        self._recently_written: TTLCache[str, Journal] = self.expiring()
+        self._window = window
+        self._started = monotonic() if window else -math.inf  # a command makes no writes
+        self._by_group: TTLCache[str, Journal] = _expiring(window)
+        self._maybe_tagged: TTLCache[Owner, bool] = _expiring(window)
+        self._blank = Journal(window, self._started)
 
     def of(self, group_id: str) -> "Journal":
-        if (journal := self._open.get(group_id)) is None:
-            journal = self._open[group_id] = Journal(group_id, self)
+        """For reading. Ask again after each write, which may start the group's journal."""
+        return self._by_group.get(group_id) or self._blank
+
+    def record(self, group_id: str) -> "Journal":
+        """For writing."""
+        journal = self._by_group.get(group_id) or Journal(self._window, self._started)
+        self._by_group[group_id] = journal
         return journal
 
-    def carries_no_traffic(self, group_id: str) -> bool:
-        journal = self._open.get(group_id)
-        return journal is not None and journal.carries_no_traffic
+    def record_tagging(self, owner: Owner) -> None:
+        """A create or an adoption has, or may have, put this owner's tags on a group."""
+        self._maybe_tagged[owner] = True
 
-    def keep(self, journal: "Journal") -> None:
-        self._recently_written[journal.group_id] = journal
+    def may_hide_group_of(self, owner: Owner) -> bool:
+        """An earlier process may have sent a create at any time before this one began."""
+        return owner in self._maybe_tagged or self._blank.is_incomplete
 
     def forget_old(self) -> None:
-        self._recently_written.expire()
-
-    def expiring(self) -> TTLCache[Any, Any]:
-        return TTLCache(math.inf, self.window, monotonic)
+        self._by_group.expire()
+        self._maybe_tagged.expire()
 
 
 class _Addition(NamedTuple):
@@ -49,39 +65,32 @@ class _Addition(NamedTuple):
 
 
 class Journal:
-    """Entries last for the consistency window at most.
+    """Entries last for the window at most.
 
     One whose repetition would be harmless goes as soon as a read shows it, so that it cannot
     hide drift. Removals and rewrites stay: a stale read of them would look like a rule to rely on.
     """
 
-    def __init__(self, group_id: str, journals: Journals) -> None:
-        self.group_id = group_id
+    def __init__(self, window: float, started: float) -> None:
         self.absent = False
-        self.vacated = False  # no interface uses the group, and its delete is under way
         self.confirmed: set[Rule] = set()  # known to exist from the answer to a write
-        self.own_rewrite: datetime | None = None  # the one in status, if its outcome is in here
-        self._journals = journals
-        self._unknown_writes_at: float | None = journals.started
-        self._added: TTLCache[str, _Addition] = journals.expiring()
-        self._awaited: TTLCache[Rule, bool] = journals.expiring()
-        self._removed: TTLCache[str, bool] = journals.expiring()
-        self._marked: TTLCache[str, bool] = journals.expiring()
-        self._rewritten: TTLCache[str, Rule] = journals.expiring()
-        self._described: TTLCache[str, str] = journals.expiring()
-        self._tags: TTLCache[str, str | None] = journals.expiring()
-        self._ownership: TTLCache[Literal["claimed", "released"], Owner] = journals.expiring()
-        self._misread: TTLCache[str, frozenset[Rule]] = journals.expiring()
+        self.known_rewrite: datetime | None = None  # the one in status, if its outcome is in here
+        self._window = window
+        self._unknown_writes_at = started
+        self._added: TTLCache[str, _Addition] = _expiring(window)
+        self._awaited: TTLCache[Rule, bool] = _expiring(window)
+        self._removed: TTLCache[str, bool] = _expiring(window)
+        self._marked: TTLCache[str, bool] = _expiring(window)
+        self._rewritten: TTLCache[str, Rule] = _expiring(window)
+        self._described: TTLCache[str, str] = _expiring(window)
+        self._tags: TTLCache[str, str | None] = _expiring(window)
+        self._ownership: TTLCache[Literal["claimed", "released"], Owner] = _expiring(window)
+        self._misread: TTLCache[str, frozenset[Rule]] = _expiring(window)
 
     @property
-    def carries_no_traffic(self) -> bool:
-        return self.absent or self.vacated
-
-    @property
-    def blind(self) -> bool:
+    def is_incomplete(self) -> bool:
         """True while a read may predate a write that is not in this journal."""
-        since, journals = self._unknown_writes_at, self._journals
-        return since is not None and monotonic() < since + journals.window
+        return monotonic() < self._unknown_writes_at + self._window
 
     @property
     def claimant(self) -> Owner | None:
@@ -99,7 +108,17 @@ class Journal:
         """If EC2 made this rule in a form that was not asked for, what was asked."""
         return self._misread.get(rule_id, frozenset())
 
-    def rules(self, read: Sequence[LiveRule]) -> list[LiveRule]:
+    def merge_rules(self, read: Sequence[LiveRule]) -> list[LiveRule]:
+        """Drop the entries that this read shows, and return it with the rest applied."""
+        if not (
+            self._added
+            or self._awaited
+            or self._removed
+            or self._marked
+            or self._described
+            or self._rewritten
+        ):
+            return list(read)
         for each in read:
             if addition := self._added.pop(each.id, None):
                 self._check_form(each, addition.asked)
@@ -111,7 +130,8 @@ class Journal:
             self._awaited.pop(each.rule, None)
         return rules
 
-    def group(self, read: LiveGroup) -> LiveGroup:
+    def merge_group(self, read: LiveGroup) -> LiveGroup:
+        """Likewise for tags."""
         for key, value in list(self._tags.items()):
             if read.tags.get(key) == value:
                 self._tags.pop(key, None)
@@ -122,32 +142,20 @@ class Journal:
         return replace(read, tags={key: text for key, text in tags.items() if text is not None})
 
     def created(self) -> None:
-        self._unknown_writes_at = None
-        self._journals.keep(self)
+        self._unknown_writes_at = -math.inf
 
-    def deleted(self) -> None:
-        self.absent = True
-        self._journals.keep(self)
-
-    def claimed(self, owner: Owner | None, previous: Owner | None = None) -> None:
+    def changed_hands(self, previous: Owner | None, owner: Owner | None) -> None:
         self._ownership.clear()
         if previous and previous != owner:
             self._ownership["released"] = previous
         if owner:
             self._ownership["claimed"] = owner
-        self._journals.keep(self)
-
-    def released(self, owner: Owner) -> None:
-        self._ownership.clear()
-        self._ownership["released"] = owner
-        self._journals.keep(self)
 
     def in_doubt(self) -> None:
         self._unknown_writes_at = monotonic()
-        self.own_rewrite = None
+        self.known_rewrite = None
         self.confirmed.clear()
         self._awaited.clear()
-        self._journals.keep(self)
 
     def forget_additions(self) -> None:
         """For when a missing rule has more likely been removed than not shown yet."""
@@ -162,7 +170,6 @@ class Journal:
         for each in reply:
             self._added[each.id] = _Addition(each, forms)
             self._check_form(each, forms)
-        self._journals.keep(self)
 
     def revoked(self, rules: Sequence[LiveRule]) -> None:
         self.superseded(rules)
@@ -171,11 +178,9 @@ class Journal:
     def superseded(self, rules: Iterable[LiveRule]) -> None:
         """These IDs are dead, even if rules of the same form exist."""
         self._removed.update({each.id: True for each in rules})
-        self._journals.keep(self)
 
     def marked(self, rules: Iterable[LiveRule]) -> None:
         self._marked.update({each.id: True for each in rules})
-        self._journals.keep(self)
 
     def modified(self, before: LiveRule, after: LiveRule) -> None:
         self._described[after.id] = after.description
@@ -183,11 +188,9 @@ class Journal:
             self._rewritten[after.id] = after.rule
             self.confirmed.discard(before.rule)
             self.confirmed.add(after.rule)
-        self._journals.keep(self)
 
     def tagged(self, tags: Mapping[str, str | None]) -> None:
         self._tags.update(tags)
-        self._journals.keep(self)
 
     def _check_form(self, live: LiveRule, asked: frozenset[Rule]) -> None:
         if live.rule not in asked and live.id not in self._rewritten:

@@ -1,0 +1,52 @@
+"""What `plan` prints, in any format."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from sg_operator.analysis.exposure import Exposure
+from sg_operator.analysis.quota import Overrun
+from sg_operator.cli.files.findings import Finding, errors_among
+from sg_operator.cli.files.manifests import Manifest
+from sg_operator.model.base.key import Key
+from sg_operator.model.desired import DesiredRule
+from sg_operator.model.group.choose import Action, Choice
+from sg_operator.model.group.plan import GroupPlan
+
+
+class PlannedGroup(NamedTuple):
+    manifest: Manifest
+    plan: GroupPlan
+    exposures: Sequence[Exposure]
+    overruns: Sequence[Overrun]
+    unsized_lists: Sequence[DesiredRule]  # additions whose weight in the quota is a guess
+
+    @property
+    def choice(self) -> Choice:
+        return self.plan.snapshot.choice
+
+    @property
+    def only_observes(self) -> bool:
+        return self.plan.snapshot.request.only_observes
+
+    @property
+    def action(self) -> str:
+        """create, adopt, update or none. An observed object adopts nothing."""
+        if self.plan.action is Action.CREATE:
+            return "create"
+        if self.plan.action is Action.ADOPT and (self.plan.differs or not self.only_observes):
+            return "adopt"
+        return "update" if self.plan.differs else "none"
+
+
+class PlanReport(NamedTuple):
+    findings: Sequence[Finding]
+    groups: Sequence[PlannedGroup] = ()
+    account: str | None = None
+    region: str | None = None
+    objects: Mapping[str, Key] = {}  # by each group ID that the files or the ownership tags know
+
+    @property
+    def exit_code(self) -> int:
+        if errors_among(self.findings):
+            return 1
+        return 2 if any(each.action != "none" for each in self.groups) else 0

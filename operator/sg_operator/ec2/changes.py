@@ -1,0 +1,132 @@
+"""The writes that a reconcile makes. Each goes into the journal, whatever its outcome."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+
+from sg_operator.ec2.errors import AwsError, Fault
+from sg_operator.ec2.journal import Journals
+from sg_operator.ec2.writer import Writer
+from sg_operator.model.base.names import OWNER_TAGS
+from sg_operator.model.desired import DesiredRule
+from sg_operator.model.group.tags import tags_at_creation
+from sg_operator.model.live import LiveRule, Owner
+from sg_operator.model.rule import ALL_PROTOCOLS, PeerKind
+
+
+class Changes:
+    def __init__(self, writer: Writer, journals: Journals) -> None:
+        self._writer = writer
+        self._journals = journals
+        self._record = journals.record
+
+    async def create_group(
+        self, owner: Owner, name: str, description: str, vpc_id: str, tags: Mapping[str, str]
+    ) -> str:
+        with self._tagging(owner):
+            tags = tags_at_creation(tags, name, owner)
+            group_id = await self._writer.create_group(name, description, vpc_id, tags)
+        self._record(group_id).created()
+        return group_id
+
+    async def claim(self, group_id: str, owner: Owner, previous: Owner | None) -> None:
+        """Put the ownership tags. The claim counts before the call, so a rival here sees it."""
+        earlier = self._journals.of(group_id).claimant
+        self._record(group_id).changed_hands(previous, owner)
+        try:
+            with self._tagging(owner):
+                await self._writer.put_tags(group_id, owner.tags)
+        except AwsError as error:
+            if error.fault is not Fault.IN_DOUBT and earlier != owner:
+                self._record(group_id).changed_hands(None, None)
+            raise
+
+    async def release(self, group_id: str, owner: Owner) -> None:
+        await self._writer.remove_tags(group_id, OWNER_TAGS)
+        self._record(group_id).changed_hands(owner, None)
+
+    async def delete_group(self, group_id: str) -> None:
+        await self._writer.delete_group(group_id)
+        self._record(group_id).absent = True
+
+    async def put_tags(self, group_id: str, tags: Mapping[str, str]) -> None:
+        await self._writer.put_tags(group_id, tags)
+        self._record(group_id).tagged(tags)
+
+    async def remove_tags(self, group_id: str, keys: Sequence[str]) -> None:
+        await self._writer.remove_tags(group_id, keys)
+        self._record(group_id).tagged(dict.fromkeys(keys))
+
+    async def authorize(
+        self, group_id: str, rules: Sequence[DesiredRule], shown: Sequence[LiveRule] = ()
+    ) -> None:
+        """`shown` is the last read. If it has one of these rules and EC2 adds it, it was stale."""
+        forms = {each.rule for each in rules}
+        try:
+            reply = await self._writer.authorize(group_id, rules)
+        except AwsError as error:
+            if error.fault is Fault.DUPLICATE and len(rules) == 1:
+                self._record(group_id).authorized(forms)
+            raise
+        self._record(group_id).authorized(forms, reply)
+        self._record(group_id).superseded(each for each in shown if each.rule in forms)
+
+    async def revoke(self, group_id: str, rules: Sequence[LiveRule]) -> None:
+        with self._cutting(group_id):
+            await self._writer.revoke(group_id, rules)
+        self._record(group_id).revoked(rules)
+
+    async def mark_managed(self, group_id: str, rules: Sequence[LiveRule]) -> None:
+        await self._writer.mark_managed(group_id, rules)
+        self._record(group_id).marked(rules)
+
+    async def describe(self, group_id: str, targets: Sequence[LiveRule]) -> None:
+        try:
+            await self._modify(group_id, targets)
+        except AwsError as error:
+            # IAM checks Modify against the peer group too, and this other call only against the
+            # rule's own. Modify goes first, since a policy need not allow the other.
+            if not (error.fault is Fault.DENIED and targets[0].rule.peer.kind is PeerKind.GROUP):
+                raise
+            await self._writer.describe(group_id, targets)
+        for each in targets:
+            self._record(group_id).modified(each, each)
+
+    async def rewrite(
+        self, group_id: str, live: LiveRule, target: LiveRule, recorded: datetime
+    ) -> None:
+        """`recorded` is the time that status gives for this rewrite."""
+        self._record(group_id).known_rewrite = recorded
+        with self._cutting(group_id):
+            await self._modify(group_id, [target])
+        self._record(group_id).modified(live, target)
+
+    async def _modify(self, group_id: str, targets: Sequence[LiveRule]) -> None:
+        try:
+            await self._writer.modify(group_id, targets)
+        except AwsError as error:
+            # AWS documents no ports for protocol -1, but moto insists on a range of -1 to -1.
+            portless = any(each.rule.traffic.protocol == ALL_PROTOCOLS for each in targets)
+            if not (portless and error.fault is Fault.REFUSED):
+                raise
+            await self._writer.modify(group_id, targets, always_ports=True)
+
+    @contextmanager
+    def _tagging(self, owner: Owner) -> Iterator[None]:
+        try:
+            yield
+        except AwsError as error:
+            if error.fault is Fault.IN_DOUBT:
+                self._journals.record_tagging(owner)
+            raise
+        self._journals.record_tagging(owner)
+
+    @contextmanager
+    def _cutting(self, group_id: str) -> Iterator[None]:
+        try:
+            yield
+        except AwsError as error:
+            # EC2 may have applied part of a batch, or may not know a rule that reads show.
+            if error.about_content or error.fault is Fault.IN_DOUBT:
+                self._record(group_id).in_doubt()
+            raise

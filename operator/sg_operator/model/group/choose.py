@@ -1,0 +1,186 @@
+"""Which group an object means: its own, one to adopt, one to create, or none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from sg_operator.model.base.problem import Problem, ProblemError, Reason, lagging
+from sg_operator.model.group import refusals
+from sg_operator.model.group.identity import default_name, identity_mismatch
+from sg_operator.model.group.observed import with_identity, with_ownership, without_previewed_group
+from sg_operator.model.group.request import Request
+from sg_operator.model.live import LiveGroup, Owner
+from sg_operator.model.policy.permit import violation
+from sg_operator.model.policy.placement import class_for_new_group
+from sg_operator.model.stored.salvage import UnreadableStatus
+from sg_operator.model.stored.status import Status
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """What was read in order to choose."""
+
+    own: LiveGroup | None = None  # the one that status names, or else the one with its tags
+    is_newly_owned: bool = False  # so recently that reads may not show its tags
+    referenced_vpc: str | Problem | None = None  # what spec.vpcRef gives, if that was asked
+    default_vpc: str | None = None
+    candidate: LiveGroup | None = None  # the answer to `search_for`
+    claimant: Owner | None = None  # another object here that is tagging the candidate
+
+
+class Search(NamedTuple):
+    """A group by its ID, or else by name. With neither ID, the default VPC is needed first."""
+
+    group_id: str | None = None
+    name: str = ""
+    vpc_id: str | None = None
+
+
+class Action(Enum):
+    USE = auto()
+    ADOPT = auto()
+    CREATE = auto()
+    REFUSE = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    action: Action
+    status: Status  # the object's, with what this choice settles
+    problems: Sequence[Problem] = ()
+    group: LiveGroup | None = None  # with REFUSE, only one that the object owns
+    name: str = ""
+    vpc_id: str = ""
+    candidate: LiveGroup | None = None  # with REFUSE, the one whose adoption failed
+
+    @classmethod
+    def refusal(cls, status: Status, *problems: Problem) -> "Choice":
+        return cls(Action.REFUSE, status, problems)
+
+    @property
+    def owns_group(self) -> bool:
+        return self.group is not None and self.action is not Action.ADOPT
+
+
+def refusal_without_reading(request: Request, status: Status) -> Choice | None:
+    if isinstance(stored := request.resource.status, UnreadableStatus):
+        return Choice.refusal(stored, stored.problem)
+    if errors := request.errors:
+        return Choice.refusal(status, Problem(Reason.INVALID_SPEC, "; ".join(map(str, errors))))
+    if request.permit.ban and not status.is_bound:  # so it gets no read with the class's role
+        return Choice.refusal(without_previewed_group(status), violation(request.permit.ban))
+    return None
+
+
+def search_for(request: Request, status: Status, found: Found) -> Search | None:
+    """The group that an object without one would adopt, or whose name it would take."""
+    declared, recorded = request.declared, status.intent or without_previewed_group(status)
+    if declared.adopt and declared.adopt.group_id:
+        return Search(declared.adopt.group_id)
+    if isinstance(found.referenced_vpc, Problem):
+        return None
+    # Where an earlier group or create went wins over the defaults, which may have changed.
+    vpc_id = declared.vpc_id or found.referenced_vpc or recorded.vpc_id
+    return Search(
+        name=declared.name or recorded.name or default_name(request.owner),
+        vpc_id=vpc_id or request.permit.default_vpc_id or found.default_vpc,
+    )
+
+
+def choose_group(request: Request, status: Status, found: Found) -> Choice:
+    candidate = found.candidate
+    own = found.own or (candidate if candidate and candidate.owner == request.owner else None)
+    try:
+        if own:
+            return _use(request, status, found, own)
+        return _acquire(request, without_previewed_group(status), found)
+    except ProblemError as error:
+        return Choice.refusal(without_previewed_group(status), error.problem)
+
+
+def _use(request: Request, status: Status, found: Found, group: LiveGroup) -> Choice:
+    if group.owner != request.owner:
+        raise ProblemError(refusals.lost_tags(request, status, group, found.is_newly_owned))
+    # A restored group does not join a class that refuses its VPC, since joining is for good.
+    joining = request.group_class and not (status.is_bound or request.resource.deleting)
+    ban = request.permit.in_vpc(group.vpc_id).ban if joining else None
+    status, waiting = (status, []) if ban else _join_class(request, status)
+    status = (
+        with_identity(status, group) if status.owned else with_ownership(request, status, group)
+    )
+    refusal = violation(ban) if ban else refusals.class_mismatch(request, status)
+    refusal = refusal or identity_mismatch(request.declared, group, found.referenced_vpc)
+    if refusal:
+        return Choice(Action.REFUSE, status, [*waiting, refusal], group)
+    return Choice(Action.USE, status, [*waiting, *_vpc_unknown(found)], group, *_place(group))
+
+
+def _acquire(request: Request, status: Status, found: Found) -> Choice:
+    adoption, permit, group = request.declared.adopt, request.permit, found.candidate
+    intent = status.intent
+    wanted_class = class_for_new_group(request.resource, status)
+    if request.settings.classes and status.class_name not in (None, wanted_class):
+        moving = Problem(Reason.PROGRESSING, "Moving to another class.")
+        raise ProblemError(refusals.intent_in_doubt(intent) if intent else moving)
+    if ban := permit.adoption_ban if adoption else permit.ban:
+        raise ProblemError(violation(ban))
+    name, vpc_id = _place(group) if group and adoption else _place_of_new(request, status, found)
+    if ban := permit.in_vpc(vpc_id).ban:
+        raise ProblemError(violation(ban))
+
+    if group and adoption:
+        conflict = adoption.conflict(group.id, found.claimant or group.owner, request.owner)
+        if refusal := conflict or identity_mismatch(request.declared, group, found.referenced_vpc):
+            raise ProblemError(refusal)
+    asked = name, vpc_id, group.id if group and adoption else None
+    if intent and asked != (intent.name, intent.vpc_id, intent.group_id):
+        raise ProblemError(refusals.intent_in_doubt(intent))
+    if group and not adoption:
+        raise ProblemError(refusals.name_taken(group))
+
+    if not request.only_observes:
+        status, _ = _join_class(request, status)
+    if group is None:
+        return Choice(Action.CREATE, status, name=name, vpc_id=vpc_id)
+    if request.only_observes or request.resource.status.id == group.id:  # referrers rely on the ID
+        status = with_identity(status, group).but(region=request.region, owned=False)
+    return Choice(Action.ADOPT, status, _vpc_unknown(found), group, name, vpc_id)
+
+
+def _place(group: LiveGroup) -> tuple[str, str]:
+    return group.name, group.vpc_id
+
+
+def _place_of_new(request: Request, status: Status, found: Found) -> tuple[str, str]:
+    if (search := search_for(request, status, found)) is None:
+        raise ProblemError(*_vpc_unknown(found))
+    if search.group_id and (adoption := request.declared.adopt):
+        raise ProblemError(adoption.not_found(request.region))
+    if search.vpc_id is None:
+        message = f"{request.region} has no default VPC. Set spec.vpcID or --default-vpc-id."
+        raise ProblemError(Problem(Reason.AWS_ERROR, message))
+    return search.name, search.vpc_id
+
+
+def _vpc_unknown(found: Found) -> list[Problem]:
+    """The rules of a group that exists need not wait for this."""
+    return [found.referenced_vpc] if isinstance(found.referenced_vpc, Problem) else []
+
+
+def _join_class(request: Request, status: Status) -> tuple[Status, list[Problem]]:
+    """A class must have its finalizer, and so be sure to outlast the group, before it is joined."""
+    group_class, resource = request.group_class, request.resource
+    if group_class is None or (status.is_bound and status.class_name == group_class.key.name):
+        return status, []
+    name = group_class.key.name
+    if resource.deleting or (
+        resource.key.namespace in group_class.used_in and not group_class.deleting
+    ):
+        return status.but(class_name=name), []
+    problem = lagging(f"Waiting for the class {name} to be marked as in use.")
+    if group_class.deleting:
+        problem = refusals.class_deleted(name)
+    if not status.owned:
+        raise ProblemError(problem)
+    return status, [problem]  # a group from before --classes stays enforced meanwhile

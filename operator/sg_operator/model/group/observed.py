@@ -1,0 +1,129 @@
+"""EC2's answers, as status shows them."""
+
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+
+from sg_operator.model.desired import Desired
+from sg_operator.model.group.request import Request
+from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.rule import Direction, PeerKind
+from sg_operator.model.stored.status import RuleStatus, Status
+
+# etcd takes 1.5 MiB. The rest is left for conditions, tag keys and Kubernetes' own metadata.
+_OBJECT_BYTES = 1_400_000
+_LIST_BYTES = 300_000
+_RULE_BYTES = 220  # without its description
+
+_PEER_FIELDS = {
+    PeerKind.IPV4: "cidr_ipv4",
+    PeerKind.IPV6: "cidr_ipv6",
+    PeerKind.PREFIX_LIST: "prefix_list_id",
+    PeerKind.GROUP: "referenced_group_id",
+}
+
+
+def with_identity(status: Status, group: LiveGroup) -> Status:
+    return status.but(
+        id=group.id,
+        arn=group.arn,
+        owner_id=group.account,
+        vpc_id=group.vpc_id,
+        name=group.name,
+        description=group.description,
+    )
+
+
+def with_ownership(request: Request, status: Status, group: LiveGroup) -> Status:
+    """For a group that has just been found to carry the object's tags."""
+    intent = status.intent
+    adopted = intent.group_id is not None if intent else request.resource.handling.adopts
+    return with_identity(status, group).but(
+        region=request.region, owned=True, adoption="Pending" if adopted else None, intent=None
+    )
+
+
+def with_pending(status: Status, lines: Sequence[str], object_bytes: int) -> Status:
+    room = _room(object_bytes)
+    listed: list[str] = []
+    for line in lines:
+        if (room := room - _stored_bytes(line)) < 0:
+            listed.append(f"and {len(lines) - len(listed)} more")
+            break
+        listed.append(line)
+    return status.but(pending_changes=listed or None)
+
+
+def with_rules(
+    status: Status,
+    rules: Sequence[LiveRule],
+    desired: Desired,
+    kept: Iterable[LiveRule],
+    object_bytes: int,
+) -> Status:
+    room = _room(object_bytes)
+    wanted, kept_ids = {each.rule for each in desired.rules}, {each.id for each in kept}
+    declared_before = status.declared_rule_ids - kept_ids
+    listed = []
+    for each in sorted(rules, key=attrgetter("rule", "id")):
+        if (room := room - _RULE_BYTES - _stored_bytes(each.description)) < 0:
+            break
+        declared = each.managed or each.rule in wanted or each.id in declared_before
+        listed.append(_rule_status(each, declared, each.id in kept_ids))
+    egress = sum(each.rule.traffic.direction is Direction.EGRESS for each in rules)
+    return status.but(
+        rules=listed,
+        omitted_rule_count=len(rules) - len(listed) or None,
+        ingress_rule_count=len(rules) - egress,
+        egress_rule_count=egress,
+    )
+
+
+def without_group(status: Status) -> Status:
+    """Forget an absent group, except for where and what it was: its successor takes that over."""
+    return status.but(
+        id=None,
+        arn=None,
+        owned=None,
+        owned_since=None,
+        adoption=None,
+        synced_digest=None,
+        rules=None,
+        omitted_rule_count=None,
+        ingress_rule_count=None,
+        egress_rule_count=None,
+    )
+
+
+def without_previewed_group(status: Status) -> Status:
+    """Forget a group that was only looked at. Nothing is to be modelled on it."""
+    if status.id is None or status.owned:
+        return status
+    return without_group(status).but(
+        owner_id=None, region=None, vpc_id=None, name=None, description=None
+    )
+
+
+def _room(object_bytes: int) -> int:
+    """What each of the two long lists may take beside the `object_bytes` that the user wrote."""
+    return min(_LIST_BYTES, (_OBJECT_BYTES - object_bytes) // 2)
+
+
+def _stored_bytes(text: str) -> int:
+    return len(text.replace("&", r"\u0026").encode())  # as Go writes JSON
+
+
+def _rule_status(live: LiveRule, declared: bool, kept: bool) -> RuleStatus:
+    traffic, peer = live.rule
+    return RuleStatus.model_validate(
+        {
+            "id": live.id,
+            "is_egress": traffic.direction is Direction.EGRESS,
+            "ip_protocol": traffic.protocol,
+            "from_port": traffic.from_port,
+            "to_port": traffic.to_port,
+            _PEER_FIELDS[peer.kind]: peer.value,
+            "description": live.description or None,
+            "declared": declared or None,
+            "kept": kept or None,
+        }
+    )

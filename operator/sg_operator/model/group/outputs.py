@@ -1,0 +1,60 @@
+"""The objects that hand a group's ID to workloads: a ConfigMap, and an EKS SecurityGroupPolicy."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sg_operator.model.base.problem import Problem, Reason
+from sg_operator.model.group.request import Request
+from sg_operator.model.stored.status import Status
+
+
+class OutputKind(NamedTuple):
+    api_version: str
+    name: str
+    plural: str
+    content: str  # the top-level field that the operator fills
+    spec_field: str  # the one that asks for it
+    status_field: str  # the one that has its name while it exists
+    chart_value: str  # the one that grants access to it
+
+
+CONFIG_MAP = OutputKind(
+    "v1", "ConfigMap", "configmaps", "data", "spec.export", "config_map_name", "exports.configMaps"
+)
+POD_POLICY = OutputKind(
+    *("vpcresources.k8s.aws/v1beta1", "SecurityGroupPolicy", "securitygrouppolicies", "spec"),
+    *("spec.podSelector", "pod_policy_name", "exports.podPolicies"),
+)
+
+
+class Output(NamedTuple):
+    kind: OutputKind
+    name: str
+    content: dict[str, Any] | None  # None if it must go
+
+
+def plan_outputs(request: Request, status: Status, problems: Sequence[Problem]) -> list[Output]:
+    """Those to remove, and those that should exist."""
+    declared, resource = request.declared, request.resource
+    if request.is_paused or (request.errors and not resource.deleting):
+        return []
+    data = {"id": status.id, "arn": status.arn, "vpcID": status.vpc_id, "name": status.name}
+    spec = {"podSelector": declared.pod_selector, "securityGroups": {"groupIds": [status.id]}}
+    wanted: list[tuple[OutputKind, str | None, dict[str, Any]]] = [
+        (CONFIG_MAP, declared.config_map_name, data),
+        (POD_POLICY, resource.key.name if declared.pod_selector else None, spec),
+    ]
+    if resource.deleting:  # new pods would take the group, and block its deletion for ever
+        wanted = [(POD_POLICY, None, spec)]
+    elif status.owner_id is None and any(e.reason is Reason.POLICY_VIOLATION for e in problems):
+        wanted = [(kind, None, content) for kind, _, content in wanted]  # no longer its to observe
+
+    outputs = []
+    for kind, name, content in wanted:
+        published = getattr(status, kind.status_field)
+        if published and published != name:
+            outputs.append(Output(kind, published, None))
+        # It first appears once the rules are right. From then on it follows the ID at once.
+        if name and status.arn and (published or not problems):
+            outputs.append(Output(kind, name, content))
+    return outputs

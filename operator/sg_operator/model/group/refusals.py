@@ -1,0 +1,67 @@
+"""Why an object cannot have the group that it asks for, in words for its user."""
+
+from collections.abc import Sequence
+
+from sg_operator.model.base.problem import Problem, ProblemError, Reason, lagging, some_of
+from sg_operator.model.group.request import Request
+from sg_operator.model.live import LiveGroup
+from sg_operator.model.policy.permit import violation
+from sg_operator.model.stored.status import Intent, Status
+
+
+def only_one(tagged: Sequence[LiveGroup]) -> LiveGroup | None:
+    """Of the groups that carry one object's tags."""
+    if len(tagged) > 1:
+        message = (
+            f"Several groups carry this object's tags: {some_of(sorted(g.id for g in tagged))}."
+            " Remove the sg-operator.dev/ tags from all but one."
+        )
+        raise ProblemError(Problem(Reason.OWNERSHIP_CONFLICT, message))
+    return tagged[0] if tagged else None
+
+
+def lost_tags(request: Request, status: Status, group: LiveGroup, newly_owned: bool) -> Problem:
+    previous = request.declared.adopt.previous if request.declared.adopt else None
+    if status.adoption and newly_owned and group.owner in (None, previous):
+        return lagging(f"EC2 does not show this object's tags on {group.id} yet.")
+    now = f"is now tagged as {group.owner}'s" if group.owner else "has lost its ownership tags"
+    tags = ", ".join(f"{key}={value}" for key, value in request.owner.tags.items())
+    return Problem(
+        Reason.OWNERSHIP_CONFLICT,
+        f"{group.id} {now}, so it is left alone. If it is this object's, tag it {tags}."
+        " If not, delete this object: the group stays.",
+    )
+
+
+def name_taken(group: LiveGroup) -> Problem:
+    unowned = "has no owner: it was made elsewhere, or retained when its object was deleted"
+    holder = f"belongs to {group.owner}" if group.owner else unowned
+    return Problem(
+        Reason.OWNERSHIP_CONFLICT,
+        f'The name "{group.name}" in {group.vpc_id} is taken by {group.id}, which {holder}.'
+        " Choose another spec.name, or take the group over with spec.adopt.",
+    )
+
+
+def intent_in_doubt(intent: Intent) -> Problem:
+    verb = "adopt" if intent.group_id else "create"
+    return Problem(
+        Reason.PROGRESSING,
+        f'An earlier request to {verb} "{intent.name}" in {intent.vpc_id} may have succeeded.'
+        " Waiting for that group to show, or for --consistency-window to pass.",
+    )
+
+
+def class_deleted(name: str) -> Problem:
+    return violation(f"the class {name} is being deleted: use another")
+
+
+def class_mismatch(request: Request, status: Status) -> Problem | None:
+    named = request.resource.class_name
+    if not (named and status.class_name) or named == status.class_name:
+        return None
+    return Problem(
+        Reason.IMMUTABLE_FIELD_CHANGED,
+        f"spec.className is {named}, but {status.id} is in the class"
+        f" {status.class_name}. That cannot change: correct or omit the field.",
+    )

@@ -1,0 +1,57 @@
+"""What one object asks for, under the settings and the class that govern it."""
+
+from dataclasses import dataclass
+
+from sg_operator.model.base.names import PAUSED_ANNOTATION
+from sg_operator.model.base.settings import Settings
+from sg_operator.model.declared import Declared, FieldError
+from sg_operator.model.group.tags import wanted_tags
+from sg_operator.model.live import Owner
+from sg_operator.model.policy.permit import Permit
+from sg_operator.model.stored.group import GroupResource
+from sg_operator.model.stored.group_class import GroupClass
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    resource: GroupResource
+    settings: Settings
+    region: str
+    permit: Permit
+    group_class: GroupClass | None = None
+
+    @property
+    def declared(self) -> Declared:
+        return self.resource.declared
+
+    @property
+    def owner(self) -> Owner:
+        return Owner(self.settings.cluster_name, *self.resource.key[:2])
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return wanted_tags(self.declared, self.settings, self.permit)
+
+    @property
+    def errors(self) -> list[FieldError]:
+        resource = self.resource
+        errors = [*resource.errors, *resource.handling.region_errors(self.region)]
+        if resource.class_name and not self.settings.classes:
+            remedy = "remove it, or run the operator with --classes"
+            errors.append(FieldError("spec.className", f"classes are off: {remedy}"))
+        return errors
+
+    @property
+    def is_paused(self) -> bool:
+        return self.resource.handling.is_paused(self.settings)
+
+    @property
+    def only_observes(self) -> bool:
+        """True under Observe and while paused, when nothing is written to EC2."""
+        return self.resource.handling.only_observes(self.settings)
+
+    @property
+    def how_to_resume(self) -> str:
+        if self.settings.paused:
+            return "The operator runs with --paused; remove that to go on."
+        return f"Remove the annotation {PAUSED_ANNOTATION} to go on."

@@ -1,0 +1,126 @@
+"""Every kind that the operator watches.
+
+A kind is registered once, in KINDS. Its CRD, watch, queue, metrics and `validate` follow from that.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sg_operator.model.base import names
+from sg_operator.model.base.settings import Settings
+from sg_operator.model.spec.checks import CLASS_IMMUTABILITY, IMMUTABILITY, SIZE_CHECKS, Validation
+from sg_operator.model.spec.group import Spec
+from sg_operator.model.spec.group_class import ClassSpec
+from sg_operator.model.spec.written import Written
+from sg_operator.model.stored.foreign import Namespace, Vpc
+from sg_operator.model.stored.group import GroupResource
+from sg_operator.model.stored.group_class import GroupClass
+from sg_operator.model.stored.status import ClassStatus, CommonStatus, Status
+
+EVERYWHERE = ""  # in place of a namespace
+
+Column = tuple[str, str, str]  # of `kubectl get`: heading, type and JSON path
+_CONDITION = '.status.conditions[?(@.type=="Ready")]'
+_READY = (("Ready", "string", f"{_CONDITION}.status"), ("Reason", "string", f"{_CONDITION}.reason"))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Kind:
+    name: str
+    plural: str
+    parse: Callable[[Mapping[str, Any], Any], Any]  # from a body and the object's earlier version
+    group: str = names.GROUP
+    version: str = names.VERSION
+    namespaced: bool = True
+    optional: bool = False  # its CRD may come and go, and without it there are no objects
+    is_used: Callable[[Settings], bool] = lambda _: True
+
+    @property
+    def api_path(self) -> str:
+        return f"/apis/{self.group}/{self.version}" if self.group else f"/api/{self.version}"
+
+    def path(self, scope: str) -> str:
+        within = f"/namespaces/{scope}" if scope else ""
+        return f"{self.api_path}{within}/{self.plural}"
+
+    def scopes(self, namespaces: Sequence[str]) -> list[str]:
+        """Each scope is listed and watched with requests of its own."""
+        return sorted(set(namespaces)) if self.namespaced and namespaces else [EVERYWHERE]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class OwnKind(Kind):
+    """One that this operator defines and reconciles. `parse` gives a Resource."""
+
+    reconciler: str  # the module under sg_operator.reconcile that has its class `Reconciler`
+    short_name: str
+    noun: str  # what messages call one
+    description: str
+    spec: type[Written]
+    status: type[CommonStatus]
+    columns: Sequence[Column] = _READY
+    spec_checks: Sequence[Validation] = ()
+    edit_checks: Sequence[Validation] = ()
+    writes_to_ec2: bool = False  # only then are its reconciles logged and timed
+
+
+CLASSES = OwnKind(
+    name=names.CLASS_KIND,
+    plural=names.CLASS_PLURAL,
+    parse=GroupClass.parse,
+    namespaced=False,
+    is_used=lambda settings: settings.classes,
+    reconciler="group_class",
+    short_name="sgclass",
+    noun="class",
+    description="An account, a region and limits for the SecurityGroups that name it.",
+    spec=ClassSpec,
+    status=ClassStatus,
+    columns=(
+        ("Account", "string", ".status.account"),
+        ("Region", "string", ".status.region"),
+        *_READY,
+        ("Groups", "integer", ".status.groupCount"),
+    ),
+    edit_checks=CLASS_IMMUTABILITY,
+)
+GROUPS = OwnKind(
+    name=names.KIND,
+    plural=names.PLURAL,
+    parse=GroupResource.parse,
+    reconciler="group.reconciler",
+    short_name="sg",
+    noun=names.KIND,
+    description="An AWS EC2 security group with its rules and tags.",
+    spec=Spec,
+    status=Status,
+    columns=(
+        ("ID", "string", ".status.id"),
+        *_READY,
+        ("Ingress", "integer", ".status.ingressRuleCount"),
+        ("Egress", "integer", ".status.egressRuleCount"),
+    ),
+    spec_checks=SIZE_CHECKS,
+    edit_checks=IMMUTABILITY,
+    writes_to_ec2=True,
+)
+KINDS = {each.name: each for each in (CLASSES, GROUPS)}  # those that others depend on come first
+
+NAMESPACES = Kind(
+    name="Namespace",
+    plural="namespaces",
+    parse=Namespace.parse,
+    group="",
+    version="v1",
+    namespaced=False,
+    is_used=CLASSES.is_used,
+)
+VPCS = Kind(
+    name="VPC",
+    plural="vpcs",
+    parse=Vpc.parse,
+    group=names.ACK_GROUP,
+    version=names.ACK_VERSION,
+    optional=True,
+)

@@ -1,0 +1,69 @@
+"""What the objects of all our kinds have in common."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any, Self
+
+from sg_operator.model.base.key import Key
+from sg_operator.model.declared import FieldError
+from sg_operator.model.mistakes.warnings import SpecWarning
+from sg_operator.model.stored.status import CommonStatus
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    key: Key
+    uid: str
+    generation: int
+    version: str
+    finalizers: tuple[str, ...]
+    deleting: bool
+    spec_digest: bytes  # after an etcd restore, one generation can stand for two specs
+    errors: tuple[FieldError, ...]  # what makes it invalid
+    warnings: tuple[SpecWarning, ...]
+    status: CommonStatus
+
+    @property
+    def is_ready(self) -> bool:
+        """Ready, and for the current generation."""
+        ready = self.status.ready
+        return bool(
+            ready and ready.status == "True" and ready.observed_generation == self.generation
+        )
+
+    @property
+    def is_at_rest(self) -> bool:
+        """True if a process that starts can leave it to the first sweep."""
+        return False
+
+    def was_edited_since(self, earlier: "Resource") -> bool:
+        now = self.uid, self.generation, self.spec_digest
+        return now != (earlier.uid, earlier.generation, earlier.spec_digest)
+
+    def asks_more_than(self, earlier: Self) -> bool:
+        """True if a change outside the spec calls for a reconcile. Our own writes do not."""
+        return self.warnings != earlier.warnings
+
+
+def metadata_of(body: Mapping[str, Any], kind: str) -> dict[str, Any]:
+    """Resource's fields from `metadata`. An object that is only in a file lacks most."""
+    metadata = body["metadata"]
+    return {
+        "key": Key.of(body, kind),
+        "uid": metadata.get("uid", ""),
+        "generation": metadata.get("generation", 0),
+        "version": metadata.get("resourceVersion", ""),
+        "finalizers": tuple(metadata.get("finalizers", ())),
+        "deleting": "deletionTimestamp" in metadata,
+    }
+
+
+def spec_of(body: Mapping[str, Any]) -> Any:
+    return {} if body.get("spec") is None else body["spec"]
+
+
+def size_and_digest(value: object) -> tuple[int, bytes]:
+    text = json.dumps(value, separators=(",", ":")).encode()
+    return len(text), sha256(text).digest()

@@ -1,0 +1,105 @@
+"""Gather what the planner needs. Nothing here writes, so the sweep runs it too."""
+
+from dataclasses import replace
+
+from sg_operator.ec2.errors import AwsError
+from sg_operator.kube.vpcs import VpcUnknownError
+from sg_operator.model.base.problem import Problem, ProblemError, Reason
+from sg_operator.model.group.choose import (
+    Action,
+    Choice,
+    Found,
+    choose_group,
+    refusal_without_reading,
+    search_for,
+)
+from sg_operator.model.group.snapshot import Peers, Snapshot, rules_of_new_group
+from sg_operator.model.stored.status import Status
+from sg_operator.reconcile.group.locate import locate
+from sg_operator.reconcile.rules.peers import StoreDirectory, read_peers
+from sg_operator.reconcile.scope import Scope
+
+
+def problem_of(error: ProblemError | AwsError) -> Problem:
+    return error.problem if isinstance(error, ProblemError) else error.problem()
+
+
+async def read_choice(
+    scope: Scope, status: Status, *, name_may_be_taken: bool = False, ask_for_vpc: bool = True
+) -> Choice:
+    request = scope.request
+    if refusal := refusal_without_reading(request, status):
+        return refusal
+    try:
+        status, found = await locate(scope, status)
+        if ask_for_vpc or not found.own:
+            found = replace(found, referenced_vpc=await _referenced_vpc(scope))
+        if not found.own:
+            found = await _with_candidate(scope, status, found, name_may_be_taken)
+    except (ProblemError, AwsError) as error:
+        return Choice.refusal(status, problem_of(error))
+    return choose_group(request, status, found)
+
+
+async def read_snapshot(scope: Scope, choice: Choice) -> Snapshot:
+    """If it cannot be read, that becomes the choice's problem."""
+    group = choice.group
+    try:
+        if choice.action is not Action.REFUSE:
+            may_be_stale = bool(group and scope.context.journals.of(group.id).is_incomplete)
+            if group:
+                account = group.account
+                rules = await scope.find.rules(group.id, expect_some=group.has_rules)
+            else:
+                account = await scope.ec2.account()
+                rules = rules_of_new_group(await scope.find.is_dual_stack(choice.vpc_id))
+            peers = await read_peers(scope, choice, account, rules)
+            return Snapshot(scope.request, choice, peers, account, rules, may_be_stale)
+    except (ProblemError, AwsError) as error:
+        choice = replace(
+            choice, action=Action.REFUSE, problems=[*choice.problems, problem_of(error)]
+        )
+    return Snapshot(scope.request, choice, Peers(StoreDirectory(scope.context, {})))
+
+
+async def _referenced_vpc(scope: Scope) -> str | Problem | None:
+    if (reference := scope.request.declared.vpc_ref) is None:
+        return None
+    key = reference.key(scope.key)
+    try:
+        return await scope.context.vpcs.id_of(key)
+    except VpcUnknownError as error:
+        message = f"spec.vpcRef: {error}."
+        if not scope.context.settings.watches(key.namespace):
+            message += f" The operator does not watch {key.namespace}: add it to --namespace."
+        return Problem(Reason.REFERENCE_NOT_FOUND, message)
+
+
+async def _with_candidate(scope: Scope, status: Status, found: Found, may_be_taken: bool) -> Found:
+    request = scope.request
+    if request.permit.adoption_ban if request.declared.adopt else request.permit.ban:
+        return found
+    search = search_for(request, status, found)
+    if search and not (search.group_id or search.vpc_id):
+        found = replace(found, default_vpc=await _default_vpc(scope))
+        search = search_for(request, status, found)
+    # A create finds out by itself that its name is taken, which saves most objects a read.
+    conflicted = status.ready is not None and status.ready.reason == Reason.OWNERSHIP_CONFLICT
+    by_name = may_be_taken or conflicted or request.only_observes or request.declared.adopt
+    if search and search.group_id:
+        group = await scope.find.group(search.group_id)
+    elif search and search.vpc_id and by_name:
+        group = await scope.find.group_named(search.name, search.vpc_id)
+    else:
+        return found
+    claimant = scope.context.journals.of(group.id).claimant if group else None
+    return replace(found, candidate=group, claimant=claimant)
+
+
+async def _default_vpc(scope: Scope) -> str | None:
+    configured = scope.context.settings.default_vpc_id
+    if configured and (
+        not scope.request.group_class or await scope.context.cloud.is_home(scope.ec2)
+    ):
+        return configured
+    return await scope.find.default_vpc_id()

@@ -1,0 +1,45 @@
+"""What the controller asks of each kind."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, TypeVar
+
+from sg_operator.ec2.cloud import Ec2
+from sg_operator.model.base.key import Key
+from sg_operator.model.stored.resource import Resource
+from sg_operator.reconcile.context import Context
+from sg_operator.reconcile.outcome import Outcome, Triggers
+
+R = TypeVar("R", bound=Resource)
+
+
+class KindReconciler(Generic[R]):
+    """A kind's `Reconciler` overrides `reconcile`, and whichever of the rest it needs."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+
+    async def reconcile(self, resource: R, triggers: Triggers) -> Outcome:
+        raise NotImplementedError
+
+    def track(self, before: R | None, after: R | None) -> None:
+        """Called as each object of this kind comes, changes or goes."""
+
+    def affected_by(self, before: Any, after: Any) -> Iterable[Key]:
+        """The objects of this kind to reconcile because one of any kind came, changed or went."""
+        return ()
+
+    def ec2_of(self, resource: R) -> Ec2 | None:
+        """Its account and region, each of which has workers and a sweep of its own."""
+        return None
+
+    def is_bulk(self, resource: R) -> bool:
+        """True if its reconcile should give way to edits and repairs of groups that exist."""
+        return False
+
+    async def sweep(
+        self, ec2: Ec2, resources: Sequence[R], enqueue: Callable[[Key], None]
+    ) -> set[str]:
+        """Enqueue those that are not at rest. Return the IDs of what EC2 has and no object owns."""
+        for each in resources:
+            enqueue(each.key)
+        return set()

@@ -1,0 +1,86 @@
+"""Why a reconcile runs, and what comes of it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, fields
+from enum import StrEnum
+
+from sg_operator.ec2.gate import WritesStoppedError
+from sg_operator.kube.client import KubeError
+from sg_operator.kube.events import Event
+from sg_operator.kube.objects import ObjectGoneError
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.problem import Problem, Reason
+from sg_operator.model.plan import Change
+
+# These end a reconcile before its status is stored.
+INTERRUPTIONS = (KubeError, ObjectGoneError, WritesStoppedError)
+
+
+class Trigger(StrEnum):
+    """What put an object in the queue. An entry can collect several."""
+
+    START = "start"
+    EDIT = "edit"  # of its spec, or its creation or deletion
+    METADATA = "metadata"  # an annotation, or its finalizer
+    DEPENDENCY = "dependency"  # something that it refers to, or its class
+    SWEEP = "sweep"
+    RETRY = "retry"
+
+
+Triggers = Collection[Trigger]
+
+
+def goal_moved(triggers: Triggers) -> bool:
+    """True if what the object wants may have changed."""
+    return Trigger.EDIT in triggers or Trigger.DEPENDENCY in triggers
+
+
+class Result(StrEnum):
+    SYNCED = "synced"
+    DELETED = "deleted"
+    OBSERVED = "observed"  # changes are pending
+    WAITING = "waiting"  # for reads to catch up, or for throttling to ease
+    RETRY = "retry"
+    STALLED = "stalled"  # until an edit, or until a sweep finds something to do
+    ERROR = "error"  # status could not be stored
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What a step did and met. Those of several steps add up to the reconcile's."""
+
+    changes: tuple[Change, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    events: tuple[Event, ...] = ()
+    disturbed: tuple[Key, ...] = ()  # other objects that must now be reconciled
+    interruptions: tuple[Exception, ...] = ()
+    held: int = 0  # removals
+    repaired_drift: int = 0
+    released: int = 0  # 1 once the object may go
+
+    def __add__(self, other: "Outcome") -> "Outcome":
+        return Outcome(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+
+    @property
+    def detail(self) -> str:
+        texts = (
+            map(str, self.interruptions)
+            if self.interruptions
+            else (p.message for p in self.problems)
+        )
+        return " ".join(texts)
+
+    @property
+    def result(self) -> Result:
+        if self.released or any(isinstance(each, ObjectGoneError) for each in self.interruptions):
+            return Result.DELETED
+        if self.interruptions:
+            return Result.ERROR
+        if not self.problems:
+            return Result.SYNCED
+        reasons = {each.reason for each in self.problems if not each.inconclusive}
+        if reasons == {Reason.CHANGES_PENDING}:
+            return Result.OBSERVED
+        if reasons and all(each.stalled or each is Reason.NOT_CONVERGING for each in reasons):
+            return Result.STALLED
+        return Result.WAITING if reasons <= {Reason.PROGRESSING, Reason.THROTTLED} else Result.RETRY

@@ -1,0 +1,135 @@
+"""The one writer of an object's status and finalizer.
+
+Each `record_` method stores a fact before the write to EC2 that a crash must not leave unrecorded.
+"""
+
+from datetime import datetime, timedelta
+
+from sg_operator.kube.client import KubeError
+from sg_operator.kube.events import Event
+from sg_operator.model.base.names import FINALIZER
+from sg_operator.model.base.problem import Problem, Reason
+from sg_operator.model.group.choose import Choice
+from sg_operator.model.group.outputs import OutputKind
+from sg_operator.model.stored.conditions import with_conditions
+from sg_operator.model.stored.status import CommonStatus, Intent, Status
+from sg_operator.reconcile.scope import Scope
+
+_SAVE_TRIES = 5
+REWRITE_RECORD_LASTS = timedelta(seconds=15)  # one write of status serves the rewrites within it
+
+
+class StatusWriter:
+    def __init__(self, scope: Scope) -> None:
+        self._objects, self._clock = scope.context.objects, scope.context.clock
+        self._resource = scope.request.resource  # as it was at the start
+        self._stored = self._resource  # as it was at our last write
+        self._status = scope.status
+
+    @property
+    def status(self) -> Status:
+        """As it will be stored."""
+        return self._status
+
+    async def record_choice(self, choice: Choice) -> None:
+        """A group that carries the object's tags is recorded before anything is done to it."""
+        self._status = choice.status
+        if choice.owns_group:
+            await self._ensure_finalizer()
+            if choice.status.owned_since is None:
+                self._show_progress(f"Found {choice.status.id}.")
+                await self.record_group(self._status)
+
+    async def record_group(self, status: Status) -> None:
+        self._status = status.but(owned=True, owned_since=self._clock.stamp(), intent=None)
+        await self._save()
+
+    async def record_intent(self, intent: Intent, tag_keys: set[str]) -> None:
+        """It also proves that the live object is still the one that was read."""
+        await self._ensure_finalizer()
+        self._status = self._status.but(intent=intent, managed_tag_keys=sorted(tag_keys) or None)
+        self._show_progress(
+            f"Adopting {intent.group_id}." if intent.group_id else "Creating the group."
+        )
+        version = self._stored.version
+        if self._status != self._stored.status:
+            self._stored = await self._objects.set_status(self._stored, self._status)
+        elif (await self._objects.reload(self._stored)).version != version:
+            raise KubeError.outdated()
+        if self._stored.generation != self._resource.generation:
+            raise KubeError.outdated()
+
+    async def record_tag_keys(self, keys: set[str], *, about_to_set: set[str]) -> None:
+        """Only recorded keys are ever removed."""
+        recorded = set(self._status.managed_tag_keys or ())
+        self._status = self._status.but(managed_tag_keys=sorted(recorded | keys) or None)
+        if (keys & about_to_set) - recorded:
+            await self._save()
+
+    async def record_rewrite(self, known: datetime | None) -> datetime:
+        """So that a successor distrusts its reads. `known` is this process's last such record."""
+        if known and self._clock.age_of(known) <= REWRITE_RECORD_LASTS:
+            return known
+        self._status = self._status.but(last_rewrite_time=(now := self._clock.stamp()))
+        await self._save()
+        return now
+
+    async def record_output(self, kind: OutputKind, name: str) -> None:
+        if getattr(self._status, kind.status_field) != name:
+            self._status = self._status.but(**{kind.status_field: name})
+            await self._save()
+
+    def forget_output(self, kind: OutputKind) -> None:
+        self._status = self._status.but(**{kind.status_field: None})
+
+    async def finish(self, status: Status) -> tuple[Event, ...]:
+        """Store the final status, and return the events for what is new in it."""
+        before, self._status = self._stored.status, status
+        await self._save()
+        events = warning_events(before, self._stored.status)
+        old, new = before.ready, status.ready
+        if new is None or new.reason in (Reason.SYNCED, Reason.PROGRESSING):
+            return events
+        if old and (old.reason, old.message) == (new.reason, new.message):
+            return events
+        return (*events, Event(new.reason, new.message, new.reason != Reason.CHANGES_PENDING))
+
+    async def release(self) -> None:
+        others = [each for each in self._stored.finalizers if each != FINALIZER]
+        await self._objects.set_finalizers(self._stored, others)
+
+    async def _ensure_finalizer(self) -> None:
+        if not (self._stored.has_finalizer or self._stored.deleting):
+            finalizers = [*self._stored.finalizers, FINALIZER]
+            self._stored = await self._objects.set_finalizers(self._stored, finalizers)
+
+    def _show_progress(self, message: str) -> None:
+        """Leave an error of this generation in place, so that retries do not make it flicker."""
+        generation = self._resource.generation
+        if self._resource.is_ready or self._status.observed_generation != generation:
+            problems = [Problem(Reason.PROGRESSING, message)]
+            self._status = with_conditions(self._status, problems, generation, self._clock.now())
+
+    async def _save(self) -> None:
+        """Store the status if it has changed. What it says of EC2 holds despite a user's edit."""
+        for tries_left in reversed(range(_SAVE_TRIES)):
+            if self._status == self._stored.status:
+                return
+            try:
+                self._stored = await self._objects.set_status(self._stored, self._status)
+                return
+            except KubeError as error:
+                if not error.conflict or not tries_left:
+                    raise
+                current = await self._objects.reload(self._stored)
+                if current.status != self._stored.status:
+                    raise
+                self._stored = current
+
+
+def warning_events(before: CommonStatus, after: CommonStatus) -> tuple[Event, ...]:
+    """Status lists the warnings, so that not even a restart raises one again."""
+    new = (each for each in after.warnings or () if each not in (before.warnings or ()))
+    return tuple(
+        Event(code, text, warning=True) for code, _, text in (e.partition(": ") for e in new)
+    )
