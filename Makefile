@@ -52,7 +52,7 @@ lint: sync
 	$(BIN)/lint-imports
 
 crds: sync
-	$(BIN)/python -m sg_operator.model.spec.crd --into crds helm/definitions
+	$(BIN)/python -m tools.crds --into crds helm/definitions
 
 reference: sync
 	$(BIN)/python -m tools.reference

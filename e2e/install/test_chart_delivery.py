@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from e2e.stack.cluster import CHART, RELEASE, ROOT
-from sg_operator.model.spec.crd import CRDS
+from tools.crds import CRDS
 
 CLAIM = yaml.safe_load((CHART / "Chart.yaml").read_text())["kubeVersion"]
 

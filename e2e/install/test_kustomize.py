@@ -11,7 +11,7 @@ from e2e.stack.cluster import ROOT
 from e2e.stack.process import isolated_environment
 from e2e.stack.tools import kubernetes_tool
 from sg_operator.model.base.names import API_VERSION, CLASS_KIND, KIND
-from sg_operator.model.spec.crd import CRDS
+from tools.crds import CRDS
 
 COMPONENT = ROOT / "kustomize"
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from sg_operator.model.normalise import normalise
-from sg_operator.model.spec.crd import CRDS, render
+from tools.crds import CRDS, render
 
 ROOT = Path(__file__).parents[2]
 (VERSION,) = CRDS["securitygroups"]()["spec"]["versions"]
@@ -25,7 +25,7 @@ STATUS = dict(fields(PARTS["status"], "status"))
 
 
 def generate(*arguments):
-    command = [sys.executable, "-m", "sg_operator.model.spec.crd", *arguments]
+    command = [sys.executable, "-m", "tools.crds", *arguments]
     return subprocess.check_output(command, text=True)
 
 
