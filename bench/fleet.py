@@ -6,7 +6,7 @@ from e2e.stack.operator import VALUES
 from sg_operator.model.base.names import API_VERSION, FINALIZER, MANAGED_TAG
 from sg_operator.model.desired import Desired
 from sg_operator.model.group.identity import DEFAULT_DESCRIPTION, default_name
-from sg_operator.model.group.status import with_identity, with_rules
+from sg_operator.model.group.observed import with_identity, with_rules
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
 from sg_operator.model.rule import Direction, Peer, PeerKind, Rule, Traffic
 from sg_operator.model.spec.group import MAX_ITEMS
