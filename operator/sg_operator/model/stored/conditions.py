@@ -28,7 +28,7 @@ def with_conditions(
     ranked = ranked or [Problem(Reason.SYNCED, all_well)]
     reason = ranked[0].reason
     messages = " ".join(dict.fromkeys(each.message for each in ranked))
-    message = shorten(messages, MAX_MESSAGE_LENGTH, placeholder=" [cut]")
+    message = shorten(messages, MAX_MESSAGE_LENGTH, placeholder=" [cut]") if problems else all_well
 
     truths: dict[str, Literal["True", "False"]] = {"Ready": "False" if problems else "True"}
     if reason.stalled:

@@ -43,7 +43,8 @@ class CommonStatus(_Stored):
         return next((each for each in self.conditions if each.type == "Ready"), None)
 
     def but(self, **changes: Any) -> Self:
-        return self.model_copy(update=changes)
+        same = all(getattr(self, field) == value for field, value in changes.items())
+        return self if same else self.model_copy(update=changes)
 
 
 class RuleStatus(_Stored):
