@@ -20,7 +20,7 @@ help:
 	@echo "make bench              measure the operator beside OpenTofu (BENCH=--help lists the options)"
 	@echo "make lint               run ruff, mypy and import-linter"
 	@echo "make crds               generate crds/ and the chart's copy from the models"
-	@echo "make reference          generate docs/reference.md"
+	@echo "make reference          generate the lists of flags, values, metrics and warnings in docs/reference/"
 	@echo "make image              build the image (IMAGE, BASE_IMAGE, ENGINE, IMAGE_FLAGS)"
 
 demo: sync

@@ -5,24 +5,25 @@ clusterName: ""
 # The AWS region. May be empty if something else sets AWS_REGION in the pod, as IRSA does.
 region: ""
 
-# Seconds between two comparisons of all groups with EC2.
+# Seconds between checks of all groups for changes made outside Kubernetes.
 driftInterval: 30
-# Seconds for which EC2's reads may lag a write.
+# The longest that a write may take to show in EC2's reads, in seconds.
 consistencyWindow: 300
 # The VPC of a SecurityGroup that names none. Empty means the region's default VPC.
 defaultVpcId: ""
 # Tags for every group, such as {team: platform}.
 defaultTags: {}
-# Delete or Retain: what deleting an object does to a group that it created, unless it says so.
+# Delete or Retain: what happens to a group when its object is deleted and has no deletionPolicy.
+# Adopted groups are retained by default.
 defaultDeletionPolicy: Delete
-# Only observe every group, and let deletions wait.
+# Change nothing: only report how each group differs from its spec. Deletions wait.
 paused: false
-# The namespaces to watch, with a Role in each. Empty means all, with a ClusterRole. Never give one
-# to two releases.
+# The namespaces to watch, with a Role in each. Empty means all, with a ClusterRole. Never give the same
+# namespace to two releases.
 namespace: []
 # Require a SecurityGroupClass for every group. This adds a ClusterRole for classes and namespaces.
 classes: false
-# The share of EC2's request buckets to use, from 0.01 to 1.
+# The share of the account's EC2 request limits that this release may use, from 0.01 to 1.
 ec2RateShare: 1
 # Where the pod serves /metrics, /healthz and /readyz. In an IPv6 cluster, write "[::]:8080".
 listen: 0.0.0.0:8080
@@ -32,62 +33,64 @@ logFormat: json
 logLevel: info
 
 exports:
-  # Grant what spec.export needs: reading and writing ConfigMaps in the watched namespaces.
+  # Allow spec.export: let the operator list, read and write ConfigMaps in the watched namespaces.
   configMaps: false
-  # Grant what spec.podSelector needs: the same for EKS's SecurityGroupPolicies.
+  # Allow spec.podSelector: let it list, read and write EKS's SecurityGroupPolicies there.
   podPolicies: false
 
-# One replica leads and the others stand by.
+# The number of pods. One is the leader, and the others stand by.
 replicaCount: 2
-# Without it there can be only one replica, which is stopped before its successor starts.
+# Elect a leader through a Lease. If false, there can be only one replica, and an upgrade stops
+# the old pod before it starts the new one.
 leaderElect: true
 # The Lease's namespace. Empty means the release's.
 leaseNamespace: ""
-# The Lease's name. Empty means the release's.
+# The Lease's name. Empty means the release's name.
 leaseName: ""
 
 image:
   # Build the Dockerfile, push it, and name it here.
   repository: sg-operator
-  # Empty means the chart's appVersion.
+  # The image's tag. Empty means the chart's appVersion.
   tag: ""
-  # Such as sha256:...; it takes the tag's place.
+  # The image's digest, such as sha256:..., to use instead of the tag.
   digest: ""
   # Always, IfNotPresent or Never.
   pullPolicy: IfNotPresent
-# Such as [{name: registry}].
+# Secrets for pulling the image, such as [{name: registry}].
 imagePullSecrets: []
 
 crds:
-  # False in every release of a cluster but one, or if you apply crds/ yourself.
+  # Install the CRDs. Set it to false if another release installs them, or you apply crds/ yourself.
   install: true
 
 serviceAccount:
-  # False to use one that exists.
+  # Create the service account. Set it to false to use an existing one.
   create: true
-  # Empty means one named after the release. Pod Identity's association needs this name.
+  # The service account's name, which a Pod Identity association must match. Empty names it after
+  # the release.
   name: ""
   # For IRSA: {eks.amazonaws.com/role-arn: "arn:aws:iam::111122223333:role/sg-operator"}
   annotations: {}
-# Without IRSA or Pod Identity: a Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+# Without IRSA or Pod Identity: the name of a Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
 credentialsSecret: ""
 
 userRoles:
-  # A view and an edit role for people. They are bound to nobody.
+  # Create a view role and an edit role for SecurityGroups. The chart binds them to nobody.
   create: true
-  # Add them to Kubernetes' own view, edit and admin roles, so that whoever may edit a namespace
-  # may write firewall rules.
+  # Add those roles to Kubernetes' own view, edit and admin roles, so that whoever may edit a
+  # namespace may write firewall rules.
   aggregate: false
 
-# The request covers about 1,000 groups and the limit about 5,000.
+# The memory request is enough for about 1,000 groups, and the limit for about 5,000.
 resources:
   requests: {cpu: 50m, memory: 256Mi}
   limits: {memory: 512Mi}
 
 podDisruptionBudget:
-  # It is made only for more than one replica.
+  # Create a PodDisruptionBudget, if there is more than one replica.
   enabled: true
-  # A number or a percentage.
+  # How many pods may be evicted at once, as a number or a percentage.
   maxUnavailable: 1
 # Empty spreads the replicas over nodes and zones where that is possible.
 topologySpreadConstraints: []
@@ -107,29 +110,30 @@ podAnnotations: {}
 extraEnv: []
 # More volumes, such as one with a CA bundle.
 extraVolumes: []
-# Where to mount them.
+# Where to mount the extra volumes.
 extraVolumeMounts: []
 
 serviceMonitor:
-  # Needs the Prometheus Operator's CRDs.
+  # Create a ServiceMonitor. Needs the Prometheus Operator's CRDs.
   enabled: false
   # How often to scrape.
   interval: 30s
   # The labels by which your Prometheus selects it.
   labels: {}
 prometheusRule:
-  # The alerts of docs/runbook.md. Needs the Prometheus Operator's CRDs.
+  # Create a PrometheusRule with the alerts of docs/runbook.md. Needs the Prometheus Operator's CRDs.
   enabled: false
   # The labels by which your Prometheus selects it.
   labels: {}
 dashboard:
-  # A ConfigMap with the Grafana dashboard.
+  # Create a ConfigMap with the Grafana dashboard.
   enabled: false
   # The labels by which Grafana's sidecar finds it.
   labels: {grafana_dashboard: "1"}
 
 networkPolicy:
-  # Let in only scrapes, and let out only DNS, HTTPS and Pod Identity's agent.
+  # Create a NetworkPolicy that lets in only scrapes, and lets out only DNS, HTTPS and calls to Pod
+  # Identity's agent.
   enabled: false
   # Who may scrape, as a NetworkPolicy's `from`. Empty means anyone.
   metricsFrom: []

@@ -61,7 +61,7 @@ def test_the_oldest_kubernetes_is_accepted_with_a_suffix_too(cluster, version, a
     assert (result.returncode == 0) == accepted, result.stderr
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/install.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/guides/install.md"])
 def test_the_docs_claim_the_kubernetes_that_the_chart_does(page):
     (oldest,) = re.findall(r"Kubernetes (1\.\d+) or newer", (ROOT / page).read_text())
     assert f">={oldest}.0-0" == CLAIM

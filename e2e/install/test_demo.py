@@ -8,46 +8,11 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-import pytest
-
 from e2e.stack import loopback
 from e2e.stack.cluster import ROOT
 from e2e.stack.tools import kubernetes_tool
 
-
-@pytest.fixture
-def make_demo(tmp_path):
-    """Start `make demo` with its temporary files in `tmp_path`."""
-    started = []
-
-    def start(**variables):
-        demo = subprocess.Popen(
-            ["make", "demo"],
-            cwd=ROOT,
-            env=os.environ | {"TMPDIR": str(tmp_path), "DEMO_EXIT": ""} | variables,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            start_new_session=True,
-        )
-        started.append(demo)
-        return demo
-
-    yield start
-    for demo in started:
-        if demo.poll() is None:
-            os.killpg(demo.pid, signal.SIGKILL)
-        demo.wait()
-        demo.stdout.close()
-
-
-def read_until(demo, text):
-    output = ""
-    while text not in output:
-        line = demo.stdout.readline()
-        assert line, f"The demo ended early:\n{output}"
-        output += line
-    return output
+pytest_plugins = ["e2e.support.demo"]
 
 
 def servers(folder):
@@ -86,7 +51,7 @@ def test_the_demo_tells_its_story_and_exits_when_asked_to(make_demo, tmp_path):
 
 def test_the_demo_stays_up_at_the_printed_addresses_until_ctrl_c(make_demo, tmp_path):
     demo = make_demo()
-    output = read_until(demo, "Press Ctrl-C")
+    output = demo.read_until("Press Ctrl-C")
 
     exported = dict(re.findall(r"export (\w+)=(\S+)", output))
     groups = subprocess.check_output(
@@ -111,7 +76,7 @@ def test_the_demo_stays_up_at_the_printed_addresses_until_ctrl_c(make_demo, tmp_
 
 def test_a_demo_that_is_terminated_while_starting_leaves_nothing(make_demo, tmp_path):
     demo = make_demo()
-    read_until(demo, "==> helm install")
+    demo.read_until("==> helm install")
     assert "kube-apiserver" in servers(tmp_path)
 
     demo.terminate()

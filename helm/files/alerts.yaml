@@ -7,7 +7,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No replica of sg-operator leads, so no edit is applied and no drift is repaired.
+          summary: No sg-operator replica is the leader, so edits are not applied and drift is not repaired.
           runbook: docs/runbook.md#sgoperatornoleader
       - alert: SgOperatorSweepFailing
         expr: >-
@@ -16,7 +16,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No sweep has succeeded for 10 minutes, so drift may go unseen.
+          summary: sg-operator has not been able to check its groups for 10 minutes, so drift may go unnoticed.
           runbook: docs/runbook.md#sgoperatorsweepfailing
       - alert: SgOperatorAccountSweepFailing
         # While no sweep at all succeeds, SgOperatorSweepFailing says so.
@@ -27,7 +27,9 @@ groups:
         for: 15m
         labels: {severity: critical}
         annotations:
-          summary: "Sweeps of {{ $labels.target }} have failed for 15 minutes, so drift there may go unseen."
+          summary: >-
+            sg-operator has not been able to check its groups in {{ $labels.target }} for 15 minutes,
+            so drift there may go unnoticed.
           runbook: docs/runbook.md#sgoperatoraccountsweepfailing
       - alert: SgOperatorWatchDown
         expr: min by (kind, exported_namespace) (sg_operator_watch_up{job="sg-operator-metrics"}) == 0
@@ -52,14 +54,14 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Rules that were taken out of a spec are still open in EC2.
+          summary: Rules that were taken out of a spec are still open in EC2, because their replacements cannot be added.
           runbook: docs/runbook.md#sgoperatorremovalsheld
       - alert: SgOperatorDeletionBlocked
         expr: sum(sg_operator_blocked_deletions{job="sg-operator-metrics"}) > 0
         for: 1h  # Lambda's interfaces can linger for 45 minutes
         labels: {severity: warning}
         annotations:
-          summary: A deleted SecurityGroup has been waiting for an hour.
+          summary: The deletion of a SecurityGroup has been blocked for an hour.
           runbook: docs/runbook.md#sgoperatordeletionblocked
       - alert: SgOperatorThrottled
         expr: >-
@@ -75,18 +77,18 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Edits to live groups have been queueing for 15 minutes.
+          summary: Edits to existing security groups have been queueing for 15 minutes.
           runbook: docs/runbook.md#sgoperatorqueuebacklog
       - alert: SgOperatorDriftRepaired
         expr: sum(increase(sg_operator_drift_repairs_total{job="sg-operator-metrics"}[15m])) > 0
         labels: {severity: info}
         annotations:
-          summary: A group was changed outside Kubernetes, and the change was undone.
+          summary: A security group was changed outside Kubernetes, and sg-operator undid the change.
           runbook: docs/runbook.md#sgoperatordriftrepaired
       - alert: SgOperatorOrphanedGroups
         expr: sum(sg_operator_orphaned_groups{job="sg-operator-metrics"}) > 0
         for: 1h
         labels: {severity: info}
         annotations:
-          summary: Groups carry this cluster's tags and have no object.
+          summary: Some EC2 security groups are tagged as this cluster's, but have no SecurityGroup object.
           runbook: docs/runbook.md#sgoperatororphanedgroups

@@ -6,10 +6,11 @@ from tests.support.strict_ec2 import Rule
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_readme_shows_the_examples_graph(cli):
+def test_the_manual_shows_the_examples_graph(cli):
     result = cli("graph", "-f", ROOT / "examples")
     assert result.stderr == ""
-    assert f"```mermaid\n{result.stdout}```" in (ROOT / "README.md").read_text()
+    page = (ROOT / "docs/reference/commands/graph.md").read_text()
+    assert f"```mermaid\n{result.stdout}```" in page
 
 
 def test_live_rules_between_the_same_ends_share_an_arrow(ec2, cli):

@@ -98,4 +98,5 @@ def test_the_manuals_example_is_valid():
 
 
 def manual():
-    return (ROOT / "docs/resource.md").read_text()
+    pages = ("kinds/securitygroup.md", "rules.md")
+    return "".join((ROOT / "docs/reference" / page).read_text() for page in pages)

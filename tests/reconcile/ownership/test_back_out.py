@@ -1,4 +1,4 @@
-"""What docs/migration.md says of objects that stay while their peer's object leaves."""
+"""What docs/guides/migration.md says of objects that stay while their peer's object leaves."""
 
 import pytest
 
