@@ -12,4 +12,4 @@ A new field takes a word in `specs`, its meaning in `judge/reading`, and a draw.
 takes a step and a draw.
 """
 
-ONE_PLANNER = False  # what the operator does not pass yet is drawn and checked only if this is set
+ONE_PLANNER = True  # what the operator does not pass yet is drawn and checked only if this is set

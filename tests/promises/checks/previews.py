@@ -47,13 +47,16 @@ def _enforce_briefly(scenario, name):
 def _compare(key, previews, before, after):
     if manifest.is_deleting(before.objects[key]) or before.groups.keys() - after.groups.keys():
         return  # a deletion, its own or one that its rules held up, is no part of a preview
-    if Reading(key, before, "sg-own").has_unknown_prefix_list:
+    reading = Reading(key, before, "sg-own")
+    if reading.has_unknown_prefix_list:
         return  # a preview does not ask whether EC2 would accept a change
     group = after.group_of(key)
     earlier = group and before.groups.get(group.id)
     made = changes_made(earlier, group)
     for source, lines in previews.items():
         said, done = changes_foretold(lines.get(key, ()), earlier), made
+        if source != "status" and reading.refers_to_orphan:
+            continue  # `plan` takes ownership tags to mean an object that is not in its files
         if source == "plan without status":
             if _only_status_knows(key, before):
                 continue

@@ -20,6 +20,7 @@ class Reading:
         self.awaited = set()  # what a selector would allow, if absent objects were to come back
         self.literal_peers = set()  # the groups that it names by ID or by name
         self.has_unknown_prefix_list = False
+        self.refers_to_orphan = False  # to an object that is gone, and whose group is not
         for direction in ("ingress", "egress"):
             for rule in scene.objects[key]["spec"].get(f"{direction}Rules", ()):
                 self._read((direction, *_service(rule)), rule)
@@ -75,7 +76,10 @@ class Reading:
     def _referred_to(self, key):
         if key == self._key:
             return self._own_id
-        group_id = self._id_of(key) if key in self._scene.objects else None
+        if key not in self._scene.objects:
+            self.refers_to_orphan |= self._scene.group_of(key) is not None
+            return UNKNOWN
+        group_id = self._id_of(key)
         return group_id if group_id in self._scene.groups else UNKNOWN
 
     def _selected(self, traffic, namespace, selector):
