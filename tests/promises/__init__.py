@@ -11,5 +11,3 @@ specs      a short way to write manifests
 A new field takes a word in `specs`, its meaning in `judge/reading`, and a draw. A new kind of event
 takes a step and a draw.
 """
-
-ONE_PLANNER = True  # what the operator does not pass yet is drawn and checked only if this is set

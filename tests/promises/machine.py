@@ -4,7 +4,6 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, precondition, rule, run_state_machine_as_test
 
-from tests.promises import ONE_PLANNER
 from tests.promises.draws import values as some
 from tests.promises.draws.base import Draws
 from tests.promises.draws.cluster import Cluster
@@ -15,13 +14,13 @@ from tests.promises.draws.weather import Weather
 from tests.promises.scenario import SWITCHES, Scenario
 
 
-class Promises(Edits, Outsiders, Weather, *([Sharing, Cluster] if ONE_PLANNER else [])):
+class Promises(Edits, Outsiders, Weather, Sharing, Cluster):
     @initialize(
         switches=st.sets(st.sampled_from(SWITCHES)),
         lag=some.lags,
         quota=some.quotas,
         seed=st.integers(0, 9),
-        classes=some.seldom if ONE_PLANNER else st.just(False),
+        classes=some.seldom,
         first=st.dictionaries(some.names, st.tuples(some.rule_lists, some.tiers), min_size=2),
         pause=some.pauses,
     )

@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack, contextmanager
 
-from tests.promises import ONE_PLANNER
 from tests.promises.checks.drift import check_drift
 from tests.promises.checks.previews import check_previews
 from tests.promises.checks.quiet import check_quiet
@@ -53,8 +52,7 @@ class Scenario(Users, Outsiders, Restores, Weather):
             check_quiet(self)
             check_previews(self)
         self.record.came_to_rest(self.scene)
-        if ONE_PLANNER:
-            check_drift(self)
+        check_drift(self)
 
     def _converge(self):
         deadline = self.world.now + _PATIENCE

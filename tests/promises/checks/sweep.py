@@ -4,8 +4,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 from sg_operator.controller.queue import Queue
-from tests.promises import ONE_PLANNER
-from tests.promises.judge.manifest import is_deleting, ready_of
+from tests.promises.judge.manifest import is_deleting
 from tests.promises.judge.verdicts import WrongSweep, require
 from tests.promises.specs import name_of
 from tests.promises.steps.stage import SWEEP, is_dry_run, targets_of
@@ -56,7 +55,7 @@ def check_sweep(scenario):
 
 def _is_always_queued(body):
     """The other exception, a problem that came from a write's answer, ends before a rest."""
-    return is_deleting(body) or not (ONE_PLANNER or ready_of(body)["status"] == "True")
+    return is_deleting(body)
 
 
 def _marks(world):

@@ -1,6 +1,5 @@
 """At rest, the ConfigMaps and pod policies that objects ask for exist, and name their groups."""
 
-from tests.promises import ONE_PLANNER
 from tests.promises.judge import manifest
 from tests.promises.judge.verdicts import NotConverged, require
 
@@ -8,8 +7,7 @@ from tests.promises.judge.verdicts import NotConverged, require
 def check_outputs(scene, record):
     for key, body in scene.objects.items():
         if manifest.is_paused(body):
-            if ONE_PLANNER:
-                _check_untouched(key, scene, record)
+            _check_untouched(key, scene, record)
         elif manifest.is_deleting(body):
             if any(kind == "SecurityGroupPolicy" for kind, _, _ in _owned_by(body, scene)):
                 raise NotConverged(f"{key} is being deleted, but still has its pod policy")

@@ -1,6 +1,5 @@
 """At rest, every object has converged, or shows the reason that the contract gives it not to."""
 
-from tests.promises import ONE_PLANNER
 from tests.promises.judge import manifest
 from tests.promises.judge.oracle import Permission, may_overlap
 from tests.promises.judge.reading import ReadingAtRest
@@ -143,7 +142,6 @@ class _Object:
             for each in self._status.get("rules", ())
         )
         holders = [*reading.dangling, *missing]
-        holders += [] if ONE_PLANNER else reading.matches_without_group
         protected = declared or self._status.get("adoption") == "Pending"
         return protected and any(may_overlap(entry.permission, each) for each in holders)
 
