@@ -11,6 +11,7 @@ from tests.promises.judge.changes import changes_foretold, changes_made
 from tests.promises.judge.reading import Reading
 from tests.promises.judge.verdicts import WrongPreview
 from tests.promises.specs import name_of
+from tests.promises.steps.stage import SWEEP
 from tests.support.faults import TESTER_KEY
 from tests.support.server import REGION
 from tests.support.world import CLUSTER
@@ -28,6 +29,9 @@ def check_previews(scenario):
         if manifest.is_enforced(body):
             _compare(key, previews, scene, scene)
     for key in sorted(k for k, body in scene.objects.items() if not manifest.is_enforced(body)):
+        if scenario.scene.groups != scene.groups:
+            # An earlier one may have taken this one's group, which only a sweep would tell it.
+            scenario.settle(SWEEP + 1, _PATIENCE_SECONDS)
         before = scenario.scene
         if key in before.objects and not manifest.is_deleting(before.objects[key]):
             previews = previews if before == scene else _previews(scenario, before)
