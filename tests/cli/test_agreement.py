@@ -1,26 +1,21 @@
 """`plan` prints, Observe reports and Enforce makes the same rule changes."""
 
 import json
-from unittest.mock import patch
 
-from click.testing import CliRunner
 from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
-from sg_operator.cli.commands.plan import plan
 from sg_operator.model.base.names import API_VERSION, KIND
 from sg_operator.model.live import LiveRule
 from sg_operator.model.rule import DEFAULT_EGRESS, Direction, Traffic
 from tests.support.builders.legacy import owner_tags
 from tests.support.builders.specs import ref, selector
-from tests.support.faults import TESTER_KEY
-from tests.support.server import REGION
 from tests.support.spec_cases import GROUP, PREFIX_LIST
 from tests.support.strategies import OWN_ID, live_rules, meanings, spellings
 from tests.support.strict_ec2 import ACCOUNT, Rule
 from tests.support.strict_ec2.state import default_egress
-from tests.support.world import CLUSTER, NAMESPACE, World
-from tests.support.world.aws import Session
+from tests.support.world import NAMESPACE, World
+from tests.support.world.commands import plan_json
 
 LABELS = {"app": "peer"}
 MANAGED = {"sg-operator.dev/managed": "true"}
@@ -114,16 +109,9 @@ def planned(world, spec, peer):
         return {"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": spec}
 
     items = [manifest("web", spec | {"mode": "Enforce"}), manifest("peer", peer, labels=LABELS)]
-    session = Session(REGION, lambda _, send: send(world.faults, TESTER_KEY))
-    with patch("sg_operator.cli.remote.live.default_session", lambda: session):
-        result = CliRunner().invoke(
-            plan,
-            ["--cluster-name", CLUSTER, "-f", "-", "-o", "json"],
-            input=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}),
-            catch_exceptions=False,
-        )
-    groups = {each["name"]: each for each in json.loads(result.stdout)["groups"]}
-    assert "web" in groups, result.output
+    said = plan_json(world, items)
+    groups = {each["name"]: each for each in said["groups"]}
+    assert "web" in groups, said
     return rule_changes(groups["web"]["pendingChanges"])
 
 

@@ -1,7 +1,7 @@
 """What the controller asks of each kind."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.model.base.key import Key
@@ -10,6 +10,13 @@ from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.outcome import Outcome, Triggers
 
 R = TypeVar("R", bound=Resource)
+FollowUp = Callable[[], Awaitable[None]]
+
+
+class Swept(NamedTuple):
+    orphans: frozenset[str] = frozenset()  # the IDs of what EC2 has and no object owns
+    # Checks that ask the API server. The next sweep does not wait for them, since it may hang.
+    follow_up: FollowUp | None = None
 
 
 class KindReconciler(Generic[R]):
@@ -38,8 +45,8 @@ class KindReconciler(Generic[R]):
 
     async def sweep(
         self, ec2: Ec2, resources: Sequence[R], enqueue: Callable[[Key], None]
-    ) -> set[str]:
-        """Enqueue those that are not at rest. Return the IDs of what EC2 has and no object owns."""
+    ) -> Swept:
+        """Enqueue those that are not at rest."""
         for each in resources:
             enqueue(each.key)
-        return set()
+        return Swept()

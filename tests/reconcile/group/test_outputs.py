@@ -3,19 +3,18 @@
 import pytest
 
 from sg_operator.kube.client import KubeError
+from tests.support.builders.outputs import config_map_path, policy_path, serve_outputs
 from tests.support.world import NAMESPACE, console
 
-EKS = "/apis/vpcresources.k8s.aws/v1beta1"
-CONFIG_MAP = f"/api/v1/namespaces/{NAMESPACE}/configmaps/web-sg"
-POLICY = f"{EKS}/namespaces/{NAMESPACE}/securitygrouppolicies/web"
+CONFIG_MAP = config_map_path("web-sg")
+POLICY = policy_path("web")
 BOTH = {"export": {"configMapName": "web-sg"}, "podSelector": {"matchLabels": {"app": "web"}}}
 
 
 @pytest.fixture
 def world(make_world):
     world = make_world(classes=True, consistency_window=2)
-    world.api.others["/api/v1"] = {"resources": [{"name": "configmaps"}]}
-    world.api.others[EKS] = {"resources": [{"name": "securitygrouppolicies"}]}
+    serve_outputs(world)
     world.apply_class("default", {"allowAdoption": True})
     return world
 

@@ -97,7 +97,7 @@ def test_they_make_no_orphan_either(world, theirs):
     context = world.operator.process.context
     swept = world.loop.create_task(sweep(context, context.cloud.ec2(), [], print))
     world.run_until(swept.done)
-    assert swept.result() == {ours}
+    assert swept.result().orphans == {ours}
 
 
 def test_another_accounts_rule_does_not_block_a_deletion(world, theirs):

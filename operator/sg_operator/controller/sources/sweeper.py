@@ -11,7 +11,7 @@ from sg_operator.ec2.cloud import Ec2
 from sg_operator.ec2.errors import AwsError
 from sg_operator.model.base.key import Key
 from sg_operator.reconcile.context import Context
-from sg_operator.reconcile.kind import KindReconciler
+from sg_operator.reconcile.kind import FollowUp, KindReconciler
 
 log = logging.getLogger(__name__)
 
@@ -56,21 +56,30 @@ class Sweeper:
         return {*filter(None, places), *([] if context.settings.classes else [context.cloud.ec2()])}
 
     async def _loop(self, ec2: Ec2) -> None:
-        while True:
-            with self._health.working_on(f"the sweep of {ec2}"):
-                succeeded = await self._sweep(ec2)
-            self._failing = self._failing - {ec2} if succeeded else self._failing | {ec2}
-            self._round.add(ec2)
-            self._report()
-            await asyncio.sleep(self._interval)
+        following: asyncio.Task[None] | None = None
+        async with asyncio.TaskGroup() as background:
+            while True:
+                with self._health.working_on(f"the sweep of {ec2}"):
+                    succeeded, follow_ups = await self._sweep(ec2)
+                if following is None or following.done():
+                    following = background.create_task(_follow_up(ec2, follow_ups))
+                self._failing = self._failing - {ec2} if succeeded else self._failing | {ec2}
+                self._round.add(ec2)
+                self._report()
+                await asyncio.sleep(self._interval)
 
-    async def _sweep(self, ec2: Ec2) -> bool:
-        context, orphans, succeeded = self._context, set(), True
+    async def _sweep(self, ec2: Ec2) -> tuple[bool, list[FollowUp]]:
+        context, succeeded = self._context, True
+        orphans: set[str] = set()
+        follow_ups: list[FollowUp] = []
         # Classes come last, since their status says whether the sweep of their groups worked.
         for kind, reconciler in reversed(list(self._reconcilers.items())):
             try:
                 resources = [e for e in context.store.caches[kind] if reconciler.ec2_of(e) is ec2]
-                orphans |= await reconciler.sweep(ec2, resources, self._enqueue)
+                swept = await reconciler.sweep(ec2, resources, self._enqueue)
+                orphans |= swept.orphans
+                if swept.follow_up:
+                    follow_ups.append(swept.follow_up)
             except AwsError as error:
                 log.warning("the sweep of %s failed: %s", ec2, error)
                 context.sweep_problems[ec2], succeeded = error.problem("read the groups"), False
@@ -80,7 +89,7 @@ class Sweeper:
         if succeeded:
             context.sweep_problems.pop(ec2, None)
             self._orphans[ec2] = orphans
-        return succeeded
+        return succeeded, follow_ups
 
     def _report(self) -> None:
         """A place that fails has a gauge of its own, and holds up nobody else's figures."""
@@ -94,3 +103,11 @@ class Sweeper:
         if nothing_to_sweep or (working and working <= self._round):
             self._metrics.swept()
             self._round.clear()
+
+
+async def _follow_up(ec2: Ec2, checks: list[FollowUp]) -> None:
+    for check in checks:
+        try:
+            await check()
+        except Exception:  # a bug here must not end the sweeps
+            log.exception("a check after the sweep of %s failed", ec2)

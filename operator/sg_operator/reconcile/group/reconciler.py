@@ -14,7 +14,7 @@ from sg_operator.reconcile.group.delete import delete
 from sg_operator.reconcile.group.enforce import enforce
 from sg_operator.reconcile.group.referrers import Referrers
 from sg_operator.reconcile.group.sweep import sweep
-from sg_operator.reconcile.kind import KindReconciler
+from sg_operator.reconcile.kind import KindReconciler, Swept
 from sg_operator.reconcile.outcome import Outcome, Triggers, goal_moved
 from sg_operator.reconcile.scope import Scope, placement_of
 from sg_operator.reconcile.status_writer import StatusWriter
@@ -71,5 +71,5 @@ class Reconciler(KindReconciler[GroupResource]):
 
     async def sweep(
         self, ec2: Ec2, resources: Sequence[GroupResource], enqueue: Callable[[Key], None]
-    ) -> set[str]:
+    ) -> Swept:
         return await sweep(self.context, ec2, resources, enqueue)

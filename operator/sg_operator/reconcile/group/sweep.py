@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.ec2.urgency import Urgency, urgency
@@ -17,6 +18,7 @@ from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.stored.group import GroupResource
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.group.read import read_choice, read_snapshot
+from sg_operator.reconcile.kind import Swept
 from sg_operator.reconcile.scope import Scope
 
 log = logging.getLogger(__name__)
@@ -27,8 +29,8 @@ _PATIENCE_SECONDS = 0.5  # for the lookups that the pages do not answer, so that
 
 async def sweep(
     context: Context, ec2: Ec2, resources: Sequence[GroupResource], enqueue: Callable[[Key], None]
-) -> set[str]:
-    """Return the orphans. It writes nothing: its reads are too old to act on."""
+) -> Swept:
+    """It writes nothing: its reads are too old to act on."""
     settings = context.settings
     tagged = await ec2.read.groups_of_cluster(settings.cluster_name, settings.namespaces)
     groups = {group.id: group for group in tagged}
@@ -59,11 +61,9 @@ async def sweep(
                 checks.create_task(check(resource))
             if index % _OBJECTS_PER_TURN == 0:
                 await asyncio.sleep(0)
-    # Last, so that an API server that hangs delays no repair in EC2.
-    for key in await _with_outdated_outputs(context, outputs):
-        enqueue(key)
     orphans = await ec2.read.own([group for group in tagged if _is_orphan(context, group)])
-    return {group.id for group in orphans}
+    check_outputs = partial(_check_outputs, context, outputs, enqueue)
+    return Swept(frozenset(group.id for group in orphans), check_outputs if outputs else None)
 
 
 async def _outputs_if_at_rest(
@@ -93,10 +93,11 @@ async def _outputs_if_at_rest(
     return plan_outputs(request, resource.status, problems)
 
 
-async def _with_outdated_outputs(
-    context: Context, outputs: Sequence[tuple[GroupResource, Output]]
-) -> list[Key]:
-    keys = []
+async def _check_outputs(
+    context: Context,
+    outputs: Sequence[tuple[GroupResource, Output]],
+    enqueue: Callable[[Key], None],
+) -> None:
     for kind in dict.fromkeys(output.kind for _, output in outputs):
         try:
             listed = await context.outputs.listed(kind, context.settings.namespaces)
@@ -111,8 +112,7 @@ async def _with_outdated_outputs(
             if its_kind is kind and not (
                 content and recorded and is_current(found, resource, kind, content)
             ):
-                keys.append(resource.key)
-    return keys
+                enqueue(resource.key)
 
 
 def _is_orphan(context: Context, read: LiveGroup) -> bool:
