@@ -3,10 +3,13 @@
 import re
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 
 import click
 
+from sg_operator.cli.files.envelope import NAMESPACE_REMEDY, is_namespace
 from sg_operator.model.declared import InvalidSpecError
 from sg_operator.model.normalise import normalise
 
@@ -20,15 +23,24 @@ def flag(name: str, *others: str, **attributes: Any) -> Callable[[Command], Comm
     )
 
 
-def cluster_name(text: str) -> str:
-    # It goes into group names, tags, filters and cluster/namespace/name, and is plain in all.
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", text):
-        raise ValueError(f'"{text}" is not up to 100 letters, digits, ".", "_" and "-"')
-    return text
+def matching(pattern: str, expected: str) -> Callable[[str], str]:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f'"{text}" is not {expected}')
+        return text
+
+    return check
 
 
-def cluster_name_flag(text: str) -> Callable[[Command], Command]:
-    return flag("--cluster-name", required=True, type=cluster_name, metavar="NAME", help=text)
+# It goes into group names, tags, filters and cluster/namespace/name, and needs escaping in none.
+cluster_name = matching(
+    "[A-Za-z0-9][A-Za-z0-9._-]{0,99}", 'up to 100 letters, digits, ".", "_" and "-"'
+)
+vpc_id = matching("vpc-[0-9a-f]+", "a VPC ID, such as vpc-0123456789abcdef0")
+group_id = matching("sg-[0-9a-f]+", "a security group ID, such as sg-0123456789abcdef0")
+object_name = matching(
+    "[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?", 'a name: use lower-case letters, digits, "." and "-"'
+)
 
 
 def seconds(text: str) -> timedelta:
@@ -37,30 +49,17 @@ def seconds(text: str) -> timedelta:
     return timedelta(seconds=float(text))
 
 
-def vpc_id(text: str) -> str:
-    if not re.fullmatch(r"vpc-[0-9a-f]+", text):
-        raise ValueError(f'"{text}" is not a VPC ID, such as vpc-0123456789abcdef0')
-    return text
-
-
 def namespace(text: str) -> str:
-    # kopf would read anything else as a pattern.
-    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text):
-        raise ValueError(f'"{text}" is not a namespace: use lower-case letters, digits and "-"')
+    if not is_namespace(text):  # kopf would read anything else as a pattern
+        raise ValueError(f'"{text}" is not a namespace: {NAMESPACE_REMEDY}')
     return text
 
 
-def namespaces(text: str) -> list[str]:
+def _namespaces(text: str) -> list[str]:
     return [namespace(each) for each in text.replace(",", " ").split()]
 
 
-def object_name(text: str) -> str:
-    if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?", text):
-        raise ValueError(f'"{text}" is not a name: use lower-case letters, digits, "." and "-"')
-    return text
-
-
-def tags(text: str) -> dict[str, str]:
+def _tags(text: str) -> dict[str, str]:
     pairs = [each.partition("=") for each in text.split(",") if each.strip()]
     if lone := [key for key, equals, _ in pairs if not equals]:
         raise ValueError(f'"{lone[0]}" has no value: write key=value,key=value')
@@ -69,3 +68,20 @@ def tags(text: str) -> dict[str, str]:
         return dict(normalise({"tags": written}).tags)
     except InvalidSpecError as error:
         raise ValueError(str(error).replace("spec.", "")) from error
+
+
+# The operator's settings that other commands take too. Each command gives its own `help`.
+cluster_name_flag = partial(
+    flag, "--cluster-name", required=True, type=cluster_name, metavar="NAME"
+)
+default_vpc_flag = partial(flag, "--default-vpc-id", type=vpc_id, metavar="ID")
+default_tags_flag = partial(flag, "--default-tags", default="", type=_tags, metavar="K=V,K=V")
+namespaces_flag = partial(
+    flag,
+    "--namespace",
+    "namespaces",
+    multiple=True,
+    type=_namespaces,
+    metavar="NAME",
+    callback=lambda _context, _flag, lists: tuple(dict.fromkeys(chain.from_iterable(lists))),
+)

@@ -26,24 +26,10 @@ _CHECK_SETUP = "Check the credentials, the region and the network."
 
 
 @click.command()
-@options.cluster_name_flag("The operator's --cluster-name.")
-@flag("--default-vpc-id", type=options.vpc_id, help="The operator's --default-vpc-id.")
-@flag(
-    "--default-tags",
-    default="",
-    type=options.tags,
-    metavar="K=V,K=V",
-    help="The operator's --default-tags.",
-)
-@flag(
-    "--namespace",
-    "namespaces",
-    multiple=True,
-    type=options.namespaces,
-    metavar="NAME",
-    callback=lambda _context, _flag, lists: tuple(name for each in lists for name in each),
-    help="Try writes only on the groups of this namespace. Repeatable.",
-)
+@options.cluster_name_flag(help="The operator's --cluster-name.")
+@options.default_vpc_flag(help="The operator's --default-vpc-id.")
+@options.default_tags_flag(help="The operator's --default-tags.")
+@options.namespaces_flag(help="Try writes only on the groups of this namespace. Repeatable.")
 @flag("--classes", is_flag=True, help="Check each class's account and region instead.")
 @flag("--paused", is_flag=True, help="The operator is paused, so a denied write is only a note.")
 @click.option("--read-only", is_flag=True, help="Check only the permissions to read.")

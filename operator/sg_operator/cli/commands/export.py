@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from sg_operator.analysis.export import Export, object_names
-from sg_operator.cli.files.envelope import NAMESPACE_REMEDY, is_namespace
+from sg_operator.cli import options
 from sg_operator.cli.files.findings import counted
 from sg_operator.cli.output.yaml_output import as_yaml
 from sg_operator.cli.remote.account import Account
@@ -32,6 +32,7 @@ from sg_operator.model.rule import PeerKind
 @click.option(
     "-n",
     "--namespace",
+    type=options.namespace,
     metavar="NAME",
     help="The namespace to write in the manifests. With --from-ack, the only one to read.",
 )
@@ -58,8 +59,6 @@ def export(
     selection = Selection(**flags)
     if not (selection or from_ack):
         raise click.UsageError("Choose groups with --vpc-id, --group-id, --tag or --from-ack.")
-    if namespace is not None and not is_namespace(namespace):
-        raise click.BadParameter(NAMESPACE_REMEDY, param_hint="--namespace")
     warnings: list[str] = []
 
     async def job(account: Account) -> list[Export]:

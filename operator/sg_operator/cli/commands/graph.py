@@ -9,7 +9,7 @@ import click
 
 from sg_operator.analysis.graph import Graph
 from sg_operator.cli.files.governance import permit_of
-from sg_operator.cli.files.inputs import manifest_options, valid_input
+from sg_operator.cli.files.inputs import manifest_options, read_input, without_errors
 from sg_operator.cli.files.manifests import Manifest, Manifests
 from sg_operator.cli.output.diagrams import as_dot, as_mermaid
 from sg_operator.cli.remote.account import Account
@@ -51,7 +51,7 @@ def graph(
     if bool(paths) == bool(selection):
         raise click.UsageError("Give either -f PATH, or some of --vpc-id, --group-id and --tag.")
     if paths:
-        drawn = _of_manifests(valid_input(paths, namespace))
+        drawn = _of_manifests(without_errors(read_input(paths, namespace)))
     else:
         drawn = read_live(partial(_of_ec2, selection))
     click.echo(_FORMATS[output](drawn))

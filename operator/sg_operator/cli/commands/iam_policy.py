@@ -9,12 +9,12 @@ from botocore.exceptions import BotoCoreError
 
 from sg_operator.cli import options
 from sg_operator.cli.files.findings import printable
-from sg_operator.cli.files.inputs import valid_input
+from sg_operator.cli.files.inputs import read_input, without_errors
 from sg_operator.model.policy import iam
 
 
 @click.command("iam-policy")
-@options.cluster_name_flag("The operator's --cluster-name.")
+@options.cluster_name_flag(help="The operator's --cluster-name.")
 @click.option("--adopt", is_flag=True, help="Also allow adopting groups that have no owner.")
 @click.option(
     "--adopt-from",
@@ -63,7 +63,7 @@ def iam_policy(
         if adopt or adopt_from:
             statements += iam.adopting(cluster_name, partition, adopt_from)
     if files:
-        classes = valid_input(files, "default").classes.values()
+        classes = without_errors(read_input(files, "default")).classes.values()
         if not (roles := sorted({each.role.arn for each in classes if each.role})):
             raise click.ClickException("no class in the manifests has assumeRole: leave out -f")
         statements += iam.assuming(roles)

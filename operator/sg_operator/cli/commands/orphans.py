@@ -22,7 +22,7 @@ from sg_operator.model.live import LiveGroup
 
 @click.command()
 @options.cluster_name_flag(
-    "The operator's --cluster-name in the cluster that KUBECONFIG points to."
+    help="The operator's --cluster-name in the cluster that KUBECONFIG points to."
 )
 @flag("--classes", is_flag=True, help="Also look in the account and region of each class.")
 def orphans(cluster_name: str, classes: bool) -> None:

@@ -19,7 +19,7 @@ from sg_operator.model.base.settings import Settings
 
 
 @click.command(cls=ExitOneCommand)
-@options.cluster_name_flag("The operator's --cluster-name, by which its groups are found.")
+@options.cluster_name_flag(help="The operator's --cluster-name, by which its groups are found.")
 @manifest_options
 @classes_flag
 @strict_flag
@@ -31,14 +31,8 @@ from sg_operator.model.base.settings import Settings
     type=click.Choice(["text", "json", "markdown"]),
     help="The form of the plan.",
 )
-@flag("--default-vpc-id", type=options.vpc_id, metavar="ID", help="As the operator has it.")
-@flag(
-    "--default-tags",
-    default="",
-    type=options.tags,
-    metavar="K=V,K=V",
-    help="As the operator has them.",
-)
+@options.default_vpc_flag(help="The operator's --default-vpc-id.")
+@options.default_tags_flag(help="The operator's --default-tags.")
 @flag(
     "--rule-quota",
     default=60,

@@ -27,7 +27,7 @@ def _address(text: str) -> Address:
 
 @click.command()
 @options.cluster_name_flag(
-    "Goes into the ownership tags. Unique among the clusters that share an AWS account."
+    help="Goes into the ownership tags. Unique among the clusters that share an AWS account."
 )
 @flag(
     "--listen",
@@ -48,18 +48,10 @@ def _address(text: str) -> Address:
     type=options.seconds,
     help="Seconds for which EC2's reads may lag a write.",
 )
-@flag(
-    "--default-vpc-id",
-    type=options.vpc_id,
-    help="The VPC of a new group whose spec names none. Otherwise, the region's default VPC.",
+@options.default_vpc_flag(
+    help="The VPC of a new group whose spec names none. Otherwise, the region's default VPC."
 )
-@flag(
-    "--default-tags",
-    default="",
-    type=options.tags,
-    metavar="K=V,K=V",
-    help="Tags for every group. A spec's own tags win.",
-)
+@options.default_tags_flag(help="Tags for every group. A spec's own tags win.")
 @flag(
     "--default-deletion-policy",
     default="Delete",
@@ -68,16 +60,8 @@ def _address(text: str) -> Address:
     help="What deleting an object does to its group, unless it says so or adopted the group.",
 )
 @flag("--paused", is_flag=True, help="Only observe every group, and let deletions wait.")
-@flag(
-    "--namespace",
-    "namespaces",
-    multiple=True,
-    type=options.namespaces,
-    metavar="NAME",
-    callback=lambda _context, _flag, lists: tuple(
-        sorted({name for each in lists for name in each})
-    ),
-    help="Watch only this namespace. Repeat it, or separate names with commas. Otherwise, all.",
+@options.namespaces_flag(
+    help="Watch only this namespace. Repeat it, or separate names with commas. Otherwise, all."
 )
 @flag("--classes", is_flag=True, help="Require a SecurityGroupClass for every group.")
 @flag(

@@ -1,10 +1,10 @@
 """The flags that name manifests, for every command that reads them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import click
 
-from sg_operator.cli.files.envelope import NAMESPACE_REMEDY, is_namespace
+from sg_operator.cli import options
 from sg_operator.cli.files.findings import Finding, Severity, counted, show_findings, warnings_among
 from sg_operator.cli.files.manifests import Manifests, read_manifests
 from sg_operator.cli.options import Command, flag
@@ -16,30 +16,26 @@ strict_flag = flag("--strict", is_flag=True, help="Exit with 1 if there is a war
 
 def manifest_options(command: Command) -> Command:
     """Gives the command `files`, `more_files` and `namespace`."""
-    options: list[Callable[[Command], Command]] = [
-        click.option(
-            "-f",
-            "--filename",
-            "files",
-            multiple=True,
-            metavar="PATH...",
-            help="Files, folders (searched for .yaml, .yml and .json), or - for standard input.",
-        ),
-        # So that a shell's pattern can follow one -f.
-        click.argument("more_files", nargs=-1, metavar=""),
-        click.option(
-            "-n",
-            "--namespace",
-            default="default",
-            show_default=True,
-            type=_namespace,
-            metavar="NAME",
-            help="The namespace of objects that name none.",
-        ),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+    files = click.option(
+        "-f",
+        "--filename",
+        "files",
+        multiple=True,
+        metavar="PATH...",
+        help="Files, folders (searched for .yaml, .yml and .json), or - for standard input.",
+    )
+    # So that a shell's pattern, such as *.yaml, can follow one -f.
+    more_files = click.argument("more_files", nargs=-1, metavar="")
+    namespace = click.option(
+        "-n",
+        "--namespace",
+        default="default",
+        show_default=True,
+        type=options.namespace,
+        metavar="NAME",
+        help="The namespace of objects that name none.",
+    )
+    return files(more_files(namespace(command)))
 
 
 def read_input(paths: Sequence[str], namespace: str) -> Manifests:
@@ -56,10 +52,6 @@ def read_input(paths: Sequence[str], namespace: str) -> Manifests:
     return found
 
 
-def valid_input(paths: Sequence[str], namespace: str) -> Manifests:
-    return without_errors(read_input(paths, namespace))
-
-
 def without_errors(found: Manifests) -> Manifests:
     """Show what was found on standard error, and exit with 1 if any of it is an error."""
     show_findings(found.findings)
@@ -71,9 +63,3 @@ def without_errors(found: Manifests) -> Manifests:
 def refuse_warnings(findings: Sequence[Finding]) -> None:
     if warnings := warnings_among(findings):
         raise click.ClickException(f"{counted(len(warnings), 'warning')}, and --strict is on.")
-
-
-def _namespace(text: str) -> str:
-    if not is_namespace(text):
-        raise ValueError(f'"{text}" is not a namespace: {NAMESPACE_REMEDY}')
-    return text

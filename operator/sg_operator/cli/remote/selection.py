@@ -17,7 +17,7 @@ def selection_options(command: Command) -> Command:
     """Gives the command `vpc_ids`, `group_ids` and `tags`."""
     for name, parameter, kind, metavar, text in (
         ("--tag", "tags", _tag, "KEY=VALUE", "Groups with exactly this tag."),
-        ("--group-id", "group_ids", _group_id, "ID", "This group."),
+        ("--group-id", "group_ids", options.group_id, "ID", "This group."),
         ("--vpc-id", "vpc_ids", options.vpc_id, "ID", "The groups of this VPC."),
     ):
         command = click.option(
@@ -46,15 +46,11 @@ class Selection:
             filters["vpc-id"].append(vpc_id)
         for key, value in self.tags:
             filters[f"tag:{key}"].append(re.sub(r"[*?\\]", r"\\\g<0>", value))
-        if self.group_ids:
-            named = await account.read.visible_groups_by_id(dict.fromkeys(self.group_ids))
-            if missing := sorted(set(self.group_ids) - named.keys()):
-                raise _unknown(", ".join(missing), account)
-            groups = list(named.values())
-            if filters:
-                groups = [each for each in await account.read.groups(filters) if each.id in named]
-        else:
-            groups = await account.read.groups(filters)
+        named = await account.read.visible_groups_by_id(dict.fromkeys(self.group_ids))
+        if missing := sorted(set(self.group_ids) - named.keys()):
+            raise _unknown(", ".join(missing), account)
+        candidates = await account.read.groups(filters) if filters else named.values()
+        groups = [each for each in candidates if each.id in named or not self.group_ids]
         if not groups:
             raise click.ClickException(
                 f"no group in {account.region} matches: check the flags and AWS_REGION"
@@ -66,12 +62,6 @@ def _unknown(what: str, account: Account) -> click.ClickException:
     return click.ClickException(
         f"there is no {what} in {account.region}: check the ID, AWS_REGION and the account"
     )
-
-
-def _group_id(text: str) -> str:
-    if not re.fullmatch(r"sg-[0-9a-f]+", text):
-        raise ValueError(f'"{text}" is not a security group ID, such as sg-0123456789abcdef0')
-    return text
 
 
 def _tag(text: str) -> tuple[str, str]:
