@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from sg_operator.cli import options
-from sg_operator.cli.files.findings import counted, printable
 from sg_operator.cli.options import flag
-from sg_operator.cli.remote.cluster_classes import cluster_classes
+from sg_operator.cli.output.terminal import counted, printable
+from sg_operator.cli.remote.cluster import cluster_classes
 from sg_operator.cli.remote.probes import Probe, read_probes, write_probes
 from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import AwsSetupError, Cloud, Ec2, default_session

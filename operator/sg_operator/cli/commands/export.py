@@ -7,12 +7,12 @@ import click
 
 from sg_operator.analysis.export import Export, object_names
 from sg_operator.cli import options
-from sg_operator.cli.files.findings import counted
+from sg_operator.cli.output.terminal import counted, warn
 from sg_operator.cli.output.yaml_output import as_yaml
 from sg_operator.cli.remote.account import Account
 from sg_operator.cli.remote.ack import ack_objects
-from sg_operator.cli.remote.cluster_classes import cluster_classes
-from sg_operator.cli.remote.live import read_live, warn
+from sg_operator.cli.remote.cluster import cluster_classes
+from sg_operator.cli.remote.live import read_live
 from sg_operator.cli.remote.selection import Selection, selection_options
 from sg_operator.model.base.key import Key
 from sg_operator.model.live import LiveGroup

@@ -12,8 +12,9 @@ from sg_operator.cli.files.governance import permit_of
 from sg_operator.cli.files.inputs import manifest_options, read_input, without_errors
 from sg_operator.cli.files.manifests import Manifest, Manifests
 from sg_operator.cli.output.diagrams import as_dot, as_mermaid
+from sg_operator.cli.output.terminal import warn
 from sg_operator.cli.remote.account import Account
-from sg_operator.cli.remote.live import read_live, warn
+from sg_operator.cli.remote.live import read_live
 from sg_operator.cli.remote.selection import Selection, selection_options
 from sg_operator.model.base.key import Key
 from sg_operator.model.desired import Member, Subject, qualified_name, resolve

@@ -8,8 +8,8 @@ import click
 from botocore.exceptions import BotoCoreError
 
 from sg_operator.cli import options
-from sg_operator.cli.files.findings import printable
 from sg_operator.cli.files.inputs import read_input, without_errors
+from sg_operator.cli.output.terminal import warn
 from sg_operator.model.policy import iam
 
 
@@ -77,6 +77,5 @@ def _partition_of_region() -> str:
         region = os.environ.get("AWS_REGION") or session.get_config_variable("region")
         return str(session.get_partition_for_region(region)) if region else "aws"
     except BotoCoreError as error:
-        text = f"the ARNs are for the partition aws; if that is wrong, give --partition ({error})"
-        click.secho(printable(f"warning: {text}"), fg="yellow", err=True)
+        warn(f"the ARNs are for the partition aws; if that is wrong, give --partition ({error})")
         return "aws"

@@ -1,23 +1,23 @@
 """`sg-operator orphans`"""
 
 import shlex
-from collections.abc import Iterator, Mapping
-from contextlib import aclosing
+from collections.abc import Iterator
 from functools import partial
 
 import click
 
 from sg_operator.cli import options
 from sg_operator.cli.files.envelope import is_namespace
-from sg_operator.cli.files.findings import counted, printable
 from sg_operator.cli.options import flag
+from sg_operator.cli.output.terminal import counted, printable
 from sg_operator.cli.remote.account import Account
-from sg_operator.cli.remote.cluster_classes import cluster_classes
+from sg_operator.cli.remote.cluster import cluster_classes, cluster_objects
 from sg_operator.cli.remote.live import read_live
-from sg_operator.kube.client import KubeClient, KubeError, load_configuration
+from sg_operator.kube.client import load_configuration
 from sg_operator.model.base.key import Key
-from sg_operator.model.base.names import API_VERSION, OWNER_TAGS, PLURAL
+from sg_operator.model.base.names import OWNER_TAGS
 from sg_operator.model.live import LiveGroup
+from sg_operator.model.stored.kinds import GROUPS
 
 
 @click.command()
@@ -40,52 +40,30 @@ def orphans(cluster_name: str, classes: bool) -> None:
 
 async def _report(cluster_name: str, classes: bool, home: Account) -> list[str]:
     policies = await cluster_classes() if classes else {}
-    places: dict[Account, str | None] = {await home.under(p): n for n, p in policies.items()}
-    places.setdefault(home, None)
-    # EC2 first: an object is older than its group, so one made meanwhile is not taken for lost.
-    owned = {account: await account.groups_by_owner(cluster_name) for account in places}
-    keys, server = await _objects()
-    lines = []
-    for account, class_name in places.items():
-        where = f"account {await account.id()}, {account.region}" if classes else account.region
-        lines += _section(
-            cluster_name, owned[account], keys, server, account.region, where, class_name
-        )
-    return lines
-
-
-def _section(
-    cluster_name: str,
-    owned: Mapping[Key, list[LiveGroup]],
-    keys: set[Key],
-    server: str,
-    region: str,
-    where: str,
-    class_name: str | None,
-) -> list[str]:
-    lost = [(key, group) for key in sorted(owned.keys() - keys) for group in owned[key]]
-    lines = [line for key, group in lost for line in _entry(key, group, region, class_name)]
-    tagged = counted(sum(map(len, owned.values())), "group")
-    lines.append(
-        f"{counted(len(lost), 'orphan')} among {tagged} tagged for {cluster_name} in"
-        f" {where}, compared with {counted(len(keys), 'object')} at {server}."
-    )
-    if lost and not keys & owned.keys():
-        lines.append(f"No group has an object there: check that it is the cluster {cluster_name}.")
-    return lines
-
-
-async def _objects() -> tuple[set[Key], str]:
+    class_names: dict[Account, str | None] = {
+        await home.under(policy): name for name, policy in policies.items()
+    }
+    class_names.setdefault(home, None)
+    # Read EC2 first. Objects precede their groups, so a group created meanwhile is no false orphan.
+    tagged = {account: await account.groups_by_owner(cluster_name) for account in class_names}
     connection = await load_configuration()
-    try:
-        async with aclosing(KubeClient(connection)) as client:
-            keys = {Key.of(each) async for each in client.items(f"/apis/{API_VERSION}/{PLURAL}")}
-    except KubeError as error:
-        raise KubeError(
-            f"cannot list the cluster's SecurityGroups ({error}): check KUBECONFIG's context,"
-            " the CRD and your permissions"
-        ) from error
-    return keys, connection.host
+    keys = {Key.of(each) async for each in cluster_objects(connection, GROUPS)}
+    lines: list[str] = []
+    for account, owned in tagged.items():
+        lost = [(key, group) for key in sorted(owned.keys() - keys) for group in owned[key]]
+        for key, group in lost:
+            lines += _entry(key, group, account.region, class_names[account])
+        total = counted(sum(map(len, owned.values())), "group")
+        where = f"account {await account.id()}, {account.region}" if classes else account.region
+        lines.append(
+            f"{counted(len(lost), 'orphan')} among {total} tagged for {cluster_name} in"
+            f" {where}, compared with {counted(len(keys), 'object')} at {connection.host}."
+        )
+        if lost and not keys & owned.keys():
+            lines.append(
+                f"No group has an object there: check that it is the cluster {cluster_name}."
+            )
+    return lines
 
 
 def _entry(key: Key, group: LiveGroup, region: str, class_name: str | None) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 import click
 
-from sg_operator.cli.files.findings import counted
 from sg_operator.cli.files.governance import classes_flag, doubts, permit_of, violations
 from sg_operator.cli.files.inputs import (
     manifest_options,
@@ -12,6 +11,7 @@ from sg_operator.cli.files.inputs import (
     without_errors,
 )
 from sg_operator.cli.files.selectors import unmatched_among_neighbours
+from sg_operator.cli.output.terminal import counted
 from sg_operator.cli.usage import ExitOneCommand
 from sg_operator.model.base.names import KIND
 from sg_operator.model.stored.kinds import KINDS

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import click
 
+from sg_operator.cli.output.terminal import counted, printable
 from sg_operator.model.mistakes.warnings import Code
 
 _MAX_SHOWN = 100
@@ -49,13 +50,3 @@ def show_findings(findings: Sequence[Finding]) -> None:
             click.secho(printable(str(each)), fg=colour, err=True)
         if hidden := len(alike[_MAX_SHOWN:]):
             click.echo(f"... and {counted(hidden, f'more {severity}')}", err=True)
-
-
-def printable(text: str) -> str:
-    """One line that cannot steer a terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-
-
-def counted(number: int, noun: str) -> str:
-    ending = "es" if noun.endswith("s") else "s"
-    return f"{number} {noun}{'' if number == 1 else ending}"

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import click
 
 from sg_operator.cli import options
-from sg_operator.cli.files.findings import Finding, Severity, counted, show_findings, warnings_among
+from sg_operator.cli.files.findings import Finding, Severity, show_findings, warnings_among
 from sg_operator.cli.files.manifests import Manifests, read_manifests
 from sg_operator.cli.options import Command, flag
-from sg_operator.cli.output.progress import progress
+from sg_operator.cli.output.terminal import counted, progress
 from sg_operator.model.base.names import KIND
 
 strict_flag = flag("--strict", is_flag=True, help="Exit with 1 if there is a warning.")

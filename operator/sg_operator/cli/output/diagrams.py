@@ -3,7 +3,7 @@
 import re
 
 from sg_operator.analysis.graph import Graph
-from sg_operator.cli.files.findings import printable
+from sg_operator.cli.output.terminal import printable
 from sg_operator.model.rule import Direction
 
 # Mermaid reads Markdown, HTML, icons and formulas in a label, so only the plainest text is left.

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from sg_operator.cli.files.findings import counted, errors_among, printable
+from sg_operator.cli.files.findings import errors_among
+from sg_operator.cli.output.terminal import counted, printable
 from sg_operator.cli.planning.report import PlannedGroup, PlanReport
 from sg_operator.model.rule import Rule
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from sg_operator.cli.files.findings import printable
+from sg_operator.cli.output.terminal import printable
 
 # PyYAML quotes what it would misread itself. kubectl also reads y, n, 1e3, 0o7 and 089 as values.
 _NOT_PLAINLY_TEXT = re.compile(r"[yYnN]|[-+.0-9][^/]*")

@@ -1,12 +1,15 @@
 """What `plan` reads from AWS. The number of calls grows with the VPCs, not with the objects."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar, cast
 
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.model.base.key import Key
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.policy.class_policy import ClassPolicy, Role
+
+T = TypeVar("T")
 
 
 class Account:
@@ -19,10 +22,8 @@ class Account:
         self.region = ec2.region
         self.id = ec2.account
         self.read = ec2.read
-        self._groups_in: dict[str, list[LiveGroup]] = {}
-        self._names: dict[str, dict[str, LiveGroup]] = {}
-        self._dual_stack: dict[str, bool] = {}
-        self._default_vpc: list[str | None] = []
+        self.is_dual_stack = ec2.find.is_dual_stack
+        self._answers: dict[tuple[str, ...], Any] = {}
 
     async def under(self, policy: ClassPolicy | None) -> "Account":
         """Where a class's groups are. Its role is assumed only from another account."""
@@ -42,27 +43,18 @@ class Account:
         return dict(owned)
 
     async def groups_in(self, vpc_id: str) -> list[LiveGroup]:
-        """In a shared VPC, other accounts' too."""
-        if vpc_id not in self._groups_in:
-            self._groups_in[vpc_id] = await self.read.groups({"vpc-id": [vpc_id]})
-        return self._groups_in[vpc_id]
+        """In a shared VPC, this includes other accounts' groups."""
+        return await self._once(("groups", vpc_id), lambda: self.read.groups({"vpc-id": [vpc_id]}))
 
     async def groups_by_name(self, vpc_id: str) -> dict[str, LiveGroup]:
         """This account's. Names are in lower case, since they are unique whatever their case."""
-        if vpc_id not in self._names:
-            self._names[vpc_id] = await self.read.by_name(await self.groups_in(vpc_id))
-        return self._names[vpc_id]
-
-    async def missing_groups(self, group_ids: Iterable[str]) -> set[str]:
-        wanted = set(group_ids)
-        return wanted - (await self.read.visible_groups_by_id(sorted(wanted))).keys()
+        groups = await self.groups_in(vpc_id)
+        return await self._once(("names", vpc_id), lambda: self.read.by_name(groups))
 
     async def default_vpc_id(self) -> str | None:
-        if not self._default_vpc:
-            self._default_vpc.append(await self.read.default_vpc_id())
-        return self._default_vpc[0]
+        return await self._once(("default VPC",), self.read.default_vpc_id)
 
-    async def is_dual_stack(self, vpc_id: str) -> bool:
-        if vpc_id not in self._dual_stack:
-            self._dual_stack[vpc_id] = await self.read.is_dual_stack(vpc_id)
-        return self._dual_stack[vpc_id]
+    async def _once(self, question: tuple[str, ...], ask: Callable[[], Awaitable[T]]) -> T:
+        if question not in self._answers:
+            self._answers[question] = await ask()
+        return cast(T, self._answers[question])

@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from sg_operator.cli.files.findings import printable
-from sg_operator.cli.output.progress import progress
+from sg_operator.cli.output.terminal import printable, progress
 from sg_operator.cli.remote.account import Account
 from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import AwsSetupError, Cloud, default_session
@@ -30,7 +29,3 @@ def read_live(job: Callable[[Account], Coroutine[Any, Any, T]]) -> T:
             return asyncio.run(job(account))
     except (AwsSetupError, AwsError, KubeError) as error:
         raise click.ClickException(printable(str(error))) from error
-
-
-def warn(text: str) -> None:
-    click.secho(printable(f"warning: {text}"), fg="yellow", err=True)

@@ -1,0 +1,29 @@
+"""The objects of the cluster that KUBECONFIG points to."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+
+from sg_operator.cli.output.terminal import plural
+from sg_operator.kube.client import Body, KubeClient, KubeError, load_configuration
+from sg_operator.kube.connection import Connection
+from sg_operator.model.policy.class_policy import ClassPolicy
+from sg_operator.model.stored.group_class import GroupClass
+from sg_operator.model.stored.kinds import CLASSES, EVERYWHERE, OwnKind
+
+
+async def cluster_objects(connection: Connection, kind: OwnKind) -> AsyncIterator[Body]:
+    try:
+        async with aclosing(KubeClient(connection)) as client:
+            async for body in client.items(kind.path(EVERYWHERE)):
+                yield body
+    except KubeError as error:
+        raise KubeError(
+            f"cannot list the cluster's {plural(kind.noun)} ({error}): check KUBECONFIG's context,"
+            " the CRD and your permissions"
+        ) from error
+
+
+async def cluster_classes() -> dict[str, ClassPolicy]:
+    bodies = cluster_objects(await load_configuration(), CLASSES)
+    classes = [GroupClass.parse(each) async for each in bodies]
+    return {each.key.name: each.policy for each in classes}
