@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from contextlib import aclosing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import click
@@ -17,12 +17,11 @@ from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import AwsSetupError, Cloud, Ec2, default_session
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
-from sg_operator.model.base.names import API_VERSION, GROUP, PLURAL
+from sg_operator.model.base.names import GROUP, PLURAL
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.policy.class_policy import ClassPolicy
 from sg_operator.model.policy.permit import Permit
-
-_CHECK_SETUP = "Check the credentials, the region and the network."
+from sg_operator.model.stored.kinds import GROUPS
 
 
 @click.command()
@@ -53,19 +52,23 @@ def doctor(read_only: bool, adopt: bool, **settings: Any) -> None:
         raise click.ClickException(f"{counted(checkup.failures, 'check')} failed.")
 
 
+@dataclass
 class _Checkup:
-    def __init__(self, settings: Settings, read_only: bool, adopts: bool) -> None:
-        self._settings = settings
-        self._read_only = read_only
-        self._adopts = adopts
-        self.failures = 0
+    settings: Settings
+    read_only: bool
+    adopts: bool
+    failures: int = 0
 
     async def run(self) -> None:
         policies: dict[str, ClassPolicy] = {}
         try:
             async with aclosing(KubeClient(await load_configuration())) as client:
-                await self._check_crd(client, PLURAL)
-            if self._settings.classes:
+                installed = await client.serves(GROUPS.api_path, PLURAL)
+            if installed:
+                _say("ok", "CRD", f"{PLURAL}.{GROUP}")
+            else:
+                self._fail("CRD", f"{PLURAL}.{GROUP} is missing: install the chart, or apply crds/")
+            if self.settings.classes:
                 policies = await cluster_classes()
         except KubeError as error:
             self._fail("Kubernetes", str(error))
@@ -82,31 +85,22 @@ class _Checkup:
                 self._fail("spec", policy.invalid)
             await self._check_aws(cloud, cloud.of_class(policy), Permit(policy))
 
-    async def _check_crd(self, client: KubeClient, plural: str) -> None:
-        if await client.serves(f"/apis/{API_VERSION}", plural):
-            _say("ok", "green", "CRD", f"{plural}.{GROUP}")
-        else:
-            self._fail("CRD", f"{plural}.{GROUP} is missing: install the chart, or apply crds/")
-
     async def _check_aws(self, cloud: Cloud, ec2: Ec2, permit: Permit) -> None:
-        _say("ok", "green", "region", ec2.region)
+        _say("ok", "region", ec2.region)
         try:
-            _say("ok", "green", "credentials", f"account {await ec2.account()}")
+            _say("ok", "credentials", f"account {await ec2.account()}")
         except AwsError as error:
-            self._fail(
-                "credentials",
-                error.problem().message
-                if error.fault is Fault.DENIED
-                else f"{error} {_CHECK_SETUP}",
-            )
+            advice = f"{error} Check the credentials, the region and the network."
+            denied = error.fault is Fault.DENIED
+            self._fail("credentials", error.problem().message if denied else advice)
             return
-        if not await self._try(read_probes(ec2, self._settings)) or self._read_only:
+        if not await self._try(read_probes(ec2, self.settings)) or self.read_only:
             return
         try:
-            settings = self._settings
+            settings = self.settings
             if not await cloud.is_home(ec2):
                 settings = replace(settings, default_vpc_id=None)
-            probes = await write_probes(ec2, settings, permit, self._adopts)
+            probes = await write_probes(ec2, settings, permit, self.adopts)
         except AwsError as error:
             self._fail("EC2", str(error))
             return
@@ -119,7 +113,7 @@ class _Checkup:
         for probe in probes:
             subject, purpose = f"ec2:{probe.action}", f" {probe.purpose}".rstrip()
             if probe.send is None:
-                _say("skip", "yellow", subject, f"not checked{purpose}: it needs {probe.needs}")
+                _say("skip", subject, f"not checked{purpose}: it needs {probe.needs}")
                 continue
             try:
                 await probe.send()
@@ -127,25 +121,26 @@ class _Checkup:
                 denied = error.fault is Fault.DENIED
                 text = f"denied{purpose}: {self._remedy(probe, error)}" if denied else str(error)
                 if error.fault is Fault.NOT_FOUND:  # a made-up ID, which says nothing of IAM
-                    _say("skip", "yellow", subject, f"not checked{purpose}: {error}")
+                    _say("skip", subject, f"not checked{purpose}: {error}")
                 elif probe.optional:
-                    _say("note", "yellow", subject, f"{text} Until then, {probe.optional}.")
+                    _say("note", subject, f"{text} Until then, {probe.optional}.")
                 else:
                     self._fail(subject, text)
             else:
-                _say("ok", "green", subject, f"allowed{purpose}")
+                _say("ok", subject, f"allowed{purpose}")
         return self.failures == before
 
     def _remedy(self, probe: Probe, denial: AwsError) -> str:
         if denial.denied_by:
             return denial.remedy
-        flags = f"--cluster-name {self._settings.cluster_name} {probe.policy_flag}".rstrip()
+        flags = f"--cluster-name {self.settings.cluster_name} {probe.policy_flag}".rstrip()
         return f"attach the policy that `sg-operator iam-policy {flags}` prints."
 
     def _fail(self, subject: str, text: str) -> None:
         self.failures += 1
-        _say("FAIL", "red", subject, text)
+        _say("FAIL", subject, text)
 
 
-def _say(verdict: str, colour: str, subject: str, text: str) -> None:
+def _say(verdict: str, subject: str, text: str) -> None:
+    colour = {"ok": "green", "FAIL": "red"}.get(verdict, "yellow")
     click.echo(f"{click.style(verdict.ljust(4), fg=colour)}  {subject}: {printable(text)}")

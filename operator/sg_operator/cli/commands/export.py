@@ -78,9 +78,8 @@ def export(
         warn(each)
     if not exports:
         raise click.ClickException("there is no group to export: check the flags and AWS_REGION")
-    click.echo(
-        "".join(as_yaml(each.manifest, each.comments) for each in exports).encode(), nl=False
-    )
+    for exported in exports:
+        click.echo(as_yaml(exported.manifest, exported.comments).encode(), nl=False)
     click.echo(f"Exported {counted(len(exports), 'group')}.", err=True)
 
 

@@ -1,13 +1,12 @@
 """`sg-operator graph`"""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import click
 
 from sg_operator.analysis.graph import Graph
+from sg_operator.cli.files.directory import FileDirectory
 from sg_operator.cli.files.governance import permit_of
 from sg_operator.cli.files.inputs import manifest_options, read_input, without_errors
 from sg_operator.cli.files.manifests import Manifest, Manifests
@@ -16,7 +15,6 @@ from sg_operator.cli.output.terminal import warn
 from sg_operator.cli.remote.account import Account
 from sg_operator.cli.remote.live import read_live
 from sg_operator.cli.remote.selection import Selection, selection_options
-from sg_operator.model.base.key import Key
 from sg_operator.model.desired import Member, Subject, qualified_name, resolve
 from sg_operator.model.rule import PeerKind
 
@@ -77,10 +75,21 @@ def _of_manifests(given: Manifests) -> Graph:
     accounts = {each.key: _account_of(given, each) for each in manifests}
     members = {each.key: Member(each.key, each.resource.labels, _id_of(each)) for each in manifests}
     one_namespace = len({key.namespace for key in members}) == 1
+
+    @cache
+    def directory(vpc: object, own_account: str | None) -> FileDirectory:
+        ids_by_name: dict[str, str] = {}
+        for each in (each for each in manifests if _vpc_of(each) == vpc):
+            account = accounts[each.key]
+            other_account = None if account == own_account else account or "unknown"
+            name = qualified_name(each.declared.name or "", other_account)
+            ids_by_name.setdefault(name.lower(), _id_of(each))
+        return FileDirectory(members, ids_by_name=ids_by_name)
+
     labels, rules = {}, {}
     for each in manifests:
         subject = Subject(each.key, _id_of(each), each.declared.name or "", accounts[each.key])
-        desired = resolve(each.declared.rules, subject, _Files(members, accounts, manifests, each))
+        desired = resolve(each.declared.rules, subject, directory(_vpc_of(each), subject.account))
         labels[subject.group_id] = each.key.name if one_namespace else str(each.key)
         rules[subject.group_id] = [found.rule for found in desired.rules]
         for missing in desired.unresolved:
@@ -90,42 +99,16 @@ def _of_manifests(given: Manifests) -> Graph:
 
 
 def _account_of(given: Manifests, manifest: Manifest) -> str | None:
-    """The files tell it only through a class's role."""
+    """Only the role of a class names an account in the files."""
     policy = permit_of(given, manifest, required=False).policy
     return policy.role.account if policy and policy.role else None
+
+
+def _vpc_of(manifest: Manifest) -> object:
+    return manifest.declared.vpc_id, manifest.declared.vpc_ref
 
 
 def _id_of(manifest: Manifest) -> str:
     """The real ID where it is written, so that a literal groupID finds the same node."""
     adopt = manifest.declared.adopt
     return (adopt.group_id if adopt else None) or str(manifest.key)
-
-
-@dataclass(frozen=True, slots=True)
-class _Files:
-    """The directory in which one manifest's references are looked up."""
-
-    by_key: Mapping[Key, Member]
-    accounts: Mapping[Key, str | None]
-    manifests: Sequence[Manifest]
-    referrer: Manifest
-
-    def member(self, key: Key) -> Member | None:
-        return self.by_key.get(key)
-
-    def members(self, namespace: str) -> Iterable[Member]:
-        return (each for each in self.by_key.values() if each.key.namespace == namespace)
-
-    def sees(self, namespace: str) -> bool:
-        return True
-
-    def id_named(self, name: str) -> str | None:
-        own, own_account = self.referrer.declared, self.accounts[self.referrer.key]
-        for each in self.manifests:
-            same_vpc = (each.declared.vpc_id, each.declared.vpc_ref) == (own.vpc_id, own.vpc_ref)
-            account = self.accounts[each.key]
-            other_account = None if account == own_account else account or "unknown"
-            its_name = qualified_name(each.declared.name or "", other_account)
-            if same_vpc and its_name.lower() == name.lower():
-                return _id_of(each)
-        return None

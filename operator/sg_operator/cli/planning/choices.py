@@ -66,12 +66,8 @@ async def choose_groups(
             choice = Choice.refusal(Status(), error.problem)
         warnings = map(manifest.source.warning, await _vpc_doubts(request, choice, files, account))
         errors = list(_errors(manifest, request, choice))
-        each = Chosen(
-            manifest,
-            request,
-            choice,
-            [*([] if errors else doubts(files, manifest, permit)), *warnings],
-        )
+        unchecked = [] if errors else doubts(files, manifest, permit)
+        each = Chosen(manifest, request, choice, [*unchecked, *warnings])
         chosen.append(each.refused(*errors) if errors else each)
     return _without_rivals(chosen)
 
@@ -102,7 +98,7 @@ async def _gather(
 
 
 def _with_written_status(choice: Choice, request: Request) -> Choice:
-    """Only status tells of tags that the operator set, and of an adoption that is unfinished."""
+    """Only a status records which tags the operator set, and whether an adoption is unfinished."""
     written = request.resource.status
     if not (choice.group and choice.owns_group):
         return choice
@@ -126,7 +122,7 @@ async def _vpc_doubts(
 ) -> list[SpecWarning]:
     reference, vpc_id = request.declared.vpc_ref, choice.vpc_id
     if choice.action is Action.CREATE and not await account.groups_by_name(vpc_id):
-        # Not even a default group, which only a shared VPC hides.
+        # Every VPC has a default group, and only a shared VPC hides it.
         message = f"EC2 shows no group in {vpc_id}: check the ID and the region"
         return [SpecWarning(Code.VPC_NOT_CHECKED, "spec.vpcID", message)]
     if vpc_id and reference and reference.key(request.resource.key) not in files.vpc_ids:
@@ -136,7 +132,7 @@ async def _vpc_doubts(
 
 
 def _without_rivals(chosen: Sequence[Chosen]) -> list[Chosen]:
-    """Of two objects that would take one group or one name, the operator lets only one."""
+    """If two objects would take the same group or name, refuse one, as the operator does."""
     claims: dict[tuple[str, str], Chosen] = {}
     result = {each.manifest.key: each for each in chosen}
     for each in sorted(chosen, key=lambda each: each.request.only_observes):

@@ -1,11 +1,12 @@
 """What applying manifests would do: the operator's own planner, with files for a cluster."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from sg_operator.analysis.exposure import exposures
 from sg_operator.analysis.quota import overruns
+from sg_operator.cli.files.directory import FileDirectory
 from sg_operator.cli.files.findings import Finding
 from sg_operator.cli.files.governance import permit_of
 from sg_operator.cli.files.manifests import Manifest, Manifests
@@ -24,28 +25,6 @@ from sg_operator.model.group.snapshot import Peers, Snapshot, rules_of_new_group
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
 from sg_operator.model.rule import SELF, Peer, PeerKind
-
-
-@dataclass(frozen=True, slots=True)
-class _Directory:
-    """The objects in the files, and then those that only ownership tags tell of."""
-
-    written: Mapping[Key, Member]
-    tagged: Mapping[Key, Member]
-    ids_by_name: Mapping[str, str] = field(default_factory=dict)
-
-    def member(self, key: Key) -> Member | None:
-        return self.written.get(key) or self.tagged.get(key)
-
-    def members(self, namespace: str) -> Iterable[Member]:
-        """Tags do not hold an object's labels, so a selector sees only the files."""
-        return (each for key, each in self.written.items() if key.namespace == namespace)
-
-    def sees(self, namespace: str) -> bool:
-        return True
-
-    def id_named(self, name: str) -> str | None:
-        return self.ids_by_name.get(name.lower())
 
 
 class _Site(NamedTuple):
@@ -93,7 +72,7 @@ async def _sites(files: Manifests, settings: Settings, home: Account) -> list[_S
     return sites
 
 
-def _directory(sites: Sequence[_Site]) -> _Directory:
+def _directory(sites: Sequence[_Site]) -> FileDirectory:
     written = {
         each.manifest.key: Member(
             each.manifest.key,
@@ -113,17 +92,18 @@ def _directory(sites: Sequence[_Site]) -> _Directory:
         for key, (group, *others) in site.owned.items()
         if key not in written
     }
-    return _Directory(written, tagged)
+    return FileDirectory(written, tagged)
 
 
 async def _plan_site(
-    site: _Site, directory: _Directory, tagged: Mapping[str, LiveGroup], quota: int
+    site: _Site, directory: FileDirectory, tagged: Mapping[str, LiveGroup], quota: int
 ) -> list[PlannedGroup]:
     account, planned = site.account, []
     chosen = [each for each in site.chosen if each.choice.action is not Action.REFUSE]
     rules = await account.read.rules_by_group(e.choice.group.id for e in chosen if e.choice.group)
     literal = {rule.peer for each in chosen for rule in each.manifest.declared.rules} - {SELF}
-    missing = frozenset(await account.missing_groups(_values(literal, PeerKind.GROUP)))
+    group_ids = _values(literal, PeerKind.GROUP)
+    missing = frozenset(group_ids).difference(await account.read.visible_groups_by_id(group_ids))
     literal |= {each.rule.peer for live in rules.values() for each in live}
     list_sizes = await account.read.prefix_list_sizes(_values(literal, PeerKind.PREFIX_LIST))
     for manifest, request, choice, _ in chosen:
@@ -137,14 +117,9 @@ async def _plan_site(
         plan = plan_group(
             Snapshot(request, choice, Peers(directory, tagged, missing), await account.id(), live)
         )
-        unsized = [
-            e
-            for e in plan.rules.add
-            if e.rule.peer.kind is PeerKind.PREFIX_LIST and e.rule.peer.value not in list_sizes
-        ]
         planned.append(
             PlannedGroup(
-                manifest, plan, exposures(plan), overruns(plan, list_sizes, quota), unsized
+                manifest, plan, exposures(plan), overruns(plan, list_sizes, quota), list_sizes
             )
         )
     return planned
@@ -166,7 +141,7 @@ def _values(peers: Iterable[object], kind: PeerKind) -> list[str]:
     return sorted(each.value for each in peers if isinstance(each, Peer) and each.kind is kind)
 
 
-def _findings(group: PlannedGroup, directory: _Directory) -> Iterator[Finding]:
+def _findings(group: PlannedGroup, directory: FileDirectory) -> Iterator[Finding]:
     source, plan = group.manifest.source, group.plan
     for each in plan.desired.unresolved:
         yield source.error(each.path, f"{each.reason}: Cannot add {each.rule}: {each.cause}.")
@@ -174,13 +149,15 @@ def _findings(group: PlannedGroup, directory: _Directory) -> Iterator[Finding]:
     yield from map(source.warning, _warnings(group, directory))
 
 
-def _warnings(group: PlannedGroup, directory: _Directory) -> Iterator[SpecWarning]:
-    for added in group.unsized_lists:
-        message = (
-            f"EC2 gives no size for {added.rule.peer.value}: AWS manages it, or it does not exist."
-            " It is counted as one rule"
-        )
-        yield SpecWarning(Code.PREFIX_LIST_NOT_CHECKED, added.path, message)
+def _warnings(group: PlannedGroup, directory: FileDirectory) -> Iterator[SpecWarning]:
+    for added in group.plan.rules.add:
+        kind, list_id = added.rule.peer
+        if kind is PeerKind.PREFIX_LIST and list_id not in group.list_sizes:
+            message = (
+                f"EC2 gives no size for {list_id}: AWS manages it, or it does not exist."
+                " It is counted as one rule"
+            )
+            yield SpecWarning(Code.PREFIX_LIST_NOT_CHECKED, added.path, message)
     for rule in group.manifest.declared.rules:
         scope = rule.peer.scope(group.manifest.key) if isinstance(rule.peer, Selector) else None
         if scope and (absent := sorted(key for key in directory.tagged if key.namespace == scope)):

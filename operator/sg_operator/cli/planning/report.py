@@ -8,7 +8,6 @@ from sg_operator.analysis.quota import Overrun
 from sg_operator.cli.files.findings import Finding, errors_among
 from sg_operator.cli.files.manifests import Manifest
 from sg_operator.model.base.key import Key
-from sg_operator.model.desired import DesiredRule
 from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.plan import GroupPlan
 
@@ -18,7 +17,7 @@ class PlannedGroup(NamedTuple):
     plan: GroupPlan
     exposures: Sequence[Exposure]
     overruns: Sequence[Overrun]
-    unsized_lists: Sequence[DesiredRule]  # additions whose weight in the quota is a guess
+    list_sizes: Mapping[str, int]  # what each prefix list weighs in the quota, if EC2 says
 
     @property
     def choice(self) -> Choice:
