@@ -5,7 +5,8 @@ import pytest
 import yaml
 
 from sg_operator.cli.files.documents import MAX_DEPTH, read_documents
-from sg_operator.cli.files.manifests import MAX_FILE_BYTES, read_manifests
+from sg_operator.cli.files.manifests import read_manifests
+from sg_operator.cli.files.sources import MAX_FILE_BYTES
 from tests.support.spec_cases import ACCEPTED, REFUSED, REFUSED_BY_OPERATOR, described
 
 HEAD = "apiVersion: ec2.sg-operator.dev/v1alpha1\nkind: SecurityGroup\n"

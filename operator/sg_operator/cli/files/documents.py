@@ -81,11 +81,8 @@ def line_of(value: Any, path: str, line: int) -> int:
     rest = f".{path}"
     while rest:
         if isinstance(value, Items) and (index := re.match(r"\[([0-9]+)\]", rest)):
-            line, value, rest = (
-                value.lines[int(index[1])],
-                value[int(index[1])],
-                rest[index.end() :],
-            )
+            position = int(index[1])
+            line, value, rest = value.lines[position], value[position], rest[index.end() :]
             continue
         if not isinstance(value, Fields):
             break

@@ -30,7 +30,7 @@ def permit_of(found: Manifests, manifest: Manifest, required: bool) -> Permit:
 
 
 def doubts(found: Manifests, manifest: Manifest, permit: Permit) -> Iterator[Finding]:
-    """What the files do not hold, and so cannot be checked."""
+    """Warnings about what cannot be checked, because the files lack a class or a Namespace."""
     warn, namespace = manifest.source.warning, manifest.key.namespace
     if manifest.resource.class_name and permit == Permit():
         message = f"not checked: add the {CLASS_KIND} to the files"
@@ -42,7 +42,7 @@ def doubts(found: Manifests, manifest: Manifest, permit: Permit) -> Iterator[Fin
 
 
 def violations(manifest: Manifest, permit: Permit) -> Iterator[Finding]:
-    """Those that can be seen without EC2."""
+    """The violations of the object's class that show without reading EC2."""
     declared = manifest.declared
     causes = [("spec.className", permit.ban)]
     if not permit.ban:

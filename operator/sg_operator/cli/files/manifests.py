@@ -1,25 +1,15 @@
-"""Reads the objects in files, folders and standard input, and checks them without a cluster."""
+"""Sorts documents into objects by kind, and checks them without a cluster."""
 
-import os
-import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from sg_operator.cli.files import envelope, kustomize
-from sg_operator.cli.files.documents import (
-    DocumentError,
-    Fields,
-    Items,
-    clashes_in,
-    line_of,
-    read_documents,
-)
+from sg_operator.cli.files import envelope
+from sg_operator.cli.files.documents import Fields, Items, clashes_in
 from sg_operator.cli.files.findings import Finding, Severity, errors_among
+from sg_operator.cli.files.sources import Source, read_sources
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import ACK_GROUP, API_VERSION, CLASS_KIND, GROUP, KIND
 from sg_operator.model.declared import Declared, FieldError
@@ -28,29 +18,6 @@ from sg_operator.model.policy.class_policy import ClassPolicy
 from sg_operator.model.stored.group import GroupResource
 from sg_operator.model.stored.kinds import KINDS, OwnKind
 from sg_operator.model.stored.resource import Resource
-
-MAX_FILE_BYTES = 16 * 1024 * 1024
-_SUFFIXES = (".yaml", ".yml", ".json")
-_STDIN = "<stdin>"
-
-
-class Source(NamedTuple):
-    """An object as it is written."""
-
-    file: str
-    line: int
-    body: Any
-
-    def error(self, path: str, message: str) -> Finding:
-        line = line_of(self.body, path, self.line)
-        return Finding(Severity.ERROR, self.file, line, path, message)
-
-    def warning(self, warning: SpecWarning) -> Finding:
-        finding = self.error(warning.path, warning.message)
-        return finding._replace(severity=Severity.WARNING, code=warning.code)
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
 
 
 class Manifest(NamedTuple):
@@ -90,8 +57,12 @@ class Manifests:
 def read_manifests(paths: Iterable[str], namespace: str = "default") -> Manifests:
     """`-` is standard input. Whatever is wrong with the input is in the result's findings."""
     reader = _Reader(namespace)
-    reader.read_paths(paths)
     found = reader.found
+    for source in read_sources(paths, found.findings.append):
+        if source.of_kustomize and any(_type_errors(source.body)):
+            found.skipped += 1
+        else:
+            reader.add(source)
     found.findings = list(dict.fromkeys(found.findings))
     return found
 
@@ -100,53 +71,9 @@ class _Reader:
     def __init__(self, namespace: str) -> None:
         self.found = Manifests()
         self._namespace = namespace
-        self._of_kustomize: set[str] = set()  # real paths
         self._sources: dict[Key, Source] = {}
 
-    def read_paths(self, paths: Iterable[str]) -> None:
-        files: dict[str, str] = {}
-        for path in paths:
-            for file in self._files_in(path) if path != "-" and Path(path).is_dir() else [path]:
-                files.setdefault(file if file == "-" else os.path.realpath(file), file)
-                if kustomize.is_kustomization(file):
-                    self._note_kustomization(file)
-        for identity, file in files.items():
-            self._read_file(file, of_kustomize=identity in self._of_kustomize)
-
-    def _note_kustomization(self, file: str) -> None:
-        self._of_kustomize.add(os.path.realpath(file))
-        with suppress(OSError, DocumentError):  # reported when the file's turn comes
-            for _, body in read_documents(_content(file)):
-                self._of_kustomize.update(kustomize.supporting_files(file, body))
-
-    def _files_in(self, folder: str) -> Iterator[str]:
-        for parent, folders, names in os.walk(folder, onerror=self._unreadable):
-            folders[:] = sorted(each for each in folders if not each.startswith("."))
-            for name in sorted(names):
-                fits = name.lower().endswith(_SUFFIXES) or kustomize.is_kustomization(name)
-                if fits and not name.startswith("."):
-                    yield str(Path(parent, name))
-
-    def _read_file(self, path: str, of_kustomize: bool) -> None:
-        name = _STDIN if path == "-" else path
-        try:
-            for line, body in read_documents(_content(path)):
-                if of_kustomize and any(_type_errors(body)):
-                    self.found.skipped += 1
-                else:
-                    self._object(Source(name, line, body))
-        except OSError as error:
-            self._unreadable(error, name)
-        except DocumentError as error:
-            self.found.findings.append(Finding(Severity.ERROR, name, error.line, "", str(error)))
-
-    def _unreadable(self, error: OSError, name: str = "") -> None:
-        message = f"cannot read it: {error.strerror}"
-        self.found.findings.append(
-            Finding(Severity.ERROR, name or error.filename, None, "", message)
-        )
-
-    def _object(self, source: Source) -> None:
+    def add(self, source: Source) -> None:
         """The one place that tells kinds apart."""
         if errors := list(_type_errors(source.body)):
             return self._refuse(source, errors)
@@ -195,7 +122,7 @@ class _Reader:
         items = source.body.get("items")
         if isinstance(items, Items):
             for line, item in zip(items.lines, items, strict=True):
-                self._object(Source(source.file, line, item))
+                self.add(Source(source.file, line, item))
         elif items is not None:
             self._refuse(source, [FieldError("items", "write a list")])
 
@@ -253,17 +180,6 @@ class _Reader:
             Finding(Severity.ERROR, source.file, clash.line, path, clash.message)
             for path, clash in clashes
         )
-
-
-def _content(path: str) -> bytes:
-    if path == "-":
-        data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
-    else:
-        with Path(path).open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    if len(data) > MAX_FILE_BYTES:
-        raise DocumentError(None, f"larger than {MAX_FILE_BYTES >> 20} MiB: split it")
-    return data
 
 
 def _type_errors(body: object) -> Iterator[FieldError]:

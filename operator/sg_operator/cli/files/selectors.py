@@ -11,7 +11,7 @@ from sg_operator.model.mistakes.warnings import selects_nothing
 
 
 def unmatched_among_neighbours(groups: Sequence[Manifest]) -> Iterator[Finding]:
-    """For the files alone. Those with no other object of a namespace say nothing about it."""
+    """Judges a selector only if the files hold another object of the namespace that it searches."""
     sizes = Counter(each.key.namespace for each in groups)
     return unmatched_selectors(groups, lambda key, scope: sizes[scope] > (key.namespace == scope))
 
