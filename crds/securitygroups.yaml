@@ -983,7 +983,7 @@ spec:
                       description: True for an outbound rule.
                       type: boolean
                     ipProtocol:
-                      description: The protocol's name or number; -1 is every protocol.
+                      description: The protocol's name or number; -1 is all.
                       type: string
                     fromPort:
                       description: The first port or the ICMP type; -1 is any.
@@ -993,22 +993,22 @@ spec:
                       type: integer
                     cidrIPv4:
                       type: string
-                      description: The peer, if IPv4.
+                      description: The peer, if it is IPv4.
                     cidrIPv6:
                       type: string
-                      description: The peer, if IPv6.
+                      description: The peer, if it is IPv6.
                     prefixListID:
                       type: string
-                      description: The peer, if a prefix list.
+                      description: The peer, if it is a prefix list.
                     referencedGroupID:
                       type: string
-                      description: The peer, if a security group.
+                      description: The peer, if it is a group.
                     description:
                       type: string
                       description: The rule's description.
                     declared:
                       type: boolean
-                      description: True if a spec declares or declared it.
+                      description: True if a spec ever declared it.
                     kept:
                       type: boolean
                       description: True if only keepRules spares it.

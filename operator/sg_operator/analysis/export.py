@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+from more_itertools import chunked
 
 from sg_operator.analysis.other_managers import group_manager, rule_manager
 from sg_operator.model.base.key import Key
@@ -217,7 +219,7 @@ class Export:
         permissions = [
             self._permission(chunk)
             for traffic in sorted(grouped)
-            for chunk in _chunks(sorted(grouped[traffic], key=lambda each: each.rule))
+            for chunk in chunked(sorted(grouped[traffic], key=lambda each: each.rule), MAX_ITEMS)
         ]
         return permissions, left_out
 
@@ -240,10 +242,6 @@ class Export:
         elif live.user_id != self._group.account:
             fields["userID"] = live.user_id
         return _present(fields | {"description": live.description})
-
-
-def _chunks(rules: Sequence[LiveRule]) -> Iterator[Sequence[LiveRule]]:
-    return (rules[start : start + MAX_ITEMS] for start in range(0, len(rules), MAX_ITEMS))
 
 
 def _keep_entry(keep: KeepRule) -> Fields:

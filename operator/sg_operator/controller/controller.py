@@ -31,7 +31,7 @@ class Controller:
         self._events = events
         self._metrics = metrics
         self._health = health
-        self._queue = Queue(self._reconcile, self._lane_of, metrics)
+        self.queue = Queue(self._reconcile, self._lane_of, metrics)
         self._reconcilers: dict[str, KindReconciler[Any]] = {
             name: import_module(f"sg_operator.reconcile.{kind.reconciler}").Reconciler(context)
             for name, kind in KINDS.items()
@@ -47,18 +47,12 @@ class Controller:
                 for resource in self._store.caches[kind]:
                     reconciler.track(None, resource)
                     if not resource.is_at_rest:  # the sweep checks a thousand others in a few calls
-                        self._queue.add_afresh(resource.key, Trigger.START)
-            self._queue.start()
-            enqueue = self._queue.add_if_idle
+                        self.queue.add_afresh(resource.key, Trigger.START)
+            self.queue.start()
+            enqueue = self.queue.add_if_idle
             await Sweeper(
                 self._context, self._reconcilers, enqueue, self._metrics, self._health
             ).run()
-
-    def pause(self) -> None:
-        self._queue.pause()
-
-    async def stop(self, grace: float) -> None:
-        await self._queue.stop(grace)
 
     def _changed(self, before: Any, after: Any) -> None:
         """An object of any watched kind came, changed or went."""
@@ -73,13 +67,13 @@ class Controller:
         if KINDS[key.kind].writes_to_ec2:
             self._metrics.saw_change(before, after)
         if after is None:
-            self._queue.forget(key)
+            self.queue.forget(key)
         elif trigger := _trigger(before, after):
-            self._queue.add_afresh(key, trigger)
+            self.queue.add_afresh(key, trigger)
 
     def _wake(self, key: Key) -> None:
         if self._store.find(key):
-            self._queue.add_afresh(key, Trigger.DEPENDENCY)
+            self.queue.add_afresh(key, Trigger.DEPENDENCY)
 
     def _lane_of(self, key: Key) -> tuple[Hashable, Lane]:
         if (resource := self._store.find(key)) is None:
@@ -136,11 +130,6 @@ def _log(resource: Resource, triggers: Triggers, outcome: Outcome) -> None:
         "result": outcome.result.value,
         "changes": len(outcome.changes),
     }
-    level = (
-        logging.INFO
-        if KINDS[resource.key.kind].writes_to_ec2 or outcome.interruptions
-        else logging.DEBUG
-    )
-    log.log(
-        level, "reconciled %s: %s", resource.key, outcome.detail or outcome.result, extra=fields
-    )
+    notable = KINDS[resource.key.kind].writes_to_ec2 or outcome.interruptions
+    say = log.info if notable else log.debug
+    say("reconciled %s: %s", resource.key, outcome.detail or outcome.result, extra=fields)

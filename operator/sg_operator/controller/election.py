@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from typing import Protocol
 
 from sg_operator.kube.client import KubeError
 from sg_operator.kube.lease import Lease
@@ -17,34 +16,24 @@ _CAMPAIGN_SECONDS = 0.75
 _TRY_SECONDS = 4
 
 
-class Leadership(Protocol):
-    def leads(self) -> bool: ...
-
-    async def win(self) -> None: ...
-
-    async def keep(self) -> None:
-        """Return once the lead is lost."""
-
-    async def resign(self) -> None: ...
-
-
-class Unopposed:
-    """Without --leader-elect."""
+class Leadership:
+    """Without --leader-elect, it is unopposed."""
 
     def leads(self) -> bool:
         return True
 
     async def win(self) -> None:
-        pass
+        """Return once this process leads."""
 
     async def keep(self) -> None:
+        """Return once the lead is lost."""
         await asyncio.Event().wait()
 
     async def resign(self) -> None:
-        pass
+        """Let a standby take over at once."""
 
 
-class Election:
+class Election(Leadership):
     def __init__(self, lease: Lease) -> None:
         self._lease = lease
         self._leads_until = 0.0

@@ -65,12 +65,12 @@ class Leader:
                 working.result()
         finally:
             working.cancel()
-            controller.pause()
+            controller.queue.pause()
             # The Lease is renewed until the last write is answered, and only then given up.
             _, unanswered = await asyncio.wait(
                 [asyncio.create_task(gate.close())], timeout=_DRAIN_SECONDS
             )
-            await controller.stop(_STATUS_SECONDS)
+            await controller.queue.stop(_STATUS_SECONDS)
             keeping.cancel()
             self.writes_unanswered = bool(unanswered)
 

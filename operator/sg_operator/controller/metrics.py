@@ -4,7 +4,9 @@ import platform
 from collections import Counter as Tally
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
+from functools import partial
 from importlib.metadata import version
+from typing import Any, TypeVar
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
@@ -23,6 +25,8 @@ from sg_operator.reconcile.outcome import Outcome, Result
 _PREFIX = "sg_operator_"
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900)
 
+M = TypeVar("M", Counter, Gauge, Histogram)
+
 
 class Metrics:
     def __init__(self, store: Store) -> None:
@@ -30,7 +34,8 @@ class Metrics:
         ProcessCollector(registry=self.registry)
         self._objects = _Objects(store)
         self.registry.register(self._objects)
-        counter, gauge, histogram = self._counter, self._gauge, self._histogram
+        counter, gauge = partial(self._new, Counter), partial(self._new, Gauge)
+        histogram = partial(self._new, Histogram, buckets=_SECONDS)
 
         self._reconciles = counter("reconciles", "Reconciles, by result.", "result")
         self._duration = histogram("reconcile_duration_seconds", "How long a reconcile takes.")
@@ -130,14 +135,8 @@ class Metrics:
         for target in targets:
             self._sweep_failing.labels(target).set(target in failing)
 
-    def _counter(self, name: str, text: str, *labels: str) -> Counter:
-        return Counter(_PREFIX + name, text, labels, registry=self.registry)
-
-    def _gauge(self, name: str, text: str, *labels: str) -> Gauge:
-        return Gauge(_PREFIX + name, text, labels, registry=self.registry)
-
-    def _histogram(self, name: str, text: str, *labels: str) -> Histogram:
-        return Histogram(_PREFIX + name, text, labels, registry=self.registry, buckets=_SECONDS)
+    def _new(self, kind: type[M], name: str, text: str, *labels: str, **options: Any) -> M:
+        return kind(_PREFIX + name, text, labels, registry=self.registry, **options)
 
 
 class _Objects(Collector):

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 import boto3
 
-from sg_operator.controller.election import Election, Leadership, Unopposed
+from sg_operator.controller.election import Election, Leadership
 from sg_operator.controller.health import Health
 from sg_operator.controller.leader import Leader
 from sg_operator.controller.metrics import Metrics
@@ -46,7 +46,7 @@ async def run_operator(
         serving(listen, metrics.registry, health),
     ):
         await _first_list(client, store, settings)
-        leadership = await _join_election(client, lease) if lease else Unopposed()
+        leadership = await _join_election(client, lease) if lease else Leadership()
         leader = Leader(settings, session, client, store, metrics, health)
         log.info("started", extra={"cluster": settings.cluster_name, "region": session.region_name})
         health.ready = True

@@ -58,25 +58,18 @@ class CallPolicy:
 Pacers = dict[str, Pacer]  # by action
 
 
+@dataclass
 class Caller:
-    def __init__(
-        self,
-        client: BaseClient,
-        policy: CallPolicy,
-        pacers: Callable[[], Pacers],
-        threads: Executor,
-    ) -> None:
-        client.meta.events.register("before-send.ec2", _run_last_check, unique_id="last-check")
-        self._client = client
-        self._policy = policy
-        self._pacers = pacers
-        self._threads = threads
+    _client: BaseClient
+    _policy: CallPolicy
+    _pacers: Callable[[], Pacers]
+    _threads: Executor
+
+    def __post_init__(self) -> None:
+        self._client.meta.events.register("before-send.ec2", _run_last_check, "last-check")
 
     async def read(self, action: str, **parameters: Any) -> Shape:
-        async def attempt() -> Shape:
-            return await self._send(action, parameters, lambda: None)
-
-        return await self._paced(action, attempt)
+        return await self._paced(action, lambda: self._send(action, parameters, lambda: None))
 
     async def write(
         self, action: str, group_id: str | None, change: str, /, **parameters: Any

@@ -27,34 +27,25 @@ class Fault(Enum):
     REFUSED = auto()
 
 
-_FAULTS = {
-    "UnauthorizedOperation": Fault.DENIED,
-    "AccessDenied": Fault.DENIED,
-    "AccessDeniedException": Fault.DENIED,
-    "RequestLimitExceeded": Fault.THROTTLED,
-    "Throttling": Fault.THROTTLED,
-    "ThrottlingException": Fault.THROTTLED,
-    "AuthFailure": Fault.UNSENT,
-    "Blocked": Fault.UNSENT,
-    "ExpiredToken": Fault.UNSENT,
-    "InvalidClientTokenId": Fault.UNSENT,
-    "OptInRequired": Fault.UNSENT,
-    "RequestExpired": Fault.UNSENT,
-    "SignatureDoesNotMatch": Fault.UNSENT,
-    "InvalidGroup.Duplicate": Fault.DUPLICATE,
-    "InvalidPermission.Duplicate": Fault.DUPLICATE,
-    "InvalidGroup.NotFound": Fault.NOT_FOUND,
-    "InvalidGroupId.Malformed": Fault.NOT_FOUND,
-    "InvalidPermission.NotFound": Fault.NOT_FOUND,
-    "InvalidPrefixListID.NotFound": Fault.NOT_FOUND,
-    "InvalidPrefixListId.Malformed": Fault.NOT_FOUND,
-    "InvalidSecurityGroupRuleId.NotFound": Fault.NOT_FOUND,
-    "RulesPerSecurityGroupLimitExceeded": Fault.QUOTA,
-    "SecurityGroupLimitExceeded": Fault.QUOTA,
-    "TagLimitExceeded": Fault.QUOTA,
-    "DependencyViolation": Fault.IN_USE,
-    "InvalidGroup.InUse": Fault.IN_USE,
+_CODES = {
+    Fault.DENIED: ("UnauthorizedOperation", "AccessDenied", "AccessDeniedException"),
+    Fault.THROTTLED: ("RequestLimitExceeded", "Throttling", "ThrottlingException"),
+    Fault.UNSENT: (
+        *("AuthFailure", "Blocked", "ExpiredToken", "InvalidClientTokenId", "OptInRequired"),
+        *("RequestExpired", "SignatureDoesNotMatch"),
+    ),
+    Fault.DUPLICATE: ("InvalidGroup.Duplicate", "InvalidPermission.Duplicate"),
+    Fault.NOT_FOUND: (
+        *("InvalidGroup.NotFound", "InvalidGroupId.Malformed", "InvalidPermission.NotFound"),
+        *("InvalidPrefixListID.NotFound", "InvalidPrefixListId.Malformed"),
+        "InvalidSecurityGroupRuleId.NotFound",
+    ),
+    Fault.QUOTA: (
+        *("RulesPerSecurityGroupLimitExceeded", "SecurityGroupLimitExceeded", "TagLimitExceeded"),
+    ),
+    Fault.IN_USE: ("DependencyViolation", "InvalidGroup.InUse"),
 }
+_FAULTS = {code: fault for fault, codes in _CODES.items() for code in codes}
 _UNSENT = (ConnectTimeoutError, EndpointConnectionError, NoCredentialsError, ParamValidationError)
 _ABOUT_THE_CALL = (Fault.DENIED, Fault.THROTTLED, Fault.UNSENT, Fault.IN_DOUBT)
 

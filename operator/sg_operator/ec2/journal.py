@@ -38,12 +38,12 @@ class Journals:
 
     def of(self, group_id: str) -> "Journal":
         """For reading. Ask again after each write, which may start the group's journal."""
-        return self._by_group.get(group_id) or self._blank
+        return (group_id in self._by_group and self._by_group.get(group_id)) or self._blank
 
     def record(self, group_id: str) -> "Journal":
         """For writing."""
         journal = self._by_group.get(group_id) or Journal(self._window, self._started)
-        self._by_group[group_id] = journal
+        self._by_group[group_id], journal.is_blank = journal, False
         return journal
 
     def record_tagging(self, owner: Owner) -> None:
@@ -72,6 +72,7 @@ class Journal:
     """
 
     def __init__(self, window: float, started: float) -> None:
+        self.is_blank = True  # as most are in a sweep, which then has nothing to merge
         self.absent = False
         self.confirmed: set[Rule] = set()  # known to exist from the answer to a write
         self.known_rewrite: datetime | None = None  # the one in status, if its outcome is in here
@@ -110,14 +111,8 @@ class Journal:
 
     def merge_rules(self, read: Sequence[LiveRule]) -> list[LiveRule]:
         """Drop the entries that this read shows, and return it with the rest applied."""
-        if not (
-            self._added
-            or self._awaited
-            or self._removed
-            or self._marked
-            or self._described
-            or self._rewritten
-        ):
+        pending = self._added, self._awaited, self._removed, self._marked, self._described
+        if self.is_blank or not (any(pending) or self._rewritten):
             return list(read)
         for each in read:
             if addition := self._added.pop(each.id, None):

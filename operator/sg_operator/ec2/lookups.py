@@ -111,7 +111,7 @@ class Lookups:
     def _current(self, read: LiveGroup | None) -> LiveGroup | None:
         if read is None or (journal := self._journals.of(read.id)).absent:
             return None
-        return journal.merge_group(read)
+        return read if journal.is_blank else journal.merge_group(read)
 
     async def _fetch_owned(self, owners: list[Owner]) -> dict[Owner, list[LiveGroup]]:
         return _by_owner(await self._read.groups_of_owners(owners))

@@ -6,8 +6,10 @@ participants' to choose, so they are left out wherever a group could be taken fo
 
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Mapping
-from itertools import islice
-from typing import TypeVar
+from dataclasses import dataclass
+from functools import partial
+
+from more_itertools import chunked
 
 from sg_operator.ec2 import shapes
 from sg_operator.ec2.caller import Caller
@@ -18,24 +20,17 @@ PAGE_SIZE = 1000
 _GROUPS_PER_PAGE = 500  # each carries all its rules, and parsing a page is the peak of memory
 MAX_FILTER_VALUES = 200
 
-T = TypeVar("T")
+_chunks = partial(chunked, n=MAX_FILTER_VALUES)
 Filters = Mapping[str, Iterable[str]]
 
 
+@dataclass
 class Reader:
-    def __init__(
-        self,
-        call: Caller,
-        partition: str,
-        region: str,
-        account: Callable[[], Awaitable[str]],
-        current_account: Callable[[], Awaitable[str]],
-    ) -> None:
-        self._account = account
-        self._current_account = current_account
-        self._call = call
-        self._partition = partition
-        self._region = region
+    _call: Caller
+    _partition: str
+    _region: str
+    _account: Callable[[], Awaitable[str]]
+    _current_account: Callable[[], Awaitable[str]]
 
     async def own(self, groups: Collection[LiveGroup]) -> list[LiveGroup]:
         """Those that belong to this account."""
@@ -76,7 +71,7 @@ class Reader:
             return await self.groups(cluster)
         return [
             group
-            for chunk in _chunks(namespaces, MAX_FILTER_VALUES - 1)
+            for chunk in chunked(namespaces, MAX_FILTER_VALUES - 1)
             for group in await self.groups({**cluster, f"tag:{NAMESPACE_TAG}": chunk})
         ]
 
@@ -84,7 +79,7 @@ class Reader:
         """It may return more: one owner's namespace with another's name matches too."""
         found = {
             group.id: group
-            for chunk in _chunks(owners, MAX_FILTER_VALUES // len(OWNER_TAGS))
+            for chunk in chunked(owners, MAX_FILTER_VALUES // len(OWNER_TAGS))
             for group in await self.groups(
                 {f"tag:{key}": sorted({each.tags[key] for each in chunk}) for key in OWNER_TAGS}
             )
@@ -102,7 +97,7 @@ class Reader:
         found: dict[str, LiveGroup] = {}
         for unsure in ("[^0-9A-Za-z]", "[^0-9]"):
             patterns = {re.sub(unsure, "?", name) for name in names if name.lower() not in found}
-            for chunk in _chunks(sorted(patterns), MAX_FILTER_VALUES - 1):
+            for chunk in chunked(sorted(patterns), MAX_FILTER_VALUES - 1):
                 groups = await self.groups({"vpc-id": [vpc_id], "group-name": chunk})
                 found |= await self.by_name(groups, account)
         return {name: found[name.lower()] for name in names if name.lower() in found}
@@ -182,9 +177,3 @@ class Reader:
             if not page.get("NextToken"):
                 return
             parameters["NextToken"] = page["NextToken"]
-
-
-def _chunks(values: Iterable[T], size: int = MAX_FILTER_VALUES) -> Iterable[list[T]]:
-    remaining = iter(values)
-    while chunk := list(islice(remaining, size)):
-        yield chunk

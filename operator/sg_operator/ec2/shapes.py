@@ -8,18 +8,7 @@ from typing import Any
 from sg_operator.model.base.names import MANAGED_TAG
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.live import Interface, LiveGroup, LiveRule
-from sg_operator.model.rule import (
-    ALL_PROTOCOLS,
-    ANY,
-    ICMP_PROTOCOLS,
-    PORT_PROTOCOLS,
-    Direction,
-    Peer,
-    PeerKind,
-    Rule,
-    Traffic,
-    canonical_protocol,
-)
+from sg_operator.model.rule import ALL_PROTOCOLS, ANY, Direction, Peer, PeerKind, Rule, Traffic
 
 Shape = dict[str, Any]
 
@@ -59,13 +48,10 @@ def read_interface(shape: Shape) -> Interface:
 
 def read_rule(shape: Shape) -> LiveRule:
     direction = Direction.EGRESS if shape["IsEgress"] else Direction.INGRESS
-    protocol = canonical_protocol(shape["IpProtocol"])
-    ports = (ANY, ANY)
-    if protocol in PORT_PROTOCOLS or protocol in ICMP_PROTOCOLS:
-        ports = (shape.get("FromPort", ANY), shape.get("ToPort", ANY))
+    ports = shape.get("FromPort", ANY), shape.get("ToPort", ANY)
     return LiveRule(
         id=shape["SecurityGroupRuleId"],
-        rule=Rule(Traffic(direction, protocol, *ports), _read_peer(shape)),
+        rule=Rule(Traffic.of(direction, shape["IpProtocol"], *ports), _read_peer(shape)),
         description=shape.get("Description", "").strip(),
         managed=any(tag["Key"] == MANAGED_TAG for tag in shape.get("Tags", ())),
         user_id=shape.get("ReferencedGroupInfo", {}).get("UserId"),
@@ -88,7 +74,8 @@ def _network(cidr: str) -> str:
     return str(ip_network(cidr, strict=False))
 
 
-def permission(desired: DesiredRule) -> Shape:
+def permission(desired: DesiredRule | LiveRule) -> Shape:
+    """In an update of descriptions, an omitted one clears the old."""
     traffic, peer = desired.rule
     list_key, value_key, _ = _PEER_KEYS[peer.kind]
     entry = {value_key: peer.value}
@@ -96,17 +83,6 @@ def permission(desired: DesiredRule) -> Shape:
         entry["Description"] = desired.description
     if desired.user_id:
         entry["UserId"] = desired.user_id
-    return {**_traffic(traffic), list_key: [entry]}
-
-
-def description_update(target: LiveRule) -> Shape:
-    traffic, peer = target.rule
-    list_key, value_key, _ = _PEER_KEYS[peer.kind]
-    entry = {value_key: peer.value}
-    if target.description:  # an omitted one clears the old
-        entry["Description"] = target.description
-    if target.user_id:
-        entry["UserId"] = target.user_id
     return {**_traffic(traffic), list_key: [entry]}
 
 
@@ -120,13 +96,10 @@ def rule_update(target: LiveRule, always_ports: bool = False) -> Shape:
 
 
 def _traffic(traffic: Traffic, always_ports: bool = False) -> Shape:
-    if traffic.protocol == ALL_PROTOCOLS and not always_ports:
-        return {"IpProtocol": ALL_PROTOCOLS}  # EC2 refuses to edit such a rule with ports
-    return {
-        "IpProtocol": traffic.protocol,
-        "FromPort": traffic.from_port,
-        "ToPort": traffic.to_port,
-    }
+    _, protocol, first, last = traffic
+    if protocol == ALL_PROTOCOLS and not always_ports:
+        return {"IpProtocol": protocol}  # EC2 refuses to edit such a rule with ports
+    return {"IpProtocol": protocol, "FromPort": first, "ToPort": last}
 
 
 def tag_list(tags: Mapping[str, str]) -> list[Shape]:

@@ -7,21 +7,13 @@ from sg_operator.ec2.caller import Caller
 from sg_operator.model.base.names import MANAGED_TAG
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.live import LiveRule
-from sg_operator.model.rule import Direction
 
 _MANAGED = {MANAGED_TAG: "true"}
-_AUTHORIZE = {
-    Direction.INGRESS: "AuthorizeSecurityGroupIngress",
-    Direction.EGRESS: "AuthorizeSecurityGroupEgress",
-}
-_REVOKE = {
-    Direction.INGRESS: "RevokeSecurityGroupIngress",
-    Direction.EGRESS: "RevokeSecurityGroupEgress",
-}
-_DESCRIBE = {
-    Direction.INGRESS: "UpdateSecurityGroupRuleDescriptionsIngress",
-    Direction.EGRESS: "UpdateSecurityGroupRuleDescriptionsEgress",
-}
+
+
+def _for(action: str, rules: Sequence[DesiredRule] | Sequence[LiveRule]) -> str:
+    """EC2 has an action for each direction."""
+    return action + rules[0].rule.traffic.direction.title()
 
 
 class Writer:
@@ -50,7 +42,7 @@ class Writer:
     async def authorize(self, group_id: str, rules: Sequence[DesiredRule]) -> list[LiveRule]:
         """Add rules of one direction, and return those that the reply lists."""
         reply = await self._write(
-            _AUTHORIZE[rules[0].rule.traffic.direction],
+            _for("AuthorizeSecurityGroup", rules),
             group_id,
             "; ".join(f"add {each.rule}" for each in rules),
             GroupId=group_id,
@@ -63,7 +55,7 @@ class Writer:
     async def revoke(self, group_id: str, rules: Sequence[LiveRule]) -> None:
         """Remove rules of one direction."""
         await self._write(
-            _REVOKE[rules[0].rule.traffic.direction],
+            _for("RevokeSecurityGroup", rules),
             group_id,
             "; ".join(f"remove {each.rule} ({each.id})" for each in rules),
             GroupId=group_id,
@@ -73,11 +65,11 @@ class Writer:
     async def describe(self, group_id: str, targets: Sequence[LiveRule]) -> None:
         """Set the descriptions of rules of one direction."""
         await self._write(
-            _DESCRIBE[targets[0].rule.traffic.direction],
+            _for("UpdateSecurityGroupRuleDescriptions", targets),
             group_id,
             "; ".join(f'describe {each.rule} as "{each.description}"' for each in targets),
             GroupId=group_id,
-            IpPermissions=[shapes.description_update(each) for each in targets],
+            IpPermissions=[shapes.permission(each) for each in targets],
         )
 
     async def modify(

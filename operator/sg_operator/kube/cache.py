@@ -3,24 +3,16 @@
 import logging
 from collections.abc import AsyncIterable, Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 from sg_operator.model.base.key import Key
+from sg_operator.model.stored.foreign import Namespace, Vpc
 from sg_operator.model.stored.kinds import Kind
+from sg_operator.model.stored.resource import Resource
 
 log = logging.getLogger(__name__)
 
-
-class Versioned(Protocol):
-    @property
-    def key(self) -> Key: ...
-    @property
-    def uid(self) -> str: ...
-    @property
-    def version(self) -> str: ...
-
-
-T = TypeVar("T", bound=Versioned)
+T = TypeVar("T", bound=Resource | Namespace | Vpc)
 Listener = Callable[[T | None, T | None], None]  # before, after
 
 

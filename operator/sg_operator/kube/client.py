@@ -11,7 +11,7 @@ import aiohttp
 import yaml
 from kubernetes.aio.config import ConfigException
 
-from sg_operator.kube.connection import Connection
+from sg_operator.kube.connection import Connection, describe
 
 Body = dict[str, Any]
 
@@ -26,22 +26,13 @@ class KubeError(Exception):
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status  # None if there was no answer
+        self.not_found = status == HTTPStatus.NOT_FOUND
+        self.forbidden = status == HTTPStatus.FORBIDDEN
+        self.conflict = status == HTTPStatus.CONFLICT
 
     @classmethod
     def outdated(cls) -> "KubeError":
         return cls("the object has changed since it was read", HTTPStatus.CONFLICT)
-
-    @property
-    def not_found(self) -> bool:
-        return self.status == HTTPStatus.NOT_FOUND
-
-    @property
-    def forbidden(self) -> bool:
-        return self.status == HTTPStatus.FORBIDDEN
-
-    @property
-    def conflict(self) -> bool:
-        return self.status == HTTPStatus.CONFLICT
 
 
 async def load_configuration() -> Connection:
@@ -88,10 +79,8 @@ class KubeClient:
                         break
                     await asyncio.sleep(wait)
         except (aiohttp.ClientError, TimeoutError) as error:
-            host = self._host
-            # Never the repr, which can hold the request's headers and so the token.
-            cause = " ".join(f"{type(error).__name__} {error}".split())
-            raise KubeError(f"cannot reach the Kubernetes API server {host}: {cause}") from error
+            message = f"cannot reach the Kubernetes API server {self._host}: {describe(error)}"
+            raise KubeError(message) from error
         if response.status >= HTTPStatus.BAD_REQUEST:
             answer = " ".join(data.decode(errors="replace").split())
             raise KubeError(f"{method} {path} gave {response.status}: {answer}", response.status)
@@ -104,14 +93,18 @@ class KubeClient:
             ) from error
         return reply
 
-    async def serves(self, api_path: str, plural: str) -> bool:
-        """Whether the API server knows a kind, which tells a missing CRD from a missing object."""
+    async def get(self, path: str) -> Body | None:
+        """None if there is no such object."""
         try:
-            discovery = await self.request("GET", api_path)
+            return await self.request("GET", path)
         except KubeError as error:
             if error.not_found:
-                return False
+                return None
             raise
+
+    async def serves(self, api_path: str, plural: str) -> bool:
+        """Whether the API server knows a kind, which tells a missing CRD from a missing object."""
+        discovery = await self.get(api_path) or {"resources": ()}
         return any(each["name"] == plural for each in discovery["resources"])
 
     async def items(self, path: str, **selectors: str) -> AsyncIterator[Body]:

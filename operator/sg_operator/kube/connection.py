@@ -152,7 +152,12 @@ async def _hide_headers(
     try:
         return await send(request)
     except aiohttp.ClientResponseError as error:
-        raise aiohttp.ClientConnectionError(f"{type(error).__name__} {error}") from None
+        raise aiohttp.ClientConnectionError(describe(error)) from None
+
+
+def describe(error: Exception) -> str:
+    """Never the repr, which can hold the request's headers and so the token."""
+    return " ".join(f"{type(error).__name__} {error}".split())
 
 
 def _is_http_url(text: str) -> bool:

@@ -24,7 +24,7 @@ class Lease:
     async def try_to_hold(self) -> bool:
         """Take or renew it. False means that another process has it."""
         try:
-            lease = await self._read()
+            lease = await self._client.get(self._path)
             if not self._is_free(lease):
                 return False
             if lease is None:
@@ -41,23 +41,15 @@ class Lease:
         return True
 
     async def release(self) -> None:
-        while (lease := await self._read()) and lease["spec"].get(
-            "holderIdentity"
-        ) == self._identity:
+        while lease := await self._client.get(self._path):
+            if lease["spec"].get("holderIdentity") != self._identity:
+                return
             lease["spec"]["holderIdentity"] = ""
             try:
                 await self._client.request("PUT", self._path, lease)
             except KubeError as error:
                 if not error.conflict:  # as when a renewal that was abandoned lands late
                     raise
-
-    async def _read(self) -> Body | None:
-        try:
-            return await self._client.request("GET", self._path)
-        except KubeError as error:
-            if error.not_found:
-                return None
-            raise
 
     def _is_free(self, lease: Body | None) -> bool:
         """Expiry is timed on this machine's clock alone, so that skew between nodes is harmless."""

@@ -27,7 +27,7 @@ class Objects:
 
     async def set_finalizers(self, resource: R, finalizers: Sequence[str]) -> R:
         patch = {"metadata": {"resourceVersion": resource.version, "finalizers": list(finalizers)}}
-        current = await self._request("PATCH", resource, patch, MERGE_PATCH)
+        current = await self._request("PATCH", resource, patch)
         if resource.deleting and not finalizers:
             self._store.caches[resource.key.kind].remove(resource.key, resource.uid)
         return current
@@ -37,18 +37,12 @@ class Objects:
             {"op": "replace", "path": "/metadata/resourceVersion", "value": resource.version},
             {"op": "add", "path": "/status", "value": status.as_stored()},
         ]
-        return await self._request("PATCH", resource, patch, JSON_PATCH, "/status")
+        return await self._request("PATCH", resource, patch, "/status")
 
-    async def _request(
-        self,
-        method: str,
-        resource: R,
-        body: object = None,
-        content_type: str = "application/json",
-        subresource: str = "",
-    ) -> R:
+    async def _request(self, method: str, resource: R, body: object = None, part: str = "") -> R:
         key, cache = resource.key, self._store.caches[resource.key.kind]
-        path = f"{cache.kind.path(key.namespace)}/{key.name}{subresource}"
+        path = f"{cache.kind.path(key.namespace)}/{key.name}{part}"
+        content_type = JSON_PATCH if isinstance(body, list) else MERGE_PATCH
         try:
             reply = await self._client.request(method, path, body, content_type=content_type)
         except KubeError as error:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sg_operator.kube.client import Body, KubeClient, KubeError
+from sg_operator.kube.client import Body, KubeClient
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import API_VERSION, KIND, OUTPUT_ANNOTATION, OUTPUT_LABEL
 from sg_operator.model.group.outputs import OutputKind
@@ -31,8 +31,8 @@ class Outputs:
         }
 
     async def put(self, owner: Resource, kind: OutputKind, name: str, content: Body) -> None:
-        found, path = await self._get(owner, kind, name), _path(kind, owner.key.namespace)
-        if found is None:
+        path = _path(kind, owner.key.namespace)
+        if (found := await self._client.get(f"{path}/{name}")) is None:
             if not await self._client.serves(_api_path(kind), kind.plural):
                 raise KindMissingError
             blank = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}}
@@ -43,20 +43,10 @@ class Outputs:
             await self._client.request("PUT", f"{path}/{name}", wanted)
 
     async def remove(self, owner: Resource, kind: OutputKind, name: str) -> None:
-        found = await self._get(owner, kind, name)
-        if found and _belongs_to(found, owner):
+        path = f"{_path(kind, owner.key.namespace)}/{name}"
+        if (found := await self._client.get(path)) and _belongs_to(found, owner):
             options = {"preconditions": {"resourceVersion": found["metadata"]["resourceVersion"]}}
-            await self._client.request(
-                "DELETE", f"{_path(kind, owner.key.namespace)}/{name}", options
-            )
-
-    async def _get(self, owner: Resource, kind: OutputKind, name: str) -> Body | None:
-        try:
-            return await self._client.request("GET", f"{_path(kind, owner.key.namespace)}/{name}")
-        except KubeError as error:
-            if error.not_found:
-                return None
-            raise
+            await self._client.request("DELETE", path, options)
 
 
 def is_current(found: Body | None, owner: Resource, kind: OutputKind, content: Body) -> bool:

@@ -5,24 +5,9 @@ from ipaddress import IPv4Network, IPv6Network, ip_address
 from typing import Any
 
 from sg_operator.model.declared import Declared, DeclaredRule, GroupName, Reference
-from sg_operator.model.rule import (
-    ICMP_PROTOCOLS,
-    PORT_PROTOCOLS,
-    SELF,
-    Direction,
-    Peer,
-    PeerKind,
-    Traffic,
-)
+from sg_operator.model.rule import SELF, Direction, Peer, PeerKind, Traffic
 from sg_operator.model.spec.checks import ports_of
-from sg_operator.model.spec.group import (
-    GroupPair,
-    IPv4Range,
-    IPv6Range,
-    Permission,
-    Spec,
-    WrittenPeer,
-)
+from sg_operator.model.spec.group import GroupPair, Permission, Spec, WrittenPeer
 from sg_operator.model.spec.parse import parse_spec
 
 
@@ -62,13 +47,9 @@ def _trimmed(text: str | None) -> str | None:
 
 
 def _permissions(spec: Spec) -> Iterator[tuple[Traffic, Permission, str]]:
-    for direction, permissions in (
-        (Direction.INGRESS, spec.ingress_rules),
-        (Direction.EGRESS, spec.egress_rules),
-    ):
-        for index, each in enumerate(permissions):
-            has_ports = each.protocol in PORT_PROTOCOLS or each.protocol in ICMP_PROTOCOLS
-            traffic = Traffic(direction, each.protocol, *(ports_of(each) if has_ports else ()))
+    for direction, rules in zip(Direction, (spec.ingress_rules, spec.egress_rules), strict=True):
+        for index, each in enumerate(rules):
+            traffic = Traffic.of(direction, each.protocol, *ports_of(each))
             yield traffic, each, f"spec.{direction}Rules[{index}]"
 
 
@@ -99,14 +80,13 @@ def _group_of(pair: GroupPair) -> Peer | Reference:
 
 
 def _host_bits_warning(written: WrittenPeer, peer: Peer | Reference) -> str | None:
-    if not (isinstance(written, IPv4Range | IPv6Range) and isinstance(peer, Peer)):
+    cidr = getattr(written, "cidr", None)
+    if not (cidr and isinstance(peer, Peer)) or cidr == peer.value:
         return None
-    if written.cidr == peer.value:
-        return None
-    address, network = (ip_address(each.partition("/")[0]) for each in (written.cidr, peer.value))
+    address, network = (ip_address(each.partition("/")[0]) for each in (cidr, peer.value))
     if address == network:
         return None
     return (
-        f"{written.cidr} has host bits set and means all of {peer.value}: write that, or "
+        f"{cidr} has host bits set and means all of {peer.value}: write that, or "
         f"{address}/{address.max_prefixlen} for the one host"
     )

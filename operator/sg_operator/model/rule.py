@@ -73,6 +73,16 @@ class Traffic(NamedTuple):
     from_port: int = ANY
     to_port: int = ANY
 
+    @classmethod
+    @lru_cache(maxsize=4096)  # so that the many rules on one port share an instance
+    def of(
+        cls, direction: Direction, spelling: str, first: int = ANY, last: int = ANY
+    ) -> "Traffic":
+        """In canonical form: a protocol that has no ports ignores them."""
+        protocol = canonical_protocol(spelling)
+        has_ports = protocol in PORT_PROTOCOLS or protocol in ICMP_PROTOCOLS
+        return cls(direction, protocol, first, last) if has_ports else cls(direction, protocol)
+
     def overlaps(self, other: "Traffic") -> bool:
         if self.direction is not other.direction:
             return False

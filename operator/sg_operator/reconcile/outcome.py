@@ -63,12 +63,7 @@ class Outcome:
 
     @property
     def detail(self) -> str:
-        texts = (
-            map(str, self.interruptions)
-            if self.interruptions
-            else (p.message for p in self.problems)
-        )
-        return " ".join(texts)
+        return " ".join(list(map(str, self.interruptions)) or [e.message for e in self.problems])
 
     @property
     def result(self) -> Result:

@@ -22,6 +22,7 @@ class Account:
         self.region = ec2.region
         self.id = ec2.account
         self.read = ec2.read
+        self.default_vpc_id = ec2.find.default_vpc_id
         self.is_dual_stack = ec2.find.is_dual_stack
         self._answers: dict[tuple[str, ...], Any] = {}
 
@@ -50,9 +51,6 @@ class Account:
         """This account's. Names are in lower case, since they are unique whatever their case."""
         groups = await self.groups_in(vpc_id)
         return await self._once(("names", vpc_id), lambda: self.read.by_name(groups))
-
-    async def default_vpc_id(self) -> str | None:
-        return await self._once(("default VPC",), self.read.default_vpc_id)
 
     async def _once(self, question: tuple[str, ...], ask: Callable[[], Awaitable[T]]) -> T:
         if question not in self._answers:

@@ -10,12 +10,14 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
 
 import kopf
 from aiohttp import ClientHandlerType, ClientRequest, ClientResponse
 
+from sg_operator.kube.connection import describe
 from sg_operator.kube.login import login
 from sg_operator.model.base.names import PREFIX
 from sg_operator.model.stored.kinds import EVERYWHERE, Kind
@@ -75,7 +77,7 @@ async def stream(
         try:
             await _kopf(kind, scopes, observer, lambda event: from_kopf(deliver, event), stop)
         except Exception as error:
-            from_kopf(end, _describe(error))
+            from_kopf(end, describe(error))
 
     # A thread, since kopf cancels every task on its loop when it stops. The default pool is too
     # small to lend one to each kind for good.
@@ -89,45 +91,40 @@ async def stream(
         thread.shutdown(wait=False)
 
 
+@dataclass
 class _Observer:
     """An aiohttp middleware for kopf's requests. It runs on kopf's thread."""
 
-    def __init__(
-        self,
-        scopes_by_path: dict[str, str],
-        answered: Callable[[str | None], None],
-        interrupted: Callable[[str], None],
-    ) -> None:
-        self._scopes_by_path = scopes_by_path
-        self._answered = answered
-        self._interrupted = interrupted
-        self._watched_at: dict[str, float] = {}
+    scopes_by_path: dict[str, str]
+    answered: Callable[[str | None], None]
+    interrupted: Callable[[str], None]
+    _watched_at: dict[str, float] = field(default_factory=dict)
 
     async def __call__(self, request: ClientRequest, send: ClientHandlerType) -> ClientResponse:
         scope = self._watched_scope(request)
         if scope is not None and scope in self._watched_at:
             lasted = time.monotonic() - self._watched_at[scope]
             if not _RENEW_SECONDS - 1 < lasted < _RENEW_SECONDS + _SLACK_SECONDS:
-                self._interrupted(f"the connection ended after {lasted:.0f} s")
+                self.interrupted(f"the connection ended after {lasted:.0f} s")
         began = time.monotonic()
         try:
             response = await send(request)
         except Exception as error:
-            self._interrupted(_describe(error))
+            self.interrupted(describe(error))
             raise
         if response.status == HTTPStatus.TOO_MANY_REQUESTS:
             return response  # kopf waits as long as it is told to
         if not response.ok:
-            self._interrupted(f"GET {request.url.path} gave {response.status}")
+            self.interrupted(f"GET {request.url.path} gave {response.status}")
             return response
         if scope is not None:
             self._watched_at[scope] = began
-        self._answered(scope)
+        self.answered(scope)
         return response
 
     def _watched_scope(self, request: ClientRequest) -> str | None:
         if "watch" in request.url.query:
-            for path, scope in self._scopes_by_path.items():
+            for path, scope in self.scopes_by_path.items():
                 if request.url.path.endswith(path):  # the server's URL may have a path too
                     return scope
         return None
@@ -187,8 +184,3 @@ def _settings() -> kopf.OperatorSettings:
     settings.watching.client_timeout = _RENEW_SECONDS + _SLACK_SECONDS
     settings.watching.chunk_size = 250
     return settings
-
-
-def _describe(error: Exception) -> str:
-    """Never the repr, which can hold the request's headers and so the token."""
-    return " ".join(f"{type(error).__name__} {error}".split())

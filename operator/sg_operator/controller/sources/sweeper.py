@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from sg_operator.controller.health import Health
@@ -16,21 +17,16 @@ from sg_operator.reconcile.kind import FollowUp, KindReconciler
 log = logging.getLogger(__name__)
 
 
+@dataclass
 class Sweeper:
-    def __init__(
-        self,
-        context: Context,
-        reconcilers: Mapping[str, KindReconciler[Any]],
-        enqueue: Callable[[Key], None],
-        metrics: Metrics,
-        health: Health,
-    ) -> None:
-        self._context = context
-        self._reconcilers = reconcilers
-        self._enqueue = enqueue
-        self._metrics = metrics
-        self._health = health
-        self._interval = context.settings.drift_interval.total_seconds()
+    _context: Context
+    _reconcilers: Mapping[str, KindReconciler[Any]]
+    _enqueue: Callable[[Key], None]
+    _metrics: Metrics
+    _health: Health
+
+    def __post_init__(self) -> None:
+        self._interval = self._context.settings.drift_interval.total_seconds()
         self._loops: dict[Ec2, asyncio.Task[None]] = {}
         self._orphans: dict[Ec2, set[str]] = {}  # as of each place's last good sweep
         self._failing: set[Ec2] = set()

@@ -35,16 +35,10 @@ class Reason(StrEnum):
         return not self.stalled and self not in (Reason.CHANGES_PENDING, Reason.SYNCED)
 
 
-_STALLED = frozenset(
-    {
-        Reason.INVALID_SPEC,
-        Reason.OWNERSHIP_CONFLICT,
-        Reason.IMMUTABLE_FIELD_CHANGED,
-        Reason.POLICY_VIOLATION,
-        Reason.GROUP_NOT_FOUND,
-        Reason.QUOTA_EXCEEDED,
-    }
-)
+_STALLED = {
+    *(Reason.INVALID_SPEC, Reason.OWNERSHIP_CONFLICT, Reason.IMMUTABLE_FIELD_CHANGED),
+    *(Reason.POLICY_VIOLATION, Reason.GROUP_NOT_FOUND, Reason.QUOTA_EXCEEDED),
+}
 
 
 class Problem(NamedTuple):

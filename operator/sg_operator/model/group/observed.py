@@ -20,6 +20,10 @@ _PEER_FIELDS = {
     PeerKind.PREFIX_LIST: "prefix_list_id",
     PeerKind.GROUP: "referenced_group_id",
 }
+_OF_ONE_GROUP = (
+    *("id", "arn", "owned", "owned_since", "adoption", "synced_digest"),
+    *("rules", "omitted_rule_count", "ingress_rule_count", "egress_rule_count"),
+)
 
 
 def with_identity(status: Status, group: LiveGroup) -> Status:
@@ -80,18 +84,7 @@ def with_rules(
 
 def without_group(status: Status) -> Status:
     """Forget an absent group, except for where and what it was: its successor takes that over."""
-    return status.but(
-        id=None,
-        arn=None,
-        owned=None,
-        owned_since=None,
-        adoption=None,
-        synced_digest=None,
-        rules=None,
-        omitted_rule_count=None,
-        ingress_rule_count=None,
-        egress_rule_count=None,
-    )
+    return status.but(**dict.fromkeys(_OF_ONE_GROUP))
 
 
 def without_previewed_group(status: Status) -> Status:
@@ -113,17 +106,9 @@ def _stored_bytes(text: str) -> int:
 
 
 def _rule_status(live: LiveRule, declared: bool, kept: bool) -> RuleStatus:
-    traffic, peer = live.rule
-    return RuleStatus.model_validate(
-        {
-            "id": live.id,
-            "is_egress": traffic.direction is Direction.EGRESS,
-            "ip_protocol": traffic.protocol,
-            "from_port": traffic.from_port,
-            "to_port": traffic.to_port,
-            _PEER_FIELDS[peer.kind]: peer.value,
-            "description": live.description or None,
-            "declared": declared or None,
-            "kept": kept or None,
-        }
-    )
+    (direction, protocol, first, last), (kind, peer) = live.rule
+    shown = RuleStatus(live.id, direction is Direction.EGRESS, protocol, first, last)
+    setattr(shown, _PEER_FIELDS[kind], peer)
+    shown.description = live.description or None
+    shown.declared, shown.kept = declared or None, kept or None
+    return shown

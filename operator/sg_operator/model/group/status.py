@@ -35,7 +35,9 @@ def derive_status(
     status = with_warnings(status, plan.warnings())
     status = with_conditions(status, problems, resource.generation, now)
     # An older status has no digest, and an older CRD drops it. That alone is worth no write.
-    return resource.status if status.but(synced_digest=None) == resource.status else status
+    stored = resource.status
+    same = stored.synced_digest is None and status.but(synced_digest=None) == stored
+    return stored if same else status
 
 
 def repairs_drift(plan: GroupPlan) -> bool:

@@ -64,7 +64,7 @@ _TO = f"(has(self.toPort) ? self.toPort : {_FROM})"
 _CODE = "(has(self.toPort) ? self.toPort : -1)"
 _HAS_PORTS = _protocol_in(PORT_PROTOCOLS)
 _IS_ICMP = _protocol_in(ICMP_PROTOCOLS)
-_NO_SPECIFIC_PORT = [[ANY, ANY], [0, 0], [0, MAX_PORT]]
+_NO_SPECIFIC_PORT = [(ANY, ANY), (0, 0), (0, MAX_PORT)]
 
 _PERMISSION: tuple[Check[Permission], ...] = (
     Check(
@@ -103,9 +103,7 @@ _PERMISSION: tuple[Check[Permission], ...] = (
         ".toPort",
         "an ICMP code needs a type: set fromPort to the type, or omit toPort",
         f"!{_IS_ICMP} || {_FROM} != -1 || {_CODE} == -1",
-        lambda r: (
-            r.protocol not in ICMP_PROTOCOLS or ports_of(r)[0] != ANY or ports_of(r)[1] == ANY
-        ),
+        lambda r: r.protocol not in ICMP_PROTOCOLS or ports_of(r)[0] != ANY or ports_of(r)[1] < 0,
     ),
     Check(
         ".fromPort",
@@ -113,11 +111,7 @@ _PERMISSION: tuple[Check[Permission], ...] = (
         "rule for these ports, or remove fromPort and toPort",
         f"{_HAS_PORTS} || {_IS_ICMP} || "
         + " || ".join(f"{_FROM} == {low} && {_TO} == {high}" for low, high in _NO_SPECIFIC_PORT),
-        lambda r: (
-            r.protocol in PORT_PROTOCOLS
-            or r.protocol in ICMP_PROTOCOLS
-            or list(ports_of(r)) in _NO_SPECIFIC_PORT
-        ),
+        lambda r: r.protocol in PORT_PROTOCOLS | ICMP_PROTOCOLS or ports_of(r) in _NO_SPECIFIC_PORT,
     ),
 )
 

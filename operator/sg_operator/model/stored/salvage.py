@@ -12,20 +12,10 @@ from sg_operator.model.spec.formats import GroupId, ObjectName, VpcId
 from sg_operator.model.stored.status import CommonStatus, Condition, Status
 
 # Every reconcile works these out anew. Any other field may be all that is known of a group.
-_DERIVED = frozenset(
-    {
-        "arn",
-        "conditions",
-        "description",
-        "egressRuleCount",
-        "ingressRuleCount",
-        "observedGeneration",
-        "omittedRuleCount",
-        "pendingChanges",
-        "syncedDigest",
-        "warnings",
-    }
-)
+_DERIVED = {
+    *("arn", "description", "egressRuleCount", "ingressRuleCount", "omittedRuleCount"),
+    *("conditions", "observedGeneration", "pendingChanges", "syncedDigest", "warnings"),
+}
 
 _Region = Annotated[str, Field(max_length=63, pattern="^[a-z][a-z0-9-]*[a-z0-9]$")]  # a host label
 # Far enough from the ends of the calendar that a wait can be added.

@@ -1,7 +1,8 @@
 """Status, as stored. The descriptions are what `kubectl explain` prints."""
 
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
@@ -43,29 +44,29 @@ class CommonStatus(_Stored):
         return next((each for each in self.conditions if each.type == "Ready"), None)
 
     def but(self, **changes: Any) -> Self:
-        same = all(getattr(self, field) == value for field, value in changes.items())
-        return self if same else self.model_copy(update=changes)
+        return self if changes.items() <= vars(self).items() else self.model_copy(update=changes)
 
 
-class RuleStatus(_Stored):
+def _peer(alias: str, kind: str) -> Any:
+    return Field(alias=alias, description=f"The peer, if it is {kind}.")
+
+
+@dataclass(slots=True)  # not a model, which takes several times the memory and time for each rule
+class RuleStatus:
     """A rule as EC2 reports it."""
 
-    id: str = Field(alias="securityGroupRuleID", description="The rule's sgr- ID.")
-    is_egress: bool = Field(description="True for an outbound rule.")
-    ip_protocol: str = Field(description="The protocol's name or number; -1 is every protocol.")
-    from_port: int = Field(description="The first port or the ICMP type; -1 is any.")
-    to_port: int = Field(description="The last port or the ICMP code; -1 is any.")
-    cidr_ipv4: str | None = Field(None, alias="cidrIPv4", description="The peer, if IPv4.")
-    cidr_ipv6: str | None = Field(None, alias="cidrIPv6", description="The peer, if IPv6.")
-    prefix_list_id: str | None = Field(
-        None, alias="prefixListID", description="The peer, if a prefix list."
-    )
-    referenced_group_id: str | None = Field(
-        None, alias="referencedGroupID", description="The peer, if a security group."
-    )
-    description: str | None = Field(None, description="The rule's description.")
-    declared: bool | None = Field(None, description="True if a spec declares or declared it.")
-    kept: bool | None = Field(None, description="True if only keepRules spares it.")
+    id: Annotated[str, Field(alias="securityGroupRuleID", description="The rule's sgr- ID.")]
+    is_egress: Annotated[bool, Field(description="True for an outbound rule.")]
+    ip_protocol: Annotated[str, Field(description="The protocol's name or number; -1 is all.")]
+    from_port: Annotated[int, Field(description="The first port or the ICMP type; -1 is any.")]
+    to_port: Annotated[int, Field(description="The last port or the ICMP code; -1 is any.")]
+    cidr_ipv4: Annotated[str | None, _peer("cidrIPv4", "IPv4")] = None
+    cidr_ipv6: Annotated[str | None, _peer("cidrIPv6", "IPv6")] = None
+    prefix_list_id: Annotated[str | None, _peer("prefixListID", "a prefix list")] = None
+    referenced_group_id: Annotated[str | None, _peer("referencedGroupID", "a group")] = None
+    description: Annotated[str | None, Field(description="The rule's description.")] = None
+    declared: Annotated[bool | None, Field(description="True if a spec ever declared it.")] = None
+    kept: Annotated[bool | None, Field(description="True if only keepRules spares it.")] = None
 
 
 class Intent(_Stored):

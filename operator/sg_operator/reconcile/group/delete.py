@@ -8,7 +8,6 @@ from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.kube.events import Event
 from sg_operator.model.base.problem import Problem, ProblemError, Reason, some_of
 from sg_operator.model.group.choose import Action, Choice, choose_group
-from sg_operator.model.group.outputs import plan_outputs
 from sg_operator.model.group.refusals import intent_in_doubt
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.stored.salvage import UnreadableStatus
@@ -29,15 +28,13 @@ _REFERRERS_PER_CHECK = 5  # of whether an interface has taken the group meanwhil
 async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
     request = scope.request
     if isinstance(stored := request.resource.status, UnreadableStatus):
-        return await converge(scope, writer, Choice.refusal(stored, stored.problem), Outcome())
-    await publish(scope, writer, plan_outputs(request, writer.status, ()))  # `converge` reports it
+        return await converge(scope, writer, Choice.refusal(stored, stored.problem))
+    await publish(scope, writer, ())  # `converge` reports it
     try:
         choice = await _choose(scope, writer)
         outcome = await _remove_group(scope, choice.group) if choice and choice.group else Outcome()
     except (ProblemError, AwsError) as error:
-        return await converge(
-            scope, writer, Choice.refusal(writer.status, problem_of(error)), Outcome()
-        )
+        return await converge(scope, writer, Choice.refusal(writer.status, problem_of(error)))
     if choice is None or not outcome.problems:
         try:
             await writer.release()

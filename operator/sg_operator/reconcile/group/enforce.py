@@ -4,7 +4,6 @@ from sg_operator.ec2 import audit
 from sg_operator.kube.events import Event
 from sg_operator.model.base.problem import some_of
 from sg_operator.model.group.choose import Action, Choice
-from sg_operator.model.group.outputs import plan_outputs
 from sg_operator.model.group.plan import GroupPlan, plan_group
 from sg_operator.model.group.status import derive_status, repairs_drift
 from sg_operator.reconcile.group.acquire import acquire
@@ -24,9 +23,9 @@ async def enforce(scope: Scope, writer: StatusWriter) -> Outcome:
     return await converge(scope, writer, choice, outcome)
 
 
-async def converge(scope: Scope, writer: StatusWriter, choice: Choice, outcome: Outcome) -> Outcome:
-    """`outcome` is what came before. What was done is reported even if status cannot be stored."""
-    request = scope.request
+async def converge(scope: Scope, writer: StatusWriter, choice: Choice, *before: Outcome) -> Outcome:
+    """What was done, here and `before`, is reported even if status cannot be stored."""
+    request, outcome = scope.request, sum(before, Outcome())
     try:
         await writer.record_choice(choice)
         plan = plan_group(await read_snapshot(scope, choice))
@@ -34,9 +33,7 @@ async def converge(scope: Scope, writer: StatusWriter, choice: Choice, outcome: 
             plan, applied = await _apply(scope, writer, plan)
             outcome += applied
         outcome += Outcome(problems=tuple(plan.problems()), held=len(plan.held))
-        outcome += await publish(
-            scope, writer, plan_outputs(request, writer.status, outcome.problems)
-        )
+        outcome += await publish(scope, writer, outcome.problems)
         if not _is_only_lag(scope, writer, outcome):
             status = derive_status(plan, writer.status, outcome.problems, scope.context.clock.now())
             outcome += Outcome(events=await writer.finish(status))

@@ -1,19 +1,19 @@
 """Write and remove the objects that hand a group's ID to workloads."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from sg_operator.kube.client import KubeError
 from sg_operator.kube.outputs import KindMissingError, NotOursError
 from sg_operator.model.base.problem import Problem, Reason
-from sg_operator.model.group.outputs import Output, OutputKind
+from sg_operator.model.group.outputs import Output, OutputKind, plan_outputs
 from sg_operator.reconcile.outcome import Outcome
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.status_writer import StatusWriter
 
 
-async def publish(scope: Scope, writer: StatusWriter, outputs: Iterable[Output]) -> Outcome:
+async def publish(scope: Scope, writer: StatusWriter, so_far: Sequence[Problem]) -> Outcome:
     problems: dict[OutputKind, Problem] = {}
-    for output in outputs:
+    for output in plan_outputs(scope.request, writer.status, so_far):
         # Status has one name for a kind, so the new one waits until the old one has gone.
         if output.kind not in problems and (problem := await _write(scope, writer, output)):
             problems[output.kind] = problem

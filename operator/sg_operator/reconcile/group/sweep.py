@@ -70,11 +70,8 @@ async def _outputs_if_at_rest(
     scope: Scope, groups: Mapping[str, LiveGroup], rules: Mapping[str, Sequence[LiveRule]]
 ) -> list[Output] | None:
     """None if a reconcile would write to EC2 or to the object."""
-    request, resource, recurrences = (
-        scope.request,
-        scope.request.resource,
-        scope.context.recurrences,
-    )
+    request, recurrences = scope.request, scope.context.recurrences
+    resource = request.resource
     # The watch tells of a change to a VPC object, so one that was in order need not be read.
     choice = await read_choice(scope, scope.status, ask_for_vpc=not resource.is_at_rest)
     plan = plan_group(await read_snapshot(scope, choice))

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from more_itertools import divide
+
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.model.base.problem import Problem, Reason, lagging, some_of
 from sg_operator.model.desired import DesiredRule
@@ -9,7 +11,7 @@ from sg_operator.model.live import LiveRule
 from sg_operator.model.plan import Change, ChangeKind
 from sg_operator.model.rule import PeerKind, Rule
 from sg_operator.reconcile.outcome import Outcome
-from sg_operator.reconcile.rules.batches import batches, halves
+from sg_operator.reconcile.rules.batches import batches
 from sg_operator.reconcile.scope import Scope
 
 
@@ -75,8 +77,8 @@ class Additions:
             await self._authorize([each for each in batch if each not in culprits])
         elif len(batch) > 1:
             if not (error.fault is Fault.DUPLICATE and self._read_again_first):
-                for half in halves(batch):
-                    await self._authorize(half)
+                for half in divide(2, batch):
+                    await self._authorize(list(half))
         elif error.fault is Fault.DUPLICATE:
             self.needs_reading = True
         elif error.fault is Fault.QUOTA:

@@ -79,8 +79,7 @@ class RuleSync:
         old, may_be_stale = self._plan.snapshot, self._journal.is_incomplete
         rules = await self._scope.find.rules(self._group_id)
         peers = await read_peers(self._scope, old.choice, old.account, rules, old.peers.directory)
-        plan = plan_group(replace(old, rules=rules, peers=peers, may_be_stale=may_be_stale))
-        self._plan = plan
+        self._plan = plan_group(replace(old, rules=rules, peers=peers, may_be_stale=may_be_stale))
 
     @property
     def _journal(self) -> Journal:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
+from more_itertools import chunked
+
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.live import LiveRule
 from sg_operator.model.rule import Direction
@@ -15,10 +17,4 @@ AnyRule = TypeVar("AnyRule", DesiredRule, LiveRule)
 def batches(rules: Sequence[AnyRule]) -> Iterator[Sequence[AnyRule]]:
     for direction in Direction:
         same = [each for each in rules if each.rule.traffic.direction is direction]
-        for start in range(0, len(same), MAX_RULES_PER_CALL):
-            yield same[start : start + MAX_RULES_PER_CALL]
-
-
-def halves(batch: Sequence[AnyRule]) -> tuple[Sequence[AnyRule], Sequence[AnyRule]]:
-    middle = len(batch) // 2
-    return batch[:middle], batch[middle:]
+        yield from chunked(same, MAX_RULES_PER_CALL)

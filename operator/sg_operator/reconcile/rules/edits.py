@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
 
+from more_itertools import divide
+
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.model.base.problem import Problem, some_of
@@ -11,7 +13,7 @@ from sg_operator.model.live import LiveRule
 from sg_operator.model.plan import Change, ChangeKind, Redescription
 from sg_operator.model.rule import PeerKind, Rule
 from sg_operator.reconcile.outcome import Outcome
-from sg_operator.reconcile.rules.batches import batches, halves
+from sg_operator.reconcile.rules.batches import batches
 
 Send = Callable[[str, Sequence[LiveRule]], Awaitable[None]]
 
@@ -63,7 +65,7 @@ class Edits:
                 self.needs_reading = True
             except AwsError as error:
                 if error.about_content and len(batch) > 1:
-                    pending[:0] = halves(batch)
+                    pending[:0] = map(list, divide(2, batch))
                 else:
                     self._refuse(verb, batch, error)
         return done

@@ -1,8 +1,9 @@
 """What a group's references point to at this moment."""
 
 import asyncio
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from sg_operator.ec2.errors import AwsError
 from sg_operator.model.base.key import Key
@@ -16,6 +17,8 @@ from sg_operator.model.rule import SELF, Peer, PeerKind
 from sg_operator.model.stored.group import GroupResource
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.scope import Scope
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,13 +81,11 @@ async def read_peers(
         if each.managed and each.rule.peer.kind is PeerKind.GROUP and each.rule.traffic in selected
         if each.rule.peer not in literal and not context.store.owner_of(each.rule.peer.value)
     }
-    read = await asyncio.gather(*(_read_peer(scope, *each, account) for each in strangers.items()))
-    groups = {group_id: each for group_id, each in zip(strangers, read, strict=True) if each}
+    groups = await _found({e: _read_peer(scope, e, its, account) for e, its in strangers.items()})
 
     unproven = literal - {each.rule.peer for each in live} if scope.request.only_observes else ()
     ids = sorted(each.value for each in unproven if each.kind is PeerKind.GROUP)
-    exist = await asyncio.gather(*map(scope.find.exists, ids))
-    missing = frozenset(each for each, exists in zip(ids, exist, strict=True) if not exists)
+    missing = frozenset(ids).difference(await _found({e: scope.find.exists(e) for e in ids}))
     return Peers(directory, groups, missing, _EmptyGroups(context))
 
 
@@ -95,10 +96,15 @@ async def _look_up_names(scope: Scope, choice: Choice, own_account: str) -> dict
             account = each.user_id if each.user_id != own_account else None
             wanted[qualified_name(each.peer.name.lower(), account)] = each.peer.name, account
     wanted.pop(choice.name.lower(), None)
-    groups = await asyncio.gather(
-        *(scope.find.group_named(name, choice.vpc_id, account) for name, account in wanted.values())
-    )
-    return {name: group.id for name, group in zip(wanted, groups, strict=True) if group}
+    find = scope.find.group_named
+    groups = await _found({k: find(name, choice.vpc_id, its) for k, (name, its) in wanted.items()})
+    return {name: group.id for name, group in groups.items()}
+
+
+async def _found(questions: Mapping[str, Awaitable[T | None]]) -> dict[str, T]:
+    """They are asked together, so that they share calls."""
+    answers = await asyncio.gather(*questions.values()) if questions else []
+    return {key: answer for key, answer in zip(questions, answers, strict=True) if answer}
 
 
 async def _read_peer(
