@@ -1009,6 +1009,9 @@ spec:
                     declared:
                       type: boolean
                       description: True if a spec ever declared it.
+                    literal:
+                      type: boolean
+                      description: True if a spec gave its userID.
                     kept:
                       type: boolean
                       description: True if only keepRules spares it.

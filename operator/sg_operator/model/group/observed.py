@@ -7,6 +7,7 @@ from sg_operator.model.desired import Desired
 from sg_operator.model.group.request import Request
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.rule import Direction, PeerKind
+from sg_operator.model.stored.group import GroupResource
 from sg_operator.model.stored.status import RuleStatus, Status
 
 # etcd takes 1.5 MiB. The rest is left for conditions, tag keys and Kubernetes' own metadata.
@@ -59,20 +60,25 @@ def with_pending(status: Status, lines: Sequence[str], object_bytes: int) -> Sta
 
 def with_rules(
     status: Status,
+    resource: GroupResource,
     rules: Sequence[LiveRule],
     desired: Desired,
     kept: Iterable[LiveRule],
-    object_bytes: int,
 ) -> Status:
-    room = _room(object_bytes)
-    wanted, kept_ids = {each.rule for each in desired.rules}, {each.id for each in kept}
+    room = _room(resource.size)
+    paths, kept_ids = {each.rule: each.path for each in desired.rules}, {each.id for each in kept}
+    with_account = {
+        e.path for e in resource.declared.rules if e.user_id not in (None, status.owner_id)
+    }
     declared_before = status.declared_rule_ids - kept_ids
     listed = []
     for each in sorted(rules, key=attrgetter("rule", "id")):
         if (room := room - _RULE_BYTES - _stored_bytes(each.description)) < 0:
             break
-        declared = each.managed or each.rule in wanted or each.id in declared_before
-        listed.append(_rule_status(each, declared, each.id in kept_ids))
+        listed.append(shown := _rule_status(each))
+        shown.declared = each.managed or each.rule in paths or each.id in declared_before or None
+        shown.literal = paths.get(each.rule) in with_account or None
+        shown.kept = each.id in kept_ids or None
     egress = sum(each.rule.traffic.direction is Direction.EGRESS for each in rules)
     return status.but(
         rules=listed,
@@ -105,10 +111,9 @@ def _stored_bytes(text: str) -> int:
     return len(text.replace("&", r"\u0026").encode())  # as Go writes JSON
 
 
-def _rule_status(live: LiveRule, declared: bool, kept: bool) -> RuleStatus:
+def _rule_status(live: LiveRule) -> RuleStatus:
     (direction, protocol, first, last), (kind, peer) = live.rule
     shown = RuleStatus(live.id, direction is Direction.EGRESS, protocol, first, last)
     setattr(shown, _PEER_FIELDS[kind], peer)
     shown.description = live.description or None
-    shown.declared, shown.kept = declared or None, kept or None
     return shown

@@ -88,7 +88,7 @@ class GroupPlan:
     def digest(self) -> str:
         """Of all that decides what EC2 should have. The generation stands for the spec."""
         request = self.snapshot.request
-        parts = [f"{each.rule.peer.value} {each.description}" for each in self.desired.rules]
+        parts = [f"{e.path} {e.rule.peer.value} {e.description}" for e in self.desired.rules]
         parts += [each.id for each in self.held]
         tags = sorted(request.tags.items()) if request.permit.knows_tags else None
         text = "\n".join([f"{request.resource.generation} {tags}", *sorted(parts)])

@@ -12,7 +12,7 @@ from sg_operator.model.stored.status import Status
 
 
 def derive_status(
-    plan: GroupPlan, status: Status, problems: Sequence[Problem], now: datetime
+    plan: GroupPlan, status: Status, problems: Sequence[Problem], now: datetime, wrote: bool = False
 ) -> Status:
     """`plan` is what is left to do, and `problems` are its own and those met on the way."""
     request = plan.snapshot.request
@@ -20,9 +20,7 @@ def derive_status(
     previewing = request.only_observes and plan.action is not Action.REFUSE
     status = with_pending(status, plan.lines() if previewing else (), resource.size)
     if plan.snapshot.choice.group and plan.action is not Action.REFUSE:
-        status = with_rules(
-            status, plan.snapshot.rules, plan.desired, plan.rules.keep, resource.size
-        )
+        status = with_rules(status, resource, plan.snapshot.rules, plan.desired, plan.rules.keep)
     if plan.action is Action.USE:
         digest = plan.digest
         matched = plan.is_empty or digest == status.synced_digest
@@ -37,7 +35,7 @@ def derive_status(
     # An older status has no digest, and an older CRD drops it. That alone is worth no write.
     stored = resource.status
     same = stored.synced_digest is None and status.but(synced_digest=None) == stored
-    return stored if same else status
+    return stored if same and not wrote else status
 
 
 def repairs_drift(plan: GroupPlan) -> bool:

@@ -15,6 +15,8 @@ from sg_operator.model.stored.resource import Resource, metadata_of, size_and_di
 from sg_operator.model.stored.salvage import UnreadableStatus, read_status
 from sg_operator.model.stored.status import Status
 
+_FAILED_CALLS = (Reason.AWS_ERROR, Reason.THROTTLED, Reason.ACCESS_DENIED)
+
 
 @dataclass(frozen=True, slots=True)
 class GroupResource(Resource):
@@ -84,7 +86,8 @@ class GroupResource(Resource):
             or (status.intent and status.intent.group_id)
         ):
             return False
-        return self.reason not in (None, Reason.PROGRESSING)
+        unread = _FAILED_CALLS if self.handling.adopts else ()  # no tags tell of such a group
+        return self.reason not in (None, Reason.PROGRESSING, *unread)
 
     def asks_more_than(self, earlier: Self) -> bool:
         lost_finalizer = earlier.has_finalizer and not self.has_finalizer

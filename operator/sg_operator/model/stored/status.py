@@ -66,6 +66,7 @@ class RuleStatus:
     referenced_group_id: Annotated[str | None, _peer("referencedGroupID", "a group")] = None
     description: Annotated[str | None, Field(description="The rule's description.")] = None
     declared: Annotated[bool | None, Field(description="True if a spec ever declared it.")] = None
+    literal: Annotated[bool | None, Field(description="True if a spec gave its userID.")] = None
     kept: Annotated[bool | None, Field(description="True if only keepRules spares it.")] = None
 
 

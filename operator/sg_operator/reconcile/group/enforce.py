@@ -32,10 +32,13 @@ async def converge(scope: Scope, writer: StatusWriter, choice: Choice, *before: 
         if plan.action is Action.USE and not request.only_observes:
             plan, applied = await _apply(scope, writer, plan)
             outcome += applied
+            if outcome.interruptions:
+                return outcome
         outcome += Outcome(problems=tuple(plan.problems()), held=len(plan.held))
         outcome += await publish(scope, writer, outcome.problems)
         if not _is_only_lag(scope, writer, outcome):
-            status = derive_status(plan, writer.status, outcome.problems, scope.context.clock.now())
+            now, wrote = scope.context.clock.now(), bool(outcome.changes)
+            status = derive_status(plan, writer.status, outcome.problems, now, wrote)
             outcome += Outcome(events=await writer.finish(status))
     except INTERRUPTIONS as error:
         outcome += Outcome(interruptions=(error,))
@@ -54,7 +57,10 @@ async def _apply(scope: Scope, writer: StatusWriter, plan: GroupPlan) -> tuple[G
     if drift:
         audit.author.set(audit.author.get()._replace(cause=audit.Cause.DRIFT))
     plan, outcome = await apply_rules(scope, writer, plan)
-    plan, tagged = await apply_tags(scope, writer, plan)
+    try:
+        plan, tagged = await apply_tags(scope, writer, plan)
+    except INTERRUPTIONS as error:
+        tagged = Outcome(interruptions=(error,))
     outcome += tagged
     recurrences.count(scope.key, outcome.changes)
     outcome += Outcome(problems=recurrences.problems(scope.key))

@@ -44,8 +44,9 @@ async def sweep(
     async def check(resource: GroupResource) -> None:
         urgency.set(Urgency(patience=_PATIENCE_SECONDS))
         try:
-            scope = replace(Scope.of(context, resource), find=find)
-            wanted = await _outputs_if_at_rest(scope, groups, rules)
+            if (scope := Scope.of(context, resource)).ec2 is not ec2:
+                return  # its class has just arrived, and these reads are of another account
+            wanted = await _outputs_if_at_rest(replace(scope, find=find), groups, rules)
         except Exception as error:  # what one object meets must not end the sweep for the others
             if not isinstance(error, KubeError):
                 log.exception("checking %s failed", resource.key)

@@ -75,11 +75,14 @@ async def read_peers(
     directory = directory or StoreDirectory(context, await _look_up_names(scope, choice, account))
     literal = {each.peer for each in declared if isinstance(each.peer, Peer)} - {SELF}
     selected = {each.traffic for each in declared if isinstance(each.peer, Selector)}
+    # No selector made a rule that the last spec named outright.
+    named = {each.id for each in (choice.status.rules or () if selected else ()) if each.literal}
     strangers = {
         each.rule.peer.value: each.user_id or account
         for each in (live if selected else ())
         if each.managed and each.rule.peer.kind is PeerKind.GROUP and each.rule.traffic in selected
-        if each.rule.peer not in literal and not context.store.owner_of(each.rule.peer.value)
+        if each.rule.peer not in literal and each.id not in named
+        if not context.store.owner_of(each.rule.peer.value)
     }
     groups = await _found({e: _read_peer(scope, e, its, account) for e, its in strangers.items()})
 
