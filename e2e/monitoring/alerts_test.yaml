@@ -1,5 +1,5 @@
 # For `promtool test rules`. Each alert is quiet until its fault has lasted, and then fires.
-rule_files: [../helm/files/alerts.yaml]
+rule_files: [../../helm/files/alerts.yaml]
 tests:
   - name: no leader, although a standby runs
     interval: 1m

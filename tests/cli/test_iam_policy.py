@@ -43,6 +43,7 @@ def actions_in_the_code():
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Constant)
     }
+    strings |= {f"{each}{way}" for each in strings for way in ("Ingress", "Egress")}
     return {f"{name}:{each}" for name, known in services.items() for each in strings & set(known)}
 
 

@@ -7,7 +7,7 @@ import pytest
 from sg_operator.model.mistakes.find import class_warnings
 from sg_operator.model.mistakes.last_applied import LAST_APPLIED
 from sg_operator.model.mistakes.warnings import no_room_for_tags
-from sg_operator.model.stored.group import Resource
+from sg_operator.model.stored.group import GroupResource
 from tests.support import spec_cases
 from tests.support.builders.specs import ingress, rule
 from tests.support.spec_cases import GROUP, RULE, VPC, adopt, ipv4, ipv6, pair, service
@@ -108,7 +108,7 @@ def pruned(value):
 
 def stored(spec, earlier=None, **metadata):
     metadata |= {"name": "a", "namespace": "b", "uid": "c", "generation": 1, "resourceVersion": "1"}
-    return Resource.parse({"metadata": metadata, "spec": spec}, earlier)
+    return GroupResource.parse({"metadata": metadata, "spec": spec}, earlier)
 
 
 def record(spec):
@@ -125,14 +125,14 @@ def found(resource):
 
 @pytest.mark.parametrize(("spec", "code", "path"), MISTAKES, ids=str)
 def test_a_mistake_is_valid_and_gets_one_warning(spec, code, path):
-    assert applied(spec).invalid == ""
+    assert applied(spec).errors == ()
     assert found(applied(spec)) == [(code, path)]
     assert found(stored(spec)) == [(code, path)], "where the nulls are stored"
 
 
 @pytest.mark.parametrize("spec", ORDINARY, ids=str)
 def test_an_ordinary_spec_gets_none(spec):
-    assert (applied(spec).invalid, found(applied(spec))) == ("", [])
+    assert (applied(spec).errors, found(applied(spec))) == ((), [])
 
 
 def test_a_label_that_kubectl_dropped_is_named():

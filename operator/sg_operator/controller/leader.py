@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import boto3
 
@@ -20,6 +19,7 @@ from sg_operator.kube.events import Events
 from sg_operator.kube.store import Store
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.stored.kinds import VPCS
+from sg_operator.reconcile.clock import Clock
 from sg_operator.reconcile.context import Context
 
 log = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ class Leader:
         gate = WriteGate(leadership.leads)
         policy = CallPolicy(self.metrics.called, self.settings.ec2_rate_share, gate)
         cloud = Cloud(self.session, policy, self.settings.consistency_window.total_seconds())
-        context = Context(self.settings, self.client, self.store, cloud, lambda: datetime.now(UTC))
+        context = Context(self.settings, self.client, self.store, cloud, Clock())
         controller = Controller(context, Events(self.client), self.metrics, self.health)
         keeping = asyncio.create_task(leadership.keep())
         working = asyncio.create_task(self._work(controller))

@@ -46,16 +46,13 @@ class _Line:
     active: int = 0
 
 
+@dataclass
 class Queue:
-    def __init__(
-        self,
-        handle: Callable[[Key, Triggers], Awaitable[Result]],
-        lane_of: Callable[[Key], tuple[Hashable, Lane]],
-        metrics: Metrics,
-    ) -> None:
-        self._handle = handle
-        self._lane_of = lane_of
-        self._metrics = metrics
+    _handle: Callable[[Key, Triggers], Awaitable[Result]]
+    _lane_of: Callable[[Key], tuple[Hashable, Lane]]
+    _metrics: Metrics
+
+    def __post_init__(self) -> None:
         self._lines: dict[tuple[Hashable, Lane], _Line] = {}
         self._waiting_in: dict[Key, _Line] = {}
         self._active: dict[Key, asyncio.Task[None]] = {}

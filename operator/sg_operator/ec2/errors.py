@@ -3,14 +3,7 @@
 import re
 from enum import Enum, auto
 
-from botocore.exceptions import (
-    BotoCoreError,
-    ClientError,
-    ConnectTimeoutError,
-    EndpointConnectionError,
-    NoCredentialsError,
-    ParamValidationError,
-)
+from botocore import exceptions as sdk
 
 from sg_operator.model.base.problem import Problem, Reason
 
@@ -46,7 +39,10 @@ _CODES = {
     Fault.IN_USE: ("DependencyViolation", "InvalidGroup.InUse"),
 }
 _FAULTS = {code: fault for fault, codes in _CODES.items() for code in codes}
-_UNSENT = (ConnectTimeoutError, EndpointConnectionError, NoCredentialsError, ParamValidationError)
+_UNSENT = (
+    *(sdk.ConnectTimeoutError, sdk.EndpointConnectionError),
+    *(sdk.NoCredentialsError, sdk.ParamValidationError),
+)
 _ABOUT_THE_CALL = (Fault.DENIED, Fault.THROTTLED, Fault.UNSENT, Fault.IN_DOUBT)
 
 
@@ -65,7 +61,7 @@ class AwsError(Exception):
 
     @classmethod
     def of(cls, action: str, error: Exception) -> "AwsError":
-        if isinstance(error, ClientError):
+        if isinstance(error, sdk.ClientError):
             details = error.response.get("Error", {})
             code = details.get("Code", "Unknown")
             metadata = error.response.get("ResponseMetadata", {})
@@ -77,7 +73,7 @@ class AwsError(Exception):
             message, request_id = details.get("Message") or "", metadata.get("RequestId", "")
             return cls(action, fault, code, message, request_id)
         fault = Fault.UNSENT if isinstance(error, _UNSENT) else Fault.IN_DOUBT
-        message = str(error) if isinstance(error, BotoCoreError) else "the reply was unreadable"
+        message = str(error) if isinstance(error, sdk.BotoCoreError) else "the reply was unreadable"
         return cls(action, fault, type(error).__name__, message)
 
     @property

@@ -4,12 +4,13 @@ Every answer includes this process's recent writes, whether or not EC2's reads s
 """
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from copy import copy
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 from cachetools import TTLCache
+from more_itertools import map_reduce
 
 from sg_operator.ec2.coalescer import Coalescer
 from sg_operator.ec2.journal import Journals, monotonic
@@ -139,8 +140,5 @@ def _by_owner(groups: Iterable[LiveGroup]) -> dict[Owner, list[LiveGroup]]:
 
 
 def _index(items: Iterable[V], keys_of: Callable[[V], Iterable[K]]) -> dict[K, list[V]]:
-    index = defaultdict(list)
-    for item in items:
-        for key in keys_of(item):
-            index[key].append(item)
-    return index
+    pairs = ((key, item) for item in items for key in keys_of(item))
+    return map_reduce(pairs, itemgetter(0), itemgetter(1))

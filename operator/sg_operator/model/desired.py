@@ -203,11 +203,11 @@ def keeping_unrestored(
         peer, scope = peers.get(live.rule.peer.value), selector.scope(referrer.owner.key)
         tagged = peer.owner if peer and peer.owner else None
         key = tagged.key if tagged and tagged[:2] == (referrer.owner.cluster, scope) else None
-        members = [
-            m for m in directory.members(scope) if m.key == key or m.adopts == live.rule.peer.value
-        ]
+        owner = directory.member(key) if key else None
+        members = [m for m in directory.members(scope) if m.adopts == live.rule.peer.value]
+        members += [owner] if owner else []
         waiting = (not (m.group_id or m.leaving) and selector.matches(m.labels) for m in members)
-        if any(waiting) or (key and all(each.key != key for each in members)):
+        if any(waiting) or (key and not owner):
             kept[live.rule] = DesiredRule(live.rule, live.description, user_id=live.user_id)
     return Desired([*desired.rules, *kept.values()], desired.unresolved)
 

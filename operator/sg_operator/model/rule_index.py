@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from more_itertools import map_reduce
+
 from sg_operator.model.rule import PORT_PROTOCOLS, Peer, PeerKind, Rule, address_span
 
 Span = tuple[int, int]  # first and last
@@ -49,10 +51,7 @@ class RuleIndex:
 
     @cached_property
     def _by_peer(self) -> dict[Peer, list[Rule]]:
-        rules = defaultdict(list)
-        for each in self._rules:
-            rules[each.peer].append(each)
-        return rules
+        return map_reduce(self._rules, lambda each: each.peer)
 
 
 class _Candidates(NamedTuple):

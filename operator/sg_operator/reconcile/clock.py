@@ -1,7 +1,7 @@
 """Status records wall-clock times, but waits are timed on the monotonic clock."""
 
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from cachetools import LRUCache
 
@@ -11,7 +11,7 @@ _REMEMBERED = 20_000
 
 
 class Clock:
-    def __init__(self, wall: Callable[[], datetime]) -> None:
+    def __init__(self, wall: Callable[[], datetime] = lambda: datetime.now(UTC)) -> None:
         self.now = wall
         self._monotonic_at: LRUCache[datetime, float] = LRUCache(_REMEMBERED)
 

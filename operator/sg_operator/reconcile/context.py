@@ -1,6 +1,6 @@
 """What every reconcile shares, for as long as this process leads."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from sg_operator.ec2.cloud import Cloud, Ec2
@@ -8,30 +8,24 @@ from sg_operator.kube.client import KubeClient
 from sg_operator.kube.objects import Objects
 from sg_operator.kube.outputs import Outputs
 from sg_operator.kube.store import Store
-from sg_operator.kube.vpcs import Vpcs
 from sg_operator.model.base.problem import Problem
 from sg_operator.model.base.settings import Settings
 from sg_operator.reconcile.backoffs import FailedDeletes, Recurrences
 from sg_operator.reconcile.clock import Clock
 
 
+@dataclass
 class Context:
-    def __init__(
-        self,
-        settings: Settings,
-        client: KubeClient,
-        store: Store,
-        cloud: Cloud,
-        clock: Callable[[], datetime],
-    ) -> None:
-        self.settings = settings
-        self.store = store
-        self.objects = Objects(client, store)
-        self.vpcs = Vpcs(client)
-        self.outputs = Outputs(client)
-        self.cloud = cloud
-        self.journals = cloud.journals
-        self.clock = Clock(clock)
+    settings: Settings
+    client: KubeClient
+    store: Store
+    cloud: Cloud
+    clock: Clock
+
+    def __post_init__(self) -> None:
+        self.objects = Objects(self.client, self.store)
+        self.outputs = Outputs(self.client)
+        self.journals = self.cloud.journals
         self.sweep_problems: dict[Ec2, Problem] = {}
         self.vacating: set[str] = set()  # unused groups whose referrers' rules are being dropped
         self.recurrences = Recurrences()
@@ -40,6 +34,10 @@ class Context:
     def sees(self, namespace: str) -> bool:
         """False if the store may lack objects of that namespace."""
         return self.settings.watches(namespace) and namespace not in self.store.unlisted
+
+    def is_empty(self, group_id: str) -> bool:
+        """True for a group that can send and receive nothing."""
+        return group_id in self.vacating or self.journals.of(group_id).absent
 
     def settled(self, written: datetime | None, margin: timedelta = timedelta()) -> bool:
         """True once every read shows what was written at that time."""

@@ -34,7 +34,7 @@ def restore(world, body, with_status):
     "order",
     [
         "default web ledger payments",
-        "needs the one planner",
+        "default ledger payments web",
         "default web payments ledger",
         "default ledger web payments",
         "default payments web ledger",

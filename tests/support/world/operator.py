@@ -17,6 +17,7 @@ from sg_operator.kube.events import Events
 from sg_operator.kube.store import Store
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.settings import Settings
+from sg_operator.reconcile.clock import Clock
 from sg_operator.reconcile.context import Context
 from tests.support.faults import ReplyDropped
 from tests.support.server import OPERATOR_KEY, REGION
@@ -92,7 +93,7 @@ class Process:
             CallPolicy(self.metrics.called, self.settings.ec2_rate_share),
             self.settings.consistency_window.total_seconds(),
         )
-        self.context = Context(self.settings, client, self.store, cloud, self._world.clock)
+        self.context = Context(self.settings, client, self.store, cloud, Clock(self._world.clock))
         self.controller = Controller(self.context, Events(client), self.metrics, self.health)
         with self.metrics.leading():
             await asyncio.gather(self.controller.run(), *self._watches(client))

@@ -2,14 +2,8 @@
 
 import click
 
+from sg_operator.cli.files import inputs
 from sg_operator.cli.files.governance import classes_flag, doubts, permit_of, violations
-from sg_operator.cli.files.inputs import (
-    manifest_options,
-    read_input,
-    refuse_warnings,
-    strict_flag,
-    without_errors,
-)
 from sg_operator.cli.files.selectors import unmatched_among_neighbours
 from sg_operator.cli.output.terminal import counted
 from sg_operator.cli.usage import ExitOneCommand
@@ -18,9 +12,9 @@ from sg_operator.model.stored.kinds import KINDS
 
 
 @click.command(cls=ExitOneCommand)
-@manifest_options
+@inputs.manifest_options
 @classes_flag
-@strict_flag
+@inputs.strict_flag
 def validate(
     files: tuple[str, ...], more_files: tuple[str, ...], namespace: str, classes: bool, strict: bool
 ) -> None:
@@ -35,15 +29,15 @@ def validate(
       sg-operator validate -f groups/
       helm template shop ./chart | sg-operator validate -f -
     """
-    found = read_input([*files, *more_files], namespace)
+    found = inputs.read_input([*files, *more_files], namespace)
     groups = [] if found.errors else found.groups
     found.findings += unmatched_among_neighbours(groups)
     for manifest in groups:
         permit = permit_of(found, manifest, classes)
         found.findings += [*doubts(found, manifest, permit), *violations(manifest, permit)]
-    without_errors(found)
+    inputs.without_errors(found)
     if strict:
-        refuse_warnings(found.findings)
+        inputs.refuse_warnings(found.findings)
     others = ((KINDS[kind].noun, len(each)) for kind, each in found.objects.items() if kind != KIND)
     of_others = "".join(f" and {counted(count, noun)}" for noun, count in others if count)
     skipped = f" Skipped {counted(found.skipped, 'other object')}." if found.skipped else ""

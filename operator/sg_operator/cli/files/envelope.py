@@ -4,10 +4,8 @@ from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
 from sg_operator.model.declared import FieldError
-from sg_operator.model.spec.formats import LabelKey, LabelValue, Namespace, ObjectName
+from sg_operator.model.spec.formats import LabelKey, LabelValue, Namespace, ObjectName, fits
 
 _MAX_ANNOTATION_BYTES = 256 * 1024
 
@@ -18,15 +16,11 @@ _METADATA_KEYS = (
     *("generateName", "uid", "resourceVersion", "generation", "managedFields", "selfLink"),
     *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
 )
-_NAME = TypeAdapter[str](ObjectName)
-_NAMESPACE = TypeAdapter[str](Namespace)
-_KEY = TypeAdapter[str](LabelKey)
-_VALUE = TypeAdapter[str](LabelValue)
 NAMESPACE_REMEDY = "write up to 63 lower-case letters, digits and -"
 
 
 def is_namespace(value: object) -> bool:
-    return _fits(_NAMESPACE, value)
+    return fits(Namespace, value)
 
 
 def unknown_keys(
@@ -46,7 +40,7 @@ def metadata_errors(metadata: object) -> Iterator[FieldError]:
     yield from unknown_keys(metadata, _METADATA_KEYS, "metadata.")
     if metadata.get("name") is None:
         yield FieldError("metadata.name", "this field is required: add it")
-    elif not _fits(_NAME, metadata["name"]):
+    elif not fits(ObjectName, metadata["name"]):
         remedy = "write a string of up to 253 lower-case letters, digits, - and ."
         yield FieldError("metadata.name", f"{remedy} (the name in EC2 goes in spec.name)")
     if metadata.get("namespace") not in (None, "") and not is_namespace(metadata["namespace"]):
@@ -75,17 +69,9 @@ def _entry_errors(field: str, entries: Mapping[str, Any]) -> Iterator[FieldError
         path = f"metadata.{field}[{key}]"
         prefix, _, name = key.rpartition("/")
         spelling = key if field == "labels" else key.lower()
-        if not _fits(_KEY, spelling) or len(name) > 63 or len(prefix) > 253:
+        if not fits(LabelKey, spelling) or len(name) > 63 or len(prefix) > 253:
             yield FieldError(path, "write a key such as example.com/tier, of up to 63 after the /")
         elif not isinstance(value, str | None):
             yield FieldError(path, "write a string; a number or a boolean needs quotes")
-        elif field == "labels" and not _fits(_VALUE, value or ""):
+        elif field == "labels" and not fits(LabelValue, value or ""):
             yield FieldError(path, "write up to 63 letters, digits, -, _ and .")
-
-
-def _fits(form: TypeAdapter[str], value: object) -> bool:
-    try:
-        form.validate_python(value, strict=True)
-    except ValidationError:
-        return False
-    return True

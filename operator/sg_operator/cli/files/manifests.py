@@ -15,6 +15,7 @@ from sg_operator.model.base.names import ACK_GROUP, API_VERSION, CLASS_KIND, GRO
 from sg_operator.model.declared import Declared, FieldError
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
 from sg_operator.model.policy.class_policy import ClassPolicy
+from sg_operator.model.spec.written import mapping_or_empty
 from sg_operator.model.stored.group import GroupResource
 from sg_operator.model.stored.kinds import KINDS, OwnKind
 from sg_operator.model.stored.resource import Resource
@@ -96,7 +97,7 @@ class _Reader:
         if (group, kind) == (ACK_GROUP, "VPC"):
             self._vpc(source.body)
         if (api_version, kind) == ("v1", "Namespace"):
-            self._labels_of_namespace(_mapping(source.body.get("metadata")))
+            self._labels_of_namespace(mapping_or_empty(source.body.get("metadata")))
         self.found.skipped += 1
         return None
 
@@ -132,7 +133,7 @@ class _Reader:
             *envelope.unknown_keys(source.body, envelope.OBJECT_KEYS),
             *envelope.metadata_errors(written),
         ]
-        written = _mapping(written)
+        written = mapping_or_empty(written)
         key = self._key(written if kind.namespaced else {"name": written.get("name")})
         metadata = {
             "name": key.name if key else "",
@@ -157,8 +158,8 @@ class _Reader:
             self.found.namespace_labels[name] = labels | {"kubernetes.io/metadata.name": name}
 
     def _vpc(self, body: Fields) -> None:
-        vpc_id = _mapping(body.get("status")).get("vpcID")
-        if (key := self._key(_mapping(body.get("metadata")))) and isinstance(vpc_id, str):
+        vpc_id = mapping_or_empty(body.get("status")).get("vpcID")
+        if (key := self._key(mapping_or_empty(body.get("metadata")))) and isinstance(vpc_id, str):
             self.found.vpc_ids[key] = vpc_id
 
     def _key(self, metadata: Mapping[str, Any]) -> Key | None:
@@ -190,10 +191,6 @@ def _type_errors(body: object) -> Iterator[FieldError]:
     for key in ("apiVersion", "kind"):
         if not (isinstance(body.get(key), str) and body[key]):
             yield FieldError(key, "every object needs this field, as a string: check its spelling")
-
-
-def _mapping(value: object) -> Mapping[str, Any]:
-    return value if isinstance(value, Mapping) else {}
 
 
 def _alike(written: str, known: str) -> bool:

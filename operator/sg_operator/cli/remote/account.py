@@ -1,8 +1,10 @@
 """What `plan` reads from AWS. The number of calls grows with the VPCs, not with the objects."""
 
-from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from operator import itemgetter
 from typing import Any, TypeVar, cast
+
+from more_itertools import map_reduce
 
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.model.base.key import Key
@@ -37,11 +39,9 @@ class Account:
         return self._others[place]
 
     async def groups_by_owner(self, cluster_name: str) -> dict[Key, list[LiveGroup]]:
-        owned = defaultdict(list)
-        for group in await self.read.own(await self.read.groups_of_cluster(cluster_name)):
-            if group.owner and group.owner.cluster == cluster_name:
-                owned[group.owner.key].append(group)
-        return dict(owned)
+        groups = await self.read.own(await self.read.groups_of_cluster(cluster_name))
+        owned = ((e.owner.key, e) for e in groups if e.owner and e.owner.cluster == cluster_name)
+        return map_reduce(owned, itemgetter(0), itemgetter(1))
 
     async def groups_in(self, vpc_id: str) -> list[LiveGroup]:
         """In a shared VPC, this includes other accounts' groups."""

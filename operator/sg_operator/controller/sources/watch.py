@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Coroutine, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import kopf
@@ -58,24 +59,20 @@ async def list_all(client: KubeClient, store: Store, settings: Settings) -> None
             cache.forget_namespace(namespace)
 
 
+@dataclass
 class Watch:
     """Follows one kind in every scope that can be read. After any interruption it starts afresh."""
 
-    def __init__(
-        self,
-        kind: Kind,
-        cache: Cache[Any],
-        client: KubeClient,
-        settings: Settings,
-        metrics: Metrics,
-        stream: Stream = stream,
-    ) -> None:
-        self._kind = kind
-        self._cache = cache
-        self._client = client
-        self._scopes = kind.scopes(settings.namespaces)
-        self._up = metrics.watch_up
-        self._stream = stream
+    _kind: Kind
+    _cache: Cache[Any]
+    _client: KubeClient
+    _settings: Settings
+    _metrics: Metrics
+    _stream: Stream = stream
+
+    def __post_init__(self) -> None:
+        self._scopes = self._kind.scopes(self._settings.namespaces)
+        self._up = self._metrics.watch_up
         self._events = 0
         self._revision = 0  # the latest that the present stream has delivered
         self._problems: dict[str, str] = {}  # by scope, as last logged

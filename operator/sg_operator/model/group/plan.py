@@ -73,7 +73,7 @@ class GroupPlan:
 
     def holders(self, removal: LiveRule, outstanding: RuleIndex) -> Iterator[Rule]:
         """The additions that must exist before this rule may go, or wanted traffic would stop."""
-        if self.was_declared(removal) and removal.rule.peer.value not in self.snapshot.peers.empty:
+        if self.was_declared(removal) and not self.snapshot.peers.is_empty(removal.rule.peer.value):
             yield from outstanding.overlapping(removal.rule)
 
     def holding(self, held: Mapping[LiveRule, Rule]) -> "GroupPlan":

@@ -1,6 +1,6 @@
 """Everything that a plan is made from, and the rules that it makes desired."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from sg_operator.model.base.problem import Problem, Reason
@@ -30,7 +30,7 @@ class Peers:
     # Groups that a selector may have matched earlier, or why one cannot be read.
     groups: Mapping[str, LiveGroup | Problem] = field(default_factory=dict)
     missing: frozenset[str] = frozenset()  # asked for by a preview, since Enforce just tries
-    empty: Container[str] = frozenset()  # deleted, or unused and being deleted
+    is_empty: Callable[[str], bool] = lambda _: False  # deleted, or unused and being deleted
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +54,7 @@ def desired_rules(snapshot: Snapshot) -> Desired:
     subject = Subject(request.resource.key, group_id, choice.name, snapshot.account, request.region)
     desired = resolve(declared.rules, subject, peers.directory)
     if request.resource.deleting:  # so it gives up even its literal rules to a peer that is going
-        staying = [each for each in desired.rules if each.rule.peer.value not in peers.empty]
+        staying = [each for each in desired.rules if not peers.is_empty(each.rule.peer.value)]
         desired = replace(desired, rules=staying)
     if group:
         desired = _keeping_selected(desired, snapshot, group)
@@ -66,17 +66,15 @@ def desired_rules(snapshot: Snapshot) -> Desired:
 
 def _keeping_selected(desired: Desired, snapshot: Snapshot, group: LiveGroup) -> Desired:
     """A selector's rule stays unless its peer is known to match no longer."""
-    peers = snapshot.peers
+    peers, declared = snapshot.peers, snapshot.request.declared.rules
     earlier: list[tuple[LiveRule, Selector]] = []
     readable: dict[str, LiveGroup] = {}
     unreadable: dict[LiveRule, Problem] = {}
-    for live, selector in selected_earlier(
-        snapshot.request.declared.rules, desired, snapshot.rules
-    ):
+    for live, selector in selected_earlier(declared, desired, snapshot.rules):
         peer = peers.groups.get(live.rule.peer.value)
         if isinstance(peer, Problem):
             unreadable[live] = peer
-        elif live.rule.peer.value not in peers.empty:
+        elif not peers.is_empty(live.rule.peer.value):
             earlier.append((live, selector))
             readable |= {peer.id: peer} if peer else {}
     if not (earlier or unreadable):

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
-
 from sg_operator.model.declared import Selector
 from sg_operator.model.policy.guardrails import Guardrails
-from sg_operator.model.spec.formats import ExternalId, Region, RoleArn
+from sg_operator.model.spec.formats import ExternalId, Region, RoleArn, fits
 from sg_operator.model.spec.group_class import ClassSpec
 from sg_operator.model.spec.parse import parse_written
+from sg_operator.model.spec.written import mapping_or_empty
 
 
 class Role(NamedTuple):
@@ -53,19 +52,9 @@ class ClassPolicy:
     @classmethod
     def invalid_one(cls, name: str, raw_spec: object, why: str) -> "ClassPolicy":
         """It keeps as much of the region and the role as is valid, so its groups stay in reach."""
-        assume_role = _part(raw_spec, "assumeRole")
-        arn = _valid(RoleArn, _part(assume_role, "roleARN"))
-        external_id = _valid(ExternalId, _part(assume_role, "externalID"))
-        region = _valid(Region, _part(raw_spec, "region"))
-        return cls(name, region, Role(arn, external_id) if arn else None, invalid=why)
-
-
-def _part(written: object, key: str) -> object:
-    return written.get(key) if isinstance(written, Mapping) else None
-
-
-def _valid(form: Any, written: object) -> str | None:
-    try:
-        return str(TypeAdapter(form).validate_python(written))
-    except ValidationError:
-        return None
+        spec = mapping_or_empty(raw_spec)
+        region, assumed = spec.get("region"), mapping_or_empty(spec.get("assumeRole"))
+        arn, external_id = assumed.get("roleARN", ""), assumed.get("externalID")
+        role = Role(arn, external_id if fits(ExternalId, external_id) else None)
+        region = region if fits(Region, region) else None
+        return cls(name, region, role if fits(RoleArn, arn) else None, invalid=why)

@@ -33,10 +33,8 @@ class Permit:
         if policy.invalid:
             return cls(policy, f"the class {name} is invalid; its conditions say why")
         if policy.namespaces and not policy.namespaces.matches(labels):
-            remedy = "use another class, or ask its owners"
-            return cls(
-                policy, f"the class {name} does not allow the namespace {namespace}: {remedy}"
-            )
+            ban = f"the class {name} does not allow the namespace {namespace}"
+            return cls(policy, f"{ban}: use another class, or ask its owners")
         return cls(policy)
 
     def in_vpc(self, vpc_id: str) -> "Permit":
@@ -88,9 +86,8 @@ class Permit:
                 continue
             rules.append(each)
             if objection:
-                problems.append(
-                    violation(f"{objection}, but {each.rule} exists: remove {each.path}")
-                )
+                cause = f"{objection}, but {each.rule} exists: remove {each.path}"
+                problems.append(violation(cause))
         wanted = {each.rule for each in desired.rules}
         for kept in live:
             spared = kept.rule not in wanted and any(entry.spares(kept) for entry in keep)

@@ -13,16 +13,9 @@ from pydantic import BaseModel
 
 from sg_operator.model.base.names import OWNER_TAGS, PREFIX
 from sg_operator.model.rule import ANY, ICMP_PROTOCOLS, PORT_PROTOCOLS
+from sg_operator.model.spec import group
 from sg_operator.model.spec.formats import MAX_PORT, spellings_of
-from sg_operator.model.spec.group import (
-    MAX_PEERS,
-    PEER_LISTS,
-    RULE_LISTS,
-    GroupPair,
-    Permission,
-    Spec,
-    Tag,
-)
+from sg_operator.model.spec.group import GroupPair, Permission, Spec, Tag
 from sg_operator.model.spec.sharing import Adopt, Keep
 
 T = TypeVar("T")
@@ -56,7 +49,7 @@ def _protocol_in(protocols: frozenset[str]) -> str:
 
 
 def _peer_count(rule: str) -> str:
-    return " + ".join(f"(has({rule}.{key}) ? size({rule}.{key}) : 0)" for key in PEER_LISTS)
+    return " + ".join(f"(has({rule}.{key}) ? size({rule}.{key}) : 0)" for key in group.PEER_LISTS)
 
 
 _FROM = "(has(self.fromPort) ? self.fromPort : -1)"
@@ -220,14 +213,14 @@ def _peer_limit(key: str) -> Check[Mapping[str, Any]]:
         rules = raw_spec.get(key)
         if not isinstance(rules, list):
             return True
-        lists = (r.get(name) for r in rules if isinstance(r, Mapping) for name in PEER_LISTS)
-        return sum(len(each) for each in lists if isinstance(each, list)) <= MAX_PEERS
+        lists = (r.get(name) for r in rules if isinstance(r, Mapping) for name in group.PEER_LISTS)
+        return sum(len(each) for each in lists if isinstance(each, list)) <= group.MAX_PEERS
 
     return Check(
         f".{key}",
-        f"more than {MAX_PEERS} peers in one direction: move addresses into a prefix list, or "
-        "split the group",
-        f"!has(self.{key}) || self.{key}.map(r, {_peer_count('r')}).sum() <= {MAX_PEERS}",
+        f"more than {group.MAX_PEERS} peers in one direction: move addresses into a prefix list,"
+        " or split the group",
+        f"!has(self.{key}) || self.{key}.map(r, {_peer_count('r')}).sum() <= {group.MAX_PEERS}",
         holds,
     )
 
@@ -261,7 +254,7 @@ CHECKS: Mapping[type[BaseModel], Sequence[Check[Any]]] = {
     Keep: _KEEP,
 }
 # Run on the raw spec, so that an oversized one is refused before its peers are parsed.
-SIZE_CHECKS = tuple(_peer_limit(key) for key in RULE_LISTS)
+SIZE_CHECKS = tuple(_peer_limit(key) for key in group.RULE_LISTS)
 # Run on the whole object, when it is edited.
 IMMUTABILITY = (
     _immutable("name", "name"),

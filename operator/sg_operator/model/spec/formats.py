@@ -5,9 +5,11 @@ unlike Python's `re`, `$` is the very end of the text. They differ on `\\d`, `\\
 folding, so those are not used.
 """
 
+from functools import cache
 from ipaddress import IPv6Network
-from typing import Annotated
+from typing import Annotated, Any
 
+import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema
 
 from sg_operator.model.rule import ANY, canonical_protocol
@@ -16,6 +18,7 @@ MAX_PORT = 65535
 
 # What to tell the user when a value does not match, by pattern.
 REMEDIES: dict[str, str] = {}
+_adapter = cache(pydantic.TypeAdapter[Any])
 
 
 def _pattern(body: str, remedy: str) -> str:
@@ -94,6 +97,11 @@ _PROTOCOLS: dict[str | int, str] = {
 
 def spellings_of(protocols: frozenset[str]) -> list[str | int]:
     return [spelling for spelling, protocol in _PROTOCOLS.items() if protocol in protocols]
+
+
+def fits(form: Any, value: object) -> bool:
+    """Whether a value has one of the forms below."""
+    return bool(_adapter(form).validator.isinstance_python(value, strict=True))
 
 
 def _whole_number(value: object) -> object:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic.alias_generators import to_camel
@@ -28,3 +29,7 @@ class Written(BaseModel):
             return data
         known = cls.keys()
         return {key: value for key, value in data.items() if value is not None or key not in known}
+
+
+def mapping_or_empty(written: object) -> Mapping[str, Any]:
+    return written if isinstance(written, Mapping) else {}

@@ -1,10 +1,11 @@
 """Problems as kstatus conditions, and warnings as lines of status."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from textwrap import shorten
 from typing import Literal, TypeVar
+
+from more_itertools import map_reduce
 
 from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
@@ -52,9 +53,7 @@ def with_conditions(
 
 
 def with_warnings(status: S, warnings: Iterable[SpecWarning]) -> S:
-    by_code: dict[Code, list[str]] = defaultdict(list)
-    for each in warnings:
-        by_code[each.code].append(str(each).rstrip("."))
+    by_code = map_reduce(warnings, lambda each: each.code, lambda each: str(each).rstrip("."))
     return status.but(warnings=[_line(*each) for each in sorted(by_code.items())] or None)
 
 

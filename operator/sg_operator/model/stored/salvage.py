@@ -9,6 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from sg_operator.model.base.problem import Problem, Reason, some_of
 from sg_operator.model.spec.formats import GroupId, ObjectName, VpcId
+from sg_operator.model.spec.written import mapping_or_empty
 from sg_operator.model.stored.status import CommonStatus, Condition, Status
 
 # Every reconcile works these out anew. Any other field may be all that is known of a group.
@@ -92,7 +93,7 @@ def read_status(stored: object) -> Status:
 
 def read_derived_status(model: type[S], stored: object) -> S:
     """For a status that is all worked out anew. What cannot be read is left out."""
-    return _salvage(model, stored if isinstance(stored, Mapping) else {}, {})[0]
+    return _salvage(model, mapping_or_empty(stored), {})[0]
 
 
 def _salvage(

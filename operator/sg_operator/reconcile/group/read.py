@@ -3,16 +3,10 @@
 from dataclasses import replace
 
 from sg_operator.ec2.errors import AwsError
-from sg_operator.kube.vpcs import VpcUnknownError
+from sg_operator.kube.vpcs import VpcUnknownError, vpc_id_of
 from sg_operator.model.base.problem import Problem, ProblemError, Reason
-from sg_operator.model.group.choose import (
-    Action,
-    Choice,
-    Found,
-    choose_group,
-    refusal_without_reading,
-    search_for,
-)
+from sg_operator.model.group import choose
+from sg_operator.model.group.choose import Action, Choice, Found, choose_group
 from sg_operator.model.group.snapshot import Peers, Snapshot, rules_of_new_group
 from sg_operator.model.stored.status import Status
 from sg_operator.reconcile.group.locate import locate
@@ -28,7 +22,7 @@ async def read_choice(
     scope: Scope, status: Status, *, name_may_be_taken: bool = False, ask_for_vpc: bool = True
 ) -> Choice:
     request = scope.request
-    if refusal := refusal_without_reading(request, status):
+    if refusal := choose.refusal_without_reading(request, status):
         return refusal
     try:
         status, found = await locate(scope, status)
@@ -67,7 +61,7 @@ async def _referenced_vpc(scope: Scope) -> str | Problem | None:
         return None
     key = reference.key(scope.key)
     try:
-        return await scope.context.vpcs.id_of(key)
+        return await vpc_id_of(scope.context.client, key)
     except VpcUnknownError as error:
         message = f"spec.vpcRef: {error}."
         if not scope.context.settings.watches(key.namespace):
@@ -79,10 +73,10 @@ async def _with_candidate(scope: Scope, status: Status, found: Found, may_be_tak
     request = scope.request
     if request.permit.adoption_ban if request.declared.adopt else request.permit.ban:
         return found
-    search = search_for(request, status, found)
+    search = choose.search_for(request, status, found)
     if search and not (search.group_id or search.vpc_id):
         found = replace(found, default_vpc=await _default_vpc(scope))
-        search = search_for(request, status, found)
+        search = choose.search_for(request, status, found)
     # A create finds out by itself that its name is taken, which saves most objects a read.
     conflicted = status.ready is not None and status.ready.reason == Reason.OWNERSHIP_CONFLICT
     by_name = may_be_taken or conflicted or request.only_observes or request.declared.adopt

@@ -1,7 +1,7 @@
 """What a group's references point to at this moment."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -22,26 +22,19 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class _EmptyGroups:
-    """Those that can send and receive nothing: deleted, or unused and being deleted."""
-
-    context: Context
-
-    def __contains__(self, group_id: object) -> bool:
-        return group_id in self.context.vacating or self.context.journals.of(str(group_id)).absent
-
-
-@dataclass(frozen=True, slots=True)
 class StoreDirectory:
     context: Context
     ids_by_name: Mapping[str, str]
+    selectors: Collection[Selector] = ()  # the referrer's, since only their matches are asked for
 
     def member(self, key: Key) -> Member | None:
         resource = self.context.store.get(key)
         return self._as_member(resource) if resource else None
 
     def members(self, namespace: str) -> Iterable[Member]:
-        return map(self._as_member, self.context.store.in_namespace(namespace))
+        objects = self.context.store.in_namespace(namespace)
+        matches = {e.key: e for its in self.selectors for e in objects if its.matches(e.labels)}
+        return map(self._as_member, matches.values())
 
     def sees(self, namespace: str) -> bool:
         return self.context.sees(namespace)
@@ -51,7 +44,7 @@ class StoreDirectory:
 
     def _as_member(self, resource: GroupResource) -> Member:
         status, adoption = resource.status, resource.declared.adopt
-        empty = status.id is None or status.id in _EmptyGroups(self.context)
+        empty = status.id is None or self.context.is_empty(status.id)
         return Member(
             resource.key,
             resource.labels,
@@ -72,7 +65,9 @@ async def read_peers(
     directory: Directory | None = None,  # from earlier in this reconcile
 ) -> Peers:
     context, declared = scope.context, scope.request.declared.rules
-    directory = directory or StoreDirectory(context, await _look_up_names(scope, choice, account))
+    if directory is None:
+        selectors = {each.peer for each in declared if isinstance(each.peer, Selector)}
+        directory = StoreDirectory(context, await _look_up_names(scope, choice, account), selectors)
     literal = {each.peer for each in declared if isinstance(each.peer, Peer)} - {SELF}
     selected = {each.traffic for each in declared if isinstance(each.peer, Selector)}
     # No selector made a rule that the last spec named outright.
@@ -89,7 +84,7 @@ async def read_peers(
     unproven = literal - {each.rule.peer for each in live} if scope.request.only_observes else ()
     ids = sorted(each.value for each in unproven if each.kind is PeerKind.GROUP)
     missing = frozenset(ids).difference(await _found({e: scope.find.exists(e) for e in ids}))
-    return Peers(directory, groups, missing, _EmptyGroups(context))
+    return Peers(directory, groups, missing, context.is_empty)
 
 
 async def _look_up_names(scope: Scope, choice: Choice, own_account: str) -> dict[str, str]:
