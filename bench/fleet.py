@@ -4,14 +4,12 @@ from datetime import UTC, datetime, timedelta
 
 from e2e.stack.operator import VALUES
 from sg_operator.model.base.names import API_VERSION, FINALIZER, MANAGED_TAG
-from sg_operator.model.desired import Desired
 from sg_operator.model.group.identity import DEFAULT_DESCRIPTION, default_name
-from sg_operator.model.group.observed import with_identity, with_rules
-from sg_operator.model.live import LiveGroup, LiveRule, Owner
-from sg_operator.model.rule import Direction, Peer, PeerKind, Rule, Traffic
-from sg_operator.model.spec.group import MAX_ITEMS
+from sg_operator.model.group.observed import with_identity
+from sg_operator.model.live import LiveGroup, Owner
+from sg_operator.model.spec import MAX_ITEMS
 from sg_operator.model.stored.conditions import with_conditions
-from sg_operator.model.stored.status import Status
+from sg_operator.model.stored.status import RuleStatus, Status
 from tests.support import strict_ec2
 from tests.support.server import REGION
 
@@ -79,15 +77,17 @@ def _ready_status(group, account):
     arn = f"arn:aws:ec2:{REGION}:{account}:security-group/{group.id}"
     live = LiveGroup(group.id, group.name, group.description, group.vpc_id, account, arn, {})
     rules = [
-        LiveRule(
-            each.id,
-            Rule(
-                Traffic(Direction(each.direction), each.protocol, each.from_port, each.to_port),
-                Peer(PeerKind.IPV4, each.peer),
-            ),
-            managed=True,
-        )
-        for each in group.rules
+        RuleStatus(e.id, e.direction == "egress", *e.identity[1:4], cidr_ipv4=e.peer, declared=True)
+        for e in group.rules
     ]
-    status = with_identity(Status(region=REGION, owned=True, owned_since=then), live)
-    return with_conditions(with_rules(status, rules, Desired([]), (), 0), [], 1, then)
+    rules.sort(key=lambda each: (not each.is_egress, each.from_port))
+    egress = sum(each.is_egress for each in rules)
+    status = Status(
+        region=REGION,
+        owned=True,
+        owned_since=then,
+        rules=rules,
+        ingress_rule_count=len(rules) - egress,
+        egress_rule_count=egress,
+    )
+    return with_conditions(with_identity(status, live), [], 1, then)
