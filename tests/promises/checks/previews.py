@@ -61,12 +61,19 @@ def _compare(key, previews, before, after):
         said, done = changes_foretold(lines.get(key, ()), earlier), made
         if source != "status" and reading.refers_to_orphan:
             continue  # `plan` takes ownership tags to mean an object that is not in its files
+        if source != "status" and _some_group_lost_its_tags(before):
+            continue  # `plan` finds groups by their tags alone
         if source == "plan without status":
             if _only_status_knows(key, before):
                 continue
             said, done = _without_tag_removals(said, group), _without_tag_removals(done, group)
         if said != done:
             raise WrongPreview(f"{source} said {sorted(said)} of {key}, but Enforce did {done}")
+
+
+def _some_group_lost_its_tags(scene):
+    owners = {key: e["status"] for key, e in scene.objects.items() if e["status"].get("owned")}
+    return any(scene.group_of(key) is None for key in owners)
 
 
 def _only_status_knows(key, scene):
