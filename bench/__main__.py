@@ -15,7 +15,7 @@ from tests.support.faults import FaultLayer
 from tests.support.server import EC2Server
 from tests.support.strict_ec2 import StrictEC2
 
-_USUAL = ("fleet", "lifecycle", "backlog", "large_edit", "opentofu")
+_USUAL = ("fleet", "lifecycle", "backlog", "large_edit", "expiry", "opentofu")
 _LATENCY_SECONDS = 0.05
 
 

@@ -48,6 +48,18 @@ def with_ranges(name, count, network):
     return manifest(name) | {"spec": {"ingressRules": rules}}
 
 
+def with_visitor(name, until):
+    body, end = manifest(name), datetime.fromtimestamp(until, UTC).isoformat()
+    visitor = {
+        "ipProtocol": "tcp",
+        "ports": [22],
+        "ipRanges": [{"cidrIP": _CIDR}],
+        "expiresAt": end,
+    }
+    body["spec"]["ingressRules"].append(visitor)
+    return body
+
+
 def seed_foreign(backend, account, name):
     backend.seed_group(name, rules=_rules({}), account=account)
 

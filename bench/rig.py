@@ -99,6 +99,37 @@ class Rig:
             self._backend.observers.remove(note_arrival)
         return {"seconds": arrived - began, "kubectl_seconds": applied - began}
 
+    def date_rules(self, names, first_in, apart):
+        """Give each group a rule that expires, and return its time by the group's ID."""
+        ends, first = {}, time.time() + first_in
+        for number, name in enumerate(names):
+            end = first + number * apart
+            self.api.set_spec(name, fleet.with_visitor(name, end)["spec"])
+            ends[name] = end
+        wait_for(lambda: all("nextExpiry" in self.api.get(name)["status"] for name in names))
+        return {self.api.get(name)["status"]["id"]: end for name, end in ends.items()}
+
+    def expire_rules(self, names, first_in, apart):
+        """The seconds from each rule's time until EC2 has revoked it."""
+        with self.noting_revokes() as revoked:
+            ends = self.date_rules(names, first_in, apart)
+            wait_for(lambda: len(revoked) == len(ends))
+        return sorted(revoked[each] - end for each, end in ends.items())
+
+    @contextmanager
+    def noting_revokes(self):
+        """Yield a dictionary, which gains the time of each group's first revoke."""
+        times = {}
+
+        def note(request):
+            if request.action == "RevokeSecurityGroupIngress":
+                times.setdefault(request.params["GroupId"], time.time())
+
+        self._backend.observers.append(note)
+        yield times
+        with self._faults.lock:
+            self._backend.observers.remove(note)
+
 
 def wait_for(check):
     """Seldom enough that the asking adds little to the operator's CPU time."""

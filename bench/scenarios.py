@@ -75,6 +75,22 @@ def large_edit(rig, scale):
     return {"small": small, "large": large}
 
 
+def expiry(rig, scale):
+    """How long after its time each rule goes, in a fleet whose sweep is not due."""
+    groups = names("live", max(_EDITS, round(200 * scale)))
+    rig.seed(groups)
+    with rig.operator(driftInterval=3600) as operator:
+        _wait_for_sweeps(operator, 1)
+        steady = rig.expire_rules(groups[:_EDITS], first_in=3, apart=0.25)
+    with rig.operator(driftInterval=3600):
+        ends = rig.date_rules(groups[:_EDITS], first_in=5, apart=0)
+    time.sleep(max(0, max(ends.values()) - time.time()))
+    with rig.noting_revokes() as revoked, rig.operator(driftInterval=3600):
+        ready_at = time.time()
+        wait_for(lambda: len(revoked) == len(ends))
+    return {"late": steady, "after_start": max(revoked.values()) - ready_at}
+
+
 def replace_ranges(rig, count):
     """Each sample is a new operator's first edit, when it cannot yet trust its reads."""
     name, samples = f"ranges-{count}", []

@@ -13,6 +13,7 @@ def rows(results):
         ("fleet", _fleet),
         ("backlog", _backlog),
         ("large_edit", _large_edit),
+        ("expiry", _expiry),
     ):
         if result := results.get(name):
             judged = result["run"]["scale"] == 1
@@ -102,6 +103,17 @@ def _large_edit(result, _tofu):
     small, large = result["small"], result["large"]
     label = f"Replace ranges, CPU, {large['ranges']:,} over {small['ranges']:,}"
     yield _at_most(label, 15, large["cpu_seconds"] / small["cpu_seconds"], "{:.1f} x")
+
+
+def _expiry(result, _tofu):
+    first, *_, last = result["late"]
+    measured = f"{first:.2f} to {last:.2f} s"
+    yield Row(
+        "Expiry, from its time to the revoke", "0 to 2 s", measured, met=0 <= first <= last <= 2
+    )
+    yield _at_most(
+        "Expiry while down, from ready to the revoke", 2, result["after_start"], "{:.2f} s"
+    )
 
 
 def _soak(summary):

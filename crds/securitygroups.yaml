@@ -98,6 +98,15 @@ spec:
                 type: object
                 description: The group's VPC, as a VPC object of AWS Controllers for Kubernetes. It cannot
                   change once the group exists.
+              vpcTags:
+                maxProperties: 50
+                minProperties: 1
+                type: object
+                additionalProperties:
+                  maxLength: 256
+                  type: string
+                description: The group's VPC, as the one VPC with all these tag values. The group never
+                  moves, whatever becomes of the tags.
               tags:
                 description: Tags for the group. Tags that others have set are left alone.
                 items:
@@ -150,6 +159,28 @@ spec:
                       type: integer
                       description: For tcp and udp, the last port; fromPort if omitted. For icmp and icmpv6,
                         the code; -1 or omitted means any.
+                    ports:
+                      description: 'For tcp and udp, in place of fromPort and toPort: ports and ranges,
+                        such as [22, "8000-8100"].'
+                      items:
+                        maximum: 65535
+                        minimum: 0
+                        pattern: ^(6553[0-5]|655[0-2][0-9]|65[0-4][0-9]{2}|6[0-4][0-9]{3}|[1-5][0-9]{4}|[1-9][0-9]{0,3}|0)(-(6553[0-5]|655[0-2][0-9]|65[0-4][0-9]{2}|6[0-4][0-9]{3}|[1-5][0-9]{4}|[1-9][0-9]{0,3}|0))?$
+                        x-kubernetes-int-or-string: true
+                      maxItems: 1000
+                      type: array
+                      nullable: true
+                    description:
+                      description: The description for each peer that has none of its own.
+                      maxLength: 255
+                      pattern: ^[ \t\r\n]*[ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
+                      type: string
+                      nullable: true
+                    expiresAt:
+                      format: date-time
+                      pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}[Tt]([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?([Zz]|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      type: string
+                      description: From this time (RFC 3339) on, the entry declares nothing.
                     ipRanges:
                       description: Peers by IPv4 network.
                       items:
@@ -205,12 +236,19 @@ spec:
                             type: string
                             nullable: true
                           prefixListID:
-                            description: The prefix list's pl- ID.
                             pattern: ^pl-[0-9a-f]{1,32}$
                             type: string
-                        required:
-                        - prefixListID
+                            description: The prefix list's pl- ID.
+                          prefixListName:
+                            maxLength: 255
+                            minLength: 1
+                            type: string
+                            description: In place of the ID, the name of one of AWS's lists or of this
+                              account's.
                         type: object
+                        x-kubernetes-validations:
+                        - rule: has(self.prefixListID) != has(self.prefixListName)
+                          message: 'say which list is meant: give either prefixListID or prefixListName'
                       maxItems: 1000
                       type: array
                       nullable: true
@@ -310,6 +348,18 @@ spec:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                             description: Peer groups, as the SecurityGroup objects with these labels.
+                          groupTags:
+                            maxProperties: 50
+                            minProperties: 1
+                            type: object
+                            additionalProperties:
+                              maxLength: 256
+                              type: string
+                            description: The peer group, as this account's one group in this VPC with
+                              all these tag values. * and ? are plain characters.
+                          self:
+                            type: boolean
+                            description: True to mean this group.
                           userID:
                             pattern: ^[0-9]{12}$
                             type: string
@@ -345,23 +395,66 @@ spec:
                             ? 1 : 0) + (has(self.groupSelector) ? 1 : 0) <= 1'
                           message: 'the group is named in two ways: keep one of groupID, groupName, groupRef
                             and groupSelector'
+                        - rule: '!has(self.groupTags) || !(has(self.groupID) || has(self.groupName) ||
+                            has(self.groupRef) || has(self.groupSelector) || has(self.userID))'
+                          message: 'groupTags finds a group of this account by itself: remove the entry''s
+                            other way to name a group, and its userID'
+                          fieldPath: .groupTags
+                        - rule: 'has(self.self) ? self.self != (has(self.groupID) || has(self.groupName)
+                            || has(self.groupRef) || has(self.groupSelector) || has(self.groupTags)) :
+                            true'
+                          message: 'write self: true alone for this group, or name another group and leave
+                            self out'
+                          fieldPath: .self
                       maxItems: 1000
                       type: array
                       nullable: true
+                    addressSets:
+                      description: 'Peers by AddressSet object: each range of those sets is a peer.'
+                      items:
+                        properties:
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          namespace:
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                            description: The object's namespace; this object's if omitted.
+                        required:
+                        - name
+                        type: object
+                      maxItems: 1000
+                      type: array
+                      nullable: true
+                    vpcCIDRs:
+                      description: True to make a peer of each IPv4 and IPv6 block of the group's VPC.
+                      type: boolean
                   required:
                   - ipProtocol
                   type: object
                   x-kubernetes-validations:
                   - rule: '(has(self.ipRanges) ? size(self.ipRanges) : 0) + (has(self.ipv6Ranges) ? size(self.ipv6Ranges)
                       : 0) + (has(self.prefixListIDs) ? size(self.prefixListIDs) : 0) + (has(self.userIDGroupPairs)
-                      ? size(self.userIDGroupPairs) : 0) > 0'
-                    message: 'a rule needs a peer: add an entry to ipRanges, ipv6Ranges, prefixListIDs
-                      or userIDGroupPairs, or remove the rule'
+                      ? size(self.userIDGroupPairs) : 0) + (has(self.addressSets) ? size(self.addressSets)
+                      : 0) + (has(self.vpcCIDRs) && self.vpcCIDRs ? 1 : 0) > 0'
+                    message: 'a rule needs a peer: add an entry to ipRanges, ipv6Ranges, prefixListIDs,
+                      userIDGroupPairs or addressSets, set vpcCIDRs, or remove the rule'
+                  - rule: '(self.ipProtocol in [dyn(''tcp''), dyn(''TCP''), dyn(''Tcp''), dyn(''udp''),
+                      dyn(''UDP''), dyn(''Udp''), dyn(''6''), dyn(''17''), dyn(6), dyn(17)]) || !((has(self.ports)
+                      ? size(self.ports) : 0) > 0)'
+                    message: 'only tcp and udp have ports: write a rule for each of those, or remove ports'
+                    fieldPath: .ports
+                  - rule: '!((has(self.ports) ? size(self.ports) : 0) > 0) || !has(self.fromPort) && !has(self.toPort)'
+                    message: 'the ports are given in two ways: keep either ports, or fromPort and toPort'
+                    fieldPath: .ports
                   - rule: '!(self.ipProtocol in [dyn(''tcp''), dyn(''TCP''), dyn(''Tcp''), dyn(''udp''),
-                      dyn(''UDP''), dyn(''Udp''), dyn(''6''), dyn(''17''), dyn(6), dyn(17)]) || (has(self.fromPort)
-                      ? self.fromPort : -1) >= 0'
-                    message: 'tcp and udp need a port from 0 to 65535: set fromPort, or for every port
-                      set fromPort 0 and toPort 65535'
+                      dyn(''UDP''), dyn(''Udp''), dyn(''6''), dyn(''17''), dyn(6), dyn(17)]) || (has(self.ports)
+                      ? size(self.ports) : 0) > 0 || (has(self.fromPort) ? self.fromPort : -1) >= 0'
+                    message: 'tcp and udp need a port from 0 to 65535: set fromPort or ports, or for every
+                      port set fromPort 0 and toPort 65535'
                     fieldPath: .fromPort
                   - rule: '!(self.ipProtocol in [dyn(''tcp''), dyn(''TCP''), dyn(''Tcp''), dyn(''udp''),
                       dyn(''UDP''), dyn(''Udp''), dyn(''6''), dyn(''17''), dyn(6), dyn(17)]) || (has(self.fromPort)
@@ -425,6 +518,28 @@ spec:
                       type: integer
                       description: For tcp and udp, the last port; fromPort if omitted. For icmp and icmpv6,
                         the code; -1 or omitted means any.
+                    ports:
+                      description: 'For tcp and udp, in place of fromPort and toPort: ports and ranges,
+                        such as [22, "8000-8100"].'
+                      items:
+                        maximum: 65535
+                        minimum: 0
+                        pattern: ^(6553[0-5]|655[0-2][0-9]|65[0-4][0-9]{2}|6[0-4][0-9]{3}|[1-5][0-9]{4}|[1-9][0-9]{0,3}|0)(-(6553[0-5]|655[0-2][0-9]|65[0-4][0-9]{2}|6[0-4][0-9]{3}|[1-5][0-9]{4}|[1-9][0-9]{0,3}|0))?$
+                        x-kubernetes-int-or-string: true
+                      maxItems: 1000
+                      type: array
+                      nullable: true
+                    description:
+                      description: The description for each peer that has none of its own.
+                      maxLength: 255
+                      pattern: ^[ \t\r\n]*[ a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
+                      type: string
+                      nullable: true
+                    expiresAt:
+                      format: date-time
+                      pattern: ^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}[Tt]([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?([Zz]|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      type: string
+                      description: From this time (RFC 3339) on, the entry declares nothing.
                     ipRanges:
                       description: Peers by IPv4 network.
                       items:
@@ -480,12 +595,19 @@ spec:
                             type: string
                             nullable: true
                           prefixListID:
-                            description: The prefix list's pl- ID.
                             pattern: ^pl-[0-9a-f]{1,32}$
                             type: string
-                        required:
-                        - prefixListID
+                            description: The prefix list's pl- ID.
+                          prefixListName:
+                            maxLength: 255
+                            minLength: 1
+                            type: string
+                            description: In place of the ID, the name of one of AWS's lists or of this
+                              account's.
                         type: object
+                        x-kubernetes-validations:
+                        - rule: has(self.prefixListID) != has(self.prefixListName)
+                          message: 'say which list is meant: give either prefixListID or prefixListName'
                       maxItems: 1000
                       type: array
                       nullable: true
@@ -585,6 +707,18 @@ spec:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                             description: Peer groups, as the SecurityGroup objects with these labels.
+                          groupTags:
+                            maxProperties: 50
+                            minProperties: 1
+                            type: object
+                            additionalProperties:
+                              maxLength: 256
+                              type: string
+                            description: The peer group, as this account's one group in this VPC with
+                              all these tag values. * and ? are plain characters.
+                          self:
+                            type: boolean
+                            description: True to mean this group.
                           userID:
                             pattern: ^[0-9]{12}$
                             type: string
@@ -620,23 +754,66 @@ spec:
                             ? 1 : 0) + (has(self.groupSelector) ? 1 : 0) <= 1'
                           message: 'the group is named in two ways: keep one of groupID, groupName, groupRef
                             and groupSelector'
+                        - rule: '!has(self.groupTags) || !(has(self.groupID) || has(self.groupName) ||
+                            has(self.groupRef) || has(self.groupSelector) || has(self.userID))'
+                          message: 'groupTags finds a group of this account by itself: remove the entry''s
+                            other way to name a group, and its userID'
+                          fieldPath: .groupTags
+                        - rule: 'has(self.self) ? self.self != (has(self.groupID) || has(self.groupName)
+                            || has(self.groupRef) || has(self.groupSelector) || has(self.groupTags)) :
+                            true'
+                          message: 'write self: true alone for this group, or name another group and leave
+                            self out'
+                          fieldPath: .self
                       maxItems: 1000
                       type: array
                       nullable: true
+                    addressSets:
+                      description: 'Peers by AddressSet object: each range of those sets is a peer.'
+                      items:
+                        properties:
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          namespace:
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                            description: The object's namespace; this object's if omitted.
+                        required:
+                        - name
+                        type: object
+                      maxItems: 1000
+                      type: array
+                      nullable: true
+                    vpcCIDRs:
+                      description: True to make a peer of each IPv4 and IPv6 block of the group's VPC.
+                      type: boolean
                   required:
                   - ipProtocol
                   type: object
                   x-kubernetes-validations:
                   - rule: '(has(self.ipRanges) ? size(self.ipRanges) : 0) + (has(self.ipv6Ranges) ? size(self.ipv6Ranges)
                       : 0) + (has(self.prefixListIDs) ? size(self.prefixListIDs) : 0) + (has(self.userIDGroupPairs)
-                      ? size(self.userIDGroupPairs) : 0) > 0'
-                    message: 'a rule needs a peer: add an entry to ipRanges, ipv6Ranges, prefixListIDs
-                      or userIDGroupPairs, or remove the rule'
+                      ? size(self.userIDGroupPairs) : 0) + (has(self.addressSets) ? size(self.addressSets)
+                      : 0) + (has(self.vpcCIDRs) && self.vpcCIDRs ? 1 : 0) > 0'
+                    message: 'a rule needs a peer: add an entry to ipRanges, ipv6Ranges, prefixListIDs,
+                      userIDGroupPairs or addressSets, set vpcCIDRs, or remove the rule'
+                  - rule: '(self.ipProtocol in [dyn(''tcp''), dyn(''TCP''), dyn(''Tcp''), dyn(''udp''),
+                      dyn(''UDP''), dyn(''Udp''), dyn(''6''), dyn(''17''), dyn(6), dyn(17)]) || !((has(self.ports)
+                      ? size(self.ports) : 0) > 0)'
+                    message: 'only tcp and udp have ports: write a rule for each of those, or remove ports'
+                    fieldPath: .ports
+                  - rule: '!((has(self.ports) ? size(self.ports) : 0) > 0) || !has(self.fromPort) && !has(self.toPort)'
+                    message: 'the ports are given in two ways: keep either ports, or fromPort and toPort'
+                    fieldPath: .ports
                   - rule: '!(self.ipProtocol in [dyn(''tcp''), dyn(''TCP''), dyn(''Tcp''), dyn(''udp''),
-                      dyn(''UDP''), dyn(''Udp''), dyn(''6''), dyn(''17''), dyn(6), dyn(17)]) || (has(self.fromPort)
-                      ? self.fromPort : -1) >= 0'
-                    message: 'tcp and udp need a port from 0 to 65535: set fromPort, or for every port
-                      set fromPort 0 and toPort 65535'
+                      dyn(''UDP''), dyn(''Udp''), dyn(''6''), dyn(''17''), dyn(6), dyn(17)]) || (has(self.ports)
+                      ? size(self.ports) : 0) > 0 || (has(self.fromPort) ? self.fromPort : -1) >= 0'
+                    message: 'tcp and udp need a port from 0 to 65535: set fromPort or ports, or for every
+                      port set fromPort 0 and toPort 65535'
                     fieldPath: .fromPort
                   - rule: '!(self.ipProtocol in [dyn(''tcp''), dyn(''TCP''), dyn(''Tcp''), dyn(''udp''),
                       dyn(''UDP''), dyn(''Udp''), dyn(''6''), dyn(''17''), dyn(6), dyn(17)]) || (has(self.fromPort)
@@ -724,6 +901,11 @@ spec:
                       pattern: ^sg-[0-9a-f]{1,32}$
                       type: string
                       description: The rule's peer group.
+                    groupName:
+                      maxLength: 255
+                      pattern: ^[ \t\r\n]*[? a-zA-Z0-9._:/()#,@\[\]+=&;{}!$*-]*[ \t\r\n]*$
+                      type: string
+                      description: The name of the rule's peer group, in any case, with * and ? likewise.
                     direction:
                       enum:
                       - ingress
@@ -733,9 +915,9 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
-                  - rule: has(self.description) || has(self.groupID)
-                    message: 'say which rules to keep: give description or groupID; description "*" keeps
-                      every rule that others added, but not EC2''s default egress'
+                  - rule: has(self.description) || has(self.groupID) || has(self.groupName)
+                    message: 'say which rules to keep: give description, groupID or groupName; description
+                      "*" keeps every rule that others added, but not EC2''s default egress'
                 maxItems: 1000
                 type: array
                 nullable: true
@@ -827,21 +1009,28 @@ spec:
             - rule: '!has(self.vpcID) || !has(self.vpcRef)'
               message: 'the VPC is named in two ways: keep one of vpcID and vpcRef'
               fieldPath: .vpcRef
+            - rule: '!has(self.vpcTags) || !has(self.vpcID) && !has(self.vpcRef)'
+              message: 'the VPC is named in two ways: keep one of vpcID, vpcRef and vpcTags'
+              fieldPath: .vpcTags
             - rule: '!has(self.tags) || self.tags.all(a, self.tags.all(b, a.key != b.key || (has(a.value)
                 ? a.value : '''') == (has(b.value) ? b.value : '''')))'
               message: 'a key is given twice with different values: keep one of them'
               fieldPath: .tags
-            - rule: '!has(self.ingressRules) || self.ingressRules.map(r, (has(r.ipRanges) ? size(r.ipRanges)
+            - rule: '!has(self.ingressRules) || self.ingressRules.map(r, ((has(r.ipRanges) ? size(r.ipRanges)
                 : 0) + (has(r.ipv6Ranges) ? size(r.ipv6Ranges) : 0) + (has(r.prefixListIDs) ? size(r.prefixListIDs)
-                : 0) + (has(r.userIDGroupPairs) ? size(r.userIDGroupPairs) : 0)).sum() <= 2000'
-              message: 'more than 2000 peers in one direction: move addresses into a prefix list, or split
-                the group'
+                : 0) + (has(r.userIDGroupPairs) ? size(r.userIDGroupPairs) : 0) + (has(r.addressSets)
+                ? size(r.addressSets) : 0) + (has(r.vpcCIDRs) && r.vpcCIDRs ? 1 : 0)) * ((has(r.ports)
+                ? size(r.ports) : 0) > 0 ? size(r.ports) : 1)).sum() <= 2000'
+              message: 'more than 2000 peers in one direction, counting each once for each of its ports:
+                move addresses into a prefix list, or split the group'
               fieldPath: .ingressRules
-            - rule: '!has(self.egressRules) || self.egressRules.map(r, (has(r.ipRanges) ? size(r.ipRanges)
+            - rule: '!has(self.egressRules) || self.egressRules.map(r, ((has(r.ipRanges) ? size(r.ipRanges)
                 : 0) + (has(r.ipv6Ranges) ? size(r.ipv6Ranges) : 0) + (has(r.prefixListIDs) ? size(r.prefixListIDs)
-                : 0) + (has(r.userIDGroupPairs) ? size(r.userIDGroupPairs) : 0)).sum() <= 2000'
-              message: 'more than 2000 peers in one direction: move addresses into a prefix list, or split
-                the group'
+                : 0) + (has(r.userIDGroupPairs) ? size(r.userIDGroupPairs) : 0) + (has(r.addressSets)
+                ? size(r.addressSets) : 0) + (has(r.vpcCIDRs) && r.vpcCIDRs ? 1 : 0)) * ((has(r.ports)
+                ? size(r.ports) : 0) > 0 ? size(r.ports) : 1)).sum() <= 2000'
+              message: 'more than 2000 peers in one direction, counting each once for each of its ports:
+                move addresses into a prefix list, or split the group'
               fieldPath: .egressRules
           status:
             description: What the operator has learnt. Facts about the group come from EC2, never from
@@ -1015,6 +1204,10 @@ spec:
                     kept:
                       type: boolean
                       description: True if only keepRules spares it.
+                    expiresAt:
+                      format: date-time
+                      type: string
+                      description: When it is to go.
                   required:
                   - securityGroupRuleID
                   - isEgress
@@ -1033,6 +1226,10 @@ spec:
               egressRuleCount:
                 type: integer
                 description: The number of outbound rules in EC2.
+              nextExpiry:
+                format: date-time
+                type: string
+                description: The next expiresAt, of an entry or of an address in a set.
               pendingChanges:
                 items:
                   type: string

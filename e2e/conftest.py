@@ -104,6 +104,7 @@ def namespace(cluster):
     else:
         wait = "--wait=false"
     cluster.kubectl("delete", "securitygroups", "--all", scope, wait, check=False)
+    cluster.kubectl("delete", "addresssets", "--all", scope, check=False)
     if left := cluster.kubectl("get", "securitygroups", scope, "--output=name").stdout.split():
         release = '--patch={"metadata": {"finalizers": null}}'
         cluster.kubectl("patch", *left, scope, "--type=merge", release, check=False)

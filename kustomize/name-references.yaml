@@ -7,6 +7,11 @@ nameReference:
     fieldSpecs:
       - {group: ec2.sg-operator.dev, kind: SecurityGroup, path: spec/ingressRules/userIDGroupPairs/groupRef/from}
       - {group: ec2.sg-operator.dev, kind: SecurityGroup, path: spec/egressRules/userIDGroupPairs/groupRef/from}
+  - group: ec2.sg-operator.dev
+    kind: AddressSet
+    fieldSpecs:
+      - {group: ec2.sg-operator.dev, kind: SecurityGroup, path: spec/ingressRules/addressSets}
+      - {group: ec2.sg-operator.dev, kind: SecurityGroup, path: spec/egressRules/addressSets}
   # Only the name: spec.vpcRef cannot be edited, so a namespace that was filled in would be refused.
   - group: ec2.services.k8s.aws
     kind: VPC

@@ -79,6 +79,8 @@ def _object_schema(kind: OwnKind) -> Schema:
             "status": status,
         },
     }
+    if "required" in spec:
+        schema["required"] = ["spec"]
     add_validations(schema, kind.edit_checks)
     return schema
 

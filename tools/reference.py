@@ -63,7 +63,12 @@ WARNINGS = {
         "With the ownership tags and the declared ones, the group would pass EC2's 50 tags.",
     ),
     Code.NO_ROOM_FOR_RULES: (_PLAN, "The rules are likely to pass `--rule-quota`."),
-    Code.OBJECT_SKIPPED: (_CLI, "A SecurityGroup or a class belongs to another API group."),
+    Code.ALREADY_EXPIRED: (_CLI, "An `expiresAt` is past, so its entry or address allows nothing."),
+    Code.ADDRESS_SET_NOT_CHECKED: (
+        "`validate`",
+        "The object's class has guardrails, and the files lack a set that a rule names.",
+    ),
+    Code.OBJECT_SKIPPED: (_CLI, "An object has one of our kinds' names, in another API group."),
     Code.CLASS_NOT_CHECKED: ("`validate`", "The files lack the class that `className` names."),
     Code.NAMESPACE_NOT_CHECKED: (
         _CLI,
@@ -79,7 +84,7 @@ WARNINGS = {
     ),
     Code.PREFIX_LIST_NOT_CHECKED: (
         _PLAN,
-        "EC2 gives no size for a prefix list: AWS manages it, or it does not exist.",
+        "A prefix list does not exist, or is one of AWS's with no documented weight.",
     ),
 }
 

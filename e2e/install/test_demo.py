@@ -36,7 +36,7 @@ def test_the_demo_tells_its_story_and_exits_when_asked_to(make_demo, tmp_path):
 
     assert demo.returncode == 0, output
     *_, applied, opened, repaired, denied, healed, metrics, _ = output.split("==>")
-    for example in (ROOT / "examples").iterdir():
+    for example in (ROOT / "examples").glob("*.yaml"):
         assert re.search(rf"{example.stem} +sg-\w+ +True +Synced", applied)
     (stray_rule,) = re.findall(r"0\.0\.0\.0/0 +(sgr-\w+)", opened)
     assert len(re.findall(r"in +tcp 5432 +(10\.0\.|sg-)", repaired)) == 2

@@ -30,6 +30,7 @@ def peer(**target):
 
 TARGETS = [
     manifest("web"),
+    manifest("office", kind="AddressSet"),
     manifest("main", kind="VPC", api_version="ec2.services.k8s.aws/v1alpha1"),
     manifest("team", kind=CLASS_KIND),
 ]
@@ -95,6 +96,13 @@ def test_a_vpc_reference_gains_no_namespace_since_it_cannot_be_edited(build):
     assert build(spec, namespace="shop") == spec
 
 
+def test_a_set_is_renamed_in_its_users(build):
+    def using(name):
+        return {"ingressRules": [{"ipProtocol": "tcp", "addressSets": [{"name": name}]}]}
+
+    assert build(using("office"), namePrefix="prod-") == using("prod-office")
+
+
 def paths(schema, path):
     for key, field in schema.get("items", schema).get("properties", {}).items():
         yield f"{path}/{key}"
@@ -108,7 +116,7 @@ def test_the_component_lists_every_reference_of_every_kind():
         references |= {
             (crd["names"]["kind"], path)
             for path in paths(spec, "spec")
-            if path.endswith(("Ref", "/className"))
+            if path.endswith(("Ref", "/className", "/addressSets"))
         }
     configuration = yaml.safe_load((COMPONENT / "name-references.yaml").read_text())
     assert references == {

@@ -10,7 +10,8 @@ from e2e.stack.wait import eventually
 from e2e.support.classes import Classes
 from e2e.support.crds import stand_in_crd
 from e2e.support.objects import Objects
-from tests.support.builders.specs import ingress, tcp
+from tests.support.builders.manifests import address_set
+from tests.support.builders.specs import OFFICE, from_sets, ingress, tcp
 
 pytest_plugins = ["e2e.support.fixtures"]
 pytestmark = pytest.mark.strict_ec2
@@ -83,6 +84,10 @@ def exercise(objects, account, faults):
     for times in (1, 2):
         account.open_port(group_id, 22)
         eventually(lambda n=times: objects.wait_for_event("web", "DriftRepaired")["count"] == n)
+    for cidr in (OFFICE, "192.0.2.0/24"):
+        objects.kubectl("apply", "-f-", stdin=json.dumps(address_set("office", cidr)))
+        objects.apply({"web": ingress(from_sets(443, "office"))})
+        eventually(lambda c=cidr: account.lines()["web"] == {f"in tcp 443 {c}"})
     objects.delete("web", "lost")
 
 

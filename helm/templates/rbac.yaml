@@ -3,7 +3,10 @@
   resources: [securitygroups]
   verbs: [get, list, watch, patch]  # patch is for the finalizer
 - apiGroups: [ec2.sg-operator.dev]
-  resources: [securitygroups/status]
+  resources: [addresssets]
+  verbs: [get, list, watch]
+- apiGroups: [ec2.sg-operator.dev]
+  resources: [securitygroups/status, addresssets/status]
   verbs: [patch]
 - apiGroups: [ec2.services.k8s.aws]  # ACK's VPC objects, which vpcRef names
   resources: [vpcs]

@@ -7,8 +7,9 @@ import pytest
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
-from sg_operator.model.base.names import CLASS_PLURAL, MANAGED_TAG, PLURAL
+from sg_operator.model.base.names import CLASS_PLURAL, MANAGED_TAG
 from sg_operator.model.live import Owner
+from sg_operator.model.stored.kinds import KINDS
 from tests.support.builders.specs import ingress, tcp
 from tests.support.faults import FaultLayer
 from tests.support.server import EC2Server
@@ -33,7 +34,7 @@ def classes(tmp_path):
 
     @Request.application
     def answer(request):
-        body = {"resources": [{"name": PLURAL}, {"name": CLASS_PLURAL}]}
+        body = {"resources": [{"name": each.plural} for each in KINDS.values()]}
         if request.path.endswith(CLASS_PLURAL):
             metadata = {"uid": "1", "resourceVersion": "1", "generation": 1}
             items = [{"metadata": metadata | {"name": n}, "spec": s} for n, s in specs.items()]

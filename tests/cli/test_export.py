@@ -187,7 +187,7 @@ def test_a_controllers_rules_are_kept_and_their_lookalikes_declared(ec2, cli):
     assert sorted(spec["keepRules"], key=str) == [
         {"description": "elbv2.k8s.aws/targetGroupBinding=*"},
         {"description": "kubernetes.io/rule/nlb/*"},
-        {"groupID": classic, "direction": "ingress"},
+        {"groupName": "k8s-elb-*", "direction": "ingress"},
     ]
     *warnings, _ = result.stderr.splitlines()
     assert ["manages 1 of its rules" in each for each in warnings] == [True] * 3

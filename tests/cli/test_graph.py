@@ -7,7 +7,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_the_manual_shows_the_examples_graph(cli):
-    result = cli("graph", "-f", ROOT / "examples")
+    result = cli("graph", "-f", *sorted(ROOT.glob("examples/*.yaml")))
     assert result.stderr == ""
     page = (ROOT / "docs/reference/commands/graph.md").read_text()
     assert f"```mermaid\n{result.stdout}```" in page

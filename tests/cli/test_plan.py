@@ -61,7 +61,7 @@ def cidrs(*networks, ports=(22,)):
 
 
 def test_the_examples_are_all_new(plan):
-    result = plan(flags=[str(EXAMPLES)])
+    result = plan(flags=list(map(str, sorted(EXAMPLES.glob("*.yaml")))))
     assert (result.exit_code, result.stderr) == (2, "")
     assert "  ! opens to the whole internet: ingress tcp 443 from ::/0\n" in result.stdout
     assert "  - egress all traffic to 0.0.0.0/0 (EC2's default)\n" in result.stdout

@@ -83,7 +83,7 @@ def test_the_examples_pass_strict(cli):
     for path in [EXAMPLES, *EXAMPLES.glob("*.yaml")]:
         result = cli("validate", "--strict", "-f", path)
         assert (result.exit_code, result.stderr) == (0, ""), path
-    result = cli(*PLAN, "--strict", "-f", EXAMPLES)
+    result = cli(*PLAN, "--strict", "-f", *EXAMPLES.glob("*.yaml"))
     assert (result.exit_code, result.stderr) == (2, "")
 
 

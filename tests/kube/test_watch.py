@@ -12,7 +12,7 @@ from sg_operator.kube.client import KubeError
 from sg_operator.kube.store import Store
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.settings import Settings
-from sg_operator.model.stored.kinds import NAMESPACES, VPCS
+from sg_operator.model.stored.kinds import KINDS, NAMESPACES, VPCS
 from tests.support.builders.specs import from_groups, ingress, selector, tcp
 from tests.support.world import Mishap
 from tests.support.world.operator import _Client
@@ -88,7 +88,7 @@ def test_lists_stand_in_for_a_watch_that_cannot_connect(make_world, streams, cap
     world.apply("web", ingress(tcp(80)))
     world.run(30)
     assert (ports(world, "web"), watch_up(world)) == ({80}, 0)
-    assert caplog.text.count("the proxy refuses") == 1
+    assert caplog.text.count("SecurityGroup objects is down, and is tried again: the proxy") == 1
 
     streams.refusal = None
     world.run_until(lambda: watch_up(world) == 1, within=30)
@@ -112,7 +112,10 @@ def test_at_rest_a_watch_costs_a_list_in_five_minutes_and_a_probe_in_twenty_seco
     mark = len(world.calls)
     world.run(900)
     names = Counter(each.name for each in world.calls[mark:])
-    assert {name: n for name, n in names.items() if " " in name} == {"GET securitygroups": 3 + 45}
+    lists = {f"GET {kind.plural}": 3 for kind in KINDS.values() if kind.optional}  # of empty kinds
+    assert {name: n for name, n in names.items() if " " in name} == lists | {
+        "GET securitygroups": 3 + 45
+    }
 
 
 @pytest.fixture

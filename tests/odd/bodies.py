@@ -14,9 +14,11 @@ from tests.support.builders.classes import PAYMENTS, role
 from tests.support.builders.specs import (
     MISSING_GROUP,
     MISSING_VPC,
+    OFFICE,
     from_groups,
     ingress,
     ref,
+    rule,
     tags,
     tcp,
 )
@@ -41,6 +43,13 @@ _SPECS = [
     {"name": "odd", "description": "Odd", "vpcID": MISSING_VPC, "className": "odd-1"},
     {"vpcRef": {"from": {"name": "main", "namespace": "other"}}, "egressRules": [tcp(53)]},
     _RULES | {"mode": "Observe", "adopt": {"groupID": MISSING_GROUP, "from": "old/default/odd"}},
+    {"vpcTags": {"a": "b"}, "keepRules": [{"groupName": "k8s-*"}]},
+    ingress(
+        rule("tcp", ports=[1, "2-3"], addressSets=[{"name": "odd"}], vpcCIDRs=True, expiresAt=TIME),
+        tcp(
+            4, userIDGroupPairs=[{"groupTags": {"a": "b"}}], prefixListIDs=[{"prefixListName": "a"}]
+        ),
+    ),
     {"mode": "Enforce", "name": "default", "adopt": {"byName": True}},
 ]
 _CLASS_SPECS = [
@@ -131,6 +140,13 @@ def _odd(draw, body, specs, statuses):
 def odd_objects(body):
     """Odd versions of a stored object that has a finalizer."""
     return _odd(body, _SPECS, _MORE_STATUS)
+
+
+def odd_sets(body):
+    body = body | {"metadata": body["metadata"] | {"finalizers": []}}
+    return _odd(
+        body, [{"addresses": [{"cidr": OFFICE, "description": "a", "expiresAt": TIME}]}], [{}]
+    )
 
 
 def odd_classes(body):

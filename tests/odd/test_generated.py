@@ -14,7 +14,7 @@ from prometheus_client import generate_latest
 from sg_operator.model.base.key import Key
 from sg_operator.model.stored.group import GroupResource
 from sg_operator.model.stored.group_class import GroupClass
-from tests.odd.bodies import odd_classes, odd_objects
+from tests.odd.bodies import odd_classes, odd_objects, odd_sets
 from tests.support.builders.specs import OFFICE, ingress, tcp
 from tests.support.world import World, console
 
@@ -37,6 +37,7 @@ def examples(usual):
 def populate(world, classes):
     world.apply_class("default", {"allowAdoption": True})
     world.apply("web", ingress(tcp(443)))
+    world.apply_set("odd", OFFICE)
     for name in NAMES:
         world.apply_class(name)
         world.apply(name, ingress(tcp(22)) | ({"className": name} if classes else {}))
@@ -65,6 +66,7 @@ def test_a_healthy_object_beside_odd_ones_follows_edits_and_is_repaired(data, cl
     with World(classes=classes, drift_interval=INTERVAL, consistency_window=2) as world:
         populate(world, classes)
         bodies = [data.draw(odd_objects(world.get(name))) for name in NAMES]
+        bodies.append(data.draw(odd_sets(world.api.sets["default", "odd"])))
         if classes:
             bodies += [data.draw(odd_classes(world.get_class(name))) for name in NAMES]
         for body in bodies:

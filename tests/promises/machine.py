@@ -8,13 +8,14 @@ from tests.promises.draws import values as some
 from tests.promises.draws.base import Draws
 from tests.promises.draws.cluster import Cluster
 from tests.promises.draws.edits import Edits
+from tests.promises.draws.lookups import Lookups
 from tests.promises.draws.outsiders import Outsiders
 from tests.promises.draws.sharing import Sharing
 from tests.promises.draws.weather import Weather
 from tests.promises.scenario import SWITCHES, Scenario
 
 
-class Promises(Edits, Outsiders, Weather, Sharing, Cluster):
+class Promises(Edits, Outsiders, Weather, Sharing, Cluster, Lookups):
     @initialize(
         switches=st.sets(st.sampled_from(SWITCHES)),
         lag=some.lags,
@@ -22,13 +23,15 @@ class Promises(Edits, Outsiders, Weather, Sharing, Cluster):
         seed=st.integers(0, 9),
         classes=some.seldom,
         first=st.dictionaries(some.names, st.tuples(some.rule_lists, some.tiers), min_size=2),
+        addresses=some.addresses,
         pause=some.pauses,
     )
-    def start(self, first, pause, **conditions):
+    def start(self, first, addresses, pause, **conditions):
         self.scenario = Scenario(**conditions)
         self._rested_at = Draws.steps
         if self.scenario.has_classes:
             self.scenario.apply_class("default")
+        self.scenario.apply_set("x", addresses)
         for name, (rules, tier) in first.items():
             self.scenario.apply(name, rules, tier=tier)
         self._step(lambda: None, pause=pause)

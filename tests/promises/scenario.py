@@ -18,6 +18,7 @@ from tests.support.strict_ec2 import Quirks
 
 SWITCHES = ["writes_lag", "empty_pages", *Quirks.names()]
 _PATIENCE = 600  # twice the operator's longest pause, which follows failed deletes
+_REWRITE_IN_DOUBT = 75  # beyond the window, for a process that starts after a rule was rewritten
 
 
 class Scenario(Users, Outsiders, Restores, Weather):
@@ -45,7 +46,10 @@ class Scenario(Users, Outsiders, Restores, Weather):
     def rest(self):
         """Lift the faults. Everything must converge, and then pass every check."""
         self.lift_faults()
+        self.pass_time(max(0, self.last_expiry - self.world.now))
         self._converge()
+        if any("lastRewriteTime" in each["status"] for each in self.api.objects.values()):
+            self.pass_time(_REWRITE_IN_DOUBT)
         self.record.came_to_rest(self.scene)
         with self._prompt_answers():
             check_sweep(self)

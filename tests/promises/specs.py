@@ -2,25 +2,28 @@
 
 from typing import NamedTuple
 
+from tests.promises.judge.oracle import ROLE_TAG
 from tests.support.world import NAMESPACE
 
 INSIDERS = {"insider": "yes"}
 
 
 class Allow(NamedTuple):
-    service: str  # "tcp 80", "udp 80-82", "icmp" or "all"
-    # A network, an ID, "self", "ref OBJECT", "tier LABEL" or "name GROUP". "id OBJECT", "id GROUP"
-    # and "list NUMBER" are replaced by an ID when the rule is applied.
+    service: str  # "tcp 80", "udp 80-82", "tcp 80,82-83", "icmp" or "all"
+    # A network, an ID, "self", "ref OBJECT", "tier LABEL", "name GROUP", "set NAME", "vpc",
+    # "role TAG" or "named LIST". "id OBJECT", "id GROUP" and "list NUMBER" are replaced by an ID
+    # when the rule is applied.
     peer: str
     text: str = ""
     direction: str = "ingress"
+    until: float | str | None = None  # seconds from now, which become a time when it is applied
 
     @property
     def traffic(self):
         protocol, _, ports = self.service.partition(" ")
         if not ports:
             return {"all": "-1"}.get(protocol, protocol), -1, -1
-        numbers = ports.split("-")
+        numbers = ports.split(",")[0].split("-")
         return protocol, int(numbers[0]), int(numbers[-1])
 
 
@@ -93,9 +96,19 @@ def _tags(tags):
 
 def _rule(rule):
     protocol, low, high = rule.traffic
-    field, entry = _peer(rule.peer)
-    entry |= {"description": rule.text} if rule.text else {}
-    return {"ipProtocol": protocol, "fromPort": low, "toPort": high, field: [entry]}
+    listed = rule.service.partition(" ")[2].split(",")
+    entry = {"ports": listed} if len(listed) > 1 else {"fromPort": low, "toPort": high}
+    entry |= {"expiresAt": rule.until} if rule.until else {}
+    described = {"description": rule.text} if rule.text else {}
+    match rule.peer.split():
+        case ["vpc"]:
+            entry |= {"vpcCIDRs": True} | described
+        case ["set", name]:
+            entry |= {"addressSets": [{"name": name, "namespace": NAMESPACE}]} | described
+        case _:
+            field, peer = _peer(rule.peer)
+            entry[field] = [peer | described]
+    return {"ipProtocol": protocol} | entry
 
 
 def _peer(peer):
@@ -110,6 +123,10 @@ def _peer(peer):
             pair = {"groupSelector": {"matchLabels": {"tier": tier}}}
         case ["name", name]:
             pair = {"groupName": name}
+        case ["role", value]:
+            pair = {"groupTags": {ROLE_TAG: value}}
+        case ["named", name]:
+            return "prefixListIDs", {"prefixListName": name}
         case _ if peer.startswith("sg-"):
             pair = {"groupID": peer}
         case _ if peer.startswith("pl-"):

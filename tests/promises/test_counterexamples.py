@@ -106,3 +106,28 @@ def test_a_rewritten_rule_is_not_dropped_for_the_peer_that_it_once_had(make_scen
     scenario.delete("a")
     scenario.rest()
     assert ports_of(scenario, "b") == [(81, 82)]
+
+
+def test_a_restart_does_not_let_a_second_object_adopt_on_a_stale_read(make_scenario):
+    scenario = make_scenario()
+    scenario.create_foreign_group("shared")
+    scenario.run(WINDOW)
+    scenario.adopt("a", "shared", rules=[Allow("tcp 80", OFFICE)])
+    scenario.run(1)
+    make_reads_old(scenario, 10)
+    scenario.restart()
+    scenario.adopt("b", "shared", rules=[Allow("tcp 81", OFFICE)])
+    scenario.rest()
+    assert scenario.group_of("a").name == "shared"
+
+
+def test_a_paused_deletion_forgets_a_group_that_was_deleted_by_hand(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("b", [Allow("tcp 80", OFFICE)])
+    scenario.apply("a", [Allow("tcp 80", "ref b")])
+    scenario.run(1)
+    scenario.apply("b", paused=True)
+    scenario.delete("b")
+    scenario.delete_group_by_hand("b")
+    scenario.rest()
+    assert "id" not in scenario.status_of("b")

@@ -29,8 +29,9 @@ class Refused(NamedTuple):
 
 def described(declared: Declared):
     return [
-        each.traffic.with_peer(each.peer.value)
+        each.traffic.with_peer(getattr(each.peer, "value", each.peer))
         + (f" ({each.description})" if each.description else "")
+        + (f" until {each.expires_at:%Y-%m-%d %H:%M:%S}" if each.expires_at else "")
         for each in declared.rules
     ]
 
@@ -65,6 +66,11 @@ def adopt(**fields):
 
 def keep(**fields):
     return {"keepRules": [fields]}
+
+
+def entry(**fields):
+    """A tcp rule from OFFICE, with no port but those given."""
+    return ingress(rule("tcp") | fields)
 
 
 def hosts(count):
@@ -110,6 +116,46 @@ ACCEPTED = {
             "keep by group and direction": keep(groupID=GROUP, direction="egress"),
         }.items()
     },
+    "keep by name": Accepted(keep(groupName="k8s-elb-*"), []),
+    "the VPC by tags": Accepted({"vpcTags": {"Name": "prod*", "aws:x": ""}}, []),
+    "a list of ports": Accepted(
+        entry(ports=[0, 22, "443", "8000-8100", "22", "65535-65535"]),
+        [f"ingress tcp {each} from {OFFICE}" for each in (0, 22, 443, "8000-8100", 65535)],
+    ),
+    "an empty list of ports beside a port": _peer_means(OFFICE, entry(ports=[], fromPort=80)),
+    "null new fields": _peer_means(
+        OFFICE, entry(fromPort=80, ports=None, addressSets=None, description=None, vpcCIDRs=False)
+    ),
+    "a rule's description": Accepted(
+        entry(
+            ports=[80],
+            description="all ",
+            ipRanges=[{"cidrIP": OFFICE}, {"cidrIP": "10.0.0.0/8", "description": "own"}],
+        ),
+        [f"ingress tcp 80 from {OFFICE} (all)", "ingress tcp 80 from 10.0.0.0/8 (own)"],
+    ),
+    **{
+        f"expiry {written}": _peer_means(
+            f"{OFFICE} until {meant}", entry(ports=[80], expiresAt=written)
+        )
+        for written, meant in {
+            "2131-03-01T18:00:00Z": "2131-03-01 18:00:00",
+            "2131-03-01t18:00:00.123456789z": "2131-03-01 18:00:00",
+            "2131-03-01T00:15:00+05:45": "2131-02-28 18:30:00",
+            "9999-12-31T23:59:59-08:00": "9999-12-31 23:59:59",
+        }.items()
+    },
+    "only a set": _peer_means(
+        "the AddressSet net/office",
+        entry(ports=[80], ipRanges=[], addressSets=[{"name": "office", "namespace": "net"}]),
+    ),
+    "only the VPC": _peer_means("the VPC's blocks", entry(ports=[80], ipRanges=[], vpcCIDRs=True)),
+    "a prefix list by name": _peer_means(
+        'the prefix list named "a b"', prefix_list(None, prefixListName="a b")
+    ),
+    "a group by tags": _peer_means("the group tagged a=, b=*", pair(groupTags={"b": "*", "a": ""})),
+    "itself outright": _peer_means("self", pair(self=True)),
+    "another group and not itself": _peer_means(GROUP, pair(self=False, groupID=GROUP)),
     "empty lists": Accepted({"tags": [], "ingressRules": [], "egressRules": []}, []),
     "null fields": Accepted(
         dict.fromkeys(["name", "description", "vpcID", "tags", "ingressRules", "egressRules"]), []
@@ -250,7 +296,64 @@ def _unknown(spec, path):
     return Refused(spec, path, "correct its spelling", "unknown field")
 
 
+_PAIR = f"{RULE}.userIDGroupPairs[0]"
+
 REFUSED = {
+    **{
+        f"port {port!r} in a list": Refused(
+            entry(ports=[80, port]), f"{RULE}.ports[1]", "write a port from 0 to 65535", says
+        )
+        for port, says in {
+            -1: "greater than or equal",
+            65536: "less than or equal",
+            80.5: _TYPE,
+            **dict.fromkeys(
+                ["65536", "080", "80-", "80,81", "80 - 81", "http", "", "80\n"], _MATCH
+            ),
+        }.items()
+    },
+    "ports for icmp": Refused(entry(ipProtocol="icmp", ports=[8]), f"{RULE}.ports", "only tcp and"),
+    "ports for all": Refused(entry(ipProtocol="all", ports=[80]), f"{RULE}.ports", "only tcp and"),
+    "ports and fromPort": Refused(entry(ports=[80], fromPort=80), f"{RULE}.ports", "two ways"),
+    "an empty list of ports": Refused(entry(ports=[]), f"{RULE}.fromPort", "need a port"),
+    "ports times peers past the limit": Refused(
+        entry(ports=[1, 2, 3], ipRanges=hosts(667)), "spec.ingressRules", "more than 2000 peers"
+    ),
+    **{
+        f"expiry {text!r}": Refused(
+            entry(ports=[80], expiresAt=text), f"{RULE}.expiresAt", "with its offset", says
+        )
+        for text, says in {
+            **dict.fromkeys(["2031-03-01", "2031-03-01T18:00:00", "2031-03-01 18:00:00Z"], _MATCH),
+            **dict.fromkeys(["2031-03-01T24:00:00Z", "0000-01-01T00:00:00Z", "1h", ""], _MATCH),
+            "2031-02-30T18:00:00Z": "date-time",
+        }.items()
+    },
+    "a rule's description with a quote": Refused(
+        entry(ports=[80], description="Bob's"), f"{RULE}.description", "use only", _MATCH
+    ),
+    "vpcCIDRs off and no other peer": Refused(
+        entry(ports=[80], ipRanges=[], vpcCIDRs=False), RULE, "needs a peer"
+    ),
+    "a set without a name": Refused(
+        entry(ports=[80], addressSets=[{}]), f"{RULE}.addressSets[0].name", "required", _REQUIRED
+    ),
+    "a prefix list by ID and by name": Refused(
+        prefix_list(prefixListName="a"), f"{RULE}.prefixListIDs[0]", "give either"
+    ),
+    "no group tags": Refused(pair(groupTags={}), f"{_PAIR}.groupTags", "is empty", "at least 1"),
+    **{
+        f"group tags and {key}": Refused(
+            pair(groupTags={"a": "b"}, **{key: value}), f"{_PAIR}.groupTags", "by itself"
+        )
+        for key, value in {"groupID": GROUP, "userID": ACCOUNT}.items()
+    },
+    "itself and another group": Refused(pair(self=True, groupID=GROUP), f"{_PAIR}.self", "alone"),
+    "not itself and no other group": Refused(pair(self=False), f"{_PAIR}.self", "alone"),
+    "no VPC tags": Refused({"vpcTags": {}}, "spec.vpcTags", "is empty", "at least 1"),
+    "the VPC by ID and by tags": Refused(
+        {"vpcID": VPC, "vpcTags": {"a": "b"}}, "spec.vpcTags", "two ways"
+    ),
     "ports and no peer": Refused(
         ingress({"ipProtocol": "tcp", "fromPort": 443, "toPort": 443}), RULE, "add an entry"
     ),
@@ -431,7 +534,7 @@ REFUSED = {
         {"deletionPolicy": "Orphan"}, "spec.deletionPolicy", "Retain", _CHOICE
     ),
     **{
-        f"keep {fields}": Refused(keep(**fields), _KEEP, "give description or groupID")
+        f"keep {fields}": Refused(keep(**fields), _KEEP, "give description, groupID or groupName")
         for fields in [{}, {"direction": "ingress"}]
     },
     "keep an unknown direction": Refused(
@@ -444,6 +547,7 @@ REFUSED = {
 
 # The API server stores these as written, and the operator refuses them.
 REFUSED_BY_OPERATOR = {
+    "a reversed range in a list": Refused(entry(ports=["90-80"]), f"{RULE}.ports[0]", "reversed"),
     "misspelt selector": _unknown(
         pair(groupSelector={"matchLabel": {"tier": "web"}}), f"{_PAIR}.groupSelector.matchLabel"
     ),

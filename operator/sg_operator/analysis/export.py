@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from more_itertools import chunked
+from more_itertools import chunked, map_reduce
 
 from sg_operator.analysis.other_managers import group_manager, rule_manager
 from sg_operator.model.base.key import Key
@@ -16,8 +16,16 @@ from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.mistakes.find import group_warnings
 from sg_operator.model.mistakes.warnings import no_room_for_tags
 from sg_operator.model.normalise import normalise
-from sg_operator.model.rule import ALL_PROTOCOLS, ANY, Direction, PeerKind, Rule, Traffic
-from sg_operator.model.spec.group import MAX_ITEMS, MAX_PEERS, MAX_TAGS
+from sg_operator.model.rule import (
+    ALL_PROTOCOLS,
+    ANY,
+    PORT_PROTOCOLS,
+    Direction,
+    PeerKind,
+    Rule,
+    Traffic,
+)
+from sg_operator.model.spec import MAX_ITEMS, MAX_PEERS, MAX_TAGS
 from sg_operator.model.spec.parse import parse_spec
 
 Fields = dict[str, Any]
@@ -122,8 +130,8 @@ class Export:
         for (name, keep), count in sorted(managers.items(), key=str):
             self._keep.append(keep)
             which = (
-                f"those from {keep.group_id}; each new classic load balancer needs its own entry"
-                if keep.group_id
+                f'those from groups named "{keep.group_name}"'
+                if keep.group_name
                 else f'those described as "{keep.description}"'
             )
             self._comment(f"{name} manages {count} of its rules, so keepRules spares {which}")
@@ -221,7 +229,7 @@ class Export:
             for traffic in sorted(grouped)
             for chunk in chunked(sorted(grouped[traffic], key=lambda each: each.rule), MAX_ITEMS)
         ]
-        return permissions, left_out
+        return _with_port_lists(permissions), left_out
 
     def _permission(self, rules: Sequence[LiveRule]) -> Fields:
         _, protocol, first, last = rules[0].rule.traffic
@@ -236,7 +244,9 @@ class Export:
     def _peer(self, live: LiveRule) -> Fields:
         kind, value = live.rule.peer
         fields: Fields = {_PEER_FIELDS[kind][1]: value}
-        if target := self._keys.get(value):
+        if value == self._group.id:
+            fields = {"self": True}
+        elif target := self._keys.get(value):
             elsewhere = target.namespace if target.namespace != self._key.namespace else None
             fields = {"groupRef": {"from": _present({"name": target.name, "namespace": elsewhere})}}
         elif live.user_id != self._group.account:
@@ -244,10 +254,28 @@ class Export:
         return _present(fields | {"description": live.description})
 
 
+def _with_port_lists(entries: Iterable[Fields]) -> list[Fields]:
+    """Entries that differ only in their tcp or udp ports become one."""
+
+    def peers(entry: Fields) -> Fields:
+        return {key: value for key, value in entry.items() if key not in ("fromPort", "toPort")}
+
+    def kinship(entry: Fields) -> str:
+        return repr(peers(entry) if entry["ipProtocol"] in PORT_PROTOCOLS else entry)
+
+    merged = []
+    for first, *others in map_reduce(entries, kinship).values():
+        spans = [(each["fromPort"], each["toPort"]) for each in [first, *others] if others]
+        ports = [low if low == high else f"{low}-{high}" for low, high in spans]
+        listed = {"ipProtocol": first["ipProtocol"], "ports": ports} | peers(first)
+        merged.append(listed if others else first)
+    return merged
+
+
 def _keep_entry(keep: KeepRule) -> Fields:
     direction = keep.direction.value if keep.direction else None
     return _present(
-        {"description": keep.description, "groupID": keep.group_id, "direction": direction}
+        {"description": keep.description, "groupName": keep.group_name, "direction": direction}
     )
 
 

@@ -51,6 +51,7 @@ def rule_manager(live: LiveRule, peers: Mapping[str, LiveGroup]) -> RuleManager 
     # A classic load balancer's rule has no description, so only its peer gives it away.
     peer = peers.get(live.rule.peer.value)
     if peer and peer.name.startswith(_CLASSIC_LOAD_BALANCER) and not live.description:
-        keep = KeepRule(group_id=peer.id, direction=Direction.INGRESS)
-        return RuleManager(_CLOUD_PROVIDER, keep) if keep.spares(live) else None
+        keep = KeepRule(direction=Direction.INGRESS, group_name=f"{_CLASSIC_LOAD_BALANCER}*")
+        if any(each.spares(live) for each in keep.for_peers({peer.id: peer.name})):
+            return RuleManager(_CLOUD_PROVIDER, keep)
     return None

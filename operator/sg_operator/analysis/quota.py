@@ -1,10 +1,14 @@
 """Whether a plan is likely to pass EC2's quota of rules in a group."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.live import LivePrefixList
 from sg_operator.model.rule import Direction, PeerKind, Rule
+
+_Pool = tuple[Direction, PeerKind]  # the quota applies to each apart
 
 
 class Overrun(NamedTuple):
@@ -21,25 +25,32 @@ class Overrun(NamedTuple):
         )
 
 
-def overruns(plan: GroupPlan, list_sizes: Mapping[str, int], quota: int) -> list[Overrun]:
+def overruns(plan: GroupPlan, lists: Mapping[str, LivePrefixList], quota: int) -> list[Overrun]:
     """Only where something is added: a group that is already larger has a larger quota."""
     after = [
         *(each.rule for each in plan.desired.rules),
         *(each.rule for each in plan.desired.unresolved),
         *(each.rule for each in (*plan.rules.keep, *plan.held)),
     ]
-    found = []
-    for direction in Direction:
-        for family in (PeerKind.IPV4, PeerKind.IPV6):
-            counted = [each for each in after if _counts(each, direction, family)]
-            total = sum(list_sizes.get(each.peer.value, 1) for each in counted)
-            if total > quota and any(_counts(e.rule, direction, family) for e in plan.rules.add):
-                found.append(Overrun(direction, family, total, quota))
-    return found
+    added = usage((each.rule for each in plan.rules.add), lists)
+    return [
+        Overrun(*pool, count, quota)
+        for pool, count in sorted(usage(after, lists).items(), key=_ingress_first)
+        if count > quota and pool in added
+    ]
 
 
-def _counts(rule: Rule, direction: Direction, family: PeerKind) -> bool:
-    """A group counts in both families. So does a prefix list here, to be on the safe side."""
-    return rule.traffic.direction is direction and (
-        rule.peer.kind is family or not rule.peer.is_cidr
-    )
+def usage(rules: Iterable[Rule], lists: Mapping[str, LivePrefixList]) -> Counter[_Pool]:
+    """A group counts in both families. So does an unknown prefix list, to be on the safe side."""
+    counts: Counter[_Pool] = Counter()
+    for traffic, peer in rules:
+        listed = lists.get(peer.value)
+        only = peer.kind if peer.is_cidr else listed.family if listed else None
+        for family in [only] if only else (PeerKind.IPV4, PeerKind.IPV6):
+            counts[traffic.direction, family] += (listed and listed.weight) or 1
+    return counts
+
+
+def _ingress_first(entry: tuple[_Pool, int]) -> tuple[bool, PeerKind]:
+    (direction, family), _ = entry
+    return direction is Direction.EGRESS, family

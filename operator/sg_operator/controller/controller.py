@@ -1,9 +1,10 @@
-"""Decide when each object is reconciled: on a change, on a retry, or when a sweep says so."""
+"""Decide when each object is reconciled: on a change, a retry, a timer or a sweep."""
 
 import asyncio
 import logging
 from collections.abc import Hashable
 from contextlib import ExitStack, suppress
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -11,6 +12,7 @@ from sg_operator.controller.health import Health
 from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.queue import Lane, Queue
 from sg_operator.controller.sources.sweeper import Sweeper
+from sg_operator.controller.sources.timers import Timers
 from sg_operator.ec2 import audit
 from sg_operator.kube.client import KubeError
 from sg_operator.kube.events import Events
@@ -32,6 +34,7 @@ class Controller:
         self._metrics = metrics
         self._health = health
         self.queue = Queue(self._reconcile, self._lane_of, metrics)
+        self._timers = Timers(context.clock.now, partial(self._wake, trigger=Trigger.TIME))
         self._reconcilers: dict[str, KindReconciler[Any]] = {
             name: import_module(f"sg_operator.reconcile.{kind.reconciler}").Reconciler(context)
             for name, kind in KINDS.items()
@@ -46,13 +49,17 @@ class Controller:
             for kind, reconciler in self._reconcilers.items():
                 for resource in self._store.caches[kind]:
                     reconciler.track(None, resource)
+                    self._timers.set(resource.key, resource.due_at)
                     if not resource.is_at_rest:  # the sweep checks a thousand others in a few calls
                         self.queue.add_afresh(resource.key, Trigger.START)
             self.queue.start()
             enqueue = self.queue.add_if_idle
-            await Sweeper(
+            sweeper = Sweeper(
                 self._context, self._reconcilers, enqueue, self._metrics, self._health
-            ).run()
+            )
+            async with asyncio.TaskGroup() as sources:
+                sources.create_task(self._timers.run())
+                sources.create_task(sweeper.run())
 
     def _changed(self, before: Any, after: Any) -> None:
         """An object of any watched kind came, changed or went."""
@@ -66,14 +73,16 @@ class Controller:
             return
         if KINDS[key.kind].writes_to_ec2:
             self._metrics.saw_change(before, after)
+        if (due := after and after.due_at) != (before and before.due_at):
+            self._timers.set(key, due)
         if after is None:
             self.queue.forget(key)
         elif trigger := _trigger(before, after):
             self.queue.add_afresh(key, trigger)
 
-    def _wake(self, key: Key) -> None:
+    def _wake(self, key: Key, trigger: Trigger = Trigger.DEPENDENCY) -> None:
         if self._store.find(key):
-            self.queue.add_afresh(key, Trigger.DEPENDENCY)
+            self.queue.add_afresh(key, trigger)
 
     def _lane_of(self, key: Key) -> tuple[Hashable, Lane]:
         if (resource := self._store.find(key)) is None:

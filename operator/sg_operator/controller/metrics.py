@@ -43,6 +43,7 @@ class Metrics:
         self._drift_repairs = counter(
             "drift_repairs", "Reconciles that undid a change made outside Kubernetes."
         )
+        self._expired = counter("rules_expired", "Rules removed because their time had come.")
         self._unready_since: dict[Key, float] = {}
         self._time_to_ready = histogram(
             "time_to_ready_seconds", "From seeing a new generation until it is Ready."
@@ -64,6 +65,10 @@ class Metrics:
             "1 while a kind's changes arrive, and 0 while its watch is down."
             " With --namespace, each namespace has a series.",
             *("kind", "exported_namespace"),
+        )
+
+        self.crd_installed = gauge(
+            "crd_installed", "1 if the CRD of one of the operator's kinds is installed.", "kind"
         )
 
         self._sweeps = counter("sweeps", "Sweeps of every account and region that could be read.")
@@ -117,6 +122,7 @@ class Metrics:
     def reconciled(self, resource: Resource, outcome: Outcome, seconds: float) -> None:
         self._reconciles.labels(outcome.result).inc()
         self._duration.observe(seconds)
+        self._expired.inc(outcome.expired)
         self._drift_repairs.inc(outcome.repaired_drift)
         for change in outcome.changes:
             if change.kind.is_to_a_rule:

@@ -11,6 +11,7 @@ log = logging.getLogger("sg_operator.audit")
 class Cause(StrEnum):
     SPEC = "spec"
     DRIFT = "drift"
+    EXPIRY = "expiry"
     DELETION = "deletion"
 
 

@@ -51,3 +51,18 @@ class Coalescer(Generic[K, V]):
                     answer.set_exception(failure)
                 else:
                     answer.set_result(found.get(key))
+
+    def remembering(self) -> "Coalescer[K, V]":
+        """A view that asks each question only once, for a sweep or a command."""
+        return _Remembering(self)
+
+
+class _Remembering(Coalescer[K, V]):
+    def __init__(self, source: Coalescer[K, V]) -> None:
+        self._source = source
+        self._answers: dict[K, asyncio.Task[V | None]] = {}
+
+    async def get(self, key: K) -> V | None:
+        if key not in self._answers:
+            self._answers[key] = asyncio.create_task(self._source.get(key))
+        return await self._answers[key]

@@ -16,10 +16,13 @@ from sg_operator.ec2.coalescer import Coalescer
 from sg_operator.ec2.journal import Journals, monotonic
 from sg_operator.ec2.reader import Reader
 from sg_operator.model.base.problem import ProblemError, lagging
-from sg_operator.model.live import Interface, LiveGroup, LiveRule, Owner
+from sg_operator.model.live import Interface, LiveGroup, LivePrefixList, LiveRule, LiveVpc, Owner
+from sg_operator.model.lookup import GroupTags
 
 K = TypeVar("K")
 V = TypeVar("V")
+
+_Tag = tuple[str, str]
 
 _VPC_SECONDS = 60
 
@@ -45,15 +48,21 @@ class Lookups:
         self._named = Coalescer(self._fetch_named)
         self._interfaces = Coalescer(self._fetch_interfaces)
         self._referrers = Coalescer(self._fetch_referrers)
+        self._tagged = Coalescer(self._fetch_tagged)
+        self._lists = Coalescer(self._fetch_lists)
+        self._vpcs = Coalescer(self._fetch_vpcs)
         self._vpc_facts: TTLCache[str | None, Any] = TTLCache(1000, _VPC_SECONDS, monotonic)
         self._asking_about_vpcs = asyncio.Lock()
 
     def knowing(
         self, groups: Mapping[str, LiveGroup], rules: Mapping[str, Sequence[LiveRule]]
     ) -> "Lookups":
-        """A view that answers from a read of all our groups, and asks EC2 for the rest."""
+        """A view that answers from a read of all our groups, and asks EC2 once for the rest."""
         view = copy(self)
         view._known_groups, view._known_rules = groups, rules
+        view._visible, view._named = self._visible.remembering(), self._named.remembering()
+        view._tagged, view._lists = self._tagged.remembering(), self._lists.remembering()
+        view._vpcs = self._vpcs.remembering()
         view._known_owners = _by_owner(groups.values())
         recorded = (groups[each] for each in rules)  # by an object, and so this account's
         view._known_names = {_Name(each.name.lower(), each.vpc_id, None): each for each in recorded}
@@ -64,10 +73,9 @@ class Lookups:
             return None
         return self._current(self._known_groups.get(group_id) or await self._groups.get(group_id))
 
-    async def exists(self, group_id: str) -> bool:
+    async def visible(self, group_id: str) -> LiveGroup | None:
         """In a shared VPC, that includes other accounts' groups."""
-        read = self._known_groups.get(group_id) or await self._visible.get(group_id)
-        return self._current(read) is not None
+        return self._current(self._known_groups.get(group_id) or await self._visible.get(group_id))
 
     async def rules(self, group_id: str, *, expect_some: bool = False) -> list[LiveRule]:
         if (read := self._known_rules.get(group_id)) is None:
@@ -90,6 +98,18 @@ class Lookups:
         """This account's group, unless `account` is another."""
         known = self._known_names.get(_Name(name.lower(), vpc_id, account))
         return self._current(known or await self._named.get(_Name(name, vpc_id, account)))
+
+    async def groups_tagged(self, wanted: GroupTags, vpc_id: str) -> list[LiveGroup]:
+        """This account's in that VPC."""
+        read = await self._tagged.get(max(wanted.tags, key=lambda tag: len(tag[1]))) or []
+        current = filter(None, (self._current(each) for each in read if each.vpc_id == vpc_id))
+        return [each for each in current if wanted.matches(each.tags)]
+
+    async def prefix_lists_named(self, name: str) -> list[LivePrefixList]:
+        return await self._lists.get(name) or []
+
+    async def vpcs(self) -> list[LiveVpc]:
+        return await self._vpcs.get(None) or []
 
     async def interfaces_using(self, group_id: str) -> list[Interface]:
         return await self._interfaces.get(group_id) or []
@@ -126,6 +146,15 @@ class Lookups:
                 await self._read.groups_named([each.name for each in in_scope], *scope)
             ).items()
         }
+
+    async def _fetch_tagged(self, tags: list[_Tag]) -> dict[_Tag, list[LiveGroup]]:
+        return _index(await self._read.groups_tagged(tags), lambda group: group.tags.items())
+
+    async def _fetch_lists(self, names: list[str]) -> dict[str, list[LivePrefixList]]:
+        return _index(await self._read.prefix_lists_named(names), lambda each: [each.name])
+
+    async def _fetch_vpcs(self, _: list[None]) -> dict[None, list[LiveVpc]]:
+        return {None: await self._read.vpcs()}
 
     async def _fetch_interfaces(self, group_ids: list[str]) -> dict[str, list[Interface]]:
         return _index(await self._read.interfaces_using(group_ids), lambda each: each.group_ids)

@@ -8,17 +8,20 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 
-from more_itertools import chunked
+from more_itertools import chunked, map_reduce
 
 from sg_operator.ec2 import shapes
 from sg_operator.ec2.caller import Caller
 from sg_operator.model.base.names import CLUSTER_TAG, NAMESPACE_TAG, OWNER_TAGS
-from sg_operator.model.live import Interface, LiveGroup, LiveRule, Owner
+from sg_operator.model.live import Interface, LiveGroup, LivePrefixList, LiveRule, LiveVpc, Owner
 
 PAGE_SIZE = 1000
 _GROUPS_PER_PAGE = 500  # each carries all its rules, and parsing a page is the peak of memory
 MAX_FILTER_VALUES = 200
+_MAX_FILTER_LENGTH = 255
+_KEYS_ASKED_APART = 3  # with more, one call for them all is worth the groups that it reads in vain
 
 _chunks = partial(chunked, n=MAX_FILTER_VALUES)
 Filters = Mapping[str, Iterable[str]]
@@ -109,6 +112,24 @@ class Reader:
         its = [e for e in groups if e.account == account] if account else await self.own(groups)
         return {group.name.lower(): group for group in its}
 
+    async def groups_tagged(self, tags: Iterable[tuple[str, str]]) -> list[LiveGroup]:
+        """This account's groups that have any of these tags, and perhaps more."""
+        values = map_reduce(tags, itemgetter(0), lambda tag: _loosely(tag[1]), set)
+        apart = {
+            key: sorted(patterns)
+            for key, patterns in values.items()
+            if len(values) <= _KEYS_ASKED_APART and "*" not in patterns and 0 < len(key) <= 128
+        }
+        others = sorted({_loosely(key) for key in values.keys() - apart.keys()})
+        questions = [*((f"tag:{key}", each) for key, each in apart.items()), ("tag-key", others)]
+        found = {
+            group.id: group
+            for name, patterns in questions
+            for chunk in _chunks(patterns)
+            for group in await self.groups({name: chunk})
+        }
+        return await self.own(found.values())
+
     async def rules_by_group(self, group_ids: Iterable[str]) -> dict[str, list[LiveRule]]:
         rules: dict[str, list[LiveRule]] = {group_id: [] for group_id in group_ids}
         for chunk in _chunks(rules):
@@ -149,19 +170,27 @@ class Reader:
         vpcs = [vpc async for vpc in self._items("DescribeVpcs", "Vpcs", {"vpc-id": [vpc_id]})]
         return any(vpc.get("Ipv6CidrBlockAssociationSet") for vpc in vpcs)
 
-    async def prefix_list_sizes(self, list_ids: Iterable[str]) -> dict[str, int]:
-        """Each customer-managed list's maximum size, which is what it weighs in the rule quota."""
-        return {
-            shape["PrefixListId"]: shape["MaxEntries"]
-            for chunk in _chunks(list_ids)
+    async def vpcs(self) -> list[LiveVpc]:
+        return [shapes.read_vpc(each) async for each in self._items("DescribeVpcs", "Vpcs", {})]
+
+    async def prefix_lists(self, list_ids: Iterable[str]) -> dict[str, LivePrefixList]:
+        return {each.id: each for each in await self._prefix_lists("prefix-list-id", list_ids)}
+
+    async def prefix_lists_named(self, names: Iterable[str]) -> list[LivePrefixList]:
+        """It may return more."""
+        patterns = sorted({re.sub(r"[?\\]", "*", each) for each in names})
+        found = await self._prefix_lists("prefix-list-name", patterns)
+        return list(dict.fromkeys(found))
+
+    async def _prefix_lists(self, name: str, values: Iterable[str]) -> list[LivePrefixList]:
+        return [
+            shapes.read_prefix_list(shape)
+            for chunk in _chunks(values)
             async for shape in self._items(
-                "DescribeManagedPrefixLists",
-                "PrefixLists",
-                {"prefix-list-id": chunk},
-                MaxResults=100,
+                "DescribeManagedPrefixLists", "PrefixLists", {name: chunk}, MaxResults=100
             )
-            if shape.get("MaxEntries")
-        }
+            if shape.get("State") not in ("create-failed", "delete-in-progress", "delete-complete")
+        ]
 
     async def _items(
         self, action: str, key: str, filters: Filters, **others: object
@@ -177,3 +206,9 @@ class Reader:
             if not page.get("NextToken"):
                 return
             parameters["NextToken"] = page["NextToken"]
+
+
+def _loosely(text: str) -> str:
+    """A filter value that matches this text, whatever is in it. The caller compares exactly."""
+    pattern = re.sub("[^0-9A-Za-z]+", "*", text) or "*"
+    return pattern if len(pattern) < _MAX_FILTER_LENGTH else pattern[: _MAX_FILTER_LENGTH - 1] + "*"

@@ -1,13 +1,11 @@
 """Between the SDK's dictionaries and the model."""
 
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
-from ipaddress import ip_network
 from typing import Any
 
 from sg_operator.model.base.names import MANAGED_TAG
 from sg_operator.model.desired import DesiredRule
-from sg_operator.model.live import Interface, LiveGroup, LiveRule
+from sg_operator.model.live import Interface, LiveGroup, LivePrefixList, LiveRule, LiveVpc
 from sg_operator.model.rule import ALL_PROTOCOLS, ANY, Direction, Peer, PeerKind, Rule, Traffic
 
 Shape = dict[str, Any]
@@ -31,7 +29,7 @@ def read_group(shape: Shape, partition: str, region: str) -> LiveGroup:
         vpc_id=shape.get("VpcId", ""),
         account=shape["OwnerId"],
         arn=f"arn:{partition}:ec2:{region}:{shape['OwnerId']}:security-group/{shape['GroupId']}",
-        tags={tag["Key"]: tag.get("Value", "") for tag in shape.get("Tags", ())},
+        tags=_read_tags(shape),
         has_rules=any(each.get(keys[0]) for each in permissions for keys in _PEER_KEYS.values()),
         referenced_groups=frozenset(pair["GroupId"] for pair in pairs if "GroupId" in pair),
     )
@@ -59,19 +57,35 @@ def read_rule(shape: Shape) -> LiveRule:
 
 
 def _read_peer(shape: Shape) -> Peer:
-    if cidr := shape.get("CidrIpv4"):
-        return Peer(PeerKind.IPV4, _network(cidr))
-    if cidr := shape.get("CidrIpv6"):
-        return Peer(PeerKind.IPV6, _network(cidr))
+    if cidr := shape.get("CidrIpv4") or shape.get("CidrIpv6"):
+        return Peer.of_range(cidr)
     if prefix_list := shape.get("PrefixListId"):
         return Peer(PeerKind.PREFIX_LIST, prefix_list)
     return Peer(PeerKind.GROUP, shape["ReferencedGroupInfo"]["GroupId"])
 
 
-@lru_cache(maxsize=65536)
-def _network(cidr: str) -> str:
-    """Old rules can still carry host bits."""
-    return str(ip_network(cidr, strict=False))
+def read_vpc(shape: Shape) -> LiveVpc:
+    blocks = (
+        Peer.of_range(each[block])
+        for block in ("CidrBlock", "Ipv6CidrBlock")
+        for each in shape.get(f"{block}AssociationSet", ())
+        if each[f"{block}State"]["State"] == "associated"
+    )
+    return LiveVpc(shape["VpcId"], _read_tags(shape), tuple(sorted(blocks)))
+
+
+def read_prefix_list(shape: Shape) -> LivePrefixList:
+    return LivePrefixList(
+        id=shape["PrefixListId"],
+        name=shape["PrefixListName"],
+        account=owner if (owner := shape.get("OwnerId", "")).isdigit() else None,
+        family=PeerKind(shape.get("AddressFamily", "IPv4").lower()),
+        max_entries=shape.get("MaxEntries"),
+    )
+
+
+def _read_tags(shape: Shape) -> dict[str, str]:
+    return {tag["Key"]: tag.get("Value", "") for tag in shape.get("Tags", ())}
 
 
 def permission(desired: DesiredRule | LiveRule) -> Shape:

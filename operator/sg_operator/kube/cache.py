@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from sg_operator.model.base.key import Key
 from sg_operator.model.stored.foreign import Namespace, Vpc
-from sg_operator.model.stored.kinds import Kind
+from sg_operator.model.stored.kinds import EVERYWHERE, Kind
 from sg_operator.model.stored.resource import Resource
 
 log = logging.getLogger(__name__)
@@ -23,6 +23,7 @@ class Cache(Generic[T]):
         self._names: dict[str, set[str]] = {}  # by namespace
         # Namespaces that could not be listed, so that an object's absence there means nothing.
         self.unlisted: set[str] = set()
+        self.is_installed = True  # False while an optional kind has no CRD
         self._doubted: set[Key] = set()
         self._removed_during_lists: dict[object, set[str]] = {}  # UIDs
         self._listeners: list[Listener[T]] = []
@@ -36,6 +37,9 @@ class Cache(Generic[T]):
     def in_namespace(self, namespace: str) -> list[T]:
         names = sorted(self._names.get(namespace, ()))
         return [self._resources[Key(namespace, name, self.kind.name)] for name in names]
+
+    def is_listed(self, namespace: str) -> bool:
+        return self.unlisted.isdisjoint((EVERYWHERE, namespace))
 
     @contextmanager
     def listening(self, listener: Listener[T]) -> Iterator[None]:
@@ -82,7 +86,7 @@ class Cache(Generic[T]):
     def forget_namespace(self, namespace: str) -> None:
         """Drop what is known of it, without claiming that it has no objects."""
         self.unlisted.add(namespace)
-        for resource in self.in_namespace(namespace):
+        for resource in self.in_namespace(namespace) if namespace else self:
             self._set(resource.key, None)
 
     async def replace(self, listed: AsyncIterable[Mapping[str, Any]], namespace: str = "") -> bool:

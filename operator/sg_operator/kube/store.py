@@ -4,10 +4,11 @@ from typing import Any
 
 from sg_operator.kube.cache import Cache
 from sg_operator.model.base.key import Key
+from sg_operator.model.stored.address_set import AddressSet
 from sg_operator.model.stored.foreign import Namespace
 from sg_operator.model.stored.group import GroupResource
 from sg_operator.model.stored.group_class import GroupClass
-from sg_operator.model.stored.kinds import CLASSES, GROUPS, KINDS, NAMESPACES, VPCS
+from sg_operator.model.stored.kinds import ADDRESS_SETS, CLASSES, GROUPS, KINDS, NAMESPACES, VPCS
 
 
 class Store(Cache[GroupResource]):
@@ -20,6 +21,7 @@ class Store(Cache[GroupResource]):
             for kind in (NAMESPACES, *KINDS.values(), VPCS)
         }
         self.classes: Cache[GroupClass] = self.caches[CLASSES.name]
+        self.address_sets: Cache[AddressSet] = self.caches[ADDRESS_SETS.name]
         self.namespaces: Cache[Namespace] = self.caches[NAMESPACES.name]
         self._by_group_id: dict[str | None, GroupResource] = {}
         self._listeners.append(self._index)

@@ -1,7 +1,8 @@
 """A spec after validation and normalising: what the user means, however it was spelt."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.live import LiveRule, Owner
+from sg_operator.model.lookup import AddressSetRef, Lookup, VpcTags
 from sg_operator.model.rule import DEFAULT_EGRESS, Direction, Peer, PeerKind, Traffic
 
 
@@ -100,27 +102,47 @@ class KeepRule:
     description: str | None = None  # a glob
     group_id: str | None = None
     direction: Direction | None = None
+    group_name: str | None = None  # a glob; it spares nothing until `for_peers` makes IDs of it
 
     def spares(self, live: LiveRule) -> bool:
         if live.managed or (live.rule in DEFAULT_EGRESS and not live.description):
             return False
         traffic, peer = live.rule
-        # Brackets are common in descriptions, so they stand for themselves.
-        glob = "*" if self.description is None else self.description.replace("[", "[[]")
         return (
-            self.direction in (None, traffic.direction)
+            self.group_name is None
+            and self.direction in (None, traffic.direction)
             and (self.group_id is None or peer == Peer(PeerKind.GROUP, self.group_id))
-            and fnmatchcase(live.description, glob)
+            and (self.description is None or _matches(live.description, self.description))
         )
+
+    def for_peers(self, names: Mapping[str, str | None]) -> list["KeepRule"]:
+        """`names` are by group ID. A peer whose name is not known may match, and is spared."""
+        if self.group_name is None:
+            return [self]
+        return [
+            replace(self, group_id=group_id, group_name=None)
+            for group_id, name in names.items()
+            if self.group_id in (None, group_id)
+            and (name is None or _matches(name.lower(), self.group_name.lower()))
+        ]
+
+
+def _matches(text: str, glob: str) -> bool:
+    # Brackets are common in descriptions, so they stand for themselves.
+    return fnmatchcase(text, glob.replace("[", "[[]"))
 
 
 @dataclass(frozen=True, slots=True)
 class DeclaredRule:
     traffic: Traffic
-    peer: Peer | Reference
+    peer: Peer | Reference | Lookup
     path: str  # where the peer is written, such as spec.ingressRules[0].ipRanges[2]
     description: str = ""
     user_id: str | None = None
+    expires_at: datetime | None = None
+
+    def is_in_force(self, now: datetime) -> bool:
+        return self.expires_at is None or now < self.expires_at
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,13 +153,19 @@ class Declared:
     description: str | None = None
     vpc_id: str | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
-    rules: tuple[DeclaredRule, ...] = ()  # in written order, each identity once
+    rules: tuple[DeclaredRule, ...] = ()  # in written order; repeated only with another expiry
     warnings: tuple[str, ...] = ()
     vpc_ref: ObjectRef | None = None  # an ACK VPC object
     adopt: Adoption | None = None
     keep: tuple[KeepRule, ...] = ()
     config_map_name: str | None = None
     pod_selector: Mapping[str, Any] | None = None  # as Kubernetes writes one
+    vpc_tags: VpcTags | None = None
+    lookups: frozenset[Lookup] = frozenset()  # those among the rules' peers
+    dates: Mapping[str, datetime] = field(default_factory=dict)  # each expiresAt, by its path
+
+    def address_sets(self, referrer: Key) -> set[Key]:
+        return {each.key(referrer) for each in self.lookups if isinstance(each, AddressSetRef)}
 
 
 @dataclass(frozen=True, slots=True)

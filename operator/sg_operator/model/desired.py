@@ -1,14 +1,20 @@
 """The rules that a group should have, with every peer in the form that EC2 reports."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import NamedTuple, Protocol
 
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.declared import Declared, DeclaredRule, GroupName, ObjectRef, Selector
 from sg_operator.model.live import LiveGroup, LiveRule
-from sg_operator.model.rule import SELF, Peer, PeerKind, Rule
+from sg_operator.model.lookup import Answer, Answers, Failure, Lookup
+from sg_operator.model.rule import SELF, Direction, Peer, PeerKind, Rule
+
+MAX_PEERS = 2000  # in one direction, each counted once for each of its ports
+_NOT_ASKED = Failure("it was not looked up")
 
 
 class DesiredRule(NamedTuple):
@@ -16,6 +22,7 @@ class DesiredRule(NamedTuple):
     description: str = ""
     path: str = ""
     user_id: str | None = None
+    expires_at: datetime | None = None
 
 
 class Unresolved(NamedTuple):
@@ -26,6 +33,7 @@ class Unresolved(NamedTuple):
     cause: str
     reason: Reason = Reason.REFERENCE_NOT_FOUND
     holds: bool = True
+    gives: tuple[PeerKind, ...] = ()  # what the peer could turn out to be
 
     def __str__(self) -> str:
         return f"Cannot add {self.rule} ({self.path}): {self.cause}."
@@ -42,6 +50,7 @@ class Member(NamedTuple):
     leaving: bool = False  # its group is empty and about to be deleted, or already is
     has_no_group: bool = False  # known for sure, which a missing ID alone is not
     adopts: str | None = None  # the ID in its spec
+    is_seen: bool = True  # False if only its group's tags tell of it
 
 
 class Directory(Protocol):
@@ -83,36 +92,88 @@ class Desired:
     unresolved: Sequence[Unresolved] = ()
     violations: Sequence[Problem] = ()  # by what exists already
     barred: frozenset[Rule] = frozenset()  # these may stay, but must never be sent
+    expired: Mapping[Rule, datetime] = field(default_factory=dict)  # by entries that are over
+    next_expiry: datetime | None = None
 
     @property
     def problems(self) -> list[Problem]:
         return [*self.violations, *(Problem(each.reason, str(each)) for each in self.unresolved)]
 
 
-def resolve(declared: Iterable[DeclaredRule], subject: Subject, directory: Directory) -> Desired:
-    """Of two rules that turn out to be the same, the first wins."""
+def resolve(
+    declared: Iterable[DeclaredRule],
+    subject: Subject,
+    directory: Directory,
+    answers: Answers | None = None,
+    now: datetime | None = None,  # without it, nothing has expired
+) -> Desired:
+    """Of two rules that turn out to be the same, the first wins, and lasts as long as either."""
+    declared, answers = list(declared), answers or {}
+    oversized = _oversized(declared, answers) if answers else {}
     rules: dict[Rule, DesiredRule] = {}
-    unresolved = []
+    unresolved, expired, dates = [], {}, []
     for each in declared:
-        for target in _targets(each, subject, directory):
+        if isinstance(each.peer, Lookup):
+            targets = _matches(each, each.peer, answers.get(each.peer, _NOT_ASKED), oversized)
+        else:
+            targets = _targets(each, subject, directory)
+        for target in targets:
+            end = each.expires_at if isinstance(target, Unresolved) else target.expires_at
+            if end and now and end <= now:
+                expired[target.rule] = end
+                continue
+            dates += [end] if end else []
             if isinstance(target, Unresolved):
                 unresolved.append(target)
-            else:
-                rules.setdefault(target.rule, target)
-    return Desired(list(rules.values()), unresolved)
+            elif (first := rules.setdefault(target.rule, target)).expires_at:
+                rules[target.rule] = first._replace(expires_at=end and max(end, first.expires_at))
+    next_expiry = min(dates, default=None)
+    return Desired(list(rules.values()), unresolved, expired=expired, next_expiry=next_expiry)
+
+
+def _oversized(declared: Iterable[DeclaredRule], answers: Answers) -> dict[Direction, int]:
+    """The directions that their sets take past the limit, counted before anything is built."""
+    counts: Counter[Direction] = Counter()
+    for each in declared:
+        answer = answers.get(each.peer) if isinstance(each.peer, Lookup) else None
+        counts[each.traffic.direction] += len(answer) if isinstance(answer, Sequence) else 1
+    return {direction: count for direction, count in counts.items() if count > MAX_PEERS}
+
+
+def _matches(
+    declared: DeclaredRule, lookup: Lookup, answer: Answer, oversized: Mapping[Direction, int]
+) -> Iterator[DesiredRule | Unresolved]:
+    traffic, reason = declared.traffic, Reason.REFERENCE_NOT_FOUND
+    if (count := oversized.get(traffic.direction)) and PeerKind.IPV4 in lookup.gives:
+        reason = Reason.INVALID_SPEC
+        answer = Failure(
+            f"the {traffic.direction} rules would expand to {count}, and the limit is {MAX_PEERS};"
+            " move addresses into a prefix list, or split the group"
+        )
+    if isinstance(answer, Failure):
+        rule = Rule(traffic, Peer(PeerKind.GROUP, str(lookup)))
+        yield Unresolved(rule, declared.path, answer.cause, reason, gives=lookup.gives)
+        return
+    for peer, description, expires_at in answer:
+        end = min(filter(None, (expires_at, declared.expires_at)), default=None)
+        text = description or declared.description
+        yield DesiredRule(Rule(traffic, peer), text, declared.path, expires_at=end)
 
 
 def _targets(
     declared: DeclaredRule, subject: Subject, directory: Directory
 ) -> Iterator[DesiredRule | Unresolved]:
+    def wanted(rule: Rule, account: str | None) -> DesiredRule:
+        return DesiredRule(rule, declared.description, declared.path, account, declared.expires_at)
+
     def to_group(group_id: str, account: str | None = None) -> DesiredRule:
         foreign = account if account != subject.account else None
         rule = Rule(declared.traffic, Peer(PeerKind.GROUP, group_id))
-        return DesiredRule(rule, declared.description, declared.path, foreign or declared.user_id)
+        return wanted(rule, foreign or declared.user_id)
 
     def missing(peer: object, cause: str) -> Unresolved:
         rule = Rule(declared.traffic, Peer(PeerKind.GROUP, str(peer)))
-        return Unresolved(rule, declared.path, cause)
+        return Unresolved(rule, declared.path, cause, gives=(PeerKind.GROUP,))
 
     def to_member(member: Member) -> DesiredRule | Unresolved:
         if member.key == subject.key:
@@ -130,8 +191,7 @@ def _targets(
         case Peer() as peer if peer == SELF:
             yield to_group(subject.group_id)
         case Peer() as peer:
-            rule = Rule(declared.traffic, peer)
-            yield DesiredRule(rule, declared.description, declared.path, declared.user_id)
+            yield wanted(Rule(declared.traffic, peer), declared.user_id)
         case GroupName(name) if owner := subject.other_account(declared):
             found = directory.id_named(qualified_name(name, owner))
             cause = "EC2 shows no such group in this VPC; correct it, or give its groupID"
@@ -207,9 +267,9 @@ def keeping_unrestored(
         members = [m for m in directory.members(scope) if m.adopts == live.rule.peer.value]
         members += [owner] if owner else []
         waiting = (not (m.group_id or m.leaving) and selector.matches(m.labels) for m in members)
-        if any(waiting) or (key and not owner):
+        if any(waiting) or (key and not (owner and owner.is_seen)):
             kept[live.rule] = DesiredRule(live.rule, live.description, user_id=live.user_id)
-    return Desired([*desired.rules, *kept.values()], desired.unresolved)
+    return replace(desired, rules=[*desired.rules, *kept.values()])
 
 
 def new_literal_peers(

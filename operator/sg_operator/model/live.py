@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import OWNER_TAGS
-from sg_operator.model.rule import Rule
+from sg_operator.model.rule import Peer, PeerKind, Rule
 
 
 class Owner(NamedTuple):
@@ -69,3 +69,36 @@ class Interface(NamedTuple):
 
     def __str__(self) -> str:
         return f'{self.id} ({self.kind}, "{self.description}")'
+
+
+class LiveVpc(NamedTuple):
+    id: str
+    tags: Mapping[str, str]
+    blocks: tuple[Peer, ...]  # those that are associated
+
+
+# AWS's own lists report no size. These are from its VPC guide, by the last part of the name.
+_DOCUMENTED_WEIGHTS = {
+    "origin-facing": 55,
+    "route53-healthchecks": 25,
+    "vpc-lattice": 10,
+    "s3express": 6,
+    "groundstation": 5,
+    "ec2-instance-connect": 2,
+    "s3": 1,
+    "dynamodb": 1,
+}
+
+
+class LivePrefixList(NamedTuple):
+    id: str
+    name: str
+    account: str | None  # None for AWS's own
+    family: PeerKind
+    max_entries: int | None
+
+    @property
+    def weight(self) -> int | None:
+        """How many rules it counts as in the quota, if that is known."""
+        documented = None if self.account else _DOCUMENTED_WEIGHTS.get(self.name.split(".")[-1])
+        return documented or self.max_entries

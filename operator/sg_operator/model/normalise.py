@@ -1,33 +1,27 @@
 """Turns a spec into what it means: canonical one-peer rules, each of them once."""
 
-from collections.abc import Iterator, Mapping
-from ipaddress import IPv4Network, IPv6Network, ip_address
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from ipaddress import ip_address
 from typing import Any
 
+from sg_operator.model import lookup
 from sg_operator.model.declared import Declared, DeclaredRule, GroupName, Reference
 from sg_operator.model.rule import SELF, Direction, Peer, PeerKind, Traffic
 from sg_operator.model.spec.checks import ports_of
-from sg_operator.model.spec.group import GroupPair, Permission, Spec, WrittenPeer
 from sg_operator.model.spec.parse import parse_spec
+from sg_operator.model.spec.rules import GroupPair, Permission, WrittenPeer
+
+AnyPeer = Peer | Reference | lookup.Lookup
 
 
 def normalise(raw_spec: Mapping[str, Any]) -> Declared:
     """Raises InvalidSpecError for whatever the API server should have refused."""
     spec = parse_spec(raw_spec)
-    rules: dict[tuple[Traffic, Peer | Reference, str | None], DeclaredRule] = {}
-    warnings = []
-    for traffic, permission, permission_path in _permissions(spec):
-        for written, peer, step, user_id in _peers(permission):
-            path = f"{permission_path}.{step}"
-            if warning := _host_bits_warning(written, peer):
-                warnings.append(f"{path}: {warning}")
-            rules.setdefault(
-                # In a shared VPC, one name can stand for a group of each account.
-                (traffic, peer, user_id if isinstance(peer, GroupName) else None),
-                DeclaredRule(traffic, peer, path, written.description.strip(), user_id),
-            )
     pods = spec.pod_selector
-    return Declared(
+    return replace(
+        declared_rules(spec.ingress_rules, spec.egress_rules),
         name=_trimmed(spec.name),
         description=_trimmed(spec.description),
         vpc_id=spec.vpc_id,
@@ -36,9 +30,37 @@ def normalise(raw_spec: Mapping[str, Any]) -> Declared:
         config_map_name=spec.export.config_map_name if spec.export else None,
         pod_selector=pods.model_dump(by_alias=True, exclude_defaults=True) if pods else None,
         vpc_ref=spec.vpc_ref.meaning() if spec.vpc_ref else None,
+        vpc_tags=lookup.VpcTags.of(spec.vpc_tags) if spec.vpc_tags else None,
         tags={tag.key: tag.value for tag in spec.tags},
-        rules=tuple(rules.values()),
-        warnings=tuple(warnings),
+    )
+
+
+def declared_rules(ingress: Sequence[Permission], egress: Sequence[Permission]) -> Declared:
+    """What the two lists of rules declare by themselves."""
+    rules: dict[object, DeclaredRule] = {}
+    warnings: list[str] = []
+    dates: dict[str, datetime] = {}
+    for direction, entries in zip(Direction, (ingress, egress), strict=True):
+        for index, entry in enumerate(entries):
+            entry_path, end = f"spec.{direction}Rules[{index}]", entry.expires_at
+            dates |= {f"{entry_path}.expiresAt": end} if end else {}
+            ports = entry.ports or [ports_of(entry)]
+            traffics = [Traffic.of(direction, entry.protocol, *each) for each in ports]
+            for written, peer, step in _peers(entry):
+                path = f"{entry_path}.{step}"
+                if warning := host_bits_warning(getattr(written, "cidr", None)):
+                    warnings.append(f"{path}: {warning}")
+                text = (written and written.description.strip()) or entry.description.strip()
+                user_id = getattr(written, "user_id", None)
+                for traffic in traffics:
+                    rules.setdefault(
+                        # In a shared VPC, one name can stand for a group of each account.
+                        (traffic, peer, user_id if isinstance(peer, GroupName) else None, end),
+                        DeclaredRule(traffic, peer, path, text, user_id, end),
+                    )
+    lookups = frozenset(e.peer for e in rules.values() if isinstance(e.peer, lookup.Lookup))
+    return Declared(
+        rules=tuple(rules.values()), warnings=tuple(warnings), lookups=lookups, dates=dates
     )
 
 
@@ -46,47 +68,43 @@ def _trimmed(text: str | None) -> str | None:
     return (text or "").strip() or None
 
 
-def _permissions(spec: Spec) -> Iterator[tuple[Traffic, Permission, str]]:
-    for direction, rules in zip(Direction, (spec.ingress_rules, spec.egress_rules), strict=True):
-        for index, each in enumerate(rules):
-            traffic = Traffic.of(direction, each.protocol, *ports_of(each))
-            yield traffic, each, f"spec.{direction}Rules[{index}]"
+def _peers(entry: Permission) -> Iterator[tuple[WrittenPeer | None, AnyPeer, str]]:
+    """Each as it is written, in canonical form, and with its place in the entry."""
+    for index, ipv4 in enumerate(entry.ip_ranges):
+        yield ipv4, Peer.of_range(ipv4.cidr), f"ipRanges[{index}]"
+    for index, ipv6 in enumerate(entry.ipv6_ranges):
+        yield ipv6, Peer.of_range(ipv6.cidr), f"ipv6Ranges[{index}]"
+    for index, listed in enumerate(entry.prefix_lists):
+        by_name = lookup.PrefixListName(listed.name or "")
+        peer = Peer(PeerKind.PREFIX_LIST, listed.id) if listed.id else by_name
+        yield listed, peer, f"prefixListIDs[{index}]"
+    for index, pair in enumerate(entry.group_pairs):
+        yield pair, _group_of(pair), f"userIDGroupPairs[{index}]"
+    for index, target in enumerate(entry.address_sets):
+        yield None, lookup.AddressSetRef(target.name, target.namespace), f"addressSets[{index}]"
+    if entry.vpc_cidrs:
+        yield None, lookup.VpcBlocks(), "vpcCIDRs"
 
 
-def _peers(
-    permission: Permission,
-) -> Iterator[tuple[WrittenPeer, Peer | Reference, str, str | None]]:
-    """Each entry with its canonical peer, its place in the rule and its account, if it has one."""
-    for index, ipv4 in enumerate(permission.ip_ranges):
-        peer = Peer(PeerKind.IPV4, str(IPv4Network(ipv4.cidr, strict=False)))
-        yield ipv4, peer, f"ipRanges[{index}]", None
-    for index, ipv6 in enumerate(permission.ipv6_ranges):
-        peer = Peer(PeerKind.IPV6, str(IPv6Network(ipv6.cidr, strict=False)))
-        yield ipv6, peer, f"ipv6Ranges[{index}]", None
-    for index, listed in enumerate(permission.prefix_lists):
-        yield listed, Peer(PeerKind.PREFIX_LIST, listed.id), f"prefixListIDs[{index}]", None
-    for index, pair in enumerate(permission.group_pairs):
-        yield pair, _group_of(pair), f"userIDGroupPairs[{index}]", pair.user_id
-
-
-def _group_of(pair: GroupPair) -> Peer | Reference:
+def _group_of(pair: GroupPair) -> AnyPeer:
     if pair.group_id:
         return Peer(PeerKind.GROUP, pair.group_id)
     if pair.group_name:
         return GroupName(pair.group_name.strip())
+    if pair.group_tags:
+        return lookup.GroupTags.of(pair.group_tags)
     if written := pair.group_ref or pair.group_selector:
         return written.meaning()
     return SELF
 
 
-def _host_bits_warning(written: WrittenPeer, peer: Peer | Reference) -> str | None:
-    cidr = getattr(written, "cidr", None)
-    if not (cidr and isinstance(peer, Peer)) or cidr == peer.value:
+def host_bits_warning(cidr: str | None) -> str | None:
+    if cidr is None or cidr == (canonical := Peer.of_range(cidr).value):
         return None
-    address, network = (ip_address(each.partition("/")[0]) for each in (cidr, peer.value))
+    address, network = (ip_address(each.partition("/")[0]) for each in (cidr, canonical))
     if address == network:
         return None
     return (
-        f"{cidr} has host bits set and means all of {peer.value}: write that, or "
+        f"{cidr} has host bits set and means all of {canonical}: write that, or "
         f"{address}/{address.max_prefixlen} for the one host"
     )

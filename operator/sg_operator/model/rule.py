@@ -43,6 +43,13 @@ class Peer(NamedTuple):
     kind: PeerKind
     value: str
 
+    @classmethod
+    @lru_cache(maxsize=65536)  # so that the many rules for one range share an instance
+    def of_range(cls, cidr: str) -> "Peer":
+        """In canonical form, and without host bits, which even EC2's old rules can carry."""
+        kind = PeerKind.IPV6 if ":" in cidr else PeerKind.IPV4
+        return cls(kind, str(ip_network(cidr, strict=False)))
+
     @property
     def is_cidr(self) -> bool:
         return self.kind in (PeerKind.IPV4, PeerKind.IPV6)

@@ -10,8 +10,10 @@ from sg_operator.kube.outputs import Outputs
 from sg_operator.kube.store import Store
 from sg_operator.model.base.problem import Problem
 from sg_operator.model.base.settings import Settings
+from sg_operator.model.live import Owner
 from sg_operator.reconcile.backoffs import FailedDeletes, Recurrences
 from sg_operator.reconcile.clock import Clock
+from sg_operator.reconcile.referrers import Referrers
 
 
 @dataclass
@@ -28,6 +30,7 @@ class Context:
         self.journals = self.cloud.journals
         self.sweep_problems: dict[Ec2, Problem] = {}
         self.vacating: set[str] = set()  # unused groups whose referrers' rules are being dropped
+        self.referrers = Referrers()
         self.recurrences = Recurrences()
         self.failed_deletes = FailedDeletes()
 
@@ -38,6 +41,13 @@ class Context:
     def is_empty(self, group_id: str) -> bool:
         """True for a group that can send and receive nothing."""
         return group_id in self.vacating or self.journals.of(group_id).absent
+
+    def claimant_of(self, group_id: str) -> Owner | None:
+        """The object here whose ownership tags are too new for every read to show them."""
+        journal, holder = self.journals.of(group_id), self.store.owner_of(group_id)
+        if holder and journal.is_incomplete and not self.settled(holder.status.owned_since):
+            return journal.claimant or Owner(self.settings.cluster_name, *holder.key[:2])
+        return journal.claimant
 
     def settled(self, written: datetime | None, margin: timedelta = timedelta()) -> bool:
         """True once every read shows what was written at that time."""

@@ -23,6 +23,7 @@ class Trigger(StrEnum):
     EDIT = "edit"  # of its spec, or its creation or deletion
     METADATA = "metadata"  # an annotation, or its finalizer
     DEPENDENCY = "dependency"  # something that it refers to, or its class
+    TIME = "time"  # something in it has expired
     SWEEP = "sweep"
     RETRY = "retry"
 
@@ -32,7 +33,7 @@ Triggers = Collection[Trigger]
 
 def goal_moved(triggers: Triggers) -> bool:
     """True if what the object wants may have changed."""
-    return Trigger.EDIT in triggers or Trigger.DEPENDENCY in triggers
+    return any(each in triggers for each in (Trigger.EDIT, Trigger.DEPENDENCY, Trigger.TIME))
 
 
 class Result(StrEnum):
@@ -55,6 +56,7 @@ class Outcome:
     disturbed: tuple[Key, ...] = ()  # other objects that must now be reconciled
     interruptions: tuple[Exception, ...] = ()
     held: int = 0  # removals
+    expired: int = 0  # rules removed for that reason
     repaired_drift: int = 0
     released: int = 0  # 1 once the object may go
 

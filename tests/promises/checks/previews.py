@@ -1,21 +1,12 @@
 """What Observe and `plan` say is what Enforce then does."""
 
-import json
-from unittest import mock
-
-from click.testing import CliRunner
-
-from sg_operator.cli.commands.plan import plan
 from tests.promises.judge import manifest
 from tests.promises.judge.changes import changes_foretold, changes_made
 from tests.promises.judge.reading import Reading
 from tests.promises.judge.verdicts import WrongPreview
 from tests.promises.specs import name_of
 from tests.promises.steps.stage import SWEEP
-from tests.support.faults import TESTER_KEY
-from tests.support.server import REGION
-from tests.support.world import CLUSTER
-from tests.support.world.aws import Session
+from tests.support.world.commands import plan_json
 
 _QUIET_SECONDS = 3
 _PATIENCE_SECONDS = 120
@@ -68,7 +59,7 @@ def _compare(key, previews, before, after):
                 continue
             said, done = _without_tag_removals(said, group), _without_tag_removals(done, group)
         if said != done:
-            raise WrongPreview(f"{source} said {sorted(said)} of {key}, but Enforce did {done}")
+            raise WrongPreview(f"of {key}, {source} alone said {said - done}, not {done - said}")
 
 
 def _some_group_lost_its_tags(scene):
@@ -109,15 +100,6 @@ def _plan(scenario, scene, objects):
     names = {each["spec"].get("className", "default") for each in objects}
     classes = [body for name, body in (scene.classes or {}).items() if name in names]
     namespaces = [each | {"apiVersion": "v1"} for each in scene.namespaces.values()]
-    documents = "\n---\n".join(map(json.dumps, [*objects, *classes, *namespaces]))
-    session = Session(REGION, lambda _, send: send(scenario.world.faults, TESTER_KEY))
-    with mock.patch("sg_operator.cli.remote.live.default_session", return_value=session):
-        result = CliRunner().invoke(
-            plan,
-            ["--cluster-name", CLUSTER, "-o", "json", "-f", "-"],
-            input=documents,
-            catch_exceptions=False,
-        )
-    forecast = json.loads(result.stdout)
+    forecast = plan_json(scenario.world, [*objects, *classes, *namespaces, *scene.sets.values()])
     assert forecast["account"], f"plan did not get as far as EC2: {forecast['findings']}"
     return {(e["namespace"], e["name"]): e["pendingChanges"] for e in forecast["groups"]}

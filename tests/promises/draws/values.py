@@ -13,6 +13,7 @@ any_groups = names | group_names  # by object or by name
 services = st.sampled_from(
     ["tcp 80", "tcp 80-81", "tcp 81-82", "tcp 82-83", "tcp 80-84", "udp 80", "icmp", "all"]
 )
+port_lists = st.sampled_from(["tcp 80,82-83", "tcp 80-81,81-82"])
 networks = st.sampled_from(
     [
         *("10.0.0.0/24", "10.0.0.0/25", "10.0.1.0/24", "10.0.0.0/16", "0.0.0.0/0"),
@@ -27,9 +28,14 @@ references = st.one_of(
     any_groups.map("id {}".format),
     st.sampled_from(["list 0", "list 1", "list 0", "list 1", "list 9"]),  # the last does not exist
 )
+set_names = st.sampled_from(["x", "y"])
+lookups = st.sampled_from(["set x", "set x", "set y", "vpc", "role r", "named small", "named none"])
+ends = st.sampled_from([None] * 6 + [-1, 0.3, 2, 9, 50])  # seconds until it expires
+addresses = st.dictionaries(networks, ends, max_size=3)
 directions = st.sampled_from(["ingress", "ingress", "ingress", "egress"])
 descriptions = st.sampled_from(["", "one", "two"])
-rules = st.builds(Allow, services, networks | references, descriptions, directions)
+peers = st.sampled_from([networks, networks, references, references, lookups]).flatmap(lambda e: e)
+rules = st.builds(Allow, services | services | port_lists, peers, descriptions, directions, ends)
 rule_lists = st.lists(rules, min_size=1, max_size=4)
 tags = st.dictionaries(st.sampled_from(["team", "Name"]), st.sampled_from(["x", "y"]))
 positions = st.integers(0, 5)
@@ -73,5 +79,5 @@ class_options = st.fixed_dictionaries(
     }
 )
 hand_made_rules = st.builds(
-    Allow, services, networks | any_groups.map("id {}".format), descriptions, directions
+    Allow, services, networks | any_groups.map("id {}".format), descriptions, directions, st.none()
 )

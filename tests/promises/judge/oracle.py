@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 OWNER_TAGS = ("sg-operator.dev/cluster", "sg-operator.dev/namespace", "sg-operator.dev/name")
 MANAGED_TAG = "sg-operator.dev/managed"
+ROLE_TAG = "role"  # what lookups go by; only outsiders set it
 
 # One probe in each region that the machine's ports and networks divide the space into.
 PORTS = range(79, 86)

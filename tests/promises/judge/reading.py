@@ -1,5 +1,6 @@
 """Which rules a raw spec means."""
 
+from datetime import datetime
 from ipaddress import ip_network
 
 from tests.promises.judge.oracle import Permission
@@ -23,11 +24,16 @@ class Reading:
         self.refers_to_orphan = False  # to an object that is gone, and whose group is not
         for direction in ("ingress", "egress"):
             for rule in scene.objects[key]["spec"].get(f"{direction}Rules", ()):
-                self._read((direction, *_service(rule)), rule)
+                for service in _services(rule) if self._is_in_force(rule) else ():
+                    self._read((direction, *service), rule)
 
     @property
     def permissions(self):
         return set(self.descriptions)
+
+    def _is_in_force(self, entry):
+        end = entry.get("expiresAt")
+        return not (end and self._scene.now) or self._scene.now < datetime.fromisoformat(end)
 
     def _read(self, traffic, rule):
         for peer, entry in self._peers(traffic, rule):
@@ -36,14 +42,24 @@ class Reading:
             elif peer == _NOBODY:
                 self.matches_without_group.append(Permission(*traffic, UNKNOWN))
             else:
-                text = entry.get("description", "").strip()
+                text = (entry.get("description") or rule.get("description", "")).strip()
                 self.descriptions.setdefault(Permission(*traffic, peer), text)
 
     def _peers(self, traffic, rule):
         for field, address in (("ipRanges", "cidrIP"), ("ipv6Ranges", "cidrIPv6")):
             for entry in rule.get(field, ()):
                 yield str(ip_network(entry[address], strict=False)), entry
+        for target in rule.get("addressSets", ()):
+            found = self._scene.sets.get((target.get("namespace", self._key[0]), target["name"]))
+            for entry in found["spec"]["addresses"] if found else [{"cidr": UNKNOWN}]:
+                if self._is_in_force(entry):
+                    yield entry["cidr"], entry
+        yield from ((block, {}) for block in self._scene.blocks if rule.get("vpcCIDRs"))
         for entry in rule.get("prefixListIDs", ()):
+            if name := entry.get("prefixListName"):
+                ids = [each for each, its in self._scene.prefix_lists.items() if its == name]
+                yield ids[0] if len(ids) == 1 else UNKNOWN, entry
+                continue
             known = entry["prefixListID"] in self._scene.prefix_lists
             self.has_unknown_prefix_list |= not known
             yield entry["prefixListID"] if known else UNKNOWN, entry
@@ -59,6 +75,9 @@ class Reading:
             if self._own_id not in scene.groups and pair["groupName"] == scene.name_for(self._key):
                 return [self._own_id]
             return [self._literal(scene.group_named(pair["groupName"]))]
+        if wanted := pair.get("groupTags"):
+            found = [each for each in scene.groups.values() if wanted.items() <= each.tags.items()]
+            return [self._literal(found[0] if len(found) == 1 else None)]
         if "groupRef" in pair:
             target = pair["groupRef"]["from"]
             return [self._referred_to((target.get("namespace", namespace), target["name"]))]
@@ -112,11 +131,13 @@ class ReadingAtRest(Reading):
         return self._scene.objects[key]["status"].get("id")
 
 
-def _service(rule):
+def _services(rule):
     protocol = str(rule["ipProtocol"]).lower()
     protocol = _PROTOCOLS.get(protocol, protocol)
+    if spans := [str(each).split("-") for each in rule.get("ports", ())]:
+        return [(protocol, int(each[0]), int(each[-1])) for each in spans]
     if protocol in ("tcp", "udp"):
-        return protocol, rule["fromPort"], rule.get("toPort", rule["fromPort"])
+        return [(protocol, rule["fromPort"], rule.get("toPort", rule["fromPort"]))]
     if protocol == "icmp":
-        return protocol, rule.get("fromPort", -1), rule.get("toPort", -1)
-    return protocol, -1, -1
+        return [(protocol, rule.get("fromPort", -1), rule.get("toPort", -1))]
+    return [(protocol, -1, -1)]

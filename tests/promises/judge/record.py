@@ -9,6 +9,7 @@ class Record:
     def __init__(self, window, clock):
         self._window, self._clock = window, clock
         self.moments = []  # the scene after each change by a user, since the last rest
+        self.before_restore = []  # such scenes, of whose dates a restored status may tell
         self.left_behind = set()  # objects deleted under Observe, whose groups keep their tags
         self.inherited_tags = defaultdict(set)  # by group ID: those that no status tells of
         self.released = {}  # when, by (group ID, object), for each group that was retained

@@ -87,17 +87,22 @@ class Referee:
     def _check_no_gap(self, key, before, after, scene):
         """No packet stops flowing that every spec which the operator may be acting on allows.
 
-        The contract excuses three kinds, and no other:
+        The contract excuses five kinds, and no other:
         - Outside an adoption, those that only drift or the default egress let through.
         - Those of a rule that someone else removed within the window: reads may still show it.
         - Those from a peer that is being deleted and has no interface, or none old enough for
           every read to show: nobody is known to be there to send them.
+        - Those of a rule that has expired, which is never held.
+        - Those that a selector has yet to admit, from an object that is not restored yet.
         """
         adopting = scene.objects[key]["status"].get("adoption") == "Pending"
         lost = {each.permission for each in before.rules.values() if each.managed or adopting}
         if not (lost := lost - after.permissions):
             return
-        senders = [each.id for each in scene.groups.values() if not self._is_vacant(each, scene)]
+        lost -= self._expired(key, before.id, scene)
+        unseen = {e.id for e in scene.groups.values() if scene.key_of(e) in scene.unrestored}
+        senders = {each.id for each in scene.groups.values() if not self._is_vacant(each, scene)}
+        senders -= unseen - {each.peer for each in lost}
         cut = admitted(lost, packets([*senders, *scene.prefix_lists]))
         cut -= admitted(after.permissions, cut)
         cut -= admitted(self._record.lately_removed_by_hand(before.id), cut)
@@ -105,10 +110,20 @@ class Referee:
             cut = admitted(Reading(key, moment, before.id).permissions, cut)
         require(not cut, 2, f"{key} lost {lost}, which cut {next(iter(cut), None)}")
 
+    def _expired(self, key, group_id, scene):
+        def read(moment, now):
+            return Reading(key, replace(moment, groups=scene.groups, now=now), group_id).permissions
+
+        known = self._record.before_restore + self._record.moments
+        moments = [each for each in known if key in each.objects]
+        return set().union(*(read(each, None) - read(each, scene.now) for each in moments))
+
     def _in_force(self, key, scene):
-        """What users had written at each moment that may explain a write, with today's groups."""
+        """What users had written at each moment that may explain a write, as things are now."""
         moments = self._record.moments_in_force(key, scene.objects[key])
-        return [replace(each, groups=scene.groups) for each in moments]
+        return [
+            replace(each, groups=scene.groups_tagged_as_in(each), now=scene.now) for each in moments
+        ]
 
     def _is_vacant(self, group, scene):
         body = scene.objects.get(scene.key_of(group))

@@ -1,7 +1,9 @@
 """Kubernetes and EC2 at one moment, as they truly are."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 
+from tests.promises.judge.oracle import ROLE_TAG
 from tests.promises.judge.terms import NO_CLASSES, Terms
 
 
@@ -10,10 +12,14 @@ class Scene:
     cluster: str
     objects: dict  # bodies, by (namespace, name)
     groups: dict  # the oracle's groups, by ID
-    prefix_lists: tuple = ()  # IDs
+    prefix_lists: dict = field(default_factory=dict)  # names, by ID
     classes: dict | None = None  # bodies, by name; None if classes are off
     namespaces: dict = field(default_factory=dict)  # bodies, by name
     outputs: dict = field(default_factory=dict)  # bodies, by (kind, namespace, name)
+    sets: dict = field(default_factory=dict)  # bodies, by (namespace, name)
+    blocks: tuple = ()  # of the one VPC
+    now: datetime | None = None  # None is before anything has expired
+    unrestored: frozenset = frozenset()  # keys among `objects` that the operator cannot see yet
 
     def key_of(self, group):
         """The object that the group's tags name, whether or not it exists."""
@@ -22,6 +28,16 @@ class Scene:
 
     def group_of(self, key):
         return next((each for each in self.groups.values() if self.key_of(each) == key), None)
+
+    def groups_tagged_as_in(self, earlier):
+        """Today's groups, each with the role that it had then, which a lookup may have seen."""
+        roles = {each.id: each.tags.get(ROLE_TAG) for each in earlier.groups.values()}
+        return {
+            each.id: replace(each, tags=each.tags | {ROLE_TAG: roles.get(each.id)})
+            if roles.get(each.id) != each.tags.get(ROLE_TAG)
+            else each
+            for each in self.groups.values()
+        }
 
     def group_named(self, name):
         return next((e for e in self.groups.values() if e.name.lower() == name.lower()), None)

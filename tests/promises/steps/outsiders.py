@@ -1,6 +1,7 @@
 """What other writers do in EC2. Each names a group by its object, or by its own name."""
 
 from tests.promises.judge import oracle
+from tests.promises.judge.oracle import ROLE_TAG
 from tests.promises.specs import key_of
 from tests.promises.steps.stage import Stage, step
 from tests.support.strict_ec2 import Rule
@@ -51,6 +52,22 @@ class Outsiders(Stage):
         self.ec2.add_rules(group_id, rules)
         self.referee.unowned.add(group_id)
         self.tampered.update(self.api.objects)  # any of them may name it
+
+    @step
+    def set_role(self, name, role):
+        """Give a group the tag that lookups go by, or with None take it away."""
+        if group := self.find_group(name):
+            tags = {key: text for key, text in group.tags.items() if key != ROLE_TAG}
+            self.ec2.set_tags(group.id, tags | ({ROLE_TAG: role} if role else {}))
+            self.record.inherited_tags[group.id].add((ROLE_TAG, role))
+            self.record.user_changed(self.scene)
+
+    @step
+    def set_more_blocks(self, *blocks):
+        self.blocks = (self.blocks[0], *blocks)
+        more = dict.fromkeys(blocks, "associated")
+        self.ec2.change_vpc(self.ec2.default_vpc_id(), more_blocks=more)
+        self.record.user_changed(self.scene)
 
     @step
     def attach_or_detach_interface(self, name):

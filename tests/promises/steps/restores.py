@@ -19,22 +19,23 @@ class Restores(Stage):
             return  # a backup leaves those out, which is to remove their finalizers by hand
         self.world.operator.stop()
         self.pass_time(WINDOW)
-        backup = api.classes | api.objects
+        backup = {(kind, key): e for kind, table in api.tables.items() for key, e in table.items()}
         self.unrestored = {key: _restored(body, with_status) for key, body in backup.items()}
-        api.objects.clear()
-        api.classes.clear()
+        for table in api.tables.values():
+            table.clear()
         for path, output in self.outputs.items():
             api.others[path] = copy_of(output)
             api.others[path]["metadata"].pop("ownerReferences", None)
         if not with_status:
             for group in self.scene.groups.values():
                 self.record.inherit_tags(group)
+        self.record.before_restore += self.record.moments
         self.record.came_to_rest(self.scene)  # the next process knows of no earlier spec
 
         self.world.restart()
         for key in random.Random(order).sample(sorted(backup), len(backup)):
             self.pass_time(gap)
-            api.store(key, self.unrestored.pop(key))
+            api.store(key[1], self.unrestored.pop(key))
 
 
 def _restored(body, with_status):

@@ -49,15 +49,19 @@ class Stage:
             seed=seed, consistency_window=WINDOW, drift_interval=SWEEP, classes=classes
         )
         self.ec2, self.api = self.world.ec2, self.world.api
-        self.prefix_lists = self.ec2.seed_prefix_list(1), self.ec2.seed_prefix_list(2)
+        lists = {"small": 1, "large": 2}
+        self.prefix_lists = {
+            self.ec2.seed_prefix_list(n, name=name): name for name, n in lists.items()
+        }
+        self.blocks = ("172.31.0.0/16",)
         self.api.label_namespace(NAMESPACE, INSIDERS)
         for path, plural in _OUTPUT_APIS.items():
             self.api.others[path] = {"resources": [{"name": plural}]}
         self.api.watchers.append(self._collect_garbage)
 
         self.drafts = {}
-        self.unrestored = {}  # bodies that are in a backup, and not yet back in the API server
-        self.last_write = 0
+        self.unrestored = {}  # by kind and key: bodies in a backup that are not back yet
+        self.last_write = self.last_expiry = 0
         self.tampered = set()  # the objects whose groups someone else may have changed
         self._groups = self._true_groups()
         self.record = Record(WINDOW, lambda: self.world.now)
@@ -76,16 +80,14 @@ class Stage:
 
     @property
     def scene(self):
-        def with_unrestored(table, namespaced):
-            absent = {k: body for k, body in self.unrestored.items() if bool(k[0]) == namespaced}
-            return absent | table
+        def with_unrestored(kind):
+            absent = {key: body for (its, key), body in self.unrestored.items() if its == kind}
+            return absent | self.api.tables[kind]
 
-        classes = {
-            name: body for (_, name), body in with_unrestored(self.api.classes, False).items()
-        }
+        classes = {name: body for (_, name), body in with_unrestored("SecurityGroupClass").items()}
         return Scene(
             CLUSTER,
-            with_unrestored(self.api.objects, True),
+            with_unrestored("SecurityGroup"),
             self._true_groups(),
             self.prefix_lists,
             classes if self.has_classes else None,
@@ -94,6 +96,10 @@ class Stage:
                 (body["kind"], path.split("/")[-3], body["metadata"]["name"]): body
                 for path, body in self.outputs.items()
             },
+            with_unrestored("AddressSet"),
+            self.blocks,
+            self.world.clock(),
+            frozenset(key for kind, key in self.unrestored if kind == "SecurityGroup"),
         )
 
     @property

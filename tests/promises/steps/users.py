@@ -53,6 +53,22 @@ class Users(Stage):
         self.record.user_changed(self.scene)
 
     @step
+    def apply_set(self, name, addresses):
+        """`addresses` gives each network the seconds until it expires, or None."""
+        entries = [
+            {"cidr": cidr} | ({"expiresAt": self._time(until)} if until else {})
+            for cidr, until in addresses.items()
+        ]
+        self.world.apply_set(name, *entries)
+        self.record.user_changed(self.scene)
+
+    @step
+    def delete_set(self, name):
+        if key_of(name) in self.api.sets:
+            self.world.delete_set(name)
+            self.record.user_changed(self.scene)
+
+    @step
     def delete_output(self, position):
         if paths := sorted(self.outputs):
             self.remove_output(paths[position % len(paths)])
@@ -62,7 +78,10 @@ class Users(Stage):
         class_name = _CLASS_NAMES.get(name) if self.has_classes else None
         draft = self.drafts.get(name, Draft(class_name=class_name))
         if rules is not None:
-            rules = tuple(each._replace(peer=self.with_id(each.peer)) for each in rules)
+            rules = tuple(
+                each._replace(peer=self.with_id(each.peer), until=self._time(each.until))
+                for each in rules
+            )
             draft = draft._replace(rules=rules, earlier_rules=draft.rules)
         self.drafts[name] = draft = draft._replace(**fields)
         self.api.apply(key_of(name), draft.spec(name), {"tier": draft.tier}, draft.annotations)
@@ -75,6 +94,12 @@ class Users(Stage):
             case ["list", number]:
                 return dict(enumerate(self.prefix_lists)).get(int(number), _NO_SUCH_LIST)
         return peer
+
+    def _time(self, until):
+        if not isinstance(until, int | float):
+            return until
+        self.last_expiry = max(self.last_expiry, self.world.now + until)
+        return self.world.time_in(until)
 
     def _id_of(self, name):
         return group.id if (group := self.find_group(name)) else _NO_SUCH_GROUP

@@ -6,3 +6,8 @@ from sg_operator.model.base.names import API_VERSION, KIND
 def group(name, spec=None, **metadata):
     metadata = {"name": name, **metadata}
     return {"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": spec}
+
+
+def address_set(name, *addresses):
+    entries = [{"cidr": each} if isinstance(each, str) else each for each in addresses]
+    return group(name, {"addresses": entries}) | {"kind": "AddressSet"}

@@ -40,3 +40,11 @@ def ingress(*rules):
 
 def tags(**values):
     return {"tags": [{"key": key, "value": value} for key, value in values.items()]}
+
+
+def from_sets(port, *names):
+    return tcp(port, addressSets=[{"name": name} for name in names])
+
+
+def tagged(**values):
+    return {"groupTags": values}

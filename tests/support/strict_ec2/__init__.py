@@ -28,7 +28,8 @@ TESTER_KEY always reads the truth. So do these, which take `account=` and `regio
 
 Setting up, without validation. What is seeded has always been there; the rest happens now:
 
-    ec2.seed_vpc(ipv6=False) -> id;  ec2.seed_prefix_list(max_entries) -> id
+    ec2.seed_vpc(ipv6=False) -> id;  ec2.change_vpc(id, tags=, more_blocks={cidr: "associated"})
+    ec2.seed_prefix_list(max_entries, name=, owner=) -> id; the owner may be "AWS"
     ec2.seed_group(name, vpc_id=None, description=, tags=, rules=[Rule(...)]) -> Group
         Rule("ingress", "tcp", 443, 443, "10.0.0.0/8", description="", tags={}); no default egress
     ec2.add_rules(group_id, rules) -> the rules with IDs;  ec2.remove_rules(group_id, rule_ids)

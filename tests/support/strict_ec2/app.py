@@ -130,9 +130,14 @@ class StrictEC2:
         with self._lock:
             return self.region(**where).add_vpc("10.0.0.0/16", ipv6=ipv6).id
 
-    def seed_prefix_list(self, max_entries, *, family="ipv4", **where):
+    def change_vpc(self, vpc_id, **fields):
         with self._lock:
-            return self.region(**where).add_prefix_list("seeded", family, max_entries).id
+            vpcs = self.region().vpcs
+            vpcs[vpc_id] = vpcs[vpc_id]._replace(**fields)
+
+    def seed_prefix_list(self, max_entries, *, name="seeded", family="ipv4", owner=None, **where):
+        with self._lock:
+            return self.region(**where).add_prefix_list(name, family, max_entries, owner).id
 
     def seed_group(
         self, name, vpc_id=None, *, description="Seeded", tags=NO_TAGS, rules=(), **where

@@ -60,13 +60,16 @@ class Vpc(NamedTuple):
     cidr: str
     ipv6: bool
     is_default: bool
+    tags: Mapping[str, str] = NO_TAGS
+    more_blocks: Mapping[str, str] = NO_TAGS  # each with the state of its association
 
 
 class PrefixList(NamedTuple):
     id: str
     name: str
     family: str  # "ipv4" or "ipv6"
-    max_entries: int
+    max_entries: int  # for one of AWS's, its weight, which EC2 does not report
+    owner: str
 
 
 class Table:
@@ -141,8 +144,9 @@ class Region:
         )
         return vpc
 
-    def add_prefix_list(self, name, family, max_entries):
-        prefix_list = PrefixList(self.new_id("pl"), name, family, max_entries)
+    def add_prefix_list(self, name, family, max_entries, owner=None):
+        owner = owner or self.account
+        prefix_list = PrefixList(self.new_id("pl"), name, family, max_entries, owner)
         self.prefix_lists[prefix_list.id] = prefix_list
         return prefix_list
 

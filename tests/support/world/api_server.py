@@ -5,16 +5,11 @@ import json
 from typing import NamedTuple
 
 from sg_operator.kube.client import JSON_PATCH, KubeError
-from sg_operator.model.base.names import (
-    API_VERSION,
-    CLASS_KIND,
-    CLASS_PLURAL,
-    KIND,
-    OUTPUT_LABEL,
-    PLURAL,
-)
+from sg_operator.model.base.names import API_VERSION, CLASS_KIND, KIND, OUTPUT_LABEL, SET_KIND
+from sg_operator.model.stored.kinds import KINDS
 
 _API = f"/apis/{API_VERSION}"
+_KINDS = {each.plural: each.name for each in KINDS.values()}
 
 
 class Write(NamedTuple):
@@ -27,8 +22,10 @@ class ApiServer:
     """Stored bodies are replaced and never changed, so a watcher may keep one."""
 
     def __init__(self, clock):
-        self.objects = {}  # SecurityGroups, by (namespace, name)
-        self.classes = {}  # by ("", name)
+        self.tables = {kind: {} for kind in KINDS}  # bodies, by (namespace, name)
+        self.objects, self.classes = self.tables[KIND], self.tables[CLASS_KIND]
+        self.sets = self.tables[SET_KIND]
+        self.installed = set(KINDS)  # the kinds that have their CRDs
         self.namespaces = {}  # by name
         self.others = {}  # any other body, by path
         self.events = []
@@ -39,12 +36,12 @@ class ApiServer:
         self._uids = itertools.count(1)
         self._clock = clock
 
-    def apply(self, key, spec, labels=None, annotations=None):
+    def apply(self, key, spec, labels=None, annotations=None, kind=None):
         """Create the object or replace its spec. Labels and annotations stay unless given."""
-        namespace, name = key
-        body = copy_of(self._table(key).get(key)) or {
+        (namespace, name), kind = key, kind or _usual_kind(key)
+        body = copy_of(self.tables[kind].get(key)) or {
             "apiVersion": API_VERSION,
-            "kind": KIND if namespace else CLASS_KIND,
+            "kind": kind,
             "metadata": {"namespace": namespace, "name": name, "uid": f"uid-{next(self._uids)}"},
             "status": {"observedGeneration": -1},
         }
@@ -65,8 +62,8 @@ class ApiServer:
         for watcher in self.watchers:
             watcher("MODIFIED", self.namespaces[name])
 
-    def delete(self, key):
-        body = copy_of(self._table(key)[key])
+    def delete(self, key, kind=None):
+        body = copy_of(self.tables[kind or _usual_kind(key)][key])
         metadata = body["metadata"]
         if "deletionTimestamp" not in metadata:
             metadata["deletionTimestamp"] = self._clock().isoformat(timespec="seconds")
@@ -75,7 +72,7 @@ class ApiServer:
 
     def store(self, key, body):
         """Write a whole object with no checks. One that is deleted and has no finalizer goes."""
-        table = self._table(key)
+        table = self.tables[body.get("kind") or _usual_kind(key)]
         if body == table.get(key):
             return body
         self.version += 1
@@ -91,12 +88,16 @@ class ApiServer:
         return body
 
     def back_up(self):
-        return dict(self.objects), dict(self.classes), dict(self.namespaces), self.version
+        tables = {kind: dict(table) for kind, table in self.tables.items()}
+        return tables, dict(self.namespaces), self.version
 
     def restore(self, backup):
         """As an etcd restore: versions go back, and no watcher is told."""
-        *tables, self.version = backup
-        self.objects, self.classes, self.namespaces = map(dict, tables)
+        tables, namespaces, self.version = backup
+        self.namespaces = dict(namespaces)
+        for kind, table in self.tables.items():
+            table.clear()
+            table.update(tables[kind])
 
     def handle(self, method, path, body, content_type):
         body = copy_of(body)
@@ -109,21 +110,21 @@ class ApiServer:
     def _list(self, items):
         return {"metadata": {"resourceVersion": str(self.version)}, "items": list(items)}
 
-    def _table(self, key):
-        return self.objects if key[0] else self.classes
-
     def _route(self, method, path, body, content_type):
+        served = {plural: kind for plural, kind in _KINDS.items() if kind in self.installed}
         match method, path.removeprefix(_API).split("/")[1:]:
-            case "GET", [plural] if plural == PLURAL:
-                return self._list(self.objects.values())
-            case "GET", ["namespaces", namespace, plural] if plural == PLURAL:
-                return self._list(each for key, each in self.objects.items() if key[0] == namespace)
-            case _, ["namespaces", namespace, plural, name, *subresource] if plural == PLURAL:
-                return self._object(method, (namespace, name), subresource, body, content_type)
-            case "GET", [plural] if plural == CLASS_PLURAL:
-                return self._list(self.classes.values())
-            case _, [plural, name, *subresource] if plural == CLASS_PLURAL:
-                return self._object(method, ("", name), subresource, body, content_type)
+            case "GET", []:
+                return {"resources": [{"name": plural} for plural in served]}
+            case "GET", [plural] if plural in served:
+                return self._list(self.tables[served[plural]].values())
+            case "GET", ["namespaces", namespace, plural] if plural in served:
+                table = self.tables[served[plural]]
+                return self._list(each for key, each in table.items() if key[0] == namespace)
+            case _, ["namespaces", namespace, plural, name, *part] if plural in served:
+                key = namespace, name
+                return self._object(method, served[plural], key, part, body, content_type)
+            case _, [plural, name, *part] if plural in served:
+                return self._object(method, served[plural], ("", name), part, body, content_type)
             case "GET", ["api", "v1", "namespaces"]:
                 return self._list(self.namespaces.values())
             case "POST", [*_, "events"]:
@@ -131,8 +132,8 @@ class ApiServer:
                 return body
         return self._other(method, path, body, content_type)
 
-    def _object(self, method, key, subresource, patch, content_type):
-        if (old := self._table(key).get(key)) is None:
+    def _object(self, method, kind, key, subresource, patch, content_type):
+        if (old := self.tables[kind].get(key)) is None:
             raise _refusal(404, f"{key} not found")
         if method == "GET":
             return old
@@ -174,6 +175,10 @@ class ApiServer:
             self.version += 1
             self.others[path] = _merged(body, {"metadata": {"resourceVersion": str(self.version)}})
         return self.others[path]
+
+
+def _usual_kind(key):
+    return KIND if key[0] else CLASS_KIND
 
 
 def copy_of(body):

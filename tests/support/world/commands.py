@@ -5,20 +5,27 @@ from unittest.mock import patch
 
 from click.testing import CliRunner
 
-from sg_operator.cli.commands.plan import plan
+from sg_operator.cli.main import main
 from tests.support.faults import TESTER_KEY
 from tests.support.server import REGION
 from tests.support.world.aws import Session
 from tests.support.world.world import CLUSTER
 
 
-def plan_json(world, manifests):
+def run(world, *arguments, manifests=None):
+    """`manifests` go to standard input."""
     session = Session(REGION, lambda _, send: send(world.faults, TESTER_KEY))
-    with patch("sg_operator.cli.remote.live.default_session", lambda: session):
-        result = CliRunner().invoke(
-            plan,
-            ["--cluster-name", CLUSTER, "-f", "-", "-o", "json"],
-            input=json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests}),
-            catch_exceptions=False,
-        )
-    return json.loads(result.stdout)
+    with (
+        patch("sg_operator.cli.remote.live.default_session", lambda: session),
+        patch("sg_operator.cli.files.manifests.datetime", now=lambda _: world.clock()),
+    ):
+        given = json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests})
+        return CliRunner().invoke(main, arguments, input=given, catch_exceptions=False)
+
+
+def plan(world, manifests, *flags):
+    return run(world, "plan", "--cluster-name", CLUSTER, "-f", "-", *flags, manifests=manifests)
+
+
+def plan_json(world, manifests, *flags):
+    return json.loads(plan(world, manifests, "-o", "json", *flags).stdout)

@@ -120,7 +120,21 @@ class World:
     def get_class(self, name):
         return copy_of(self.api.classes.get(("", name)))
 
+    # Address sets
+
+    def apply_set(self, name, *addresses, namespace=NAMESPACE):
+        """Each address is a CIDR, or a whole entry."""
+        entries = [{"cidr": each} if isinstance(each, str) else each for each in addresses]
+        self.api.apply((namespace, name), {"addresses": entries}, kind="AddressSet")
+
+    def delete_set(self, name, namespace=NAMESPACE):
+        self.api.delete((namespace, name), "AddressSet")
+
     # Time
+
+    def time_in(self, seconds):
+        """For expiresAt."""
+        return (self.clock() + timedelta(seconds=seconds)).isoformat()
 
     @property
     def now(self):

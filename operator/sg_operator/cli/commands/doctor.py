@@ -17,11 +17,11 @@ from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import AwsSetupError, Cloud, Ec2, default_session
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
-from sg_operator.model.base.names import GROUP, PLURAL
+from sg_operator.model.base.names import GROUP
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.policy.class_policy import ClassPolicy
 from sg_operator.model.policy.permit import Permit
-from sg_operator.model.stored.kinds import GROUPS
+from sg_operator.model.stored.kinds import KINDS
 
 
 @click.command()
@@ -63,11 +63,7 @@ class _Checkup:
         policies: dict[str, ClassPolicy] = {}
         try:
             async with aclosing(KubeClient(await load_configuration())) as client:
-                installed = await client.serves(GROUPS.api_path, PLURAL)
-            if installed:
-                _say("ok", "CRD", f"{PLURAL}.{GROUP}")
-            else:
-                self._fail("CRD", f"{PLURAL}.{GROUP} is missing: install the chart, or apply crds/")
+                await self._check_crds(client)
             if self.settings.classes:
                 policies = await cluster_classes()
         except KubeError as error:
@@ -84,6 +80,16 @@ class _Checkup:
             if policy.invalid:
                 self._fail("spec", policy.invalid)
             await self._check_aws(cloud, cloud.of_class(policy), Permit(policy))
+
+    async def _check_crds(self, client: KubeClient) -> None:
+        for kind in (each for each in reversed(KINDS.values()) if each.is_used(self.settings)):
+            crd, remedy = f"{kind.plural}.{GROUP}", "install the chart, or apply crds/"
+            if await client.serves(kind.api_path, kind.plural):
+                _say("ok", "CRD", crd)
+            elif kind.optional:
+                _say("note", "CRD", f"{crd} is missing: to use {kind.name} objects, {remedy}")
+            else:
+                self._fail("CRD", f"{crd} is missing: {remedy}")
 
     async def _check_aws(self, cloud: Cloud, ec2: Ec2, permit: Permit) -> None:
         _say("ok", "region", ec2.region)

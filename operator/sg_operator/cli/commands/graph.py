@@ -1,5 +1,6 @@
 """`sg-operator graph`"""
 
+from collections.abc import Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -16,7 +17,8 @@ from sg_operator.cli.remote.account import Account
 from sg_operator.cli.remote.live import read_live
 from sg_operator.cli.remote.selection import Selection, selection_options
 from sg_operator.model.desired import Member, Subject, qualified_name, resolve
-from sg_operator.model.rule import PeerKind
+from sg_operator.model.lookup import Answer, Answers, Failure, GroupTags, Lookup, Match
+from sg_operator.model.rule import Peer, PeerKind
 
 _FORMATS = {"mermaid": as_mermaid, "dot": as_dot}
 
@@ -89,13 +91,28 @@ def _of_manifests(given: Manifests) -> Graph:
     labels, rules = {}, {}
     for each in manifests:
         subject = Subject(each.key, _id_of(each), each.declared.name or "", accounts[each.key])
-        desired = resolve(each.declared.rules, subject, directory(_vpc_of(each), subject.account))
+        nearby = directory(_vpc_of(each), subject.account)
+        answers = {**_drawn_by_name(each, manifests), **given.sets_of(each)}
+        desired = resolve(each.declared.rules, subject, nearby, answers, given.now)
         labels[subject.group_id] = each.key.name if one_namespace else str(each.key)
         rules[subject.group_id] = [found.rule for found in desired.rules]
-        for missing in desired.unresolved:
-            rules[subject.group_id].append(missing.rule)
-            warn(f"{each.key}: {missing.path}: {missing.rule.peer.value} is not in the manifests")
+        rules[subject.group_id] += [missing.rule for missing in desired.unresolved]
+        for path, missing in {missing.path: missing for missing in desired.unresolved}.items():
+            absent = f"{missing.rule.peer.value} is not in the manifests"
+            warn(f"{each.key}: {path}: {missing.cause if missing.reason.stalled else absent}")
     return Graph.of(labels, rules)
+
+
+def _drawn_by_name(manifest: Manifest, manifests: Sequence[Manifest]) -> Answers:
+    """Without EC2, a lookup is a node of its own, unless it finds one of the manifests."""
+    answers: dict[Lookup, Answer] = {}
+    for each in manifest.declared.lookups:
+        answers[each] = [Match(Peer(PeerKind.GROUP, str(each)))]
+        if isinstance(each, GroupTags):
+            nearby = (other for other in manifests if _vpc_of(other) == _vpc_of(manifest))
+            found = each.among({_id_of(other): other.declared.tags for other in nearby})
+            answers[each] = answers[each] if isinstance(found, Failure) else found
+    return answers
 
 
 def _account_of(given: Manifests, manifest: Manifest) -> str | None:
@@ -105,7 +122,7 @@ def _account_of(given: Manifests, manifest: Manifest) -> str | None:
 
 
 def _vpc_of(manifest: Manifest) -> object:
-    return manifest.declared.vpc_id, manifest.declared.vpc_ref
+    return manifest.declared.vpc_id, manifest.declared.vpc_ref, manifest.declared.vpc_tags
 
 
 def _id_of(manifest: Manifest) -> str:

@@ -2,8 +2,7 @@
 
 import click
 
-from sg_operator.cli.files import inputs
-from sg_operator.cli.files.governance import classes_flag, doubts, permit_of, violations
+from sg_operator.cli.files import governance, inputs
 from sg_operator.cli.files.selectors import unmatched_among_neighbours
 from sg_operator.cli.output.terminal import counted
 from sg_operator.cli.usage import ExitOneCommand
@@ -13,7 +12,7 @@ from sg_operator.model.stored.kinds import KINDS
 
 @click.command(cls=ExitOneCommand)
 @inputs.manifest_options
-@classes_flag
+@governance.classes_flag
 @inputs.strict_flag
 def validate(
     files: tuple[str, ...], more_files: tuple[str, ...], namespace: str, classes: bool, strict: bool
@@ -33,8 +32,9 @@ def validate(
     groups = [] if found.errors else found.groups
     found.findings += unmatched_among_neighbours(groups)
     for manifest in groups:
-        permit = permit_of(found, manifest, classes)
-        found.findings += [*doubts(found, manifest, permit), *violations(manifest, permit)]
+        permit = governance.permit_of(found, manifest, classes)
+        for check in (governance.doubts, governance.unchecked_sets, governance.violations):
+            found.findings += check(found, manifest, permit)
     inputs.without_errors(found)
     if strict:
         inputs.refuse_warnings(found.findings)

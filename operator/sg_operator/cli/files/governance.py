@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 
+from sg_operator.cli.files.directory import FileDirectory
 from sg_operator.cli.files.findings import Finding
 from sg_operator.cli.files.manifests import Manifest, Manifests
 from sg_operator.cli.options import flag
 from sg_operator.model.base.names import CLASS_KIND
 from sg_operator.model.base.problem import Reason
+from sg_operator.model.desired import Subject, resolve
+from sg_operator.model.lookup import Failure
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
 from sg_operator.model.policy.permit import DEFAULT_CLASS, Permit
-from sg_operator.model.rule import Peer, Rule
+from sg_operator.model.rule import SELF, Peer, PeerKind
 
 classes_flag = flag(
     "--classes",
@@ -41,17 +44,39 @@ def doubts(found: Manifests, manifest: Manifest, permit: Permit) -> Iterator[Fin
         yield warn(SpecWarning(Code.NAMESPACE_NOT_CHECKED, "metadata.namespace", message))
 
 
-def violations(manifest: Manifest, permit: Permit) -> Iterator[Finding]:
-    """The violations of the object's class that show without reading EC2."""
-    declared = manifest.declared
+def unchecked_sets(found: Manifests, manifest: Manifest, permit: Permit) -> Iterator[Finding]:
+    """A set may well be kept elsewhere, so its absence matters only where guardrails judge it."""
+    if permit.policy and permit.policy.guardrails:
+        absent = {key for key, each in found.sets_of(manifest).items() if isinstance(each, Failure)}
+        message = f"not checked against the class {permit.policy.name}: add the set to the files"
+        for path in dict.fromkeys(e.path for e in manifest.declared.rules if e.peer in absent):
+            yield manifest.source.warning(SpecWarning(Code.ADDRESS_SET_NOT_CHECKED, path, message))
+
+
+def violations(found: Manifests, manifest: Manifest, permit: Permit) -> Iterator[Finding]:
+    """What shows without reading EC2: violations of the class, and sets that expand too far."""
+    declared, error = manifest.declared, manifest.source.error
     causes = [("spec.className", permit.ban)]
     if not permit.ban:
         causes = [("spec.vpcID", permit.in_vpc(declared.vpc_id).ban if declared.vpc_id else None)]
         causes.append(("spec.adopt", permit.adoption_ban if declared.adopt else None))
-    for each in declared.rules:
-        rule = Rule(each.traffic, each.peer) if isinstance(each.peer, Peer) else None
-        if rule and (objection := permit.objection(rule)):
-            causes.append((each.path, f"{objection}, so not {rule}"))
-    for path, cause in causes:
-        if cause:
-            yield manifest.source.error(path, f"{Reason.POLICY_VIOLATION}: {cause}")
+    subject = Subject(manifest.key, SELF.value, declared.name or "")
+    desired = resolve(
+        declared.rules, subject, FileDirectory({}), found.sets_of(manifest), found.now
+    )
+    # Whichever list a name turns out to mean, it is a prefix list.
+    lists = [
+        each._replace(
+            rule=each.rule._replace(peer=Peer(PeerKind.PREFIX_LIST, each.rule.peer.value))
+        )
+        for each in desired.unresolved
+        if PeerKind.PREFIX_LIST in each.gives
+    ]
+    for rule, path in [*((e.rule, e.path) for e in desired.rules), *(e[:2] for e in lists)]:
+        if objection := permit.objection(rule):
+            causes.append((path, f"{objection}, so not {rule}"))
+    yield from (
+        error(path, f"{Reason.POLICY_VIOLATION}: {cause}") for path, cause in causes if cause
+    )
+    oversized = (each for each in desired.unresolved if each.reason is Reason.INVALID_SPEC)
+    yield from dict.fromkeys(error(each.path, each.cause) for each in oversized)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from difflib import SequenceMatcher
+from datetime import UTC, datetime
+from difflib import SequenceMatcher, get_close_matches
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,9 +12,10 @@ from sg_operator.cli.files.documents import Fields, Items, clashes_in
 from sg_operator.cli.files.findings import Finding, Severity, errors_among
 from sg_operator.cli.files.sources import Source, read_sources
 from sg_operator.model.base.key import Key
-from sg_operator.model.base.names import ACK_GROUP, API_VERSION, CLASS_KIND, GROUP, KIND
+from sg_operator.model.base.names import ACK_GROUP, API_VERSION, CLASS_KIND, GROUP, KIND, SET_KIND
 from sg_operator.model.declared import Declared, FieldError
-from sg_operator.model.mistakes.warnings import Code, SpecWarning
+from sg_operator.model.lookup import AddressSetRef, Answers, Failure
+from sg_operator.model.mistakes.warnings import Code, SpecWarning, already_expired
 from sg_operator.model.policy.class_policy import ClassPolicy
 from sg_operator.model.spec.written import mapping_or_empty
 from sg_operator.model.stored.group import GroupResource
@@ -45,10 +47,21 @@ class Manifests:
     vpc_ids: dict[Key, str] = field(default_factory=dict)  # of ACK VPC objects that have a status
     namespace_labels: dict[str, Mapping[str, str]] = field(default_factory=dict)
     skipped: int = 0  # objects of other kinds
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @cached_property
     def classes(self) -> dict[str, ClassPolicy]:
         return {key.name: each.policy for key, each in self.objects[CLASS_KIND].items()}
+
+    def sets_of(self, manifest: Manifest) -> Answers:
+        """What the files say of the sets that an object names."""
+        absent = Failure("that set is not in the files; add it")
+        sets = self.objects[SET_KIND]
+        return {
+            each: found.answer if (found := sets.get(each.key(manifest.key))) else absent
+            for each in manifest.declared.lookups
+            if isinstance(each, AddressSetRef)
+        }
 
     @property
     def errors(self) -> list[Finding]:
@@ -104,7 +117,8 @@ class _Reader:
     def _near_miss(self, api_version: str, kind: str) -> FieldError | None:
         group = api_version.rpartition("/")[0]
         if api_version == API_VERSION:
-            return FieldError("kind", f"unknown kind: write {' or '.join(sorted(KINDS))}")
+            meant = get_close_matches(kind[:100], KINDS, n=1) or sorted(KINDS)
+            return FieldError("kind", f"unknown kind: write {' or '.join(meant)}")
         if group == ACK_GROUP and _alike(kind, KIND):
             return FieldError(
                 "apiVersion",
@@ -146,7 +160,8 @@ class _Reader:
             name = str(resource.key).removeprefix("/")
             errors.append(FieldError("metadata.name", f"{name} is also at {first}: keep one"))
         self._refuse(source, errors)
-        self._warn(source, resource.warnings)
+        past = (each for each in resource.dates.items() if each[1] <= self.found.now)
+        self._warn(source, [*resource.warnings, *(already_expired(*each) for each in past)])
         if not (errors or any(clashes_in(source.body))):
             self.found.objects[kind.name][resource.key] = resource
             if isinstance(resource, GroupResource):

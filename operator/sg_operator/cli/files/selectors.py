@@ -22,11 +22,13 @@ def unmatched_selectors(
     """`can_judge` is given the selector's object and the namespace in which it looks."""
     index = _LabelIndex(groups)
     for manifest in groups:
-        for rule in manifest.declared.rules:
-            if isinstance(rule.peer, Selector):
-                scope = rule.peer.scope(manifest.key)
-                if can_judge(manifest.key, scope) and not index.has_match(rule.peer, scope):
-                    yield manifest.source.warning(selects_nothing(rule.path, scope, in_files=True))
+        rules = manifest.declared.rules
+        for path, selector in {
+            e.path: e.peer for e in rules if isinstance(e.peer, Selector)
+        }.items():
+            scope = selector.scope(manifest.key)
+            if can_judge(manifest.key, scope) and not index.has_match(selector, scope):
+                yield manifest.source.warning(selects_nothing(path, scope, in_files=True))
 
 
 class _LabelIndex:

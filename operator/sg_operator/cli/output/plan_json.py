@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from sg_operator.cli.planning.report import PlannedGroup, PlanReport
+from sg_operator.model.desired import DesiredRule
 from sg_operator.model.live import LiveRule
 from sg_operator.model.rule import Rule
 
@@ -41,9 +42,9 @@ def _group(group: PlannedGroup) -> dict[str, Any]:
         "action": group.action,
         "observed": manifest.resource.handling.observe,
         "paused": manifest.resource.handling.paused,
-        "add": [_rule(each.rule) | {"description": each.description} for each in rules.add],
+        "add": [_addition(each) for each in rules.add],
         "describe": [existing(e.live) | {"newDescription": e.description} for e in rules.describe],
-        "remove": [existing(each) for each in rules.remove],
+        "remove": [existing(each) | {"expired": plan.has_expired(each)} for each in rules.remove],
         "keep": [existing(each) for each in rules.keep],
         "held": [existing(each) for each in plan.held],
         "tags": plan.tags.put,
@@ -52,6 +53,11 @@ def _group(group: PlannedGroup) -> dict[str, Any]:
         "exposures": [_rule(each.rule) | {"everyone": each.everyone} for each in group.exposures],
         "overruns": [each._asdict() for each in group.overruns],
     }
+
+
+def _addition(added: DesiredRule) -> dict[str, Any]:
+    end = {"expiresAt": added.expires_at.isoformat()} if added.expires_at else {}
+    return _rule(added.rule) | {"description": added.description} | end
 
 
 def _rule(rule: Rule) -> dict[str, Any]:

@@ -70,11 +70,13 @@ def _details(group: PlannedGroup, report: PlanReport) -> Iterator[str]:
 
     plan, live = group.plan, group.choice.group
     for added in plan.rules.add:
-        yield f"+ {shown(added.rule, added.description)}"
+        until = f" (until {added.expires_at:%Y-%m-%d %H:%M:%S} UTC)" if added.expires_at else ""
+        yield f"+ {shown(added.rule, added.description)}{until}"
     for old, description in plan.rules.describe:
         yield f'~ {shown(old.rule)} "{old.description}" -> "{description}"'
     for each in plan.rules.remove:
-        yield f"- {shown(each.rule, each.description)}" + ("" if live else " (EC2's default)")
+        why = " (expired)" if plan.has_expired(each) else "" if live else " (EC2's default)"
+        yield f"- {shown(each.rule, each.description)}{why}"
     for each in plan.rules.keep:
         yield f"= {shown(each.rule, each.description)} (kept by keepRules)"
     for each in plan.held:

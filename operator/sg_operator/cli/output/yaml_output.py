@@ -27,8 +27,13 @@ class _Dumper(yaml.SafeDumper):
         one_line = is_leaf or "groupRef" in fields
         return self.represent_mapping("tag:yaml.org,2002:map", fields, flow_style=one_line)
 
+    def represent_items(self, items: list[Any]) -> yaml.SequenceNode:
+        one_line = not any(isinstance(each, dict) for each in items)
+        return self.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=one_line)
+
 
 _Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_representer(list, _Dumper.represent_items)
 _Dumper.add_representer(dict, _Dumper.represent_fields)
 
 

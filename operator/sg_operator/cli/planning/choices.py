@@ -20,8 +20,6 @@ from sg_operator.model.mistakes.warnings import Code, SpecWarning
 from sg_operator.model.policy.permit import Permit
 from sg_operator.model.stored.status import Status
 
-_FIELDS = {Reason.GROUP_NOT_FOUND: "spec.adopt.groupID", Reason.REFERENCE_NOT_FOUND: "spec.vpcRef"}
-
 
 class Chosen(NamedTuple):
     manifest: Manifest
@@ -88,6 +86,8 @@ async def _gather(
             f" kubectl get vpcs.ec2.services.k8s.aws -n {key.namespace} {key.name} -o yaml",
         )
         found = replace(found, referenced_vpc=files.vpc_ids.get(key, unknown))
+    if declared.vpc_tags:
+        found = replace(found, referenced_vpc=declared.vpc_tags.among(await account.vpcs()))
     if found.own or not (search := search_for(request, Status(), found)):
         return found
     if search.group_id:
@@ -113,8 +113,10 @@ def _errors(manifest: Manifest, request: Request, choice: Choice) -> Iterator[Fi
     if manifest.resource.class_name and request.permit == Permit():
         yield error("spec.className", "add the class to the files: it gives the account")
     yield from (error(each.path, each.message) for each in request.errors)
+    vpc_field = "spec.vpcTags" if request.declared.vpc_tags else "spec.vpcRef"
+    fields = {Reason.GROUP_NOT_FOUND: "spec.adopt.groupID", Reason.REFERENCE_NOT_FOUND: vpc_field}
     for reason, message, _ in choice.problems if choice.action is Action.REFUSE else ():
-        yield error(_FIELDS.get(reason, "spec"), f"{reason}: {message}")
+        yield error(fields.get(reason, "spec"), f"{reason}: {message}")
 
 
 async def _vpc_doubts(

@@ -1,6 +1,6 @@
 """What applying manifests would do: the operator's own planner, with files for a cluster."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,19 +12,20 @@ from sg_operator.cli.files.governance import permit_of
 from sg_operator.cli.files.manifests import Manifest, Manifests
 from sg_operator.cli.files.selectors import unmatched_selectors
 from sg_operator.cli.planning.choices import Chosen, choose_groups
+from sg_operator.cli.planning.peers import SitePeers
 from sg_operator.cli.planning.report import PlannedGroup, PlanReport
 from sg_operator.cli.remote.account import Account
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import some_of
 from sg_operator.model.base.settings import Settings
-from sg_operator.model.declared import GroupName, Selector
-from sg_operator.model.desired import Member, qualified_name
+from sg_operator.model.declared import Selector
+from sg_operator.model.desired import Member
 from sg_operator.model.group.choose import Action
 from sg_operator.model.group.plan import plan_group
-from sg_operator.model.group.snapshot import Peers, Snapshot, rules_of_new_group
+from sg_operator.model.group.snapshot import Snapshot, rules_of_new_group
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
-from sg_operator.model.rule import SELF, Peer, PeerKind
+from sg_operator.model.rule import PeerKind
 
 
 class _Site(NamedTuple):
@@ -39,7 +40,7 @@ async def plan_files(files: Manifests, settings: Settings, home: Account, quota:
     sites = await _sites(files, settings, home)
     directory = _directory(sites)
     tagged = {group.id: group for site in sites for each in site.owned.values() for group in each}
-    groups = [each for site in sites for each in await _plan_site(site, directory, tagged, quota)]
+    groups = [e for site in sites for e in await _plan_site(files, site, directory, tagged, quota)]
     partly_seen = {key.namespace for key in directory.tagged}
     findings = [
         *files.findings,
@@ -87,7 +88,9 @@ def _directory(sites: Sequence[_Site]) -> FileDirectory:
         for each in site.chosen
     }
     tagged = {
-        key: Member(key, {}, None if others else group.id, group.account, site.account.region)
+        key: Member(
+            key, {}, None if others else group.id, group.account, site.account.region, is_seen=False
+        )
         for site in sites
         for key, (group, *others) in site.owned.items()
         if key not in written
@@ -96,49 +99,28 @@ def _directory(sites: Sequence[_Site]) -> FileDirectory:
 
 
 async def _plan_site(
-    site: _Site, directory: FileDirectory, tagged: Mapping[str, LiveGroup], quota: int
+    files: Manifests,
+    site: _Site,
+    directory: FileDirectory,
+    tagged: Mapping[str, LiveGroup],
+    quota: int,
 ) -> list[PlannedGroup]:
     account, planned = site.account, []
     chosen = [each for each in site.chosen if each.choice.action is not Action.REFUSE]
     rules = await account.read.rules_by_group(e.choice.group.id for e in chosen if e.choice.group)
-    literal = {rule.peer for each in chosen for rule in each.manifest.declared.rules} - {SELF}
-    group_ids = _values(literal, PeerKind.GROUP)
-    missing = frozenset(group_ids).difference(await account.read.visible_groups_by_id(group_ids))
-    literal |= {each.rule.peer for live in rules.values() for each in live}
-    list_sizes = await account.read.prefix_list_sizes(_values(literal, PeerKind.PREFIX_LIST))
-    for manifest, request, choice, _ in chosen:
-        if any(isinstance(each.peer, GroupName) for each in manifest.declared.rules):
-            directory = replace(directory, ids_by_name=await _ids_by_name(site, choice.vpc_id))
+    known = await SitePeers.read(files, account, site.chosen, rules)
+    for each in chosen:
+        manifest, request, choice, _ = each
         live = (
             rules[choice.group.id]
             if choice.group
             else rules_of_new_group(await account.is_dual_stack(choice.vpc_id))
         )
-        plan = plan_group(
-            Snapshot(request, choice, Peers(directory, tagged, missing), await account.id(), live)
-        )
-        planned.append(
-            PlannedGroup(
-                manifest, plan, exposures(plan), overruns(plan, list_sizes, quota), list_sizes
-            )
-        )
+        peers = await known.of(each, live, directory, tagged)
+        plan = plan_group(Snapshot(request, choice, peers, files.now, await account.id(), live))
+        too_many = overruns(plan, known.lists, quota)
+        planned.append(PlannedGroup(manifest, plan, exposures(plan), too_many, known.lists))
     return planned
-
-
-async def _ids_by_name(site: _Site, vpc_id: str) -> dict[str, str]:
-    own = await site.account.id()
-    return {
-        qualified_name(each.name.lower(), None if each.account == own else each.account): each.id
-        for each in await site.account.groups_in(vpc_id)
-    } | {
-        each.choice.name.lower(): each.id_as_peer
-        for each in site.chosen
-        if each.choice.vpc_id == vpc_id and each.id_as_peer
-    }
-
-
-def _values(peers: Iterable[object], kind: PeerKind) -> list[str]:
-    return sorted(each.value for each in peers if isinstance(each, Peer) and each.kind is kind)
 
 
 def _findings(group: PlannedGroup, directory: FileDirectory) -> Iterator[Finding]:
@@ -146,16 +128,19 @@ def _findings(group: PlannedGroup, directory: FileDirectory) -> Iterator[Finding
     for each in plan.desired.unresolved:
         yield source.error(each.path, f"{each.reason}: Cannot add {each.rule}: {each.cause}.")
     yield from (source.error("spec", f"{e.reason}: {e.message}") for e in plan.violations())
-    yield from map(source.warning, _warnings(group, directory))
+    for problem in plan.snapshot.choice.problems if group.manifest.declared.vpc_tags else ():
+        yield source.error("spec.vpcTags", f"{problem.reason}: {problem.message}")
+    yield from map(source.warning, dict.fromkeys(_warnings(group, directory)))
 
 
 def _warnings(group: PlannedGroup, directory: FileDirectory) -> Iterator[SpecWarning]:
+    lists = group.lists
     for added in group.plan.rules.add:
         kind, list_id = added.rule.peer
-        if kind is PeerKind.PREFIX_LIST and list_id not in group.list_sizes:
+        if kind is PeerKind.PREFIX_LIST and not (list_id in lists and lists[list_id].weight):
             message = (
-                f"EC2 gives no size for {list_id}: AWS manages it, or it does not exist."
-                " It is counted as one rule"
+                f"EC2 gives no size for {list_id}: it does not exist, or it is one of AWS's with no"
+                " documented weight. It is counted as one rule"
             )
             yield SpecWarning(Code.PREFIX_LIST_NOT_CHECKED, added.path, message)
     for rule in group.manifest.declared.rules:

@@ -10,6 +10,7 @@ from sg_operator.cli.files.manifests import Manifest
 from sg_operator.model.base.key import Key
 from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.live import LivePrefixList
 
 
 class PlannedGroup(NamedTuple):
@@ -17,7 +18,7 @@ class PlannedGroup(NamedTuple):
     plan: GroupPlan
     exposures: Sequence[Exposure]
     overruns: Sequence[Overrun]
-    list_sizes: Mapping[str, int]  # what each prefix list weighs in the quota, if EC2 says
+    lists: Mapping[str, LivePrefixList]  # those that EC2 shows, by ID
 
     @property
     def choice(self) -> Choice:

@@ -8,7 +8,7 @@ from more_itertools import map_reduce
 
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.model.base.key import Key
-from sg_operator.model.live import LiveGroup
+from sg_operator.model.live import LiveGroup, LiveVpc
 from sg_operator.model.policy.class_policy import ClassPolicy, Role
 
 T = TypeVar("T")
@@ -46,6 +46,9 @@ class Account:
     async def groups_in(self, vpc_id: str) -> list[LiveGroup]:
         """In a shared VPC, this includes other accounts' groups."""
         return await self._once(("groups", vpc_id), lambda: self.read.groups({"vpc-id": [vpc_id]}))
+
+    async def vpcs(self) -> list[LiveVpc]:
+        return await self._once(("vpcs",), self.read.vpcs)
 
     async def groups_by_name(self, vpc_id: str) -> dict[str, LiveGroup]:
         """This account's. Names are in lower case, since they are unique whatever their case."""

@@ -39,7 +39,7 @@ def read_probes(ec2: Ec2, settings: Settings) -> list[Probe]:
         Probe("DescribeSecurityGroupRules", partial(read.rules_by_group, groups)),
         Probe("DescribeVpcs", read.default_vpc_id),
         Probe("DescribeNetworkInterfaces", partial(read.interfaces_using, groups)),
-        Probe("DescribeManagedPrefixLists", partial(read.prefix_list_sizes, [f"pl-{_MADE_UP_ID}"])),
+        Probe("DescribeManagedPrefixLists", partial(read.prefix_lists, [f"pl-{_MADE_UP_ID}"])),
     ]
 
 

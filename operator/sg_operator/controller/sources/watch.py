@@ -15,7 +15,7 @@ from sg_operator.kube.client import KubeClient, KubeError
 from sg_operator.kube.store import Store
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.settings import Settings
-from sg_operator.model.stored.kinds import VPCS, Kind
+from sg_operator.model.stored.kinds import VPCS, Kind, OwnKind
 
 log = logging.getLogger(__name__)
 
@@ -41,10 +41,11 @@ async def list_all(client: KubeClient, store: Store, settings: Settings) -> None
     """Fill the store before acting on it.
 
     A namespace that is forbidden, as a deleted one is, is left out until its `Watch` can list it:
-    an old copy of a spec could undo a newer one. If all are forbidden, that is an error.
+    an old copy of a spec could undo a newer one. If all are forbidden, that is an error, unless
+    the kind is optional.
     """
     for kind, cache in stored_kinds(store, settings).items():
-        if not await _is_installed(client, kind):
+        if not await _is_installed(client, cache):
             continue
         scopes, forbidden = kind.scopes(settings.namespaces), []
         for scope in scopes:
@@ -52,7 +53,8 @@ async def list_all(client: KubeClient, store: Store, settings: Settings) -> None
                 await cache.replace(client.items(kind.path(scope)), scope)
             except KubeError as error:
                 forbidden.append(scope)
-                if not error.forbidden or forbidden == scopes:
+                excused = error.forbidden or (kind.optional and error.not_found)
+                if not excused or (forbidden == scopes and not kind.optional):
                     raise
         for namespace in forbidden:
             log.warning("may not list %s, so carrying on without them", _name(kind, namespace))
@@ -94,13 +96,13 @@ class Watch:
     async def _readable(self, scopes: Sequence[str]) -> list[str]:
         """Those that can be listed now. The others are reported, and their objects are kept."""
         try:
-            installed = await _is_installed(self._client, self._kind)
+            installed = await _is_installed(self._client, self._cache)
         except KubeError as error:
             self._report_down(scopes, str(error))
             return []
+        if isinstance(self._kind, OwnKind):
+            self._metrics.crd_installed.labels(self._kind.name).set(installed)
         if not installed:
-            for each in self._cache:
-                self._cache.remove(each.key, each.uid)
             self._report_nothing()
             return []
         answers = await asyncio.gather(*map(self._probe, scopes))
@@ -203,9 +205,18 @@ class Watch:
             self._up.remove(self._kind.name, scope)
 
 
-async def _is_installed(client: KubeClient, kind: Kind) -> bool:
+async def _is_installed(client: KubeClient, cache: Cache[Any]) -> bool:
     """A required kind is taken to be, so that listing it fails if it is not."""
-    return not kind.optional or await client.serves(kind.api_path, kind.plural)
+    kind, before = cache.kind, cache.is_installed
+    cache.is_installed = not kind.optional or await client.serves(kind.api_path, kind.plural)
+    if not cache.is_installed:
+        cache.unlisted.clear()
+        for each in cache:
+            cache.remove(each.key, each.uid)
+        if before and isinstance(kind, OwnKind):
+            crd = f"{kind.plural}.{kind.group}"
+            log.warning("the CRD %s is not installed; it is picked up once you apply it", crd)
+    return cache.is_installed
 
 
 def _name(kind: Kind, scope: str) -> str:

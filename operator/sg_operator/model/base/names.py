@@ -7,6 +7,8 @@ KIND = "SecurityGroup"
 PLURAL = "securitygroups"
 CLASS_KIND = "SecurityGroupClass"
 CLASS_PLURAL = "securitygroupclasses"
+SET_KIND = "AddressSet"
+SET_PLURAL = "addresssets"
 
 ACK_GROUP = "ec2.services.k8s.aws"
 ACK_VERSION = "v1alpha1"

@@ -23,7 +23,7 @@ class Found:
 
     own: LiveGroup | None = None  # the one that status names, or else the one with its tags
     is_newly_owned: bool = False  # so recently that reads may not show its tags
-    referenced_vpc: str | Problem | None = None  # what spec.vpcRef gives, if that was asked
+    referenced_vpc: str | Problem | None = None  # what vpcRef or vpcTags gives, if it was asked
     default_vpc: str | None = None
     candidate: LiveGroup | None = None  # the answer to `search_for`
     claimant: Owner | None = None  # another object here that is tagging the candidate
@@ -110,8 +110,11 @@ def _use(request: Request, status: Status, found: Found, group: LiveGroup) -> Ch
         with_identity(status, group) if status.owned else with_ownership(request, status, group)
     )
     refusal = violation(ban) if ban else refusals.class_mismatch(request, status)
-    refusal = refusal or identity_mismatch(request.declared, group, found.referenced_vpc)
-    if refusal:
+    mismatch = identity_mismatch(request.declared, group, found.referenced_vpc)
+    if request.declared.vpc_tags and not identity_mismatch(request.declared, group, None):
+        # Whoever retags a VPC must not thereby stop the group's rules from being enforced.
+        waiting, mismatch = [*waiting, *filter(None, [mismatch])], None
+    if refusal := refusal or mismatch:
         return Choice(Action.REFUSE, status, [*waiting, refusal], group)
     return Choice(Action.USE, status, [*waiting, *_vpc_unknown(found)], group, *_place(group))
 

@@ -33,8 +33,9 @@ def identity_mismatch(
         if wanted is not None and wanted != actual.strip()
     ]
     if isinstance(referenced_vpc, str) and referenced_vpc != group.vpc_id:
+        field = "vpcTags" if declared.vpc_tags else "vpcRef"
         mismatches.append(
-            f"spec.vpcRef gives {referenced_vpc}, but {group.id} is in {group.vpc_id}."
+            f"spec.{field} gives {referenced_vpc}, but {group.id} is in {group.vpc_id}."
         )
     if not mismatches:
         return None

@@ -5,6 +5,7 @@ Enforce applies this plan, Observe and `plan` print it, and the sweep checks tha
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from hashlib import sha256
 
@@ -12,6 +13,7 @@ from sg_operator.model.base.problem import Problem, Reason, lagging, some_of
 from sg_operator.model.declared import Selector
 from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action
+from sg_operator.model.group.expiry import rule_ends
 from sg_operator.model.group.snapshot import Snapshot, desired_rules
 from sg_operator.model.group.tags import NAME, TagPlan, plan_tags
 from sg_operator.model.live import LiveRule
@@ -36,6 +38,7 @@ class GroupPlan:
     rules: Plan = _NO_RULE_CHANGES  # without the removals that are held
     held: Mapping[LiveRule, Rule] = field(default_factory=dict)  # each with one that it waits for
     tags: TagPlan = NO_TAG_CHANGES
+    ends: Mapping[str, datetime] = field(default_factory=dict)  # of rules that expire, by ID
 
     @property
     def action(self) -> Action:
@@ -71,9 +74,18 @@ class GroupPlan:
         adopting = self.action is Action.ADOPT or self.snapshot.choice.status.adoption == "Pending"
         return live.managed or adopting or live.id in self._declared_ids
 
+    def has_expired(self, live: LiveRule) -> bool:
+        return live.id in self.ends and self.ends[live.id] <= self.snapshot.now
+
+    @property
+    def next_expiry(self) -> datetime | None:
+        ends = filter(None, (self.desired.next_expiry, *self.ends.values()))
+        return min((each for each in ends if each > self.snapshot.now), default=None)
+
     def holders(self, removal: LiveRule, outstanding: RuleIndex) -> Iterator[Rule]:
         """The additions that must exist before this rule may go, or wanted traffic would stop."""
-        if self.was_declared(removal) and not self.snapshot.peers.is_empty(removal.rule.peer.value):
+        is_over = self.has_expired(removal) or self.snapshot.peers.is_empty(removal.rule.peer.value)
+        if self.was_declared(removal) and not is_over:
             yield from outstanding.overlapping(removal.rule)
 
     def holding(self, held: Mapping[LiveRule, Rule]) -> "GroupPlan":
@@ -106,7 +118,8 @@ class GroupPlan:
 
     def problems(self) -> list[Problem]:
         request = self.snapshot.request
-        problems = [*self.snapshot.choice.problems, *self.violations()]
+        problems = [*self.snapshot.choice.problems, *self.snapshot.peers.problems]
+        problems += self.violations()
         problems += [Problem(each.reason, str(each)) for each in self.desired.unresolved]
         if self.held:
             problems.append(lagging(_explain_holds(self.held)))
@@ -130,12 +143,12 @@ class GroupPlan:
     def warnings(self) -> Iterator[SpecWarning]:
         resource, directory = self.snapshot.request.resource, self.snapshot.peers.directory
         yield from resource.warnings
-        for each in resource.declared.rules:
-            if isinstance(selector := each.peer, Selector):
-                scope = selector.scope(resource.key)
-                matches = (selector.matches(member.labels) for member in directory.members(scope))
-                if directory.sees(scope) and not any(matches):
-                    yield selects_nothing(each.path, scope)
+        selectors = {e.path: e.peer for e in self.snapshot.in_force if isinstance(e.peer, Selector)}
+        for path, selector in selectors.items():
+            scope = selector.scope(resource.key)
+            matches = (selector.matches(member.labels) for member in directory.members(scope))
+            if directory.sees(scope) and not any(matches):
+                yield selects_nothing(path, scope)
         yield from filter(None, [self.tag_warning()])
 
 
@@ -144,7 +157,7 @@ def plan_group(snapshot: Snapshot) -> GroupPlan:
     if choice.action is Action.REFUSE:
         return GroupPlan(snapshot)
     desired = desired_rules(snapshot)
-    rules = plan_rules(desired.rules, snapshot.rules, request.declared.keep)
+    rules = plan_rules(desired.rules, snapshot.rules, snapshot.keep)
     tags = TagPlan({NAME: choice.name, **request.tags}, [])
     if not request.permit.knows_tags:  # or a typo in a class would strip the tags of its groups
         tags = NO_TAG_CHANGES
@@ -152,7 +165,7 @@ def plan_group(snapshot: Snapshot) -> GroupPlan:
         ours = choice.status.managed_tag_keys or ()
         tags = plan_tags(request.tags, choice.group.tags, ours, choice.name)
 
-    plan = GroupPlan(snapshot, desired, rules, tags=tags)
+    plan = GroupPlan(snapshot, desired, rules, tags=tags, ends=rule_ends(snapshot, desired))
     unresolved = RuleIndex(each.rule for each in desired.unresolved if each.holds)
     waiting = ((each, next(plan.holders(each, unresolved), None)) for each in rules.remove)
     held = {each: holder for each, holder in waiting if holder}

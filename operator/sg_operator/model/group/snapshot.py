@@ -1,10 +1,11 @@
 """Everything that a plan is made from, and the rules that it makes desired."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from sg_operator.model.base.problem import Problem, Reason
-from sg_operator.model.declared import Selector
+from sg_operator.model.declared import Declared, DeclaredRule, KeepRule, Selector
 from sg_operator.model.desired import (
     Desired,
     DesiredRule,
@@ -19,7 +20,8 @@ from sg_operator.model.desired import (
 from sg_operator.model.group.choose import Choice
 from sg_operator.model.group.request import Request
 from sg_operator.model.live import LiveGroup, LiveRule
-from sg_operator.model.rule import DEFAULT_EGRESS, SELF
+from sg_operator.model.lookup import Answers
+from sg_operator.model.rule import DEFAULT_EGRESS, SELF, PeerKind
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,10 @@ class Peers:
     groups: Mapping[str, LiveGroup | Problem] = field(default_factory=dict)
     missing: frozenset[str] = frozenset()  # asked for by a preview, since Enforce just tries
     is_empty: Callable[[str], bool] = lambda _: False  # deleted, or unused and being deleted
+    answers: Answers = field(default_factory=dict)
+    # For keepRules, by group ID. None is a name that EC2 does not show, and may yet.
+    names: Mapping[str, str | None] = field(default_factory=dict)
+    problems: Sequence[Problem] = ()  # met in reading those names
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,9 +44,35 @@ class Snapshot:
     request: Request
     choice: Choice
     peers: Peers
+    now: datetime
     account: str = ""
     rules: Sequence[LiveRule] = ()
     may_be_stale: bool = False  # the rules may predate a write that this process does not know of
+
+    @property
+    def keep(self) -> list[KeepRule]:
+        entries = self.request.declared.keep
+        return [each for entry in entries for each in entry.for_peers(self.peers.names)]
+
+    @property
+    def in_force(self) -> list[DeclaredRule]:
+        return [each for each in self.request.declared.rules if each.is_in_force(self.now)]
+
+
+def peers_to_name(declared: Declared, live: Iterable[LiveRule]) -> dict[str, str | None]:
+    """The groups whose names keepRules needs, each with its account if EC2 gives that."""
+    if all(each.group_name is None for each in declared.keep):
+        return {}
+    others = (each for each in live if each.rule.peer.kind is PeerKind.GROUP and not each.managed)
+    return {each.rule.peer.value: each.user_id for each in others}
+
+
+def peer_names(
+    asked: Mapping[str, str | None], shown: Mapping[str, LiveGroup], account: str
+) -> dict[str, str | None]:
+    """A new group may not show yet. Another account's may never, and so matches no name."""
+    own = {group_id for group_id, its in asked.items() if its in (None, account)}
+    return dict.fromkeys(own) | {each: shown[each].name for each in asked if each in shown}
 
 
 def rules_of_new_group(dual_stack: bool) -> list[LiveRule]:
@@ -52,7 +84,7 @@ def desired_rules(snapshot: Snapshot) -> Desired:
     declared, group = request.declared, choice.group
     live, group_id = (snapshot.rules, group.id) if group else ((), SELF.value)
     subject = Subject(request.resource.key, group_id, choice.name, snapshot.account, request.region)
-    desired = resolve(declared.rules, subject, peers.directory)
+    desired = resolve(declared.rules, subject, peers.directory, peers.answers, snapshot.now)
     if request.resource.deleting:  # so it gives up even its literal rules to a peer that is going
         staying = [each for each in desired.rules if not peers.is_empty(each.rule.peer.value)]
         desired = replace(desired, rules=staying)
@@ -61,12 +93,12 @@ def desired_rules(snapshot: Snapshot) -> Desired:
     if peers.missing:
         doubtful = new_literal_peers(declared, desired, live, snapshot.account)
         desired = without_peers(desired, doubtful & peers.missing)
-    return request.permit.in_vpc(choice.vpc_id).restrict(desired, live, declared.keep)
+    return request.permit.in_vpc(choice.vpc_id).restrict(desired, live, snapshot.keep)
 
 
 def _keeping_selected(desired: Desired, snapshot: Snapshot, group: LiveGroup) -> Desired:
     """A selector's rule stays unless its peer is known to match no longer."""
-    peers, declared = snapshot.peers, snapshot.request.declared.rules
+    peers, declared = snapshot.peers, snapshot.in_force
     earlier: list[tuple[LiveRule, Selector]] = []
     readable: dict[str, LiveGroup] = {}
     unreadable: dict[LiveRule, Problem] = {}

@@ -1,11 +1,12 @@
 """The status that a plan leaves an object with."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from sg_operator.model.base.problem import Problem
 from sg_operator.model.group.choose import Action
-from sg_operator.model.group.observed import with_pending, with_rules
+from sg_operator.model.group.listed import with_pending, with_rules
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.stored.conditions import with_conditions, with_warnings
 from sg_operator.model.stored.status import Status
@@ -20,7 +21,12 @@ def derive_status(
     previewing = request.only_observes and plan.action is not Action.REFUSE
     status = with_pending(status, plan.lines() if previewing else (), resource.size)
     if plan.snapshot.choice.group and plan.action is not Action.REFUSE:
-        status = with_rules(status, resource, plan.snapshot.rules, plan.desired, plan.rules.keep)
+        status = with_rules(status, plan)
+    if plan.action is not Action.REFUSE:
+        status = status.but(next_expiry=plan.next_expiry)
+    elif status.rules and status.observed_generation != resource.generation:
+        # These dates are of an earlier spec, and must not pass for this one's.
+        status = status.but(rules=[replace(each, expires_at=None) for each in status.rules])
     if plan.action is Action.USE:
         digest = plan.digest
         matched = plan.is_empty or digest == status.synced_digest

@@ -9,7 +9,7 @@ from typing import Any
 
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
 from sg_operator.model.rule import ICMP_PROTOCOLS, PORT_PROTOCOLS, canonical_protocol
-from sg_operator.model.spec.group import RULE_LISTS
+from sg_operator.model.spec.rules import RULE_LISTS
 
 Fields = Mapping[str, Any]
 
@@ -21,18 +21,23 @@ _SPEC = {
     "adopt": "no group is adopted, and a new one is created",
     "className": "the default class gives the account and the region",
 }
-_VPC = dict.fromkeys(("vpcID", "vpcRef"), "a new group lands in the default VPC, for good")
+_VPC = dict.fromkeys(
+    ("vpcID", "vpcRef", "vpcTags"), "a new group lands in the default VPC, for good"
+)
 _PORTS = {"toPort": "only fromPort is opened"}
 _ICMP = {"fromPort": "every ICMP type is allowed", "toPort": "every ICMP code is allowed"}
 _GROUP = dict.fromkeys(
-    ("groupID", "groupName", "groupRef", "groupSelector"), "the entry means this group itself"
+    ("groupID", "groupName", "groupRef", "groupSelector", "groupTags", "self"),
+    "the entry means this group itself",
 )
+_EXPIRY = {"expiresAt": "the entry never expires"}
 _ACCOUNT = {"userID": "the peer is taken to be in this group's account"}
 _NAMESPACE = {"namespace": "this object's namespace is meant"}
 _TERMS = dict.fromkeys(("matchLabels", "matchExpressions"), "the selector matches more")
 _KEEP = {
     "description": "rules are kept whatever their description",
     "groupID": "rules are kept whatever their peer",
+    "groupName": "rules are kept whatever their peer's name",
     "direction": "rules are kept in both directions",
 }
 _CLASS = {
@@ -50,6 +55,7 @@ def empty_values(spec: Fields) -> Iterator[SpecWarning]:
     yield from _nulls(spec, "spec", _SPEC)
     yield from _null_choices(spec, "spec", _VPC)
     yield from _in_reference(spec.get("vpcRef"), "spec.vpcRef")
+    yield from _in_tags(spec.get("vpcTags"), "spec.vpcTags")
     yield from _in_selector(spec.get("podSelector"), "spec.podSelector", "every pod")
     for keep, path in _items(spec, "spec", "keepRules"):
         yield from _nulls(keep, path, _KEEP)
@@ -69,12 +75,21 @@ def empty_class_values(spec: Fields) -> Iterator[SpecWarning]:
         yield _warning("spec.vpcIDs", _CLASS["vpcIDs"])
 
 
+def empty_address_values(spec: Fields) -> Iterator[SpecWarning]:
+    for address, path in _items(spec, "spec", "addresses"):
+        yield from _nulls(address, path, _EXPIRY)
+
+
 def _in_rule(rule: Fields, path: str) -> Iterator[SpecWarning]:
     written = rule["ipProtocol"]
     protocol = canonical_protocol(written if isinstance(written, str) else int(written))
-    if protocol in PORT_PROTOCOLS | ICMP_PROTOCOLS:
+    if protocol in PORT_PROTOCOLS | ICMP_PROTOCOLS and not rule.get("ports"):
         yield from _nulls(rule, path, _PORTS if protocol in PORT_PROTOCOLS else _ICMP)
+    yield from _nulls(rule, path, _EXPIRY)
+    for target, at in _items(rule, path, "addressSets"):
+        yield from _nulls(target, at, _NAMESPACE)
     for pair, at in _items(rule, path, "userIDGroupPairs"):
+        yield from _in_tags(pair.get("groupTags"), f"{at}.groupTags")
         yield from _null_choices(pair, at, _GROUP)
         if pair.get("groupID") or pair.get("groupName"):
             yield from _nulls(pair, at, _ACCOUNT)
@@ -87,6 +102,10 @@ def _in_rule(rule: Fields, path: str) -> Iterator[SpecWarning]:
 def _in_reference(reference: Fields | None, path: str) -> Iterator[SpecWarning]:
     if reference:
         yield from _nulls(reference["from"], f"{path}.from", _NAMESPACE)
+
+
+def _in_tags(tags: Fields | None, path: str) -> Iterator[SpecWarning]:
+    yield from _nulls(tags, path, dict.fromkeys(tags or (), "the other tags alone decide"))
 
 
 def _in_selector(selector: Fields | None, path: str, everything: str) -> Iterator[SpecWarning]:

@@ -6,10 +6,16 @@ from typing import Any
 
 from sg_operator.model.base.names import KIND, PAUSED_ANNOTATION, PREFIX
 from sg_operator.model.declared import Declared
-from sg_operator.model.mistakes.empty_values import empty_class_values, empty_values
+from sg_operator.model.mistakes.empty_values import (
+    empty_address_values,
+    empty_class_values,
+    empty_values,
+)
 from sg_operator.model.mistakes.idle_rules import idle_rules
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
+from sg_operator.model.normalise import host_bits_warning
 from sg_operator.model.spec.handling import Handling
+from sg_operator.model.spec.rules import RULE_LISTS
 
 # Any change of annotations starts a reconcile. The second is the one that the docs suggest for it.
 _KNOWN = (PAUSED_ANNOTATION, f"{PREFIX}reconcile-requested-at")
@@ -39,9 +45,27 @@ def class_warnings(
     return (*_ignored("annotations", annotations), *empty_class_values(spec))
 
 
+def address_set_warnings(
+    spec: Mapping[str, Any], annotations: Mapping[str, str]
+) -> tuple[SpecWarning, ...]:
+    """`spec` must be valid or empty, its nulls aside."""
+    host_bits = (
+        SpecWarning(Code.HOST_BITS_CLEARED, f"spec.addresses[{index}].cidr", message)
+        for index, each in enumerate(spec.get("addresses", ()))
+        if (message := host_bits_warning(each["cidr"]))
+    )
+    return (*_ignored("annotations", annotations), *empty_address_values(spec), *host_bits)
+
+
 def _in_spec(spec: Mapping[str, Any], declared: Declared) -> Iterator[SpecWarning]:
     yield from empty_values(spec)
-    yield from idle_rules(declared.rules)
+    listing_ports = {
+        f"spec.{key}[{index}]"
+        for key in RULE_LISTS
+        for index, entry in enumerate(spec.get(key) or ())
+        if entry.get("ports")
+    }
+    yield from dict.fromkeys(idle_rules(declared.rules, listing_ports))
     for each in declared.warnings:
         path, _, message = each.partition(": ")
         yield SpecWarning(Code.HOST_BITS_CLEARED, path, message)

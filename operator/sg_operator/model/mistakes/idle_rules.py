@@ -24,14 +24,13 @@ _WRONG_FAMILY = {
 _NO_HOST = {"0.0.0.0/32": "0.0.0.0/0", "::/128": "::/0"}
 
 
-def idle_rules(rules: Iterable[DeclaredRule]) -> Iterator[SpecWarning]:
-    """A fault in the ports is reported once, however many peers share them."""
-    judged = set()
+def idle_rules(
+    rules: Iterable[DeclaredRule], listing_ports: Container[str]
+) -> Iterator[SpecWarning]:
+    """It repeats itself. `listing_ports` has the paths of the entries that have `ports`."""
     for each in rules:
-        rule_path = each.path.rpartition(".")[0]
-        if rule_path not in judged:
-            judged.add(rule_path)
-            yield from _in_ports(each.traffic, rule_path)
+        path = each.path.rpartition(".")[0]
+        yield from _in_ports(each.traffic, path, "ports" if path in listing_ports else "fromPort")
         if isinstance(each.peer, Peer):
             if cause := _WRONG_FAMILY.get((each.traffic.protocol, each.peer.kind)):
                 yield _warning(each.path, cause)
@@ -40,11 +39,11 @@ def idle_rules(rules: Iterable[DeclaredRule]) -> Iterator[SpecWarning]:
                 yield _warning(each.path, cause)
 
 
-def _in_ports(traffic: Traffic, path: str) -> Iterator[SpecWarning]:
+def _in_ports(traffic: Traffic, path: str, port_field: str) -> Iterator[SpecWarning]:
     _, protocol, first, last = traffic
     if protocol in PORT_PROTOCOLS and last == 0:
         cause = "it opens port 0 alone: for every port, write fromPort 0 and toPort 65535"
-        yield _warning(f"{path}.fromPort", cause)
+        yield _warning(f"{path}.{port_field}", cause)
     if protocol not in ICMP_PROTOCOLS or first == ANY:
         return
     if first not in _TYPES[protocol]:

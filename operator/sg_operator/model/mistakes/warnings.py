@@ -5,6 +5,7 @@ both the operator and the CLI raise them.
 """
 
 from collections.abc import Collection
+from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -27,6 +28,8 @@ class Code(StrEnum):
     NO_ROOM_FOR_TAGS = "NoRoomForTags"
     # Only the CLI raises the rest.
     NO_ROOM_FOR_RULES = "NoRoomForRules"
+    ALREADY_EXPIRED = "AlreadyExpired"
+    ADDRESS_SET_NOT_CHECKED = "AddressSetNotChecked"
     OBJECT_SKIPPED = "ObjectSkipped"
     CLASS_NOT_CHECKED = "ClassNotChecked"
     NAMESPACE_NOT_CHECKED = "NamespaceNotChecked"
@@ -53,6 +56,11 @@ def selects_nothing(peer_path: str, namespace: str, in_files: bool = False) -> S
         f"it matches no SecurityGroup of the namespace {namespace}{seen}, and without a match it"
         f" allows nothing: correct it, or label the objects that it is meant for{add}",
     )
+
+
+def already_expired(path: str, end: datetime) -> SpecWarning:
+    message = f"{end:%Y-%m-%d %H:%M:%S} UTC is past, so the entry allows nothing"
+    return SpecWarning(Code.ALREADY_EXPIRED, path, f"{message}: remove it, or give a later time")
 
 
 def no_room_for_tags(live: Collection[str], put: Collection[str]) -> SpecWarning | None:

@@ -1,7 +1,7 @@
 """What its class lets one object do. It blocks additions only, and so never cuts live traffic."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sg_operator.model.base.problem import Problem, Reason, some_of
 from sg_operator.model.declared import KeepRule
@@ -93,4 +93,10 @@ class Permit:
             spared = kept.rule not in wanted and any(entry.spares(kept) for entry in keep)
             if spared and (objection := self.objection(kept.rule)):
                 problems.append(violation(f"{objection}, but keepRules spares {kept.rule}"))
-        return Desired(rules, unresolved, problems, frozenset(barred))
+        return replace(
+            desired,
+            rules=rules,
+            unresolved=unresolved,
+            violations=problems,
+            barred=frozenset(barred),
+        )

@@ -12,10 +12,11 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel
 
 from sg_operator.model.base.names import OWNER_TAGS, PREFIX
+from sg_operator.model.desired import MAX_PEERS
 from sg_operator.model.rule import ANY, ICMP_PROTOCOLS, PORT_PROTOCOLS
-from sg_operator.model.spec import group
 from sg_operator.model.spec.formats import MAX_PORT, spellings_of
-from sg_operator.model.spec.group import GroupPair, Permission, Spec, Tag
+from sg_operator.model.spec.group import Spec, Tag
+from sg_operator.model.spec.rules import PEER_LISTS, RULE_LISTS, GroupPair, Permission, PrefixList
 from sg_operator.model.spec.sharing import Adopt, Keep
 
 T = TypeVar("T")
@@ -48,10 +49,20 @@ def _protocol_in(protocols: frozenset[str]) -> str:
     return f"(self.ipProtocol in [{spellings}])"
 
 
+_LISTS = (*PEER_LISTS, "addressSets")
+
+
+def _size(rule: str, key: str) -> str:
+    return f"(has({rule}.{key}) ? size({rule}.{key}) : 0)"
+
+
 def _peer_count(rule: str) -> str:
-    return " + ".join(f"(has({rule}.{key}) ? size({rule}.{key}) : 0)" for key in group.PEER_LISTS)
+    """A set, a selector and the VPC's blocks each count as one until they are looked up."""
+    blocks = f"(has({rule}.vpcCIDRs) && {rule}.vpcCIDRs ? 1 : 0)"
+    return " + ".join([*(_size(rule, key) for key in _LISTS), blocks])
 
 
+_LISTS_PORTS = f"{_size('self', 'ports')} > 0"
 _FROM = "(has(self.fromPort) ? self.fromPort : -1)"
 _TO = f"(has(self.toPort) ? self.toPort : {_FROM})"
 _CODE = "(has(self.toPort) ? self.toPort : -1)"
@@ -62,17 +73,29 @@ _NO_SPECIFIC_PORT = [(ANY, ANY), (0, 0), (0, MAX_PORT)]
 _PERMISSION: tuple[Check[Permission], ...] = (
     Check(
         "",
-        "a rule needs a peer: add an entry to ipRanges, ipv6Ranges, prefixListIDs or "
-        "userIDGroupPairs, or remove the rule",
+        "a rule needs a peer: add an entry to ipRanges, ipv6Ranges, prefixListIDs, "
+        "userIDGroupPairs or addressSets, set vpcCIDRs, or remove the rule",
         f"{_peer_count('self')} > 0",
-        lambda r: bool(r.ip_ranges or r.ipv6_ranges or r.prefix_lists or r.group_pairs),
+        lambda r: r.has_peer,
+    ),
+    Check(
+        ".ports",
+        "only tcp and udp have ports: write a rule for each of those, or remove ports",
+        f"{_HAS_PORTS} || !({_LISTS_PORTS})",
+        lambda r: r.protocol in PORT_PROTOCOLS or not r.ports,
+    ),
+    Check(
+        ".ports",
+        "the ports are given in two ways: keep either ports, or fromPort and toPort",
+        f"!({_LISTS_PORTS}) || !has(self.fromPort) && !has(self.toPort)",
+        lambda r: not r.ports or (r.from_port, r.to_port) == (None, None),
     ),
     Check(
         ".fromPort",
-        "tcp and udp need a port from 0 to 65535: set fromPort, or for every port set "
+        "tcp and udp need a port from 0 to 65535: set fromPort or ports, or for every port set "
         "fromPort 0 and toPort 65535",
-        f"!{_HAS_PORTS} || {_FROM} >= 0",
-        lambda r: r.protocol not in PORT_PROTOCOLS or ports_of(r)[0] >= 0,
+        f"!{_HAS_PORTS} || {_LISTS_PORTS} || {_FROM} >= 0",
+        lambda r: r.protocol not in PORT_PROTOCOLS or bool(r.ports) or ports_of(r)[0] >= 0,
     ),
     Check(
         ".toPort",
@@ -109,13 +132,44 @@ _PERMISSION: tuple[Check[Permission], ...] = (
 )
 
 _WAYS_TO_NAME = ("groupID", "groupName", "groupRef", "groupSelector")
+_NAMED = " || ".join(f"has(self.{way})" for way in _WAYS_TO_NAME)
+
+
+def _ways(pair: GroupPair) -> int:
+    ways = pair.group_id, pair.group_name, pair.group_ref, pair.group_selector
+    return sum(each is not None for each in ways)
+
+
+# As one expression, these would pass CEL's budget.
 _PAIR: tuple[Check[GroupPair], ...] = (
     Check(
         "",
         "the group is named in two ways: keep one of groupID, groupName, groupRef and "
         "groupSelector",
         " + ".join(f"(has(self.{way}) ? 1 : 0)" for way in _WAYS_TO_NAME) + " <= 1",
-        lambda p: [p.group_id, p.group_name, p.group_ref, p.group_selector].count(None) >= 3,
+        lambda p: _ways(p) <= 1,
+    ),
+    Check(
+        ".groupTags",
+        "groupTags finds a group of this account by itself: remove the entry's other way to name "
+        "a group, and its userID",
+        f"!has(self.groupTags) || !({_NAMED} || has(self.userID))",
+        lambda p: p.group_tags is None or not (_ways(p) or p.user_id),
+    ),
+    Check(
+        ".self",
+        "write self: true alone for this group, or name another group and leave self out",
+        f"has(self.self) ? self.self != ({_NAMED} || has(self.groupTags)) : true",
+        lambda p: p.itself is None or p.itself != bool(_ways(p) or p.group_tags),
+    ),
+)
+
+_PREFIX_LIST: tuple[Check[PrefixList], ...] = (
+    Check(
+        "",
+        "say which list is meant: give either prefixListID or prefixListName",
+        "has(self.prefixListID) != has(self.prefixListName)",
+        lambda listed: (listed.id is None) != (listed.name is None),
     ),
 )
 
@@ -131,10 +185,10 @@ _ADOPT: tuple[Check[Adopt], ...] = (
 _KEEP: tuple[Check[Keep], ...] = (
     Check(
         "",
-        'say which rules to keep: give description or groupID; description "*" keeps every rule '
-        "that others added, but not EC2's default egress",
-        "has(self.description) || has(self.groupID)",
-        lambda keep: keep.description is not None or keep.group_id is not None,
+        'say which rules to keep: give description, groupID or groupName; description "*" keeps '
+        "every rule that others added, but not EC2's default egress",
+        "has(self.description) || has(self.groupID) || has(self.groupName)",
+        lambda keep: (keep.description, keep.group_id, keep.group_name) != (None, None, None),
     ),
 )
 
@@ -199,6 +253,12 @@ _SPEC: tuple[Check[Spec], ...] = (
         lambda spec: spec.vpc_id is None or spec.vpc_ref is None,
     ),
     Check(
+        ".vpcTags",
+        "the VPC is named in two ways: keep one of vpcID, vpcRef and vpcTags",
+        "!has(self.vpcTags) || !has(self.vpcID) && !has(self.vpcRef)",
+        lambda spec: spec.vpc_tags is None or (spec.vpc_id, spec.vpc_ref) == (None, None),
+    ),
+    Check(
         ".tags",
         "a key is given twice with different values: keep one of them",
         "!has(self.tags) || self.tags.all(a, self.tags.all(b, a.key != b.key || "
@@ -208,19 +268,26 @@ _SPEC: tuple[Check[Spec], ...] = (
 )
 
 
+def _length(written: object) -> int:
+    return len(written) if isinstance(written, list) else 0
+
+
+def _rule_count(rule: Mapping[str, Any]) -> int:
+    peers = sum(_length(rule.get(key)) for key in _LISTS) + (rule.get("vpcCIDRs") is True)
+    return peers * (_length(rule.get("ports")) or 1)
+
+
 def _peer_limit(key: str) -> Check[Mapping[str, Any]]:
     def holds(raw_spec: Mapping[str, Any]) -> bool:
-        rules = raw_spec.get(key)
-        if not isinstance(rules, list):
-            return True
-        lists = (r.get(name) for r in rules if isinstance(r, Mapping) for name in group.PEER_LISTS)
-        return sum(len(each) for each in lists if isinstance(each, list)) <= group.MAX_PEERS
+        rules = raw_spec[key] if _length(raw_spec.get(key)) else ()
+        return sum(_rule_count(each) for each in rules if isinstance(each, Mapping)) <= MAX_PEERS
 
+    each = f"({_peer_count('r')}) * ({_size('r', 'ports')} > 0 ? size(r.ports) : 1)"
     return Check(
         f".{key}",
-        f"more than {group.MAX_PEERS} peers in one direction: move addresses into a prefix list,"
-        " or split the group",
-        f"!has(self.{key}) || self.{key}.map(r, {_peer_count('r')}).sum() <= {group.MAX_PEERS}",
+        f"more than {MAX_PEERS} peers in one direction, counting each once for each of its ports: "
+        "move addresses into a prefix list, or split the group",
+        f"!has(self.{key}) || self.{key}.map(r, {each}).sum() <= {MAX_PEERS}",
         holds,
     )
 
@@ -250,11 +317,12 @@ CHECKS: Mapping[type[BaseModel], Sequence[Check[Any]]] = {
     Tag: _TAG,
     Permission: _PERMISSION,
     GroupPair: _PAIR,
+    PrefixList: _PREFIX_LIST,
     Adopt: _ADOPT,
     Keep: _KEEP,
 }
 # Run on the raw spec, so that an oversized one is refused before its peers are parsed.
-SIZE_CHECKS = tuple(_peer_limit(key) for key in group.RULE_LISTS)
+SIZE_CHECKS = tuple(_peer_limit(key) for key in RULE_LISTS)
 # Run on the whole object, when it is edited.
 IMMUTABILITY = (
     _immutable("name", "name"),

@@ -5,6 +5,9 @@ unlike Python's `re`, `$` is the very end of the text. They differ on `\\d`, `\\
 folding, so those are not used.
 """
 
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cache
 from ipaddress import IPv6Network
 from typing import Annotated, Any
@@ -71,6 +74,17 @@ _CIDR = _pattern(
     f"({_IPV4[1:-1]}|{_IPV6[1:-1]})",
     "write an IPv4 or IPv6 address with a mask, such as 10.0.0.0/8",
 )
+_TIME = _pattern(
+    r"[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}[Tt]([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?"
+    "([Zz]|[+-]([01][0-9]|2[0-3]):[0-5][0-9])",
+    "write a date and a time with its offset, such as 2031-03-01T18:00:00Z or "
+    "2031-03-01T19:00:00+01:00",
+)
+_PORT = "(6553[0-5]|655[0-2][0-9]|65[0-4][0-9]{2}|6[0-4][0-9]{3}|[1-5][0-9]{4}|[1-9][0-9]{0,3}|0)"
+_PORTS = _pattern(
+    f"{_PORT}(-{_PORT})?",
+    'write a port from 0 to 65535, such as 443, or a range, as in "8000-8100"',
+)
 _ACCOUNT = _pattern("[0-9]{12}", "write an AWS account ID of 12 digits, in quotes")
 _DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _NAMESPACE = _pattern(_DNS_LABEL, "write a namespace's name: lower-case letters, digits and -")
@@ -116,6 +130,24 @@ def _protocol(value: object) -> str:
     raise ValueError("write tcp, udp, icmp, icmpv6, all, or a protocol number from -1 to 255")
 
 
+def _port_range(value: object) -> tuple[int, int]:
+    value = _whole_number(value)
+    if not (isinstance(value, str | int) and re.fullmatch(_PORTS, text := str(value))):
+        raise ValueError(REMEDIES[_PORTS])
+    first, _, last = text.partition("-")
+    if int(last or first) < int(first):  # too costly for CEL, so only the operator checks it
+        raise ValueError(f"the range is reversed: put the lower port first, as in {last}-{first}")
+    return int(first), int(last or first)
+
+
+def _time(value: object) -> datetime:
+    if isinstance(value, str) and re.fullmatch(_TIME, value):
+        with suppress(ValueError):  # the pattern admits 30 February
+            written = datetime.fromisoformat(value.upper())
+            return min(written, datetime.max.replace(tzinfo=UTC)).astimezone(UTC)
+    raise ValueError(REMEDIES[_TIME])
+
+
 def _parsable_ipv6(value: str) -> str:
     """The pattern does not count colons. In the CRD, `format: cidr` does."""
     try:
@@ -152,6 +184,22 @@ Region = Annotated[str, Field(max_length=40, pattern=_REGION)]
 RoleArn = Annotated[str, Field(max_length=2048, pattern=_ROLE)]
 ExternalId = Annotated[str, Field(max_length=1224, pattern=_EXTERNAL_ID)]
 Port = Annotated[int, Field(ge=ANY, le=MAX_PORT), BeforeValidator(_whole_number)]
+PortRange = Annotated[
+    tuple[int, int],
+    PlainValidator(_port_range),
+    WithJsonSchema(
+        {"x-kubernetes-int-or-string": True, "pattern": _PORTS, "minimum": 0, "maximum": MAX_PORT}
+    ),
+]
+Time = Annotated[
+    datetime,
+    PlainValidator(_time),
+    WithJsonSchema({"type": "string", "format": "date-time", "pattern": _TIME}),
+]
+ListName = Annotated[str, Field(min_length=1, max_length=255)]
+TagValues = Annotated[
+    dict[str, Annotated[str, Field(max_length=256)]], Field(min_length=1, max_length=50)
+]
 # Any spelling goes in, and the canonical one comes out.
 Protocol = Annotated[
     str,

@@ -8,30 +8,17 @@ from typing import Literal
 from pydantic import Field
 
 from sg_operator.model.spec.formats import (
-    AccountId,
-    GroupId,
-    IPv4Cidr,
-    IPv6Cidr,
     ObjectName,
-    PeerName,
-    Port,
-    PrefixListId,
-    Protocol,
+    TagValues,
     Text,
     VpcId,
 )
-from sg_operator.model.spec.references import GroupSelector, LabelSelector, WrittenReference
+from sg_operator.model.spec.references import LabelSelector, WrittenReference
+from sg_operator.model.spec.rules import MAX_ITEMS, Permission
 from sg_operator.model.spec.sharing import Adopt, Keep
-from sg_operator.model.spec.written import KEEP_UNKNOWN, Written
+from sg_operator.model.spec.written import Written
 
 MAX_TAGS = 46  # EC2's 50, less Name and the three ownership tags
-MAX_ITEMS = 1000
-MAX_PEERS = 2000  # as written, in one direction
-
-RULE_LISTS = ("ingressRules", "egressRules")
-PEER_LISTS = ("ipRanges", "ipv6Ranges", "prefixListIDs", "userIDGroupPairs")
-
-_IGNORED = "Accepted and ignored: EC2 works it out from the group."
 
 
 class Tag(Written):
@@ -41,107 +28,6 @@ class Tag(Written):
         description="The tag's key. aws: and sg-operator.dev/, in any case, are reserved prefixes.",
     )
     value: str = Field("", max_length=256, description="The tag's value; empty if omitted.")
-
-
-class WrittenPeer(Written):
-    description: Text = Field(
-        "", description="The description of this peer's rule in EC2. It is changed in place."
-    )
-
-
-class IPv4Range(WrittenPeer):
-    cidr: IPv4Cidr = Field(
-        alias="cidrIP", description="An IPv4 address with a mask, such as 10.20.0.0/16."
-    )
-
-
-class IPv6Range(WrittenPeer):
-    cidr: IPv6Cidr = Field(
-        alias="cidrIPv6", description="An IPv6 address with a mask, such as 2001:db8::/48."
-    )
-
-
-class PrefixList(WrittenPeer):
-    id: PrefixListId = Field(alias="prefixListID", description="The prefix list's pl- ID.")
-
-
-class _IgnoredName(Written):
-    name: str | None = Field(None, description="The object's name.")
-    namespace: str | None = Field(None, description="The object's namespace.")
-
-
-class _IgnoredReference(Written):
-    target: _IgnoredName | None = Field(None, alias="from", description="The object referred to.")
-
-
-class GroupPair(WrittenPeer):
-    model_config = KEEP_UNKNOWN  # a pair that names no group opens the port to this group's members
-
-    group_id: GroupId | None = Field(
-        None,
-        alias="groupID",
-        description="The peer group, by its sg- ID. An entry that names no group means this group.",
-    )
-    group_name: PeerName | None = Field(
-        None,
-        description="The peer group, by its name in this group's VPC and account, or in the "
-        "account that userID gives.",
-    )
-    group_ref: WrittenReference | None = Field(
-        None, description="The peer group, as another SecurityGroup object."
-    )
-    group_selector: GroupSelector | None = Field(
-        None, description="Peer groups, as the SecurityGroup objects with these labels."
-    )
-    user_id: AccountId | None = Field(
-        None,
-        alias="userID",
-        description="The AWS account of the peer group. With groupName, it says whose group is "
-        "meant in a shared VPC.",
-    )
-    vpc_id: str | None = Field(None, alias="vpcID", description=_IGNORED)
-    vpc_ref: _IgnoredReference | None = Field(None, description=_IGNORED)
-    peering_status: str | None = Field(None, description=_IGNORED)
-    vpc_peering_connection_id: str | None = Field(
-        None, alias="vpcPeeringConnectionID", description=_IGNORED
-    )
-
-
-class Permission(Written):
-    """A protocol and ports with their peers. EC2 holds one rule for each peer."""
-
-    protocol: Protocol = Field(
-        alias="ipProtocol",
-        description="tcp, udp, icmp, icmpv6, a protocol number, or all (also -1).",
-    )
-    from_port: Port | None = Field(
-        None,
-        description="For tcp and udp, the first port; required. For icmp and icmpv6, the type; "
-        "-1 or omitted means any. Other protocols have no ports.",
-    )
-    to_port: Port | None = Field(
-        None,
-        description="For tcp and udp, the last port; fromPort if omitted. For icmp and icmpv6, "
-        "the code; -1 or omitted means any.",
-    )
-    ip_ranges: list[IPv4Range] = Field(
-        default_factory=list, max_length=MAX_ITEMS, description="Peers by IPv4 network."
-    )
-    ipv6_ranges: list[IPv6Range] = Field(
-        default_factory=list, max_length=MAX_ITEMS, description="Peers by IPv6 network."
-    )
-    prefix_lists: list[PrefixList] = Field(
-        default_factory=list,
-        alias="prefixListIDs",
-        max_length=MAX_ITEMS,
-        description="Peers by managed prefix list.",
-    )
-    group_pairs: list[GroupPair] = Field(
-        default_factory=list,
-        alias="userIDGroupPairs",
-        max_length=MAX_ITEMS,
-        description="Peers by security group. An entry that names no group means this group.",
-    )
 
 
 class Export(Written):
@@ -174,6 +60,11 @@ class Spec(Written):
         None,
         description="The group's VPC, as a VPC object of AWS Controllers for Kubernetes. "
         "It cannot change once the group exists.",
+    )
+    vpc_tags: TagValues | None = Field(
+        None,
+        description="The group's VPC, as the one VPC with all these tag values. The group never "
+        "moves, whatever becomes of the tags.",
     )
     tags: list[Tag] = Field(
         default_factory=list,

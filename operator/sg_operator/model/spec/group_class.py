@@ -5,8 +5,9 @@ from typing import Annotated
 from pydantic import Field
 
 from sg_operator.model.spec.formats import MAX_PORT, Cidr, ExternalId, Region, RoleArn, VpcId
-from sg_operator.model.spec.group import MAX_ITEMS, MAX_TAGS, Tag
+from sg_operator.model.spec.group import MAX_TAGS, Tag
 from sg_operator.model.spec.references import LabelSelector
+from sg_operator.model.spec.rules import MAX_ITEMS
 from sg_operator.model.spec.written import KEEP_UNKNOWN, Written
 
 

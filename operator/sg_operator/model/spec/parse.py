@@ -30,6 +30,7 @@ _MESSAGES = {
     "int_type": "write a whole number, without quotes",
     "string_too_short": "it is empty: write a value",
     "string_too_long": "too long: shorten it to {max_length} characters",
+    "too_short": "it is empty: write at least one entry",
     "too_long": "too many items: keep at most {max_length}",
     "greater_than_equal": "out of range: write {ge} or more",
     "less_than_equal": "out of range: write {le} or less",

@@ -37,6 +37,9 @@ class Keep(Written):
         None, description="The rule's description. * is any text or none, and ? one character."
     )
     group_id: GroupId | None = Field(None, alias="groupID", description="The rule's peer group.")
+    group_name: Glob | None = Field(
+        None, description="The name of the rule's peer group, in any case, with * and ? likewise."
+    )
     direction: Literal["ingress", "egress"] | None = Field(
         None, description="The rule's direction; both if omitted."
     )
@@ -46,4 +49,5 @@ class Keep(Written):
             None if self.description is None else self.description.strip(),
             self.group_id,
             Direction(self.direction) if self.direction else None,
+            None if self.group_name is None else self.group_name.strip(),
         )

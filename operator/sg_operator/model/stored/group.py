@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Self
 
 from sg_operator.model.base.names import FINALIZER, KIND
@@ -75,6 +76,14 @@ class GroupResource(Resource):
     @property
     def is_at_rest(self) -> bool:
         return self.is_ready or self.reason == Reason.CHANGES_PENDING
+
+    @property
+    def dates(self) -> Mapping[str, datetime]:
+        return self.declared.dates
+
+    @property
+    def due_at(self) -> datetime | None:
+        return self.status.next_expiry
 
     @property
     def has_no_group(self) -> bool:

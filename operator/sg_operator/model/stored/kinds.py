@@ -9,14 +9,16 @@ from typing import Any
 
 from sg_operator.model.base import names
 from sg_operator.model.base.settings import Settings
+from sg_operator.model.spec.address_set import AddressSetSpec
 from sg_operator.model.spec.checks import CLASS_IMMUTABILITY, IMMUTABILITY, SIZE_CHECKS, Validation
 from sg_operator.model.spec.group import Spec
 from sg_operator.model.spec.group_class import ClassSpec
 from sg_operator.model.spec.written import Written
+from sg_operator.model.stored.address_set import AddressSet
 from sg_operator.model.stored.foreign import Namespace, Vpc
 from sg_operator.model.stored.group import GroupResource
 from sg_operator.model.stored.group_class import GroupClass
-from sg_operator.model.stored.status import ClassStatus, CommonStatus, Status
+from sg_operator.model.stored.status import AddressSetStatus, ClassStatus, CommonStatus, Status
 
 EVERYWHERE = ""  # in place of a namespace
 
@@ -85,6 +87,23 @@ CLASSES = OwnKind(
     ),
     edit_checks=CLASS_IMMUTABILITY,
 )
+ADDRESS_SETS = OwnKind(
+    name=names.SET_KIND,
+    plural=names.SET_PLURAL,
+    parse=AddressSet.parse,
+    optional=True,
+    reconciler="address_set",
+    short_name="addrset",
+    noun=names.SET_KIND,
+    description="A named list of IPv4 and IPv6 ranges, for rules to use as peers.",
+    spec=AddressSetSpec,
+    status=AddressSetStatus,
+    columns=(
+        *_READY,
+        ("Addresses", "integer", ".status.addressCount"),
+        ("Users", "integer", ".status.userCount"),
+    ),
+)
 GROUPS = OwnKind(
     name=names.KIND,
     plural=names.PLURAL,
@@ -105,7 +124,8 @@ GROUPS = OwnKind(
     edit_checks=IMMUTABILITY,
     writes_to_ec2=True,
 )
-KINDS = {each.name: each for each in (CLASSES, GROUPS)}  # those that others depend on come first
+# Those that others depend on come first.
+KINDS = {each.name: each for each in (CLASSES, ADDRESS_SETS, GROUPS)}
 
 NAMESPACES = Kind(
     name="Namespace",

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from hashlib import sha256
 from typing import Any, Self
 
@@ -37,6 +38,16 @@ class Resource:
     def is_at_rest(self) -> bool:
         """True if a process that starts can leave it to the first sweep."""
         return False
+
+    @property
+    def dates(self) -> Mapping[str, datetime]:
+        """Each expiresAt in the spec, by its path."""
+        return {}
+
+    @property
+    def due_at(self) -> datetime | None:
+        """When it needs a reconcile though nothing changes."""
+        return None
 
     def was_edited_since(self, earlier: "Resource") -> bool:
         now = self.uid, self.generation, self.spec_digest

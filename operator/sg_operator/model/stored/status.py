@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 
@@ -68,6 +68,7 @@ class RuleStatus:
     declared: Annotated[bool | None, Field(description="True if a spec ever declared it.")] = None
     literal: Annotated[bool | None, Field(description="True if a spec gave its userID.")] = None
     kept: Annotated[bool | None, Field(description="True if only keepRules spares it.")] = None
+    expires_at: Annotated[AwareDatetime | None, Field(description="When it is to go.")] = None
 
 
 class Intent(_Stored):
@@ -121,6 +122,9 @@ class Status(CommonStatus):
     )
     ingress_rule_count: int | None = Field(None, description="The number of inbound rules in EC2.")
     egress_rule_count: int | None = Field(None, description="The number of outbound rules in EC2.")
+    next_expiry: AwareDatetime | None = Field(
+        None, description="The next expiresAt, of an entry or of an address in a set."
+    )
     pending_changes: list[str] | None = Field(
         None, description="While the group is observed or paused, what enforcing would do."
     )
@@ -151,3 +155,10 @@ class ClassStatus(CommonStatus):
     region: str | None = Field(None, description="The region in force.")
     group_count: int | None = Field(None, description="How many SecurityGroups use it.")
     usage: dict[str, int] | None = Field(None, description="The same, by namespace.")
+
+
+class AddressSetStatus(CommonStatus):
+    """What the operator has learnt of a set."""
+
+    address_count: int | None = Field(None, description="How many ranges it lists.")
+    user_count: int | None = Field(None, description="How many objects use it.")

@@ -75,7 +75,7 @@ async def _adopt(
     place = {"account": group.account, "vpc_id": group.vpc_id, "name": group.name}
     await _record_intent(scope, writer, tag_keys, group_id=group.id, **place)
     # No await lies between this check and the claim, so of two objects here only one gets past.
-    holder = scope.context.journals.of(group.id).claimant or group.owner
+    holder = scope.context.claimant_of(group.id) or group.owner
     if conflict := adoption.conflict(group.id, holder, owner):
         raise ProblemError(conflict)
     await scope.ec2.write.claim(group.id, owner, adoption.previous)

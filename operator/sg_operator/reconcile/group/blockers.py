@@ -9,8 +9,9 @@ from sg_operator.ec2.cloud import Ec2
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem, Reason, some_of
 from sg_operator.model.base.settings import Settings
-from sg_operator.model.declared import GroupName
+from sg_operator.model.declared import DeclaredRule, GroupName
 from sg_operator.model.live import Interface, LiveGroup, LiveRule
+from sg_operator.model.lookup import GroupTags
 from sg_operator.model.rule import Peer, PeerKind
 from sg_operator.model.stored.group import GroupResource
 from sg_operator.reconcile.rules.apply import rewrite_in_doubt
@@ -101,12 +102,17 @@ def _insists(
         return False
     if resource.errors:
         return True
-    if any(entry.spares(rule) for entry in resource.declared.keep for rule in rules):
+    keep = (e for entry in resource.declared.keep for e in entry.for_peers({peer.id: peer.name}))
+    if any(entry.spares(rule) for entry in keep for rule in rules):
         return True
-    return any(
-        (each.peer.name.lower(), referrer.vpc_id, each.user_id or referrer.account)
-        == (peer.name.lower(), peer.vpc_id, peer.account)
-        if isinstance(each.peer, GroupName)
-        else each.peer == Peer(PeerKind.GROUP, peer.id)
-        for each in resource.declared.rules
-    )
+    return any(_names(each, referrer, peer) for each in resource.declared.rules)
+
+
+def _names(declared: DeclaredRule, referrer: LiveGroup, peer: LiveGroup) -> bool:
+    is_near = (referrer.vpc_id, declared.user_id or referrer.account) == (peer.vpc_id, peer.account)
+    match declared.peer:
+        case GroupName(name):
+            return is_near and name.lower() == peer.name.lower()
+        case GroupTags() as wanted:
+            return is_near and wanted.matches(peer.tags)
+    return declared.peer == Peer(PeerKind.GROUP, peer.id)

@@ -51,6 +51,8 @@ async def _choose(scope: Scope, writer: StatusWriter) -> Choice | None:
     """None if the object has no group to delete. Raises ProblemError if that is not known."""
     request, status = scope.request, writer.status
     if request.is_paused:
+        if status.owned:  # its referrers go by its status, which must not show a group that is gone
+            await writer.record_choice(Choice.refusal((await locate(scope, status))[0]))
         message = f"Deletion waits while the object is paused. {request.how_to_resume}"
         raise ProblemError(Problem(Reason.DELETION_BLOCKED, message))
     if request.resource.handling.observe:

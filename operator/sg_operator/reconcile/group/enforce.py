@@ -1,16 +1,22 @@
 """One reconcile of a SecurityGroup: choose its group, plan it, apply the plan, store the status."""
 
+from collections.abc import Container, Sequence
+
+from more_itertools import partition
+
 from sg_operator.ec2 import audit
 from sg_operator.kube.events import Event
 from sg_operator.model.base.problem import some_of
 from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.plan import GroupPlan, plan_group
 from sg_operator.model.group.status import derive_status, repairs_drift
+from sg_operator.model.plan import Change, ChangeKind
 from sg_operator.reconcile.group.acquire import acquire
 from sg_operator.reconcile.group.publish import publish
 from sg_operator.reconcile.group.read import read_choice, read_snapshot
 from sg_operator.reconcile.group.tags import apply_tags
 from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome, Trigger, goal_moved
+from sg_operator.reconcile.rules.answers import confirm_sets
 from sg_operator.reconcile.rules.apply import apply_rules
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.status_writer import StatusWriter
@@ -53,9 +59,13 @@ async def _apply(scope: Scope, writer: StatusWriter, plan: GroupPlan) -> tuple[G
             return plan, Outcome(problems=fights)
         scope.context.journals.record(plan.snapshot.choice.status.id or "").forget_additions()
         plan = plan_group(await read_snapshot(scope, plan.snapshot.choice))
+    await confirm_sets(scope, plan)
     drift = _is_drift(scope, plan)
-    if drift:
-        audit.author.set(audit.author.get()._replace(cause=audit.Cause.DRIFT))
+    over = (each for each in plan.rules.remove if plan.has_expired(each))
+    expiries = {Change(ChangeKind.REMOVE, str(each.rule)) for each in over}
+    if drift or (expiries and expiries.issuperset(plan.changes())):
+        cause = audit.Cause.DRIFT if drift else audit.Cause.EXPIRY
+        audit.author.set(audit.author.get()._replace(cause=cause))
     plan, outcome = await apply_rules(scope, writer, plan)
     try:
         plan, tagged = await apply_tags(scope, writer, plan)
@@ -64,12 +74,20 @@ async def _apply(scope: Scope, writer: StatusWriter, plan: GroupPlan) -> tuple[G
     outcome += tagged
     recurrences.count(scope.key, outcome.changes)
     outcome += Outcome(problems=recurrences.problems(scope.key))
-    if outcome.changes:
-        to_rules = any(each.kind.is_to_a_rule for each in outcome.changes)
-        reason = "DriftRepaired" if drift else "RulesChanged" if to_rules else "TagsChanged"
-        event = Event(reason, some_of(outcome.changes, limit=10))
-        outcome += Outcome(events=(event,), repaired_drift=drift)
-    return plan, outcome
+    return plan, outcome + _report(outcome.changes, expiries, drift)
+
+
+def _report(made: Sequence[Change], expiries: Container[Change], drift: bool) -> Outcome:
+    others, expired = map(list, partition(expiries.__contains__, made))
+    to_rules = any(each.kind.is_to_a_rule for each in others)
+    reason = "DriftRepaired" if drift else "RulesChanged" if to_rules else "TagsChanged"
+    events = (
+        Event(its_reason, some_of(changes, limit=10))
+        for its_reason, changes in (("RuleExpired", expired), (reason, others))
+        if changes
+    )
+    repaired = drift and bool(others)
+    return Outcome(events=tuple(events), expired=len(expired), repaired_drift=repaired)
 
 
 def _is_drift(scope: Scope, plan: GroupPlan) -> bool:

@@ -10,6 +10,7 @@ from sg_operator.model.group.choose import Action, Choice, Found, choose_group
 from sg_operator.model.group.snapshot import Peers, Snapshot, rules_of_new_group
 from sg_operator.model.stored.status import Status
 from sg_operator.reconcile.group.locate import locate
+from sg_operator.reconcile.rules.answers import unreadable
 from sg_operator.reconcile.rules.peers import StoreDirectory, read_peers
 from sg_operator.reconcile.scope import Scope
 
@@ -26,7 +27,7 @@ async def read_choice(
         return refusal
     try:
         status, found = await locate(scope, status)
-        if ask_for_vpc or not found.own:
+        if ask_for_vpc or request.declared.vpc_tags or not found.own:
             found = replace(found, referenced_vpc=await _referenced_vpc(scope))
         if not found.own:
             found = await _with_candidate(scope, status, found, name_may_be_taken)
@@ -37,7 +38,7 @@ async def read_choice(
 
 async def read_snapshot(scope: Scope, choice: Choice) -> Snapshot:
     """If it cannot be read, that becomes the choice's problem."""
-    group = choice.group
+    group, clock = choice.group, scope.context.clock
     try:
         if choice.action is not Action.REFUSE:
             may_be_stale = bool(group and scope.context.journals.of(group.id).is_incomplete)
@@ -48,15 +49,20 @@ async def read_snapshot(scope: Scope, choice: Choice) -> Snapshot:
                 account = await scope.ec2.account()
                 rules = rules_of_new_group(await scope.find.is_dual_stack(choice.vpc_id))
             peers = await read_peers(scope, choice, account, rules)
-            return Snapshot(scope.request, choice, peers, account, rules, may_be_stale)
+            return Snapshot(scope.request, choice, peers, clock.now(), account, rules, may_be_stale)
     except (ProblemError, AwsError) as error:
         choice = replace(
             choice, action=Action.REFUSE, problems=[*choice.problems, problem_of(error)]
         )
-    return Snapshot(scope.request, choice, Peers(StoreDirectory(scope.context, {})))
+    return Snapshot(scope.request, choice, Peers(StoreDirectory(scope.context, {})), clock.now())
 
 
 async def _referenced_vpc(scope: Scope) -> str | Problem | None:
+    if tags := scope.request.declared.vpc_tags:
+        try:
+            return tags.among(await scope.find.vpcs())
+        except AwsError as error:
+            return tags.problem(unreadable(error))
     if (reference := scope.request.declared.vpc_ref) is None:
         return None
     key = reference.key(scope.key)
@@ -86,7 +92,7 @@ async def _with_candidate(scope: Scope, status: Status, found: Found, may_be_tak
         group = await scope.find.group_named(search.name, search.vpc_id)
     else:
         return found
-    claimant = scope.context.journals.of(group.id).claimant if group else None
+    claimant = scope.context.claimant_of(group.id) if group else None
     return replace(found, candidate=group, claimant=claimant)
 
 

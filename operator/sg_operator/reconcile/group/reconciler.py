@@ -6,13 +6,12 @@ from typing import Any
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.model.base.key import Key
 from sg_operator.model.policy.placement import class_name_of
+from sg_operator.model.stored.address_set import AddressSet
 from sg_operator.model.stored.foreign import Namespace, Vpc
 from sg_operator.model.stored.group import GroupResource
 from sg_operator.model.stored.group_class import GroupClass
-from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.group.delete import delete
 from sg_operator.reconcile.group.enforce import enforce
-from sg_operator.reconcile.group.referrers import Referrers
 from sg_operator.reconcile.group.sweep import sweep
 from sg_operator.reconcile.kind import KindReconciler, Swept
 from sg_operator.reconcile.outcome import Outcome, Triggers, goal_moved
@@ -21,10 +20,6 @@ from sg_operator.reconcile.status_writer import StatusWriter
 
 
 class Reconciler(KindReconciler[GroupResource]):
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._referrers = Referrers()
-
     async def reconcile(self, resource: GroupResource, triggers: Triggers) -> Outcome:
         if resource.deleting and not resource.has_finalizer:
             return Outcome(released=1)
@@ -34,7 +29,7 @@ class Reconciler(KindReconciler[GroupResource]):
         return await (delete if resource.deleting else enforce)(scope, StatusWriter(scope))
 
     def track(self, before: GroupResource | None, after: GroupResource | None) -> None:
-        self._referrers.update(before, after)
+        self.context.referrers.update(before, after)
         if before and (after is None or after.was_edited_since(before)):
             self.context.recurrences.forget(before.key)
             self.context.failed_deletes.forget(before.key)
@@ -42,9 +37,11 @@ class Reconciler(KindReconciler[GroupResource]):
     def affected_by(self, before: Any, after: Any) -> Iterable[Key]:
         match after or before:
             case GroupResource():
-                return self._referrers.affected_by(before, after)
+                return self.context.referrers.affected_by(before, after)
+            case AddressSet(key) if not (before and after) or before.answer != after.answer:
+                return self.context.referrers.of_set(key)
             case Vpc(key):
-                return self._referrers.of_vpc(key)
+                return self.context.referrers.of_vpc(key)
             case Namespace(key) if after and (before is None or before.labels != after.labels):
                 return [each.key for each in self.context.store.in_namespace(key.name)]
             case GroupClass():

@@ -76,7 +76,7 @@ class RuleSync:
     async def _plan_again(self) -> None:
         old, may_be_stale = self._plan.snapshot, self._journal.is_incomplete
         rules = await self._scope.find.rules(self._group_id)
-        peers = await read_peers(self._scope, old.choice, old.account, rules, old.peers.directory)
+        peers = await read_peers(self._scope, old.choice, old.account, rules, old.peers)
         self._plan = plan_group(replace(old, rules=rules, peers=peers, may_be_stale=may_be_stale))
         self._additions.have_read_again()
         self._edits.needs_reading = False

@@ -7,15 +7,16 @@ from typing import TypeVar
 
 from sg_operator.ec2.errors import AwsError
 from sg_operator.model.base.key import Key
-from sg_operator.model.base.problem import Problem
+from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.declared import GroupName, Selector
-from sg_operator.model.desired import Directory, Member, qualified_name
+from sg_operator.model.desired import Member, qualified_name
 from sg_operator.model.group.choose import Choice
-from sg_operator.model.group.snapshot import Peers, out_of_reach
+from sg_operator.model.group.snapshot import Peers, out_of_reach, peer_names, peers_to_name
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.rule import SELF, Peer, PeerKind
 from sg_operator.model.stored.group import GroupResource
 from sg_operator.reconcile.context import Context
+from sg_operator.reconcile.rules.answers import read_answers, unreadable
 from sg_operator.reconcile.scope import Scope
 
 T = TypeVar("T")
@@ -62,10 +63,13 @@ async def read_peers(
     choice: Choice,
     account: str,
     live: Sequence[LiveRule],
-    directory: Directory | None = None,  # from earlier in this reconcile
+    earlier: Peers | None = None,  # from this reconcile, whose lookups still stand
 ) -> Peers:
     context, declared = scope.context, scope.request.declared.rules
-    if directory is None:
+    if earlier:
+        directory, answers = earlier.directory, earlier.answers
+    else:
+        answers = await read_answers(scope, choice.vpc_id, account)
         selectors = {each.peer for each in declared if isinstance(each.peer, Selector)}
         directory = StoreDirectory(context, await _look_up_names(scope, choice, account), selectors)
     literal = {each.peer for each in declared if isinstance(each.peer, Peer)} - {SELF}
@@ -83,8 +87,22 @@ async def read_peers(
 
     unproven = literal - {each.rule.peer for each in live} if scope.request.only_observes else ()
     ids = sorted(each.value for each in unproven if each.kind is PeerKind.GROUP)
-    missing = frozenset(ids).difference(await _found({e: scope.find.exists(e) for e in ids}))
-    return Peers(directory, groups, missing, context.is_empty)
+    missing = frozenset(ids).difference(await _found({e: scope.find.visible(e) for e in ids}))
+    names, problems = await _read_names(scope, live, account)
+    return Peers(directory, groups, missing, context.is_empty, answers, names, problems)
+
+
+async def _read_names(
+    scope: Scope, live: Sequence[LiveRule], account: str
+) -> tuple[Mapping[str, str | None], list[Problem]]:
+    asked = peers_to_name(scope.request.declared, live)
+    try:
+        shown = await _found({each: scope.find.visible(each) for each in asked})
+    except AwsError as error:
+        doing = "Cannot read the peers' names for keepRules, so their rules stay"
+        problem = Problem(Reason.REFERENCE_NOT_FOUND, f"{doing}: {unreadable(error).cause}.")
+        return dict.fromkeys(asked), [problem]
+    return peer_names(asked, shown, account), []
 
 
 async def _look_up_names(scope: Scope, choice: Choice, own_account: str) -> dict[str, str]:

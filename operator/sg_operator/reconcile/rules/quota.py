@@ -7,7 +7,7 @@ from sg_operator.ec2.errors import AwsError
 from sg_operator.ec2.reader import Reader
 from sg_operator.model.base.problem import Problem, Reason, some_of
 from sg_operator.model.desired import DesiredRule
-from sg_operator.model.live import LiveRule
+from sg_operator.model.live import LivePrefixList, LiveRule
 from sg_operator.model.rule import Direction, PeerKind
 
 
@@ -38,12 +38,13 @@ async def quota_problems(
 
 
 async def _weights(read: Reader, prefix_lists: Sequence[str]) -> list[str]:
-    sizes: dict[str, int] = {}
+    found: dict[str, LivePrefixList] = {}
     with suppress(AwsError):  # the refusal is worth reporting without them
-        sizes = await read.prefix_list_sizes(prefix_lists)
+        found = await read.prefix_lists(prefix_lists)
     return [
-        f"The weight of {each} is {sizes[each]} rules, its maximum size."
-        if each in sizes
+        f"The weight of {each} is {listed.weight} rules"
+        f"{', its maximum size' if listed.account else ''}."
+        if (listed := found.get(each)) and listed.weight
         else f"{each} counts as its maximum size, or as its weight if AWS manages it."
         for each in prefix_lists
     ]

@@ -128,16 +128,23 @@ def _find(records, record_id, code):
     return records[record_id]
 
 
-_IPV6_BLOCK = {"Ipv6CidrBlock": "2001:db8::/56", "Ipv6CidrBlockState": {"State": "associated"}}
-
-
 def _vpc_shape(vpc):
+    first = [vpc.cidr, "2001:db8::/56"] if vpc.ipv6 else [vpc.cidr]
+    blocks = dict.fromkeys(first, "associated") | dict(vpc.more_blocks)
     return {
         "VpcId": vpc.id,
         "CidrBlock": vpc.cidr,
         "IsDefault": vpc.is_default,
         "State": "available",
-        "Ipv6CidrBlockAssociationSet": [_IPV6_BLOCK] if vpc.ipv6 else [],
+        "Tags": [{"Key": key, "Value": value} for key, value in vpc.tags.items()],
+        **{
+            f"{field}AssociationSet": [
+                {field: block, f"{field}State": {"State": state}}
+                for block, state in blocks.items()
+                if (":" in block) == is_ipv6
+            ]
+            for field, is_ipv6 in (("CidrBlock", False), ("Ipv6CidrBlock", True))
+        },
     }
 
 
@@ -158,9 +165,9 @@ def _prefix_list_shape(prefix_list):
         "PrefixListId": prefix_list.id,
         "PrefixListName": prefix_list.name,
         "AddressFamily": prefix_list.family.replace("ip", "IP"),
-        "MaxEntries": prefix_list.max_entries,
+        "OwnerId": prefix_list.owner,
         "State": "create-complete",
-    }
+    } | ({} if prefix_list.owner == "AWS" else {"MaxEntries": prefix_list.max_entries})
 
 
 ACTIONS = {

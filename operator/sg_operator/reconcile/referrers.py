@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator
 
 from sg_operator.model.base.key import Key
 from sg_operator.model.declared import GroupName, ObjectRef, Selector
+from sg_operator.model.lookup import AddressSetRef, GroupTags
 from sg_operator.model.stored.group import GroupResource
 
 Interest = tuple[str, Hashable]
@@ -31,13 +32,17 @@ class Referrers:
     def of_vpc(self, vpc: Key) -> set[Key]:
         return set(self._by_interest.get(("vpc", vpc[:2]), ()))
 
+    def of_set(self, address_set: Key) -> set[Key]:
+        return set(self._by_interest.get(("object", address_set), ()))
+
     def affected_by(self, before: GroupResource | None, after: GroupResource | None) -> set[Key]:
         if before and after and _as_peer(before) == _as_peer(after):
             return set()
         affected: set[Key] = set()
         for peer in filter(None, (before, after)):
             name = (peer.status.name or "").lower()
-            for interest in (("object", peer.key), ("name", name)):
+            tags = (("tag", each) for each in peer.declared.tags.items())
+            for interest in (("object", peer.key), ("name", name), *tags):
                 affected.update(self._by_interest.get(interest, ()))
             for key, selectors in self._by_interest.get(("labels", peer.key.namespace), {}).items():
                 if any(each.matches(peer.labels) for each in selectors):
@@ -56,9 +61,11 @@ def _interests(resource: GroupResource) -> Iterator[tuple[Interest, Selector | N
         yield ("vpc", declared.vpc_ref.key(resource.key)[:2]), None
     for rule in declared.rules:
         match rule.peer:
-            case ObjectRef() as reference:
+            case ObjectRef() | AddressSetRef() as reference:
                 yield ("object", reference.key(resource.key)), None
             case GroupName(name):
                 yield ("name", name.lower()), None
+            case GroupTags(tags):
+                yield from ((("tag", each), None) for each in tags)
             case Selector() as selector:
                 yield ("labels", selector.scope(resource.key)), selector

@@ -1,0 +1,126 @@
+"""Names that stand for peers or for a VPC, and what each means once the facts are read.
+
+Anything but one clear match is a `Failure`, which holds the rules that the name may have given.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import ClassVar, NamedTuple, Self
+
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.names import SET_KIND
+from sg_operator.model.base.problem import Problem, Reason, some_of
+from sg_operator.model.live import LivePrefixList, LiveVpc
+from sg_operator.model.rule import Peer, PeerKind
+
+_RANGES = PeerKind.IPV4, PeerKind.IPV6
+
+
+class Match(NamedTuple):
+    peer: Peer
+    description: str = ""
+    expires_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    cause: str  # and its remedy
+
+
+Answer = Sequence[Match] | Failure
+
+
+@dataclass(frozen=True, slots=True)
+class AddressSetRef:
+    name: str
+    namespace: str | None = None  # None is the referrer's own
+    gives: ClassVar = _RANGES
+
+    def key(self, referrer: Key) -> Key:
+        return Key(self.namespace or referrer.namespace, self.name, SET_KIND)
+
+    def __str__(self) -> str:
+        return f"the {SET_KIND} {'/'.join(filter(None, (self.namespace, self.name)))}"
+
+
+@dataclass(frozen=True, slots=True)
+class VpcBlocks:
+    gives: ClassVar = _RANGES
+
+    def among(self, vpcs: Iterable[LiveVpc], vpc_id: str) -> Answer:
+        blocks = [Match(block) for each in vpcs if each.id == vpc_id for block in each.blocks]
+        return blocks or Failure(f"EC2 shows no block of {vpc_id}; check that the VPC exists")
+
+    def __str__(self) -> str:
+        return "the VPC's blocks"
+
+
+@dataclass(frozen=True, slots=True)
+class PrefixListName:
+    name: str
+    gives: ClassVar = (PeerKind.PREFIX_LIST,)
+
+    def among(self, lists: Iterable[LivePrefixList], account: str) -> Answer:
+        """Another account can share a list of any name with this one, so its lists do not count."""
+        ids = [e.id for e in lists if e.name == self.name and e.account in (None, account)]
+        found = _the_one(ids, "neither AWS nor this account has such a list", "prefixListID")
+        return found if isinstance(found, Failure) else [Match(Peer(PeerKind.PREFIX_LIST, found))]
+
+    def __str__(self) -> str:
+        return f'the prefix list named "{self.name}"'
+
+
+@dataclass(frozen=True, slots=True)
+class _Tagged:
+    tags: tuple[tuple[str, str], ...]  # sorted
+
+    @classmethod
+    def of(cls, tags: Mapping[str, str]) -> Self:
+        return cls(tuple(sorted(tags.items())))
+
+    def matches(self, tags: Mapping[str, str]) -> bool:
+        return all(tags.get(key) == value for key, value in self.tags)
+
+    @property
+    def _text(self) -> str:
+        return ", ".join(f"{key}={value}" for key, value in self.tags)
+
+
+@dataclass(frozen=True, slots=True)
+class GroupTags(_Tagged):
+    gives: ClassVar = (PeerKind.GROUP,)
+
+    def among(self, tags_by_id: Mapping[str, Mapping[str, str]]) -> Answer:
+        """Takes this account's groups in the VPC."""
+        ids = [group_id for group_id, tags in tags_by_id.items() if self.matches(tags)]
+        found = _the_one(ids, "this account has no such group in the VPC", "groupID")
+        return found if isinstance(found, Failure) else [Match(Peer(PeerKind.GROUP, found))]
+
+    def __str__(self) -> str:
+        return f"the group tagged {self._text}"
+
+
+@dataclass(frozen=True, slots=True)
+class VpcTags(_Tagged):
+    def among(self, vpcs: Iterable[LiveVpc]) -> str | Problem:
+        ids = [each.id for each in vpcs if self.matches(each.tags)]
+        found = _the_one(ids, "the region has no such VPC", "vpcID")
+        return self.problem(found) if isinstance(found, Failure) else found
+
+    def problem(self, failure: Failure) -> Problem:
+        message = f"Cannot find the VPC tagged {self._text} (spec.vpcTags): {failure.cause}."
+        return Problem(Reason.REFERENCE_NOT_FOUND, message)
+
+
+Lookup = AddressSetRef | VpcBlocks | PrefixListName | GroupTags
+Answers = Mapping[Lookup, Answer]
+
+
+def _the_one(ids: Sequence[str], absence: str, id_field: str) -> str | Failure:
+    if len(ids) > 1:
+        return Failure(
+            f"several match ({some_of(sorted(ids), 10)}); leave only one that does, or give its"
+            f" {id_field}"
+        )
+    return ids[0] if ids else Failure(f"{absence}; correct the spec, or give the {id_field}")

@@ -1,0 +1,25 @@
+"""What sets and lookups stand for changes, with no edit of their users."""
+
+from hypothesis import strategies as st
+from hypothesis.stateful import rule
+
+from tests.promises.draws import values as some
+from tests.promises.draws.base import Draws
+
+
+class Lookups(Draws):
+    @rule(name=some.set_names, addresses=some.addresses, pause=some.pauses)
+    def apply_set(self, name, addresses, pause):
+        self._step(self.scenario.apply_set, name, addresses, pause=pause)
+
+    @rule(name=some.set_names, pause=some.pauses)
+    def delete_set(self, name, pause):
+        self._step(self.scenario.delete_set, name, pause=pause)
+
+    @rule(name=some.any_groups, role=st.sampled_from(["r", "r", None]), pause=some.pauses)
+    def set_role(self, name, role, pause):
+        self._step(self.scenario.set_role, name, role, pause=pause)
+
+    @rule(blocks=st.sets(st.sampled_from(["10.0.0.0/16", "10.0.1.0/24"])), pause=some.pauses)
+    def set_more_blocks(self, blocks, pause):
+        self._step(self.scenario.set_more_blocks, *sorted(blocks), pause=pause)
