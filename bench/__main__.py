@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench import chart, machine, opentofu, report, scenarios, soak, targets
+from bench import chart, coexistence, machine, opentofu, report, scenarios, soak, targets
 from bench.rig import new_rig
 from e2e.stack.cluster import ROOT
 from tests.support.faults import FaultLayer
@@ -52,6 +52,8 @@ def _run(name, server, scale):
     if name == "soak":
         return soak.run()
     with tempfile.TemporaryDirectory(prefix="sg-operator-bench-") as folder:
+        if name == "coexistence":
+            return coexistence.measure(server, Path(folder))
         if name == "opentofu":
             return opentofu.measure(server, round(500 * scale), Path(folder))
         with new_rig(server, Path(folder)) as rig:
@@ -63,9 +65,9 @@ def _options():
     parser.add_argument(
         "--only",
         nargs="*",
-        choices=(*_USUAL, "soak"),
+        choices=(*_USUAL, "soak", "coexistence"),
         default=_USUAL,
-        help="the scenarios to run (default: all but the soak)",
+        help="the scenarios to run (default: all but the soak and coexistence)",
     )
     parser.add_argument(
         "--scale", type=float, default=1, help="multiplies each fleet's size; only 1 is judged"

@@ -37,7 +37,7 @@ _INGRESS_CIDR, _EGRESS_CIDR = "10.0.0.0/16", "10.0.0.0/8"
 _READ_BUCKET_REFILL_SECONDS = 5
 _THROTTLED = "RequestLimitExceeded"
 
-_CONFIGURATION = f"""
+_PREAMBLE = f"""
 terraform {{
   required_providers {{
     aws = {{ source = "{_PROVIDER}" }}
@@ -46,7 +46,6 @@ terraform {{
 
 variable "endpoint" {{ type = string }}
 variable "vpc_id" {{ type = string }}
-variable "ports" {{ type = map(list(number)) }}
 
 provider "aws" {{
   skip_credentials_validation = true
@@ -58,6 +57,9 @@ provider "aws" {{
     sts = var.endpoint
   }}
 }}
+"""
+_CONFIGURATION = f"""
+variable "ports" {{ type = map(list(number)) }}
 
 resource "aws_security_group" "fleet" {{
   for_each    = var.ports
@@ -86,7 +88,7 @@ resource "aws_security_group" "fleet" {{
 
 
 def measure(server, count, folder, parallelism=PARALLELISM):
-    tofu = _Workspace(server, folder / "opentofu", parallelism)
+    tofu = Workspace(server, folder / "opentofu", parallelism)
     ports = {f"{_PREFIX}{number}": _PORTS for number in range(count)}
     create = tofu.converge(ports, "apply", "-auto-approve")
     drift = tofu.converge(ports, "plan", "-detailed-exitcode")  # fails if it sees a difference
@@ -128,16 +130,16 @@ class _Run(NamedTuple):
     output: str
 
 
-class _Workspace:
+class Workspace:
     """An initialised configuration that can reach only the given server."""
 
-    def __init__(self, server, folder, parallelism):
+    def __init__(self, server, folder, parallelism=PARALLELISM, configuration=_CONFIGURATION):
         prefix = conda_prefix(*PACKAGES)
         self.peak_bytes = 0
         self._server, self._folder, self._parallelism = server, folder, parallelism
         self._program = prefix / "bin" / "tofu"
         folder.mkdir(parents=True)
-        (folder / "main.tf").write_text(_CONFIGURATION)
+        (folder / "main.tf").write_text(_PREAMBLE + configuration)
         # With a mirror and no `direct` block, tofu never asks a registry.
         mirror = json.dumps(str(prefix / "plugins"))
         settings = folder / "offline.tfrc"

@@ -14,6 +14,7 @@ from tests.support.moto_ec2 import MotoEC2
 from tests.support.server import EC2Server
 from tests.support.strict_ec2 import StrictEC2
 
+_WITH_FINALIZERS = "securitygroups,securitygrouprulesets"
 _LOG = pytest.StashKey()
 
 
@@ -103,9 +104,9 @@ def namespace(cluster):
         wait = "--timeout=10s"
     else:
         wait = "--wait=false"
-    cluster.kubectl("delete", "securitygroups", "--all", scope, wait, check=False)
+    cluster.kubectl("delete", _WITH_FINALIZERS, "--all", scope, wait, check=False)
     cluster.kubectl("delete", "addresssets", "--all", scope, check=False)
-    if left := cluster.kubectl("get", "securitygroups", scope, "--output=name").stdout.split():
+    if left := cluster.kubectl("get", _WITH_FINALIZERS, scope, "--output=name").stdout.split():
         release = '--patch={"metadata": {"finalizers": null}}'
         cluster.kubectl("patch", *left, scope, "--type=merge", release, check=False)
 

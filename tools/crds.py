@@ -64,6 +64,8 @@ def _object_schema(kind: OwnKind) -> Schema:
     add_validations(spec, kind.spec_checks)
     # Without this, kstatus tools take an object that the operator has not seen yet for ready.
     status = structural_schema(kind.status)
+    for unused in kind.unused_status:
+        del status["properties"][unused]
     unseen = kind.status.model_fields["observed_generation"].default
     status["default"] = {"observedGeneration": unseen}
     status["properties"]["observedGeneration"]["default"] = unseen

@@ -74,6 +74,10 @@ WARNINGS = {
         _CLI,
         "A class has a `namespaceSelector`, and the files lack the object's Namespace.",
     ),
+    Code.OWNER_NOT_CHECKED: (
+        _PLAN,
+        "The files lack the SecurityGroup that owns a rule set's target, and so its consent.",
+    ),
     Code.SELECTOR_NOT_CHECKED: (
         _PLAN,
         "A `groupSelector` may match objects that are not in the files.",

@@ -10,7 +10,7 @@ from e2e.stack.wait import eventually
 from e2e.support.classes import Classes
 from e2e.support.crds import stand_in_crd
 from e2e.support.objects import Objects
-from tests.support.builders.manifests import address_set
+from tests.support.builders.manifests import address_set, rule_set
 from tests.support.builders.specs import OFFICE, from_sets, ingress, tcp
 
 pytest_plugins = ["e2e.support.fixtures"]
@@ -88,6 +88,15 @@ def exercise(objects, account, faults):
         objects.kubectl("apply", "-f-", stdin=json.dumps(address_set("office", cidr)))
         objects.apply({"web": ingress(from_sets(443, "office"))})
         eventually(lambda c=cidr: account.lines()["web"] == {f"in tcp 443 {c}"})
+    objects.kubectl("apply", "-f-", stdin=json.dumps(rule_set("more", group_id, ingress(tcp(80)))))
+    objects.kubectl("wait", "--for=condition=Ready", "sgrules/more")
+    objects.kubectl(
+        "apply",
+        "-f-",
+        stdin=json.dumps(rule_set("more", group_id, ingress(from_sets(81, "office")))),
+    )
+    eventually(lambda: f"in tcp 80 {OFFICE}" not in account.lines()["web"])
+    objects.kubectl("delete", "sgrules/more")
     objects.delete("web", "lost")
 
 

@@ -39,6 +39,8 @@ tests:
       - {series: 'sg_operator_held_removals{job="sg-operator-metrics"}', values: 2x90}
       - {series: 'sg_operator_blocked_deletions{job="sg-operator-metrics"}', values: 1x90}
       - {series: 'sg_operator_orphaned_groups{job="sg-operator-metrics"}', values: 1x90}
+      - {series: 'sg_operator_orphaned_rules{job="sg-operator-metrics"}', values: 1x90}
+      - {series: 'sg_operator_rule_set_not_ready{job="sg-operator-metrics", name="api", reason="AccessDenied"}', values: 1x90}
       - {series: 'sg_operator_queue_depth{job="sg-operator-metrics", lane="live"}', values: 5x90}
       - {series: 'sg_operator_ec2_calls_total{job="sg-operator-metrics"}', values: 0+100x90}
       - {series: 'sg_operator_ec2_throttled_total{job="sg-operator-metrics"}', values: 0+20x90}
@@ -52,6 +54,8 @@ tests:
           - {labels: '{alertname="SgOperatorRemovalsHeld"}', value: 1}
           - {labels: '{alertname="SgOperatorDeletionBlocked"}', value: 1}
           - {labels: '{alertname="SgOperatorOrphanedGroups"}', value: 1}
+          - {labels: '{alertname="SgOperatorOrphanedRules"}', value: 1}
+          - {labels: '{alertname="SgOperatorRuleSetNotReady"}', value: 1}
           - {labels: '{alertname="SgOperatorQueueBacklog"}', value: 1}
           - {labels: '{alertname="SgOperatorThrottled"}', value: 1}
           - {labels: '{alertname="SgOperatorDriftRepaired"}', value: 1}

@@ -12,6 +12,7 @@ from e2e.stack.cluster import CHART, ROOT
 from e2e.stack.prometheus import JOB, Prometheus, promtool
 from e2e.stack.tools import conda_prefix
 from e2e.stack.wait import eventually
+from tests.support.builders.manifests import rule_set
 from tests.support.builders.specs import MISSING_GROUP, from_groups, ingress, tcp
 
 pytest_plugins = ["e2e.support.fixtures"]
@@ -46,6 +47,7 @@ def test_every_query_runs_on_what_prometheus_scrapes(operator, objects, faults, 
     objects.apply({"held": ingress(tcp(80)), "used": {}})
     interface = faults.backend.attach(objects.wait_for("Synced")["used"]["status"]["id"])
     objects.apply({"held": ingress(from_groups(80, {"groupID": MISSING_GROUP}))})
+    objects.kubectl("apply", "-f-", stdin=json.dumps(rule_set("astray", MISSING_GROUP)))
     objects.kubectl("delete", "sg", "used", "--wait=false")
     objects.wait_for("ReferenceNotFound", "DeletionBlocked")
 
@@ -64,7 +66,13 @@ def test_every_query_runs_on_what_prometheus_scrapes(operator, objects, faults, 
         for rule in RULES:
             for selector in re.findall(r"sg_operator_\w+\{.*?\}", rule["expr"]):
                 assert result(selector), selector
-        faulty = {"GroupNotReady", "RemovalsHeld", "DeletionBlocked", "OrphanedGroups"}
+        faulty = {
+            "GroupNotReady",
+            "RuleSetNotReady",
+            "RemovalsHeld",
+            "DeletionBlocked",
+            "OrphanedGroups",
+        }
         eventually(lambda: pending() >= {f"SgOperator{each}" for each in faulty})
         eventually(lambda: pending().isdisjoint({"SgOperatorNoLeader", "SgOperatorSweepFailing"}))
         (group,) = prometheus.api("rules")["groups"]

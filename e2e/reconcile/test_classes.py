@@ -1,17 +1,15 @@
 """Accounts, regions and what a class allows."""
 
 import json
-from types import SimpleNamespace
 
 import pytest
 import yaml
 
-from e2e.stack.cluster import RELEASE
 from e2e.stack.wait import eventually
 from e2e.support.classes import Classes, groups_in
 from e2e.support.commands import sg_operator
 from e2e.support.conditions import ready
-from e2e.support.objects import Objects
+from e2e.support.tenant import Tenant
 from tests.support.builders.classes import PAYMENTS, SEARCH, class_manifest, role
 from tests.support.builders.specs import OFFICE, from_groups, ingress, ranges, ref, tags, tcp
 from tests.support.strict_ec2 import ACCOUNT, Rule
@@ -154,21 +152,6 @@ def test_a_class_outlasts_its_groups_and_keeps_its_place(cluster, classes, objec
     objects.delete("ledger", "late")
     assert backend.group(group_id, account=PAYMENTS) is None
     eventually(lambda: "payments" not in classes.all())
-
-
-class Tenant:
-    """Someone with only the chart's edit role, in one namespace."""
-
-    def __init__(self, cluster, namespace):
-        scope = f"--namespace={namespace}"
-        binding = ("rolebinding", "tenant", f"--clusterrole={RELEASE}-edit", "--user=tenant")
-        cluster.kubectl("create", *binding, scope)
-        self.kubectl = lambda *args, **options: cluster.kubectl("--as=tenant", *args, **options)
-        self.objects = Objects(SimpleNamespace(kubectl=self.kubectl), namespace)
-        eventually(lambda: self.kubectl("get", "sg", scope))
-
-    def create(self, body):
-        return self.objects.kubectl("create", "-f-", stdin=json.dumps(body), check=False)
 
 
 def test_a_tenant_cannot_get_past_its_class(cluster, classes, objects, backend, faults, namespace):

@@ -164,6 +164,30 @@ spec:
               allowAdoption:
                 description: Whether objects may adopt or observe groups that exist.
                 type: boolean
+              ruleTargets:
+                description: The groups that rule sets may target though no SecurityGroup owns them; none
+                  if omitted.
+                items:
+                  properties:
+                    groupID:
+                      pattern: ^sg-[0-9a-f]{1,32}$
+                      type: string
+                      description: This group.
+                    groupTags:
+                      maxProperties: 50
+                      minProperties: 1
+                      type: object
+                      additionalProperties:
+                        maxLength: 256
+                        type: string
+                      description: Each group with all these tag values.
+                  type: object
+                  x-kubernetes-validations:
+                  - rule: has(self.groupID) != has(self.groupTags)
+                    message: 'say which groups are allowed: give either groupID or groupTags'
+                maxItems: 1000
+                type: array
+                nullable: true
               guardrails:
                 description: Limits on ingress; none if omitted.
                 properties:
@@ -245,7 +269,7 @@ spec:
                 description: The region in force.
               groupCount:
                 type: integer
-                description: How many SecurityGroups use it.
+                description: How many objects use it.
               usage:
                 type: object
                 additionalProperties:

@@ -921,6 +921,15 @@ spec:
                 maxItems: 1000
                 type: array
                 nullable: true
+              acceptRulesFrom:
+                description: Other namespaces whose SecurityGroupRuleSets may put rules on this group.
+                items:
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 1000
+                type: array
+                nullable: true
               className:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -1105,7 +1114,8 @@ spec:
                 description: The group's description in EC2.
               owned:
                 type: boolean
-                description: True once the group carries this object's ownership tags.
+                description: True once the group has this object's ownership tags or, for a rule set,
+                  may have its rules.
               ownedSince:
                 format: date-time
                 type: string
@@ -1203,11 +1213,34 @@ spec:
                       description: True if a spec gave its userID.
                     kept:
                       type: boolean
-                      description: True if only keepRules spares it.
+                      description: True if it is spared, though undeclared.
+                    shared:
+                      type: boolean
+                      description: True if another writer made it.
+                    ruleSet:
+                      type: string
+                      description: The rule set that made it.
                     expiresAt:
                       format: date-time
                       type: string
                       description: When it is to go.
+                    givenBy:
+                      items:
+                        description: A set or a lookup that gave a rule. If it fails, this record keeps
+                          the rule.
+                        properties:
+                          name:
+                            description: The set or the lookup.
+                            type: string
+                          expiresAt:
+                            format: date-time
+                            type: string
+                            description: Its address's end.
+                        required:
+                        - name
+                        type: object
+                      type: array
+                      description: Its sets and lookups.
                   required:
                   - securityGroupRuleID
                   - isEgress

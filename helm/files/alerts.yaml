@@ -49,6 +49,15 @@ groups:
         annotations:
           summary: "{{ $labels.exported_namespace }}/{{ $labels.name }} has not been Ready for 15 minutes."
           runbook: docs/runbook.md#sgoperatorgroupnotready
+      - alert: SgOperatorRuleSetNotReady
+        expr: >-
+          max by (exported_namespace, name)
+          (sg_operator_rule_set_not_ready{job="sg-operator-metrics", reason!~"ChangesPending|DeletionBlocked"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The rule set {{ $labels.exported_namespace }}/{{ $labels.name }} has not been Ready for 15 minutes."
+          runbook: docs/runbook.md#sgoperatorrulesetnotready
       - alert: SgOperatorRemovalsHeld
         expr: sum(sg_operator_held_removals{job="sg-operator-metrics"}) > 0
         for: 15m
@@ -61,7 +70,7 @@ groups:
         for: 1h  # Lambda's interfaces can linger for 45 minutes
         labels: {severity: warning}
         annotations:
-          summary: The deletion of a SecurityGroup has been blocked for an hour.
+          summary: The deletion of a SecurityGroup or a rule set has been blocked for an hour.
           runbook: docs/runbook.md#sgoperatordeletionblocked
       - alert: SgOperatorThrottled
         expr: >-
@@ -92,3 +101,10 @@ groups:
         annotations:
           summary: Some EC2 security groups are tagged as this cluster's, but have no SecurityGroup object.
           runbook: docs/runbook.md#sgoperatororphanedgroups
+      - alert: SgOperatorOrphanedRules
+        expr: sum(sg_operator_orphaned_rules{job="sg-operator-metrics"}) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: Some rules in EC2 were made by a rule set that no longer exists.
+          runbook: docs/runbook.md#sgoperatororphanedrules

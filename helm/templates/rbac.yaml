@@ -1,12 +1,12 @@
 {{- define "sg-operator.rules" -}}
 - apiGroups: [ec2.sg-operator.dev]
-  resources: [securitygroups]
+  resources: [securitygroups, securitygrouprulesets]
   verbs: [get, list, watch, patch]  # patch is for the finalizer
 - apiGroups: [ec2.sg-operator.dev]
   resources: [addresssets]
   verbs: [get, list, watch]
 - apiGroups: [ec2.sg-operator.dev]
-  resources: [securitygroups/status, addresssets/status]
+  resources: [securitygroups/status, securitygrouprulesets/status, addresssets/status]
   verbs: [patch]
 - apiGroups: [ec2.services.k8s.aws]  # ACK's VPC objects, which vpcRef names
   resources: [vpcs]

@@ -1,13 +1,13 @@
 {{- define "sg-operator.viewRules" -}}
 - apiGroups: [ec2.sg-operator.dev]
-  resources: [securitygroups, addresssets]
+  resources: [securitygroups, securitygrouprulesets, addresssets]
   verbs: [get, list, watch]
 {{- end -}}
 
 {{- /* Status is left out: it is the operator's record of what it owns. */}}
 {{- define "sg-operator.editRules" -}}
 - apiGroups: [ec2.sg-operator.dev]
-  resources: [securitygroups, addresssets]
+  resources: [securitygroups, securitygrouprulesets, addresssets]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 {{- end -}}
 

@@ -35,6 +35,7 @@ def classes(tmp_path):
     @Request.application
     def answer(request):
         body = {"resources": [{"name": each.plural} for each in KINDS.values()]}
+        body |= {"metadata": {}, "items": []}
         if request.path.endswith(CLASS_PLURAL):
             metadata = {"uid": "1", "resourceVersion": "1", "generation": 1}
             items = [{"metadata": metadata | {"name": n}, "spec": s} for n, s in specs.items()]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sg_operator.reconcile.group import sweep
+from sg_operator.reconcile import sweeping
 from tests.support.builders.specs import OFFICE, from_groups, ingress, ref, selector, tcp
 from tests.support.world import NAMESPACE, console
 
@@ -81,15 +81,15 @@ def test_what_can_be_worked_out_anew_stops_nothing(world, change):
 
 
 def test_an_object_that_breaks_the_sweep_does_not_hide_drift_in_the_next(world, monkeypatch):
-    def plan_group(snapshot):
-        if snapshot.request.resource.key.name == "db":
+    def derive_status(plan, *more):
+        if plan.snapshot.request.resource.key.name == "db":
             raise ZeroDivisionError
-        return original(snapshot)
+        return original(plan, *more)
 
     world.apply("web", ingress(tcp(443)))
     world.converge()
-    original = sweep.plan_group
-    monkeypatch.setattr(sweep, "plan_group", plan_group)
+    original = sweeping.derive_status
+    monkeypatch.setattr(sweeping, "derive_status", derive_status)
     console.open_port(world, "web", 22)
     with pytest.raises(ZeroDivisionError):  # the world raises what the operator logs
         world.run(31)

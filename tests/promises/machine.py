@@ -49,7 +49,7 @@ class Promises(Edits, Outsiders, Weather, Sharing, Cluster, Lookups):
                     self.scenario.rest()
 
 
-def explore(histories, *, seeded=True, shrink=True):
+def explore(histories, machine=Promises, *, seeded=True, shrink=True):
     options = settings(
         max_examples=histories,
         stateful_step_count=50,
@@ -60,4 +60,4 @@ def explore(histories, *, seeded=True, shrink=True):
         phases=[Phase.generate, Phase.shrink] if shrink else [Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(Promises, settings=options)
+    run_state_machine_as_test(machine, settings=options)

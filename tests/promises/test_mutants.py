@@ -74,7 +74,7 @@ def test_a_preview_that_leaves_out_removals_is_caught(monkeypatch, play):
         return [each for each in lines(self) if not each.startswith("remove ")]
 
     monkeypatch.setattr(GroupPlan, "lines", without_removals)
-    with pytest.raises(WrongPreview, match=r"but Enforce did .*remove "):
+    with pytest.raises(WrongPreview, match=r"not .*remove "):
         play()
 
 

@@ -26,6 +26,7 @@ from sg_operator.model.rule import (
     Traffic,
 )
 from sg_operator.model.spec import MAX_ITEMS, MAX_PEERS, MAX_TAGS
+from sg_operator.model.spec.formats import Namespace, fits
 from sg_operator.model.spec.parse import parse_spec
 
 Fields = dict[str, Any]
@@ -86,6 +87,7 @@ class Export:
         self.declared: list[LiveRule] = []
         self._spare_group()
         self._spare_rules(rules)
+        accepted = self._spare_rule_sets(rules)
         self.manifest: Fields = {
             "apiVersion": API_VERSION,
             "kind": KIND,
@@ -99,6 +101,7 @@ class Export:
                     "description": self._text("description", group.description),
                     "vpcID": group.vpc_id,
                     "tags": self._tags(),
+                    "acceptRulesFrom": accepted,
                 }
             )
             | self._rules(rules),
@@ -136,8 +139,20 @@ class Export:
             )
             self._comment(f"{name} manages {count} of its rules, so keepRules spares {which}")
 
+    def _spare_rule_sets(self, rules: Sequence[LiveRule]) -> list[str]:
+        """Return the namespaces whose rules the group must accept."""
+        makers = Counter(each.owner for each in rules if each.owner and _names_a_rule_set(each))
+        for maker, count in sorted(makers.items()):
+            self._comment(
+                f"the rule set {maker} made {count} of its rules, which stay undeclared: apply this"
+                " in that cluster, or Enforce removes them"
+            )
+        return sorted({each.namespace for each in makers} - {self._key.namespace})
+
     def _is_another_managers(self, live: LiveRule) -> bool:
         """Never one that keepRules cannot spare: undeclared, Enforce would remove it."""
+        if _names_a_rule_set(live):
+            return True
         if self._left_to_manager:
             return _EVERY_RULE.spares(live)
         return rule_manager(live, self._peers) is not None
@@ -270,6 +285,10 @@ def _with_port_lists(entries: Iterable[Fields]) -> list[Fields]:
         listed = {"ipProtocol": first["ipProtocol"], "ports": ports} | peers(first)
         merged.append(listed if others else first)
     return merged
+
+
+def _names_a_rule_set(live: LiveRule) -> bool:
+    return live.owner is not None and fits(Namespace, live.owner.namespace)
 
 
 def _keep_entry(keep: KeepRule) -> Fields:

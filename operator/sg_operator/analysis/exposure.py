@@ -42,8 +42,7 @@ def exposures(plan: GroupPlan) -> list[Exposure]:
     if not added:
         return []
     before = RuleIndex(_public(each.rule for each in plan.snapshot.rules))
-    staying = [each.rule for each in (*plan.rules.keep, *plan.held)]
-    after = RuleIndex(_public([*staying, *(each.rule for each in plan.desired.rules)]))
+    after = RuleIndex(_public(plan.rules_after()))
 
     @cache
     def open_to_everyone(traffic: Traffic, family: PeerKind) -> bool:

@@ -27,11 +27,7 @@ class Overrun(NamedTuple):
 
 def overruns(plan: GroupPlan, lists: Mapping[str, LivePrefixList], quota: int) -> list[Overrun]:
     """Only where something is added: a group that is already larger has a larger quota."""
-    after = [
-        *(each.rule for each in plan.desired.rules),
-        *(each.rule for each in plan.desired.unresolved),
-        *(each.rule for each in (*plan.rules.keep, *plan.held)),
-    ]
+    after = [*plan.rules_after(), *(each.rule for each in plan.desired.unresolved)]
     added = usage((each.rule for each in plan.rules.add), lists)
     return [
         Overrun(*pool, count, quota)

@@ -93,8 +93,12 @@ class Controller:
     async def _reconcile(self, key: Key, triggers: Triggers) -> Result:
         if (resource := self._store.find(key)) is None:
             return Result.DELETED
-        began = asyncio.get_running_loop().time()
+        began, began_at = asyncio.get_running_loop().time(), self._context.clock.now()
         outcome = await self._outcome_of(resource, triggers)
+        # The wall clock may have stepped back since the timer went off.
+        due = current.due_at if (current := self._store.find(key)) else None
+        if due and due > min(began_at, self._context.clock.now()):
+            self._timers.set(key, due)
         if KINDS[key.kind].writes_to_ec2:
             self._metrics.reconciled(resource, outcome, asyncio.get_running_loop().time() - began)
         _log(resource, triggers, outcome)

@@ -2,7 +2,7 @@
 
 import platform
 from collections import Counter as Tally
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
@@ -80,6 +80,8 @@ class Metrics:
         )
         self._orphans = gauge("orphaned_groups", "Groups with this cluster's tags and no object.")
 
+        self._orphaned_rules = gauge("orphaned_rules", "Rules whose rule set no longer exists.")
+
         self._leader = gauge("leader", "1 on the replica that may write, 0 on a standby.")
         build = gauge("build_info", "Always 1.", "version", "python")
         build.labels(version("sg-operator"), platform.python_version()).set(1)
@@ -101,6 +103,7 @@ class Metrics:
             self._leader.set(0)
             self._objects.leading = False
             self._orphans.set(0)
+            self._orphaned_rules.set(0)
             self._unready_since.clear()
             self._sweep_failing.clear()
             self.queue_depth.clear()
@@ -135,8 +138,9 @@ class Metrics:
         self._sweeps.inc()
         self._last_sweep.set_to_current_time()
 
-    def sweeps_found(self, orphans: int, targets: Set[str], failing: Set[str]) -> None:
-        self._orphans.set(orphans)
+    def sweeps_found(self, orphans: Set[str], targets: Set[str], failing: Set[str]) -> None:
+        self._orphans.set(sum(each.startswith("sg-") for each in orphans))
+        self._orphaned_rules.set(sum(each.startswith("sgr-") for each in orphans))
         self._sweep_failing.clear()
         for target in targets:
             self._sweep_failing.labels(target).set(target in failing)
@@ -154,7 +158,7 @@ class _Objects(Collector):
         self.held: dict[str, int] = {}  # by UID
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        reasons = [(each, _reason(each)) for each in self._store if self.leading]
+        reasons: list[tuple[Resource, str]] = [(e, _reason(e)) for e in self._store if self.leading]
 
         groups = _family("groups", "SecurityGroup objects, by Ready reason.", "reason")
         tally = Tally(reason for _, reason in reasons)
@@ -168,18 +172,16 @@ class _Objects(Collector):
             objects.add_metric(labels, count)
         yield objects
 
-        # Prometheus puts the pod's namespace in `namespace`.
-        not_ready = _family(
-            "group_not_ready",
-            "1 for each object that is not Ready.",
-            *("exported_namespace", "name", "reason"),
+        of_rule_sets = [(each, _reason(each)) for each in self._store.rule_sets if self.leading]
+        yield _not_ready("group_not_ready", "1 for each SecurityGroup that is not Ready.", reasons)
+        yield _not_ready(
+            "rule_set_not_ready", "1 for each rule set that is not Ready.", of_rule_sets
         )
-        for resource, reason in reasons:
-            if reason != Reason.SYNCED:
-                not_ready.add_metric([*resource.key[:2], reason], 1)
-        yield not_ready
+        reasons += of_rule_sets
 
-        blocked = _family("blocked_deletions", "Deleted objects whose group cannot go yet.")
+        blocked = _family(
+            "blocked_deletions", "Deleted objects whose group or rules cannot go yet."
+        )
         waiting = (Reason.SYNCED, Reason.PROGRESSING)
         blocked.add_metric([], sum(e.deleting and reason not in waiting for e, reason in reasons))
         yield blocked
@@ -191,6 +193,15 @@ class _Objects(Collector):
 
 def _family(name: str, text: str, *labels: str) -> GaugeMetricFamily:
     return GaugeMetricFamily(_PREFIX + name, text, labels=labels)
+
+
+def _not_ready(name: str, text: str, reasons: Iterable[tuple[Resource, str]]) -> GaugeMetricFamily:
+    # Prometheus puts the pod's namespace in `namespace`.
+    family = _family(name, text, "exported_namespace", "name", "reason")
+    for resource, reason in reasons:
+        if reason != Reason.SYNCED:
+            family.add_metric([*resource.key[:2], reason], 1)
+    return family
 
 
 def _reason(resource: Resource) -> str:

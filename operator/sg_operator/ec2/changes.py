@@ -7,7 +7,7 @@ from datetime import datetime
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.ec2.journal import Journals
 from sg_operator.ec2.writer import Writer
-from sg_operator.model.base.names import OWNER_TAGS
+from sg_operator.model.base.names import MANAGED_TAG, OWNER_TAGS
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.group.tags import tags_at_creation
 from sg_operator.model.live import LiveRule, Owner
@@ -58,15 +58,22 @@ class Changes:
         self._record(group_id).tagged(dict.fromkeys(keys))
 
     async def authorize(
-        self, group_id: str, rules: Sequence[DesiredRule], shown: Sequence[LiveRule] = ()
+        self,
+        group_id: str,
+        rules: Sequence[DesiredRule],
+        shown: Sequence[LiveRule] = (),
+        owner: Owner | None = None,
     ) -> None:
         """`shown` is the last read. If it has one of these rules and EC2 adds it, it was stale."""
         forms = {each.rule for each in rules}
         try:
-            reply = await self._writer.authorize(group_id, rules)
+            reply = await self._writer.authorize(group_id, rules, owner)
         except AwsError as error:
-            if error.fault is Fault.DUPLICATE and len(rules) == 1:
+            exists = error.fault is Fault.DUPLICATE and len(rules) == 1
+            if exists:
                 self._record(group_id).authorized(forms)
+            if owner and (exists or error.fault is Fault.IN_DOUBT):
+                self._record(group_id).suspect(owner, forms - {each.rule for each in shown})
             raise
         self._record(group_id).authorized(forms, reply)
         self._record(group_id).superseded(each for each in shown if each.rule in forms)
@@ -79,6 +86,19 @@ class Changes:
     async def mark_managed(self, group_id: str, rules: Sequence[LiveRule]) -> None:
         await self._writer.mark_managed(group_id, rules)
         self._record(group_id).marked(rules)
+
+    async def hand_over(self, group_id: str, rules: Sequence[LiveRule], heir: Owner | None) -> None:
+        """To another rule set, or else to the group's own object."""
+        if heir:
+            await self._writer.tag_rules(group_id, rules, heir)
+        else:
+            await self._writer.untag_rules(group_id, rules, OWNER_TAGS)
+        self._record(group_id).handed_over(rules, heir)
+
+    async def retain(self, group_id: str, rules: Sequence[LiveRule]) -> None:
+        """Leave a rule set's rules as if someone else had made them."""
+        await self._writer.untag_rules(group_id, rules, [*OWNER_TAGS, MANAGED_TAG])
+        self._record(group_id).handed_over(rules, None)
 
     async def describe(self, group_id: str, targets: Sequence[LiveRule]) -> None:
         try:

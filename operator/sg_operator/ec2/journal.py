@@ -86,6 +86,9 @@ class Journal:
         self._described: TTLCache[str, str] = _expiring(window)
         self._tags: TTLCache[str, str | None] = _expiring(window)
         self._ownership: TTLCache[Literal["claimed", "released"], Owner] = _expiring(window)
+        self._made: TTLCache[str, bool] = _expiring(window)  # even once a read has shown them
+        self._heirs: TTLCache[str, Owner | None] = _expiring(window)
+        self._suspects: TTLCache[Rule | None, set[Owner]] = _expiring(window)
         self._misread: TTLCache[str, frozenset[Rule]] = _expiring(window)
 
     @property
@@ -105,6 +108,13 @@ class Journal:
         """True if EC2 said that the rule exists, but has not yet told its ID."""
         return rule in self._awaited
 
+    def may_hide_rules_of(self, rule_set: Owner) -> bool:
+        return not self.is_blank and any(rule_set in each for each in self._suspects.values())
+
+    def may_be_too_new(self, rule_id: str) -> bool:
+        """True if a read that lacks this rule may simply predate it."""
+        return (self.is_incomplete or rule_id in self._made) and rule_id not in self._removed
+
     def misread_as(self, rule_id: str) -> frozenset[Rule]:
         """If EC2 made this rule in a form that was not asked for, what was asked."""
         return self._misread.get(rule_id, frozenset())
@@ -112,7 +122,7 @@ class Journal:
     def merge_rules(self, read: Sequence[LiveRule]) -> list[LiveRule]:
         """Drop the entries that this read shows, and return it with the rest applied."""
         pending = self._added, self._awaited, self._removed, self._marked, self._described
-        if self.is_blank or not (any(pending) or self._rewritten):
+        if self.is_blank or not (any(pending) or self._rewritten or self._heirs or self._suspects):
             return list(read)
         for each in read:
             if addition := self._added.pop(each.id, None):
@@ -120,10 +130,14 @@ class Journal:
             if self._described.get(each.id) == each.description:
                 self._described.pop(each.id, None)
         unseen = [addition.live for addition in self._added.values()]
-        rules = [self._newest(each) for each in [*unseen, *read] if each.id not in self._removed]
+        rules = self.as_written([*unseen, *read])
         for each in rules:
             self._awaited.pop(each.rule, None)
+            self._suspects.pop(each.rule, None)
         return rules
+
+    def as_written(self, read: Iterable[LiveRule]) -> list[LiveRule]:
+        return [self._newest(each) for each in read if each.id not in self._removed]
 
     def merge_group(self, read: LiveGroup) -> LiveGroup:
         """Likewise for tags."""
@@ -163,8 +177,16 @@ class Journal:
         self.confirmed |= forms
         self._awaited.update(dict.fromkeys(forms - {each.rule for each in reply}, True))
         for each in reply:
-            self._added[each.id] = _Addition(each, forms)
+            self._added[each.id], self._made[each.id] = _Addition(each, forms), True
             self._check_form(each, forms)
+
+    def suspect(self, rule_set: Owner, rules: Iterable[Rule | None]) -> None:
+        """It may have made these rules, which no read has shown. None stands for any rule."""
+        for each in rules:
+            self._suspects.setdefault(each, set()).add(rule_set)
+
+    def handed_over(self, rules: Iterable[LiveRule], heir: Owner | None) -> None:
+        self._heirs.update({each.id: heir for each in rules})
 
     def revoked(self, rules: Sequence[LiveRule]) -> None:
         self.superseded(rules)
@@ -196,4 +218,5 @@ class Journal:
             rule=self._rewritten.get(read.id, read.rule),
             description=self._described.get(read.id, read.description),
             managed=read.managed or read.id in self._marked,
+            owner=self._heirs.get(read.id, read.owner),
         )

@@ -50,6 +50,7 @@ class Lookups:
         self._referrers = Coalescer(self._fetch_referrers)
         self._tagged = Coalescer(self._fetch_tagged)
         self._lists = Coalescer(self._fetch_lists)
+        self._hosts = Coalescer(self._fetch_hosts)
         self._vpcs = Coalescer(self._fetch_vpcs)
         self._vpc_facts: TTLCache[str | None, Any] = TTLCache(1000, _VPC_SECONDS, monotonic)
         self._asking_about_vpcs = asyncio.Lock()
@@ -105,6 +106,9 @@ class Lookups:
         current = filter(None, (self._current(each) for each in read if each.vpc_id == vpc_id))
         return [each for each in current if wanted.matches(each.tags)]
 
+    async def groups_with_rules_of(self, rule_set: Owner) -> list[str]:
+        return await self._hosts.get(rule_set) or []
+
     async def prefix_lists_named(self, name: str) -> list[LivePrefixList]:
         return await self._lists.get(name) or []
 
@@ -150,6 +154,10 @@ class Lookups:
     async def _fetch_tagged(self, tags: list[_Tag]) -> dict[_Tag, list[LiveGroup]]:
         return _index(await self._read.groups_tagged(tags), lambda group: group.tags.items())
 
+    async def _fetch_hosts(self, rule_sets: list[Owner]) -> dict[Owner, list[str]]:
+        names = sorted({each.name for each in rule_sets})
+        return hosts_by_rule_set(await self._read.rules_of_rule_sets(rule_sets[0].cluster, names))
+
     async def _fetch_lists(self, names: list[str]) -> dict[str, list[LivePrefixList]]:
         return _index(await self._read.prefix_lists_named(names), lambda each: [each.name])
 
@@ -162,6 +170,10 @@ class Lookups:
     async def _fetch_referrers(self, group_ids: list[str]) -> dict[str, list[LiveGroup]]:
         groups = await self._read.groups_referring_to(group_ids)
         return _index(groups, lambda group: group.referenced_groups)
+
+
+def hosts_by_rule_set(rules: Iterable[tuple[str, LiveRule]]) -> dict[Any, list[str]]:
+    return map_reduce(rules, lambda each: each[1].owner, itemgetter(0), lambda e: sorted(set(e)))
 
 
 def _by_owner(groups: Iterable[LiveGroup]) -> dict[Owner, list[LiveGroup]]:

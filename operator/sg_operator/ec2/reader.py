@@ -14,7 +14,7 @@ from more_itertools import chunked, map_reduce
 
 from sg_operator.ec2 import shapes
 from sg_operator.ec2.caller import Caller
-from sg_operator.model.base.names import CLUSTER_TAG, NAMESPACE_TAG, OWNER_TAGS
+from sg_operator.model.base.names import CLUSTER_TAG, NAME_TAG, NAMESPACE_TAG, OWNER_TAGS
 from sg_operator.model.live import Interface, LiveGroup, LivePrefixList, LiveRule, LiveVpc, Owner
 
 PAGE_SIZE = 1000
@@ -138,6 +138,23 @@ class Reader:
             ):
                 rules[shape["GroupId"]].append(shapes.read_rule(shape))
         return rules
+
+    async def rules_of_rule_sets(
+        self, cluster_name: str, names: Collection[str] = ()
+    ) -> list[tuple[str, LiveRule]]:
+        """With their groups' IDs, wherever they are. Without `names`, those of every rule set."""
+        cluster = {f"tag:{CLUSTER_TAG}": [cluster_name]}
+        by_name = ({f"tag:{NAME_TAG}": each} for each in chunked(names, MAX_FILTER_VALUES - 1))
+        shown = [
+            shape
+            for narrower in (by_name if names else [{}])
+            async for shape in self._items(
+                "DescribeSecurityGroupRules", "SecurityGroupRules", cluster | narrower
+            )
+        ]
+        account = await self._account() if shown else None
+        own = (each for each in shown if each.get("GroupOwnerId", account) == account)
+        return [(each["GroupId"], shapes.read_rule(each)) for each in own]
 
     async def groups_referring_to(self, group_ids: Iterable[str]) -> list[LiveGroup]:
         found = {

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sg_operator.model.base.names import MANAGED_TAG
+from sg_operator.model.base.names import CLUSTER_TAG, MANAGED_TAG
 from sg_operator.model.desired import DesiredRule
-from sg_operator.model.live import Interface, LiveGroup, LivePrefixList, LiveRule, LiveVpc
+from sg_operator.model.live import Interface, LiveGroup, LivePrefixList, LiveRule, LiveVpc, Owner
 from sg_operator.model.rule import ALL_PROTOCOLS, ANY, Direction, Peer, PeerKind, Rule, Traffic
 
 Shape = dict[str, Any]
@@ -46,12 +46,13 @@ def read_interface(shape: Shape) -> Interface:
 
 def read_rule(shape: Shape) -> LiveRule:
     direction = Direction.EGRESS if shape["IsEgress"] else Direction.INGRESS
-    ports = shape.get("FromPort", ANY), shape.get("ToPort", ANY)
+    ports, tags = (shape.get("FromPort", ANY), shape.get("ToPort", ANY)), _read_tags(shape)
     return LiveRule(
         id=shape["SecurityGroupRuleId"],
         rule=Rule(Traffic.of(direction, shape["IpProtocol"], *ports), _read_peer(shape)),
         description=shape.get("Description", "").strip(),
-        managed=any(tag["Key"] == MANAGED_TAG for tag in shape.get("Tags", ())),
+        managed=MANAGED_TAG in tags,
+        owner=Owner.named_by(tags) if CLUSTER_TAG in tags else None,
         user_id=shape.get("ReferencedGroupInfo", {}).get("UserId"),
     )
 

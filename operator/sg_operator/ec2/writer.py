@@ -6,7 +6,7 @@ from sg_operator.ec2 import shapes
 from sg_operator.ec2.caller import Caller
 from sg_operator.model.base.names import MANAGED_TAG
 from sg_operator.model.desired import DesiredRule
-from sg_operator.model.live import LiveRule
+from sg_operator.model.live import LiveRule, Owner
 
 _MANAGED = {MANAGED_TAG: "true"}
 
@@ -39,7 +39,9 @@ class Writer:
     async def delete_group(self, group_id: str) -> None:
         await self._write("DeleteSecurityGroup", group_id, "delete the group", GroupId=group_id)
 
-    async def authorize(self, group_id: str, rules: Sequence[DesiredRule]) -> list[LiveRule]:
+    async def authorize(
+        self, group_id: str, rules: Sequence[DesiredRule], owner: Owner | None = None
+    ) -> list[LiveRule]:
         """Add rules of one direction, and return those that the reply lists."""
         reply = await self._write(
             _for("AuthorizeSecurityGroup", rules),
@@ -47,10 +49,12 @@ class Writer:
             "; ".join(f"add {each.rule}" for each in rules),
             GroupId=group_id,
             IpPermissions=[shapes.permission(each) for each in rules],
-            TagSpecifications=shapes.tags_on("security-group-rule", _MANAGED),
+            TagSpecifications=shapes.tags_on(
+                "security-group-rule", _MANAGED | (owner.tags if owner else {})
+            ),
         )
         listed = reply.get("SecurityGroupRules", ())
-        return [shapes.read_rule(shape)._replace(managed=True) for shape in listed]
+        return [shapes.read_rule(shape)._replace(managed=True, owner=owner) for shape in listed]
 
     async def revoke(self, group_id: str, rules: Sequence[LiveRule]) -> None:
         """Remove rules of one direction."""
@@ -90,6 +94,26 @@ class Writer:
             "; ".join(f"mark {each.rule} ({each.id}) as managed" for each in rules),
             Resources=[each.id for each in rules],
             Tags=shapes.tag_list(_MANAGED),
+        )
+
+    async def tag_rules(self, group_id: str, rules: Sequence[LiveRule], owner: Owner) -> None:
+        await self._write(
+            "CreateTags",
+            group_id,
+            "; ".join(f"give {each.rule} ({each.id}) to {owner}" for each in rules),
+            Resources=[each.id for each in rules],
+            Tags=shapes.tag_list(owner.tags),
+        )
+
+    async def untag_rules(
+        self, group_id: str, rules: Sequence[LiveRule], keys: Sequence[str]
+    ) -> None:
+        await self._write(
+            "DeleteTags",
+            group_id,
+            "; ".join(f"let go of {each.rule} ({each.id})" for each in rules),
+            Resources=[each.id for each in rules],
+            Tags=[{"Key": key} for key in keys],
         )
 
     async def put_tags(self, group_id: str, tags: Mapping[str, str]) -> None:

@@ -1,14 +1,26 @@
 """The operator's copies of the objects that it watches."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from sg_operator.kube.cache import Cache
 from sg_operator.model.base.key import Key
+from sg_operator.model.base.problem import Reason
 from sg_operator.model.stored.address_set import AddressSet
 from sg_operator.model.stored.foreign import Namespace
 from sg_operator.model.stored.group import GroupResource
 from sg_operator.model.stored.group_class import GroupClass
-from sg_operator.model.stored.kinds import ADDRESS_SETS, CLASSES, GROUPS, KINDS, NAMESPACES, VPCS
+from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.model.stored.kinds import (
+    ADDRESS_SETS,
+    CLASSES,
+    GROUPS,
+    KINDS,
+    NAMESPACES,
+    RULE_SETS,
+    VPCS,
+)
+from sg_operator.model.stored.rule_set import RuleSet
 
 
 class Store(Cache[GroupResource]):
@@ -25,6 +37,19 @@ class Store(Cache[GroupResource]):
         self.namespaces: Cache[Namespace] = self.caches[NAMESPACES.name]
         self._by_group_id: dict[str | None, GroupResource] = {}
         self._listeners.append(self._index)
+        self.rule_sets: Cache[RuleSet] = self.caches[RULE_SETS.name]
+        self._by_target: dict[str | None, set[Key]] = {}  # None for a target that may be new
+        self.rule_sets._listeners.append(self._index_rule_set)
+
+    @property
+    def holders(self) -> list[RuleHolder]:
+        """Every object that declares rules."""
+        return [*self, *self.rule_sets]
+
+    def rule_sets_on(self, *group_ids: str | None, also: Iterable[Key] = ()) -> list[RuleSet]:
+        """Those whose status records one of these groups. None gives those not yet reconciled."""
+        keys = {key for each in group_ids for key in self._by_target.get(each, ())}.union(also)
+        return list(filter(None, map(self.rule_sets.get, sorted(keys))))
 
     def find(self, key: Key) -> Any:
         """The object, of whichever kind, or None."""
@@ -39,3 +64,18 @@ class Store(Cache[GroupResource]):
             del self._by_group_id[before.status.id]
         if after and after.status.owned:
             self._by_group_id[after.status.id] = after
+
+    def _index_rule_set(self, before: RuleSet | None, after: RuleSet | None) -> None:
+        if before:
+            for each in _targets(before):
+                self._by_target[each].remove(before.key)
+                if not self._by_target[each]:
+                    del self._by_target[each]
+        if after:
+            for each in _targets(after):
+                self._by_target.setdefault(each, set()).add(after.key)
+
+
+def _targets(rule_set: RuleSet) -> set[str | None]:
+    is_behind = rule_set.reason in (None, Reason.PROGRESSING)
+    return {*rule_set.status.group_ids, *([None] if is_behind else [])}

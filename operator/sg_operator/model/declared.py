@@ -10,7 +10,7 @@ from typing import Any
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.live import LiveRule, Owner
-from sg_operator.model.lookup import AddressSetRef, Lookup, VpcTags
+from sg_operator.model.lookup import AddressSetRef, GroupTags, Lookup, VpcTags
 from sg_operator.model.rule import DEFAULT_EGRESS, Direction, Peer, PeerKind, Traffic
 
 
@@ -163,6 +163,8 @@ class Declared:
     vpc_tags: VpcTags | None = None
     lookups: frozenset[Lookup] = frozenset()  # those among the rules' peers
     dates: Mapping[str, datetime] = field(default_factory=dict)  # each expiresAt, by its path
+    accepts_rules_from: frozenset[str] = frozenset()  # namespaces
+    target: Peer | GroupName | GroupTags | ObjectRef | None = None  # of a rule set
 
     def address_sets(self, referrer: Key) -> set[Key]:
         return {each.key(referrer) for each in self.lookups if isinstance(each, AddressSetRef)}

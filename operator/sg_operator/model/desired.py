@@ -11,10 +11,27 @@ from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.declared import Declared, DeclaredRule, GroupName, ObjectRef, Selector
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.lookup import Answer, Answers, Failure, Lookup
-from sg_operator.model.rule import SELF, Direction, Peer, PeerKind, Rule
+from sg_operator.model.rule import SELF, Direction, Peer, PeerKind, Rule, Traffic
 
 MAX_PEERS = 2000  # in one direction, each counted once for each of its ports
 _NOT_ASKED = Failure("it was not looked up")
+
+# The sets and lookups that give a rule, by name, each with the end of its own address.
+Sources = Mapping[str, datetime | None]
+
+
+def earliest(ends: Iterable[datetime | None]) -> datetime | None:
+    """None, here and in `latest`, is never."""
+    return min(filter(None, ends), default=None)
+
+
+def latest(ends: Collection[datetime | None]) -> datetime | None:
+    return None if None in ends else max(filter(None, ends))
+
+
+def stand_in(traffic: Traffic, peer: object) -> Rule:
+    """For a peer that has no ID yet. Like a group, it may overlap anything."""
+    return Rule(traffic, Peer(PeerKind.GROUP, str(peer)))
 
 
 class DesiredRule(NamedTuple):
@@ -33,7 +50,8 @@ class Unresolved(NamedTuple):
     cause: str
     reason: Reason = Reason.REFERENCE_NOT_FOUND
     holds: bool = True
-    gives: tuple[PeerKind, ...] = ()  # what the peer could turn out to be
+    gives: tuple[PeerKind, ...] = ()  # what a set or a lookup could turn out to be
+    expires_at: datetime | None = None
 
     def __str__(self) -> str:
         return f"Cannot add {self.rule} ({self.path}): {self.cause}."
@@ -94,6 +112,7 @@ class Desired:
     barred: frozenset[Rule] = frozenset()  # these may stay, but must never be sent
     expired: Mapping[Rule, datetime] = field(default_factory=dict)  # by entries that are over
     next_expiry: datetime | None = None
+    sources: Mapping[Rule, Sources] = field(default_factory=dict)
 
     @property
     def problems(self) -> list[Problem]:
@@ -109,55 +128,71 @@ def resolve(
 ) -> Desired:
     """Of two rules that turn out to be the same, the first wins, and lasts as long as either."""
     declared, answers = list(declared), answers or {}
-    oversized = _oversized(declared, answers) if answers else {}
+    sizes = _sizes(declared, answers, now) if answers else {}
     rules: dict[Rule, DesiredRule] = {}
-    unresolved, expired, dates = [], {}, []
+    sources: dict[Rule, dict[str, datetime | None]] = {}
+    unresolved, dates = [], []
+    expired: dict[Rule, datetime] = {}
     for each in declared:
         if isinstance(each.peer, Lookup):
-            targets = _matches(each, each.peer, answers.get(each.peer, _NOT_ASKED), oversized)
+            answer, size = answers.get(each.peer, _NOT_ASKED), sizes.get(_share(each, now), 0)
+            targets = _matches(each, each.peer, answer, size, sources)
         else:
             targets = _targets(each, subject, directory)
         for target in targets:
-            end = each.expires_at if isinstance(target, Unresolved) else target.expires_at
-            if end and now and end <= now:
-                expired[target.rule] = end
+            if (end := target.expires_at) and now and end <= now:
+                expired[target.rule] = max(end, expired.get(target.rule, end))
                 continue
             dates += [end] if end else []
             if isinstance(target, Unresolved):
                 unresolved.append(target)
             elif (first := rules.setdefault(target.rule, target)).expires_at:
-                rules[target.rule] = first._replace(expires_at=end and max(end, first.expires_at))
-    next_expiry = min(dates, default=None)
-    return Desired(list(rules.values()), unresolved, expired=expired, next_expiry=next_expiry)
+                rules[target.rule] = first._replace(expires_at=latest([end, first.expires_at]))
+    return Desired(
+        [*rules.values()], unresolved, expired=expired, next_expiry=earliest(dates), sources=sources
+    )
 
 
-def _oversized(declared: Iterable[DeclaredRule], answers: Answers) -> dict[Direction, int]:
-    """The directions that their sets take past the limit, counted before anything is built."""
-    counts: Counter[Direction] = Counter()
+def _share(declared: DeclaredRule, now: datetime | None) -> tuple[Direction, bool]:
+    """The limit is for each direction, and entries that are over take no room from the others."""
+    return declared.traffic.direction, now is None or declared.is_in_force(now)
+
+
+def _sizes(
+    declared: Iterable[DeclaredRule], answers: Answers, now: datetime | None
+) -> Mapping[tuple[Direction, bool], int]:
+    """How many rules there would be, counted before any is built."""
+    counts: Counter[tuple[Direction, bool]] = Counter()
     for each in declared:
         answer = answers.get(each.peer) if isinstance(each.peer, Lookup) else None
-        counts[each.traffic.direction] += len(answer) if isinstance(answer, Sequence) else 1
-    return {direction: count for direction, count in counts.items() if count > MAX_PEERS}
+        counts[_share(each, now)] += len(answer) if isinstance(answer, Sequence) else 1
+    return counts
 
 
 def _matches(
-    declared: DeclaredRule, lookup: Lookup, answer: Answer, oversized: Mapping[Direction, int]
+    declared: DeclaredRule,
+    lookup: Lookup,
+    answer: Answer,
+    size: int,
+    sources: dict[Rule, dict[str, datetime | None]],
 ) -> Iterator[DesiredRule | Unresolved]:
-    traffic, reason = declared.traffic, Reason.REFERENCE_NOT_FOUND
-    if (count := oversized.get(traffic.direction)) and PeerKind.IPV4 in lookup.gives:
+    """It notes each rule in `sources`."""
+    traffic, name, reason = declared.traffic, str(lookup), Reason.REFERENCE_NOT_FOUND
+    if size > MAX_PEERS and PeerKind.IPV4 in lookup.gives:
         reason = Reason.INVALID_SPEC
         answer = Failure(
-            f"the {traffic.direction} rules would expand to {count}, and the limit is {MAX_PEERS};"
+            f"the {traffic.direction} rules would expand to {size}, and the limit is {MAX_PEERS};"
             " move addresses into a prefix list, or split the group"
         )
     if isinstance(answer, Failure):
-        rule = Rule(traffic, Peer(PeerKind.GROUP, str(lookup)))
-        yield Unresolved(rule, declared.path, answer.cause, reason, gives=lookup.gives)
+        rule, end = stand_in(traffic, name), declared.expires_at
+        yield Unresolved(rule, declared.path, answer.cause, reason, True, lookup.gives, end)
         return
-    for peer, description, expires_at in answer:
-        end = min(filter(None, (expires_at, declared.expires_at)), default=None)
-        text = description or declared.description
-        yield DesiredRule(Rule(traffic, peer), text, declared.path, expires_at=end)
+    for peer, description, own_end in answer:
+        given = sources.setdefault(rule := Rule(traffic, peer), {})
+        given[name] = latest([own_end, given.get(name, own_end)])
+        end = earliest([own_end, declared.expires_at])
+        yield DesiredRule(rule, description or declared.description, declared.path, None, end)
 
 
 def _targets(
@@ -172,8 +207,8 @@ def _targets(
         return wanted(rule, foreign or declared.user_id)
 
     def missing(peer: object, cause: str) -> Unresolved:
-        rule = Rule(declared.traffic, Peer(PeerKind.GROUP, str(peer)))
-        return Unresolved(rule, declared.path, cause, gives=(PeerKind.GROUP,))
+        rule = stand_in(declared.traffic, peer)
+        return Unresolved(rule, declared.path, cause, expires_at=declared.expires_at)
 
     def to_member(member: Member) -> DesiredRule | Unresolved:
         if member.key == subject.key:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sg_operator.model.base.key import Key
-from sg_operator.model.base.names import OWNER_TAGS
+from sg_operator.model.base.names import OWNER_TAGS, RULE_SET_KIND
 from sg_operator.model.rule import Peer, PeerKind, Rule
 
 
 class Owner(NamedTuple):
-    """The object that a group belongs to. Its three tags are the only proof of that."""
+    """The object that a group, or a rule set's rule, belongs to. Only its three tags prove it."""
 
     cluster: str
     namespace: str
@@ -26,6 +26,10 @@ class Owner(NamedTuple):
         return Key(self.namespace, self.name)
 
     @property
+    def rule_set_key(self) -> Key:
+        return Key(self.namespace, self.name, RULE_SET_KIND)
+
+    @property
     def tags(self) -> dict[str, str]:
         return dict(zip(OWNER_TAGS, self, strict=True))
 
@@ -39,6 +43,7 @@ class LiveRule(NamedTuple):
     description: str = ""
     managed: bool = False  # carries the managed tag, so some spec once declared it
     user_id: str | None = None
+    owner: Owner | None = None  # the rule set that its tags name
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,10 +7,11 @@ from ipaddress import ip_address
 from typing import Any
 
 from sg_operator.model import lookup
-from sg_operator.model.declared import Declared, DeclaredRule, GroupName, Reference
+from sg_operator.model.declared import Declared, DeclaredRule, GroupName, ObjectRef, Reference
 from sg_operator.model.rule import SELF, Direction, Peer, PeerKind, Traffic
 from sg_operator.model.spec.checks import ports_of
-from sg_operator.model.spec.parse import parse_spec
+from sg_operator.model.spec.parse import parse_spec, parse_with_rules
+from sg_operator.model.spec.rule_set import RuleSetSpec, RuleTarget
 from sg_operator.model.spec.rules import GroupPair, Permission, WrittenPeer
 
 AnyPeer = Peer | Reference | lookup.Lookup
@@ -32,7 +33,15 @@ def normalise(raw_spec: Mapping[str, Any]) -> Declared:
         vpc_ref=spec.vpc_ref.meaning() if spec.vpc_ref else None,
         vpc_tags=lookup.VpcTags.of(spec.vpc_tags) if spec.vpc_tags else None,
         tags={tag.key: tag.value for tag in spec.tags},
+        accepts_rules_from=frozenset(spec.accept_rules_from),
     )
+
+
+def normalise_rule_set(raw_spec: Mapping[str, Any]) -> Declared:
+    """Raises InvalidSpecError likewise."""
+    spec = parse_with_rules(RuleSetSpec, raw_spec)
+    declared = declared_rules(spec.ingress_rules, spec.egress_rules)
+    return replace(declared, target=_named_group(spec.target), vpc_id=spec.target.vpc_id)
 
 
 def declared_rules(ingress: Sequence[Permission], egress: Sequence[Permission]) -> Declared:
@@ -75,7 +84,7 @@ def _peers(entry: Permission) -> Iterator[tuple[WrittenPeer | None, AnyPeer, str
     for index, ipv6 in enumerate(entry.ipv6_ranges):
         yield ipv6, Peer.of_range(ipv6.cidr), f"ipv6Ranges[{index}]"
     for index, listed in enumerate(entry.prefix_lists):
-        by_name = lookup.PrefixListName(listed.name or "")
+        by_name = lookup.PrefixListName((listed.name or "").strip())
         peer = Peer(PeerKind.PREFIX_LIST, listed.id) if listed.id else by_name
         yield listed, peer, f"prefixListIDs[{index}]"
     for index, pair in enumerate(entry.group_pairs):
@@ -87,15 +96,17 @@ def _peers(entry: Permission) -> Iterator[tuple[WrittenPeer | None, AnyPeer, str
 
 
 def _group_of(pair: GroupPair) -> AnyPeer:
-    if pair.group_id:
-        return Peer(PeerKind.GROUP, pair.group_id)
-    if pair.group_name:
-        return GroupName(pair.group_name.strip())
-    if pair.group_tags:
-        return lookup.GroupTags.of(pair.group_tags)
-    if written := pair.group_ref or pair.group_selector:
-        return written.meaning()
-    return SELF
+    return pair.group_selector.meaning() if pair.group_selector else _named_group(pair)
+
+
+def _named_group(way: GroupPair | RuleTarget) -> Peer | GroupName | lookup.GroupTags | ObjectRef:
+    if way.group_id:
+        return Peer(PeerKind.GROUP, way.group_id)
+    if way.group_name:
+        return GroupName(way.group_name.strip())
+    if way.group_tags:
+        return lookup.GroupTags.of(way.group_tags)
+    return way.group_ref.meaning() if way.group_ref else SELF
 
 
 def host_bits_warning(cidr: str | None) -> str | None:

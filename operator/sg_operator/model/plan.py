@@ -19,12 +19,13 @@ class ChangeKind(StrEnum):
     DESCRIBE = "describe"
     MODIFY = "modify"
     REMOVE = "remove"
+    HAND_OVER = "hand over"  # a rule, to another object that declares it
     TAG = "tag"
     UNTAG = "untag"
 
     @property
     def is_to_a_rule(self) -> bool:
-        return self not in (ChangeKind.TAG, ChangeKind.UNTAG)
+        return self not in (ChangeKind.HAND_OVER, ChangeKind.TAG, ChangeKind.UNTAG)
 
 
 class Change(NamedTuple):

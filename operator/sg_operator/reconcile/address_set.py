@@ -7,7 +7,7 @@ from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.stored.address_set import AddressSet
 from sg_operator.model.stored.conditions import with_conditions, with_warnings
-from sg_operator.model.stored.group import GroupResource
+from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.kind import KindReconciler
 from sg_operator.reconcile.outcome import Outcome, Triggers
 from sg_operator.reconcile.status_writer import warning_events
@@ -28,10 +28,10 @@ class Reconciler(KindReconciler[AddressSet]):
         return Outcome(events=warning_events(before, resource.status))
 
     def affected_by(self, before: Any, after: Any) -> Iterable[Key]:
-        if not isinstance(after or before, GroupResource):
+        if not isinstance(after or before, RuleHolder):
             return ()
         return _sets_of(before) ^ _sets_of(after)
 
 
-def _sets_of(user: GroupResource | None) -> set[Key]:
+def _sets_of(user: RuleHolder | None) -> set[Key]:
     return user.declared.address_sets(user.key) if user else set()

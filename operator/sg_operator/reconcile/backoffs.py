@@ -6,12 +6,18 @@ from typing import NamedTuple
 
 from sg_operator.ec2.journal import monotonic
 from sg_operator.model.base.key import Key
+from sg_operator.model.base.names import RULE_SET_KIND
 from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.plan import Change
 
 _MAX_RECURRENCES = 3
 _FIRST_PAUSE_SECONDS = 1.0
 _LAST_PAUSE_SECONDS = 300.0
+_UNDONE = "Find what else writes to this group, in CloudTrail, and stop it."
+_UNDONE_BY_OWNER = (
+    "Most likely the tool that owns the group removes undeclared rules, as Terraform does with"
+    " inline rules: give it standalone rule resources, or declare the rule there."
+)
 
 
 class Recurrences:
@@ -32,11 +38,11 @@ class Recurrences:
         self.count(key, [each for each in counts.elements() if each in but])
 
     def problems(self, key: Key) -> tuple[Problem, ...]:
+        cause = _UNDONE_BY_OWNER if key.kind == RULE_SET_KIND else _UNDONE
         return tuple(
             Problem(
                 Reason.NOT_CONVERGING,
-                f'The change "{change}" keeps coming back, so it is tried once a sweep.'
-                " Find what else writes to this group, in CloudTrail, and stop it.",
+                f'The change "{change}" keeps coming back, so it is tried once a sweep. {cause}',
             )
             for change, times in self._counts.get(key, {}).items()
             if times >= _MAX_RECURRENCES

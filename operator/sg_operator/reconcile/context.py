@@ -1,7 +1,9 @@
 """What every reconcile shares, for as long as this process leads."""
 
+import asyncio
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from weakref import WeakValueDictionary
 
 from sg_operator.ec2.cloud import Cloud, Ec2
 from sg_operator.kube.client import KubeClient
@@ -33,6 +35,11 @@ class Context:
         self.referrers = Referrers()
         self.recurrences = Recurrences()
         self.failed_deletes = FailedDeletes()
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def turn_on(self, group_id: str | None) -> asyncio.Lock:
+        """The objects that have rules in one group plan and change it one at a time."""
+        return self._turns.setdefault(group_id, asyncio.Lock()) if group_id else asyncio.Lock()
 
     def sees(self, namespace: str) -> bool:
         """False if the store may lack objects of that namespace."""

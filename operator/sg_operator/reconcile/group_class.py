@@ -15,8 +15,8 @@ from sg_operator.model.base.problem import Problem, Reason, some_of
 from sg_operator.model.policy.placement import class_name_of
 from sg_operator.model.stored.conditions import with_conditions, with_warnings
 from sg_operator.model.stored.foreign import Namespace
-from sg_operator.model.stored.group import GroupResource
 from sg_operator.model.stored.group_class import GroupClass, class_key
+from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.kind import KindReconciler
 from sg_operator.reconcile.outcome import Outcome, Triggers
 from sg_operator.reconcile.scope import placement_of
@@ -26,7 +26,7 @@ from sg_operator.reconcile.status_writer import warning_events
 class Reconciler(KindReconciler[GroupClass]):
     async def reconcile(self, resource: GroupClass, triggers: Triggers) -> Outcome:
         context, before = self.context, resource.status
-        users = Counter(e.key.namespace for e in context.store if self._uses(e, resource))
+        users = Counter(e.key.namespace for e in context.store.holders if self._uses(e, resource))
         used_in = {each for each in resource.used_in if each in users or not context.sees(each)}
         if not resource.deleting:  # Kubernetes takes no new finalizer then
             used_in |= users.keys()
@@ -58,14 +58,17 @@ class Reconciler(KindReconciler[GroupClass]):
 
     def affected_by(self, before: Any, after: Any) -> Iterable[Key]:
         names: set[str] = set()
-        if isinstance(before or after, GroupResource):
+        if isinstance(before or after, RuleHolder):
             old, new = (class_name_of(each) if each else "" for each in (before, after))
             names = {old, new} - {""} if old != new else names
         elif isinstance(after, Namespace) and (before is None or before.labels != after.labels):
-            names = {class_name_of(e) for e in self.context.store.in_namespace(after.key.name)}
+            caches = self.context.store, self.context.store.rule_sets
+            names = {
+                class_name_of(e) for cache in caches for e in cache.in_namespace(after.key.name)
+            }
         return map(class_key, names)
 
-    def _uses(self, user: GroupResource, group_class: GroupClass) -> bool:
+    def _uses(self, user: RuleHolder, group_class: GroupClass) -> bool:
         """An object that the class refuses does not use it, and cannot keep it alive."""
         name, status = group_class.key.name, user.status
         if class_name_of(user) != name or placement_of(self.context, user).group_class is None:
@@ -79,9 +82,7 @@ class Reconciler(KindReconciler[GroupClass]):
         if resource.policy.invalid:
             problems.append(Problem(Reason.INVALID_SPEC, resource.policy.invalid))
         if resource.deleting and resource.used_in:
-            message = (
-                f"It goes once no SecurityGroup in {some_of(sorted(resource.used_in))} uses it."
-            )
+            message = f"It goes once no object in {some_of(sorted(resource.used_in))} uses it."
             problems.append(Problem(Reason.DELETION_BLOCKED, message))
         try:
             account = await ec2.account()

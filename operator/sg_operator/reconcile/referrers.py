@@ -5,7 +5,9 @@ from collections.abc import Hashable, Iterator
 from sg_operator.model.base.key import Key
 from sg_operator.model.declared import GroupName, ObjectRef, Selector
 from sg_operator.model.lookup import AddressSetRef, GroupTags
+from sg_operator.model.rule import Peer
 from sg_operator.model.stored.group import GroupResource
+from sg_operator.model.stored.holder import RuleHolder
 
 Interest = tuple[str, Hashable]
 
@@ -15,7 +17,7 @@ class Referrers:
         # For a selector, the value is the selectors that apply to the namespace.
         self._by_interest: dict[Interest, dict[Key, set[Selector]]] = {}
 
-    def update(self, before: GroupResource | None, after: GroupResource | None) -> None:
+    def update(self, before: RuleHolder | None, after: RuleHolder | None) -> None:
         if before and after and before.spec_digest == after.spec_digest:
             return
         if before:
@@ -42,7 +44,7 @@ class Referrers:
         for peer in filter(None, (before, after)):
             name = (peer.status.name or "").lower()
             tags = (("tag", each) for each in peer.declared.tags.items())
-            for interest in (("object", peer.key), ("name", name), *tags):
+            for interest in (("object", peer.key), ("name", name), ("id", peer.status.id), *tags):
                 affected.update(self._by_interest.get(interest, ()))
             for key, selectors in self._by_interest.get(("labels", peer.key.namespace), {}).items():
                 if any(each.matches(peer.labels) for each in selectors):
@@ -52,15 +54,18 @@ class Referrers:
 
 def _as_peer(resource: GroupResource) -> tuple[object, ...]:
     status = resource.status
-    return status.id, status.name, resource.labels, resource.deleting, resource.has_no_group
+    state = resource.deleting, resource.has_no_group, resource.declared.accepts_rules_from
+    return status.id, status.name, resource.labels, *state
 
 
-def _interests(resource: GroupResource) -> Iterator[tuple[Interest, Selector | None]]:
+def _interests(resource: RuleHolder) -> Iterator[tuple[Interest, Selector | None]]:
     declared = resource.declared
     if declared.vpc_ref:
         yield ("vpc", declared.vpc_ref.key(resource.key)[:2]), None
-    for rule in declared.rules:
-        match rule.peer:
+    if isinstance(declared.target, Peer):
+        yield ("id", declared.target.value), None
+    for peer in (declared.target, *(each.peer for each in declared.rules)):
+        match peer:
             case ObjectRef() | AddressSetRef() as reference:
                 yield ("object", reference.key(resource.key)), None
             case GroupName(name):

@@ -40,6 +40,21 @@ class StatusWriter:
                 self._show_progress(f"Found {choice.status.id}.")
                 await self.record_group(self._status)
 
+    async def record_target(self, status: Status) -> None:
+        """A rule set records each group before it may have rules there."""
+        self._status = status
+        if status.group_ids:
+            await self._ensure_finalizer()
+        if status.owned and status.id != (self._stored.status.owned and self._stored.status.id):
+            self._show_progress(f"Found {status.id}.")
+            await self._save()
+
+    async def record_addition(self) -> None:
+        """So that a successor does not release a rule set on a read that hides its new rule."""
+        if not self._status.unconfirmed:
+            self._status = self._status.but(unconfirmed=True)
+            await self._save()
+
     async def record_group(self, status: Status) -> None:
         self._status = status.but(owned=True, owned_since=self._clock.stamp(), intent=None)
         await self._save()

@@ -144,3 +144,39 @@ def test_nothing_expires_while_paused(world):
     assert console.lines(world, "web") == {LINE}
     world.apply("web", spec, annotations={})
     assert gone_at(world) < 112
+
+
+def test_a_missing_sets_later_date_outlasts_a_shorter_entry(world):
+    world.apply_set("staff", {"cidr": VISITOR, "expiresAt": world.time_in(1000)})
+    world.apply("web", ingress(visit(world), from_sets(22, "staff")))
+    world.converge()
+    world.delete_set("staff")
+    assert 1000 <= gone_at(world) < 1001
+
+
+def test_a_date_that_is_added_beside_a_missing_set_survives_a_typo_and_is_kept(world):
+    world.apply("web", ingress(tcp(22, **ranges(VISITOR)), from_sets(22, "absent")))
+    world.wait_for("web", "ReferenceNotFound")
+    spec = ingress(visit(world, 100 - world.now), from_sets(22, "absent"))
+    for version, reason in ((spec | {"tpyo": 1}, "InvalidSpec"), (spec, "ReferenceNotFound")):
+        world.apply("web", version)
+        world.wait_for("web", reason)
+    assert 100 <= gone_at(world) < 101
+
+
+def test_the_timer_is_set_again_if_the_clock_steps_back_as_it_goes_off(world):
+    world.apply("web", ingress(visit(world)))
+    world.settle()
+    calls = len(world.calls)
+    world.run_until(lambda: len(world.calls) > calls)
+    world.clock_error = -5
+    assert 105 <= gone_at(world) < 106
+
+
+def test_reopening_an_expired_rule_by_hand_is_drift(make_world):
+    world = make_world()
+    world.apply("web", ingress(visit(world, 10)))
+    world.settle()
+    console.open_port(world, "web", 22, VISITOR)
+    world.settle()
+    assert [each["reason"] for each in world.events("web")[-2:]] == ["RuleExpired", "DriftRepaired"]

@@ -30,3 +30,12 @@ def test_a_change_of_tags_alone_is_not_reported_as_one_of_rules(world):
     world.apply("web", {"tags": [{"key": "team", "value": "shop"}]})
     world.settle()
     assert [each["reason"] for each in world.events("web")[earlier:]] == ["TagsChanged"]
+
+
+def test_a_refused_create_leaves_no_claim_on_the_tags_of_a_group_that_is_then_adopted(world):
+    theirs = world.ec2.seed_group("web", tags={"team": "theirs"})
+    world.apply("web", {"name": "web", "tags": [{"key": "team", "value": "ours"}]})
+    world.wait_for("web", "OwnershipConflict")
+    world.apply("web", {"name": "web", "mode": "Enforce", "adopt": {"byName": True}})
+    world.converge()
+    assert world.ec2.group(theirs.id).tags["team"] == "theirs"

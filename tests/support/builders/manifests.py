@@ -11,3 +11,11 @@ def group(name, spec=None, **metadata):
 def address_set(name, *addresses):
     entries = [{"cidr": each} if isinstance(each, str) else each for each in addresses]
     return group(name, {"addresses": entries}) | {"kind": "AddressSet"}
+
+
+def rule_set(name, target, spec=None, **metadata):
+    """`target` is a whole one, or a group's ID."""
+    target = {"groupID": target} if isinstance(target, str) else target
+    return group(name, {"target": target} | (spec or {}), **metadata) | {
+        "kind": "SecurityGroupRuleSet"
+    }

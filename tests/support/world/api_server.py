@@ -25,6 +25,7 @@ class ApiServer:
         self.tables = {kind: {} for kind in KINDS}  # bodies, by (namespace, name)
         self.objects, self.classes = self.tables[KIND], self.tables[CLASS_KIND]
         self.sets = self.tables[SET_KIND]
+        self.rule_sets = self.tables["SecurityGroupRuleSet"]
         self.installed = set(KINDS)  # the kinds that have their CRDs
         self.namespaces = {}  # by name
         self.others = {}  # any other body, by path

@@ -60,3 +60,18 @@ def _line(rule):
         rule.description and f"({rule.description})",
     ]
     return " ".join(filter(None, words))
+
+
+def rules_in(world, group_id):
+    """As `rules`, for any group."""
+    return {_line(each): each.id for each in world.ec2.group(group_id).rules}
+
+
+def makers(world, group_id):
+    """The names in the tags of a group's rules, by the rule's first port."""
+    tags = {each.from_port: each.tags for each in world.ec2.group(group_id).rules}
+    return {
+        port: each["sg-operator.dev/name"]
+        for port, each in tags.items()
+        if "sg-operator.dev/name" in each
+    }

@@ -130,6 +130,27 @@ class World:
     def delete_set(self, name, namespace=NAMESPACE):
         self.api.delete((namespace, name), "AddressSet")
 
+    # Rule sets
+
+    def apply_rules(self, name, target, spec=None, *, namespace=NAMESPACE, annotations=None):
+        """`target` is a whole one, or a group's ID."""
+        target = {"groupID": target} if isinstance(target, str) else target
+        spec = {"target": target} | (spec or {})
+        self.api.apply((namespace, name), spec, None, annotations, "SecurityGroupRuleSet")
+
+    def delete_rules(self, name, namespace=NAMESPACE):
+        self.api.delete((namespace, name), "SecurityGroupRuleSet")
+
+    def rules_status(self, name, namespace=NAMESPACE):
+        return copy_of(self.api.rule_sets[namespace, name]["status"])
+
+    def wait_for_rules(self, name, reason, namespace=NAMESPACE, within=_PATIENCE_SECONDS):
+        def ready():
+            return _ready(self.api.rule_sets[namespace, name])
+
+        self.run_until(lambda: ready().get("reason") == reason, within)
+        return ready()["message"]
+
     # Time
 
     def time_in(self, seconds):
@@ -205,7 +226,8 @@ class World:
         return dict.fromkeys(each.api for each in self.operators)
 
     def _objects(self):
-        return [each for api in self._apis() for each in api.objects.values()]
+        tables = (each for api in self._apis() for each in (api.objects, api.rule_sets))
+        return [each for table in tables for each in table.values()]
 
     def _changes(self):
         return self._ec2_changes, [api.version for api in self._apis()]

@@ -1,7 +1,7 @@
 """`sg-operator doctor`"""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,8 +11,8 @@ import click
 from sg_operator.cli import options
 from sg_operator.cli.options import flag
 from sg_operator.cli.output.terminal import counted, printable
-from sg_operator.cli.remote.cluster import cluster_classes
-from sg_operator.cli.remote.probes import Probe, read_probes, write_probes
+from sg_operator.cli.remote.cluster import cluster_classes, cluster_objects
+from sg_operator.cli.remote.probes import Probe, read_probes, target_probes, write_probes
 from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import AwsSetupError, Cloud, Ec2, default_session
 from sg_operator.ec2.errors import AwsError, Fault
@@ -21,7 +21,9 @@ from sg_operator.model.base.names import GROUP
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.policy.class_policy import ClassPolicy
 from sg_operator.model.policy.permit import Permit
-from sg_operator.model.stored.kinds import KINDS
+from sg_operator.model.policy.placement import class_name_of
+from sg_operator.model.stored.kinds import KINDS, RULE_SETS
+from sg_operator.model.stored.rule_set import RuleSet
 
 
 @click.command()
@@ -34,7 +36,7 @@ from sg_operator.model.stored.kinds import KINDS
 @click.option("--read-only", is_flag=True, help="Check only the permissions to read.")
 @click.option("--adopt", is_flag=True, help="Fail if adopting a group is denied.")
 def doctor(read_only: bool, adopt: bool, **settings: Any) -> None:
-    """Check the credentials, the region, the CRDs and each IAM permission.
+    """Check the credentials, the region, the CRDs, each IAM permission and rule sets' targets.
 
     Writes are tried with DryRun, which changes nothing. It checks the identity that it runs with,
     so run it in the operator's pod, where it also finds the operator's settings. It exits with 1
@@ -58,12 +60,14 @@ class _Checkup:
     read_only: bool
     adopts: bool
     failures: int = 0
+    rule_sets: Sequence[RuleSet] = ()
 
     async def run(self) -> None:
         policies: dict[str, ClassPolicy] = {}
         try:
             async with aclosing(KubeClient(await load_configuration())) as client:
                 await self._check_crds(client)
+            await self._list_rule_sets()
             if self.settings.classes:
                 policies = await cluster_classes()
         except KubeError as error:
@@ -91,6 +95,13 @@ class _Checkup:
             else:
                 self._fail("CRD", f"{crd} is missing: {remedy}")
 
+    async def _list_rule_sets(self) -> None:
+        bodies = cluster_objects(await load_configuration(), RULE_SETS, self.settings.namespaces)
+        try:
+            self.rule_sets = [RuleSet.parse(each) async for each in bodies]
+        except KubeError as error:
+            _say("skip", "rule sets", f"their targets are not checked: {error}")
+
     async def _check_aws(self, cloud: Cloud, ec2: Ec2, permit: Permit) -> None:
         _say("ok", "region", ec2.region)
         try:
@@ -107,6 +118,9 @@ class _Checkup:
             if not await cloud.is_home(ec2):
                 settings = replace(settings, default_vpc_id=None)
             probes = await write_probes(ec2, settings, permit, self.adopts)
+            name = permit.policy.name if permit.policy else None
+            rule_sets = [each for each in self.rule_sets if name in (None, class_name_of(each))]
+            probes += await target_probes(ec2, settings, rule_sets)
         except AwsError as error:
             self._fail("EC2", str(error))
             return

@@ -16,9 +16,10 @@ from sg_operator.cli.output.terminal import warn
 from sg_operator.cli.remote.account import Account
 from sg_operator.cli.remote.live import read_live
 from sg_operator.cli.remote.selection import Selection, selection_options
+from sg_operator.model.declared import GroupName, ObjectRef
 from sg_operator.model.desired import Member, Subject, qualified_name, resolve
 from sg_operator.model.lookup import Answer, Answers, Failure, GroupTags, Lookup, Match
-from sg_operator.model.rule import Peer, PeerKind
+from sg_operator.model.rule import Peer, PeerKind, Rule
 
 _FORMATS = {"mermaid": as_mermaid, "dot": as_dot}
 
@@ -74,7 +75,7 @@ async def _of_ec2(selection: Selection, account: Account) -> Graph:
 
 def _of_manifests(given: Manifests) -> Graph:
     manifests = given.groups
-    accounts = {each.key: _account_of(given, each) for each in manifests}
+    accounts = {each.key: _account_of(given, each) for each in (*manifests, *given.rule_sets)}
     members = {each.key: Member(each.key, each.resource.labels, _id_of(each)) for each in manifests}
     one_namespace = len({key.namespace for key in members}) == 1
 
@@ -88,28 +89,47 @@ def _of_manifests(given: Manifests) -> Graph:
             ids_by_name.setdefault(name.lower(), _id_of(each))
         return FileDirectory(members, ids_by_name=ids_by_name)
 
-    labels, rules = {}, {}
-    for each in manifests:
-        subject = Subject(each.key, _id_of(each), each.declared.name or "", accounts[each.key])
-        nearby = directory(_vpc_of(each), subject.account)
-        answers = {**_drawn_by_name(each, manifests), **given.sets_of(each)}
+    labels = {_id_of(e): e.key.name if one_namespace else str(e.key) for e in manifests}
+    rules: dict[str, list[Rule]] = {}
+    for each in (*manifests, *given.rule_sets):
+        host, group_id = _host_of(each, manifests) if each.declared.target else (each, _id_of(each))
+        subject = Subject(each.key, group_id, host.declared.name or "", accounts[each.key])
+        nearby = directory(_vpc_of(host), subject.account)
+        answers = {**_drawn_by_name(each, host, manifests), **given.sets_of(each)}
         desired = resolve(each.declared.rules, subject, nearby, answers, given.now)
-        labels[subject.group_id] = each.key.name if one_namespace else str(each.key)
-        rules[subject.group_id] = [found.rule for found in desired.rules]
-        rules[subject.group_id] += [missing.rule for missing in desired.unresolved]
+        rules.setdefault(group_id, []).extend(found.rule for found in desired.rules)
+        rules[group_id] += [missing.rule for missing in desired.unresolved]
         for path, missing in {missing.path: missing for missing in desired.unresolved}.items():
             absent = f"{missing.rule.peer.value} is not in the manifests"
             warn(f"{each.key}: {path}: {missing.cause if missing.reason.stalled else absent}")
     return Graph.of(labels, rules)
 
 
-def _drawn_by_name(manifest: Manifest, manifests: Sequence[Manifest]) -> Answers:
+def _host_of(rule_set: Manifest, manifests: Sequence[Manifest]) -> tuple[Manifest, str]:
+    """The manifest of a rule set's target and its ID, or else the rule set and a label."""
+    target, vpc_id = rule_set.declared.target, rule_set.declared.vpc_id
+    nearby = (each for each in manifests if each.declared.vpc_id == vpc_id)
+    label, found = str(target), list[Manifest]()
+    match target:
+        case Peer(_, label):
+            found = [each for each in manifests if _id_of(each) == label]
+        case ObjectRef():
+            label = str(key := target.key(rule_set.key))
+            found = [each for each in manifests if each.key == key]
+        case GroupName(name):
+            found = [each for each in nearby if (each.declared.name or "").lower() == name.lower()]
+        case GroupTags():
+            found = [each for each in nearby if target.matches(each.declared.tags)]
+    return (found[0], _id_of(found[0])) if len(found) == 1 else (rule_set, label)
+
+
+def _drawn_by_name(manifest: Manifest, host: Manifest, manifests: Sequence[Manifest]) -> Answers:
     """Without EC2, a lookup is a node of its own, unless it finds one of the manifests."""
     answers: dict[Lookup, Answer] = {}
     for each in manifest.declared.lookups:
         answers[each] = [Match(Peer(PeerKind.GROUP, str(each)))]
         if isinstance(each, GroupTags):
-            nearby = (other for other in manifests if _vpc_of(other) == _vpc_of(manifest))
+            nearby = (other for other in manifests if _vpc_of(other) == _vpc_of(host))
             found = each.among({_id_of(other): other.declared.tags for other in nearby})
             answers[each] = answers[each] if isinstance(found, Failure) else found
     return answers

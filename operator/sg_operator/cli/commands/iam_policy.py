@@ -11,6 +11,14 @@ from sg_operator.cli import options
 from sg_operator.cli.files.inputs import read_input, without_errors
 from sg_operator.cli.output.terminal import warn
 from sg_operator.model.policy import iam
+from sg_operator.model.spec.formats import GroupId, fits
+
+
+def _group_or_tag(text: str) -> tuple[str, str | None]:
+    key, equals, value = text.partition("=")
+    if not (key if equals else fits(GroupId, text)):
+        raise ValueError(f'"{text}" is neither a group\'s sg- ID nor KEY=VALUE, such as team=shop')
+    return key, value if equals else None
 
 
 @click.command("iam-policy")
@@ -22,6 +30,14 @@ from sg_operator.model.policy import iam
     type=options.cluster_name,
     metavar="CLUSTER",
     help="As --adopt, and also allow adopting that cluster's groups. Repeatable.",
+)
+@click.option(
+    "--rules-on",
+    multiple=True,
+    type=_group_or_tag,
+    metavar="ID|KEY=VALUE",
+    help="Also allow rule sets to change the rules of this group, or of groups with this tag."
+    " Repeatable.",
 )
 @click.option("--read-only", is_flag=True, help="For plan, export, Observe mode and --paused.")
 @click.option(
@@ -41,13 +57,14 @@ def iam_policy(
     cluster_name: str,
     adopt: bool,
     adopt_from: tuple[str, ...],
+    rules_on: tuple[tuple[str, str | None], ...],
     read_only: bool,
     partition: str | None,
     files: tuple[str, ...],
 ) -> None:
     """Print the least IAM policy that the operator needs.
 
-    It can change only groups that carry this cluster's tag. Nothing is called.
+    By default it can change only groups that carry this cluster's tag. Nothing is called.
 
     \b
     Example:
@@ -56,10 +73,15 @@ def iam_policy(
     """
     if read_only and (adopt or adopt_from):
         raise click.UsageError("Adopting writes tags: give either --read-only or --adopt.")
+    if read_only and rules_on:
+        raise click.UsageError("Rule sets write rules: give either --read-only or --rules-on.")
     statements = iam.reading()
     if not read_only:
         partition = partition or _partition_of_region()
         statements += iam.writing(cluster_name, partition)
+        ids = [key for key, value in rules_on if value is None]
+        tags = [(key, value) for key, value in rules_on if value is not None]
+        statements += iam.changing_rules(partition, ids, tags)
         if adopt or adopt_from:
             statements += iam.adopting(cluster_name, partition, adopt_from)
     if files:

@@ -16,8 +16,8 @@ from sg_operator.cli.remote.live import read_live
 from sg_operator.kube.client import load_configuration
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import OWNER_TAGS
-from sg_operator.model.live import LiveGroup
-from sg_operator.model.stored.kinds import GROUPS
+from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.stored.kinds import GROUPS, RULE_SETS
 
 
 @click.command()
@@ -26,7 +26,7 @@ from sg_operator.model.stored.kinds import GROUPS
 )
 @flag("--classes", is_flag=True, help="Also look in the account and region of each class.")
 def orphans(cluster_name: str, classes: bool) -> None:
-    """List groups that carry this cluster's tags and have no object.
+    """List groups and rules that carry this cluster's tags and have no object.
 
     Prints a command to re-attach each and one to delete it, and runs neither. It needs to list
     SecurityGroups in every namespace.
@@ -46,13 +46,25 @@ async def _report(cluster_name: str, classes: bool, home: Account) -> list[str]:
     class_names.setdefault(home, None)
     # Read EC2 first. Objects precede their groups, so a group created meanwhile is no false orphan.
     tagged = {account: await account.groups_by_owner(cluster_name) for account in class_names}
+    made = {account: await account.read.rules_of_rule_sets(cluster_name) for account in tagged}
     connection = await load_configuration()
+    # They are listed only if that can matter, so that other users need no further permission.
+    listed = cluster_objects(connection, RULE_SETS)
+    rule_sets = {Key.of(e, RULE_SETS.name) async for e in listed} if any(made.values()) else set()
     keys = {Key.of(each) async for each in cluster_objects(connection, GROUPS)}
     lines: list[str] = []
     for account, owned in tagged.items():
         lost = [(key, group) for key in sorted(owned.keys() - keys) for group in owned[key]]
         for key, group in lost:
             lines += _entry(key, group, account.region, class_names[account])
+        stray = [
+            (at, e) for at, e in made[account] if e.owner and e.owner.rule_set_key not in rule_sets
+        ]
+        for group_id, rule in stray:
+            lines += _rule_entry(group_id, rule, account.region)
+        if made[account]:
+            among = counted(len(made[account]), "rule")
+            lines.append(f"{counted(len(stray), 'orphan')} among the {among} that rule sets made.")
         total = counted(sum(map(len, owned.values())), "group")
         where = f"account {await account.id()}, {account.region}" if classes else account.region
         lines.append(
@@ -64,6 +76,22 @@ async def _report(cluster_name: str, classes: bool, home: Account) -> list[str]:
                 f"No group has an object there: check that it is the cluster {cluster_name}."
             )
     return lines
+
+
+def _rule_entry(group_id: str, live: LiveRule, region: str) -> Iterator[str]:
+    key = live.owner.key if live.owner else None
+    yield printable(f"{live.id} ({live.rule}) in {group_id} belonged to the rule set {key}")
+    yield "  re-attach: apply a rule set of that name again"
+    revoke = [
+        "aws",
+        "--region",
+        region,
+        "ec2",
+        f"revoke-security-group-{live.rule.traffic.direction}",
+    ]
+    revoke += ["--group-id", group_id, "--security-group-rule-ids", live.id]
+    yield f"  delete:    {shlex.join(revoke)}"
+    yield ""
 
 
 def _entry(key: Key, group: LiveGroup, region: str, class_name: str | None) -> Iterator[str]:

@@ -29,9 +29,9 @@ def validate(
       helm template shop ./chart | sg-operator validate -f -
     """
     found = inputs.read_input([*files, *more_files], namespace)
-    groups = [] if found.errors else found.groups
-    found.findings += unmatched_among_neighbours(groups)
-    for manifest in groups:
+    holders = [] if found.errors else [*found.groups, *found.rule_sets]
+    found.findings += unmatched_among_neighbours(found) if holders else ()
+    for manifest in holders:
         permit = governance.permit_of(found, manifest, classes)
         for check in (governance.doubts, governance.unchecked_sets, governance.violations):
             found.findings += check(found, manifest, permit)

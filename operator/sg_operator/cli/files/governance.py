@@ -6,9 +6,11 @@ from sg_operator.cli.files.directory import FileDirectory
 from sg_operator.cli.files.findings import Finding
 from sg_operator.cli.files.manifests import Manifest, Manifests
 from sg_operator.cli.options import flag
-from sg_operator.model.base.names import CLASS_KIND
+from sg_operator.model.base.names import CLASS_KIND, KIND
 from sg_operator.model.base.problem import Reason
+from sg_operator.model.declared import ObjectRef
 from sg_operator.model.desired import Subject, resolve
+from sg_operator.model.group.target import withheld_consent
 from sg_operator.model.lookup import Failure
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
 from sg_operator.model.policy.permit import DEFAULT_CLASS, Permit
@@ -58,8 +60,12 @@ def violations(found: Manifests, manifest: Manifest, permit: Permit) -> Iterator
     declared, error = manifest.declared, manifest.source.error
     causes = [("spec.className", permit.ban)]
     if not permit.ban:
-        causes = [("spec.vpcID", permit.in_vpc(declared.vpc_id).ban if declared.vpc_id else None)]
+        vpc_path = "spec.target.vpcID" if declared.target else "spec.vpcID"
+        causes = [(vpc_path, permit.in_vpc(declared.vpc_id).ban if declared.vpc_id else None)]
         causes.append(("spec.adopt", permit.adoption_ban if declared.adopt else None))
+    if isinstance(declared.target, ObjectRef):
+        owner = found.objects[KIND].get(declared.target.key(manifest.key))
+        causes.append(("spec.target", withheld_consent(owner, manifest.key.namespace)))
     subject = Subject(manifest.key, SELF.value, declared.name or "")
     desired = resolve(
         declared.rules, subject, FileDirectory({}), found.sets_of(manifest), found.now

@@ -18,15 +18,15 @@ from sg_operator.model.lookup import AddressSetRef, Answers, Failure
 from sg_operator.model.mistakes.warnings import Code, SpecWarning, already_expired
 from sg_operator.model.policy.class_policy import ClassPolicy
 from sg_operator.model.spec.written import mapping_or_empty
-from sg_operator.model.stored.group import GroupResource
+from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.model.stored.kinds import KINDS, OwnKind
 from sg_operator.model.stored.resource import Resource
 
 
 class Manifest(NamedTuple):
-    """A valid SecurityGroup."""
+    """A valid SecurityGroup or rule set."""
 
-    resource: GroupResource
+    resource: RuleHolder
     source: Source
 
     @property
@@ -41,6 +41,7 @@ class Manifest(NamedTuple):
 @dataclass
 class Manifests:
     groups: list[Manifest] = field(default_factory=list)  # in written order
+    rule_sets: list[Manifest] = field(default_factory=list)
     # The valid objects of each of our kinds.
     objects: dict[str, dict[Key, Any]] = field(default_factory=lambda: {each: {} for each in KINDS})
     findings: list[Finding] = field(default_factory=list)
@@ -164,8 +165,9 @@ class _Reader:
         self._warn(source, [*resource.warnings, *(already_expired(*each) for each in past)])
         if not (errors or any(clashes_in(source.body))):
             self.found.objects[kind.name][resource.key] = resource
-            if isinstance(resource, GroupResource):
-                self.found.groups.append(Manifest(resource, source))
+            if isinstance(resource, RuleHolder):
+                alike = self.found.groups if kind.name == KIND else self.found.rule_sets
+                alike.append(Manifest(resource, source))
 
     def _labels_of_namespace(self, metadata: Mapping[str, Any]) -> None:
         if isinstance(name := metadata.get("name"), str):

@@ -4,24 +4,27 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from sg_operator.cli.files.findings import Finding
-from sg_operator.cli.files.manifests import Manifest
+from sg_operator.cli.files.manifests import Manifest, Manifests
 from sg_operator.model.base.key import Key
+from sg_operator.model.base.names import KIND
 from sg_operator.model.declared import Operator, Selector
 from sg_operator.model.mistakes.warnings import selects_nothing
 
 
-def unmatched_among_neighbours(groups: Sequence[Manifest]) -> Iterator[Finding]:
-    """Judges a selector only if the files hold another object of the namespace that it searches."""
-    sizes = Counter(each.key.namespace for each in groups)
-    return unmatched_selectors(groups, lambda key, scope: sizes[scope] > (key.namespace == scope))
+def unmatched_among_neighbours(files: Manifests) -> Iterator[Finding]:
+    """Judges a selector only if the files hold another group of the namespace that it searches."""
+    sizes = Counter(each.key.namespace for each in files.groups)
+    return unmatched_selectors(
+        files, lambda key, scope: sizes[scope] > (key.kind == KIND and key.namespace == scope)
+    )
 
 
 def unmatched_selectors(
-    groups: Sequence[Manifest], can_judge: Callable[[Key, str], bool]
+    files: Manifests, can_judge: Callable[[Key, str], bool]
 ) -> Iterator[Finding]:
     """`can_judge` is given the selector's object and the namespace in which it looks."""
-    index = _LabelIndex(groups)
-    for manifest in groups:
+    index = _LabelIndex(files.groups)
+    for manifest in (*files.groups, *files.rule_sets):
         rules = manifest.declared.rules
         for path, selector in {
             e.path: e.peer for e in rules if isinstance(e.peer, Selector)

@@ -5,6 +5,7 @@ from typing import Any
 
 from sg_operator.cli.planning.report import PlannedGroup, PlanReport
 from sg_operator.model.desired import DesiredRule
+from sg_operator.model.group.target import former_lines
 from sg_operator.model.live import LiveRule
 from sg_operator.model.rule import Rule
 
@@ -18,7 +19,8 @@ def as_json(report: PlanReport, failed: bool = False) -> str:
         "account": report.account,
         "region": report.region,
         "findings": [each._asdict() for each in report.findings],
-        "groups": [_group(each) for each in report.groups],
+        "groups": [_group(each) for each in report.groups if not each.is_rule_set],
+        "ruleSets": [_group(each) for each in report.groups if each.is_rule_set],
     }
     return json.dumps(document, indent=2)
 
@@ -31,6 +33,19 @@ def _group(group: PlannedGroup) -> dict[str, Any]:
         rule_id = live.id if choice.group else None
         return _rule(live.rule) | {"description": live.description, "id": rule_id}
 
+    of_rule_set = {
+        "shared": [existing(each) for each in plan.shared],
+        "handOver": [existing(each) for each in plan.handovers],
+        "formerTargets": [
+            {
+                "groupID": each.snapshot.choice.status.id,
+                "remove": [existing(live) for live in each.rules.remove],
+                "held": [existing(live) for live in each.held],
+                "handOver": [existing(live) for live in each.handovers],
+            }
+            for each in group.former
+        ],
+    }
     return {
         "namespace": manifest.key.namespace,
         "name": manifest.key.name,
@@ -49,10 +64,10 @@ def _group(group: PlannedGroup) -> dict[str, Any]:
         "held": [existing(each) for each in plan.held],
         "tags": plan.tags.put,
         "untag": plan.tags.remove,
-        "pendingChanges": plan.lines(),
+        "pendingChanges": [*plan.lines(), *former_lines(group.former)],
         "exposures": [_rule(each.rule) | {"everyone": each.everyone} for each in group.exposures],
         "overruns": [each._asdict() for each in group.overruns],
-    }
+    } | (of_rule_set if group.is_rule_set else {})
 
 
 def _addition(added: DesiredRule) -> dict[str, Any]:

@@ -55,6 +55,7 @@ def _headline(group: PlannedGroup) -> str:
     choice = group.choice
     live = f"{choice.group.id} " if choice.group else ""
     action = "no change to" if group.action == "none" else group.action
+    action += " the rule set's rules in" if group.is_rule_set else ""
     headline = f'{action} {live}"{choice.name}" in {choice.vpc_id}'
     if not group.only_observes:
         return headline
@@ -78,7 +79,16 @@ def _details(group: PlannedGroup, report: PlanReport) -> Iterator[str]:
         why = " (expired)" if plan.has_expired(each) else "" if live else " (EC2's default)"
         yield f"- {shown(each.rule, each.description)}{why}"
     for each in plan.rules.keep:
-        yield f"= {shown(each.rule, each.description)} (kept by keepRules)"
+        why = "a rule set declares it" if each in plan.claimed else "kept by keepRules"
+        yield f"= {shown(each.rule, each.description)} ({why})"
+    for each in plan.shared:
+        yield f"= {shown(each.rule, each.description)} (shared: another writer made it)"
+    for each in plan.handovers:
+        yield f"= {shown(each.rule, each.description)} (handed over: another object declares it)"
+    for former in group.former:
+        place = f"in {former.snapshot.choice.status.id}"
+        yield from (f"- {shown(e.rule, e.description)} {place}" for e in former.rules.remove)
+        yield from (f"= {shown(e.rule)} {place} (stays)" for e in (*former.held, *former.handovers))
     for each in plan.held:
         yield f"= {shown(each.rule, each.description)} (held until the references resolve)"
     yield from (f"- tag {key}" for key in plan.tags.remove)
@@ -92,14 +102,17 @@ def _details(group: PlannedGroup, report: PlanReport) -> Iterator[str]:
 
 def _summary(report: PlanReport) -> Iterator[str]:
     groups = report.groups
-    actions = Counter(each.action for each in groups)
-    plans = [each.plan.rules for each in groups]
+    actions = Counter(each.action for each in groups if not each.is_rule_set)
+    rule_sets = Counter(each.action for each in groups if each.is_rule_set)
+    plans = [plan.rules for each in groups for plan in (each.plan, *each.former)]
     where = f"account {report.account}, {report.region}"
-    if actions.keys() - {"none"}:
+    if (actions + rule_sets).keys() - {"none"}:
         yield (
             f"Groups in {where}: {actions['create']} to create, {actions['adopt']} to adopt,"
             f" {actions['update']} to update, {actions['none']} unchanged."
         )
+        if rule_sets:
+            yield f"Rule sets: {rule_sets['update']} to update, {rule_sets['none']} unchanged."
         yield (
             f"Rules: {sum(len(each.add) for each in plans)} to add,"
             f" {sum(len(each.describe) for each in plans)} to change,"
@@ -107,7 +120,8 @@ def _summary(report: PlanReport) -> Iterator[str]:
             f" {sum(len(each.keep) for each in plans)} kept."
         )
     elif report.exit_code == 0:
-        yield f"No changes to {counted(len(groups), 'group')} in {where}."
+        also = f" and {counted(rule_sets.total(), 'rule set')}" if rule_sets else ""
+        yield f"No changes to {counted(actions.total(), 'group')}{also} in {where}."
     if observed := sum(each.only_observes for each in groups):
         yield f"Nothing will be applied to {counted(observed, 'observed or paused group')}."
     if opened := sum(len(each.exposures) for each in groups):

@@ -63,7 +63,7 @@ async def choose_groups(
         except ProblemError as error:
             choice = Choice.refusal(Status(), error.problem)
         warnings = map(manifest.source.warning, await _vpc_doubts(request, choice, files, account))
-        errors = list(_errors(manifest, request, choice))
+        errors = list(refusals_of(manifest, request, choice))
         unchecked = [] if errors else doubts(files, manifest, permit)
         each = Chosen(manifest, request, choice, [*unchecked, *warnings])
         chosen.append(each.refused(*errors) if errors else each)
@@ -108,7 +108,7 @@ def _with_written_status(choice: Choice, request: Request) -> Choice:
     return replace(choice, status=Status()) if NAME in choice.group.tags else choice
 
 
-def _errors(manifest: Manifest, request: Request, choice: Choice) -> Iterator[Finding]:
+def refusals_of(manifest: Manifest, request: Request, choice: Choice) -> Iterator[Finding]:
     error = manifest.source.error
     if manifest.resource.class_name and request.permit == Permit():
         yield error("spec.className", "add the class to the files: it gives the account")
@@ -116,7 +116,8 @@ def _errors(manifest: Manifest, request: Request, choice: Choice) -> Iterator[Fi
     vpc_field = "spec.vpcTags" if request.declared.vpc_tags else "spec.vpcRef"
     fields = {Reason.GROUP_NOT_FOUND: "spec.adopt.groupID", Reason.REFERENCE_NOT_FOUND: vpc_field}
     for reason, message, _ in choice.problems if choice.action is Action.REFUSE else ():
-        yield error(fields.get(reason, "spec"), f"{reason}: {message}")
+        path = "spec.target" if request.rule_owner else fields.get(reason, "spec")
+        yield error(path, f"{reason}: {message}")
 
 
 async def _vpc_doubts(

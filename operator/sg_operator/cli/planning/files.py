@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from more_itertools import map_reduce
+
 from sg_operator.analysis.exposure import exposures
 from sg_operator.analysis.quota import overruns
 from sg_operator.cli.files.directory import FileDirectory
@@ -14,14 +16,16 @@ from sg_operator.cli.files.selectors import unmatched_selectors
 from sg_operator.cli.planning.choices import Chosen, choose_groups
 from sg_operator.cli.planning.peers import SitePeers
 from sg_operator.cli.planning.report import PlannedGroup, PlanReport
+from sg_operator.cli.planning.targets import choose_targets
+from sg_operator.cli.planning.together import plan_former_targets, plan_together
 from sg_operator.cli.remote.account import Account
 from sg_operator.model.base.key import Key
+from sg_operator.model.base.names import KIND, RULE_SET_KIND
 from sg_operator.model.base.problem import some_of
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.declared import Selector
 from sg_operator.model.desired import Member
 from sg_operator.model.group.choose import Action
-from sg_operator.model.group.plan import plan_group
 from sg_operator.model.group.snapshot import Snapshot, rules_of_new_group
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
@@ -34,6 +38,7 @@ class _Site(NamedTuple):
     account: Account
     owned: Mapping[Key, Sequence[LiveGroup]]
     chosen: Sequence[Chosen]
+    rule_sets: Sequence[Chosen]
 
 
 async def plan_files(files: Manifests, settings: Settings, home: Account, quota: int) -> PlanReport:
@@ -44,9 +49,14 @@ async def plan_files(files: Manifests, settings: Settings, home: Account, quota:
     partly_seen = {key.namespace for key in directory.tagged}
     findings = [
         *files.findings,
-        *(finding for site in sites for each in site.chosen for finding in each.findings),
+        *(
+            finding
+            for site in sites
+            for each in (*site.chosen, *site.rule_sets)
+            for finding in each.findings
+        ),
         *(finding for each in groups for finding in _findings(each, directory)),
-        *unmatched_selectors(files.groups, lambda _, scope: scope not in partly_seen),
+        *unmatched_selectors(files, lambda _, scope: scope not in partly_seen),
     ]
     members = [*directory.tagged.values(), *directory.written.values()]
     return PlanReport(
@@ -59,17 +69,20 @@ async def plan_files(files: Manifests, settings: Settings, home: Account, quota:
 
 
 async def _sites(files: Manifests, settings: Settings, home: Account) -> list[_Site]:
-    members: dict[Account, list[Manifest]] = {} if files.groups else {home: []}
-    for manifest in files.groups:
+    holders = [*files.groups, *files.rule_sets]
+    members: dict[Account, list[Manifest]] = {} if holders else {home: []}
+    for manifest in holders:
         account = await home.under(permit_of(files, manifest, settings.classes).policy)
         members.setdefault(account, []).append(manifest)
     sites = []
     for account, manifests in members.items():
         local = settings if account is home else replace(settings, default_vpc_id=None)
         owned = await account.groups_by_owner(settings.cluster_name)
-        sites.append(
-            _Site(account, owned, await choose_groups(files, manifests, local, account, owned))
-        )
+        of_kind = map_reduce(manifests, lambda each: each.key.kind)
+        groups = await choose_groups(files, of_kind.get(KIND, []), local, account, owned)
+        targets = of_kind.get(RULE_SET_KIND, [])
+        rule_sets = await choose_targets(files, targets, local, account, groups, owned)
+        sites.append(_Site(account, owned, groups, rule_sets))
     return sites
 
 
@@ -105,22 +118,36 @@ async def _plan_site(
     tagged: Mapping[str, LiveGroup],
     quota: int,
 ) -> list[PlannedGroup]:
-    account, planned = site.account, []
-    chosen = [each for each in site.chosen if each.choice.action is not Action.REFUSE]
-    rules = await account.read.rules_by_group(e.choice.group.id for e in chosen if e.choice.group)
-    known = await SitePeers.read(files, account, site.chosen, rules)
+    account, everyone = site.account, [*site.chosen, *site.rule_sets]
+    chosen = [each for each in everyone if each.choice.action is not Action.REFUSE]
+    new = {each.id_as_peer for each in chosen if each.id_as_peer and not each.choice.group}
+    ids = {each.choice.group.id for each in chosen if each.choice.group}
+    rules = await account.read.rules_by_group(sorted(ids - new))
+    rules |= {each: [] for each in new}  # as a rule set finds them, without the default egress
+    known = await SitePeers.read(files, account, everyone, rules)
+    snapshots = []
     for each in chosen:
-        manifest, request, choice, _ = each
+        _, request, choice, _ = each
         live = (
             rules[choice.group.id]
             if choice.group
             else rules_of_new_group(await account.is_dual_stack(choice.vpc_id))
         )
         peers = await known.of(each, live, directory, tagged)
-        plan = plan_group(Snapshot(request, choice, peers, files.now, await account.id(), live))
-        too_many = overruns(plan, known.lists, quota)
-        planned.append(PlannedGroup(manifest, plan, exposures(plan), too_many, known.lists))
-    return planned
+        snapshots.append(Snapshot(request, choice, peers, files.now, await account.id(), live))
+    plans = plan_together(files, snapshots)
+    former = await plan_former_targets(files, account, plans)
+    return [
+        PlannedGroup(
+            each.manifest,
+            plan,
+            exposures(plan),
+            overruns(plan, known.lists, quota),
+            known.lists,
+            former.get(each.manifest.key, ()),
+        )
+        for each, plan in zip(chosen, plans, strict=True)
+    ]
 
 
 def _findings(group: PlannedGroup, directory: FileDirectory) -> Iterator[Finding]:

@@ -83,7 +83,7 @@ class SitePeers:
             for e in await self.account.groups_in(vpc_id)
         } | {
             each.choice.name.lower(): each.id_as_peer
-            for each in self.chosen
+            for each in self._groups
             if each.choice.vpc_id == vpc_id and each.id_as_peer
         }
 
@@ -96,15 +96,25 @@ class SitePeers:
 
     @cached_property
     def _tags_once_applied(self) -> dict[str, dict[str, Mapping[str, str]]]:
-        """By VPC and group."""
-        tags: dict[str, dict[str, Mapping[str, str]]] = {}
-        for each in self.chosen:
-            _, request, choice, _ = each
-            if each.id_as_peer and not (request.only_observes or choice.action is Action.REFUSE):
-                live = choice.group.tags if choice.group else {}
-                after = {NAME: choice.name, **live, **request.tags, **request.owner.tags}
-                tags.setdefault(choice.vpc_id, {})[each.id_as_peer] = after
-        return tags
+        return tags_once_applied(self._groups)
+
+    @cached_property
+    def _groups(self) -> list[Chosen]:
+        return [each for each in self.chosen if not each.request.rule_owner]
+
+
+def tags_once_applied(groups: Iterable[Chosen]) -> dict[str, dict[str, Mapping[str, str]]]:
+    """By VPC and group."""
+    tags: dict[str, dict[str, Mapping[str, str]]] = {}
+    for each in groups:
+        _, request, choice, _ = each
+        if each.id_as_peer and not (request.only_observes or choice.action is Action.REFUSE):
+            dropped = choice.status.managed_tag_keys or ()
+            tagged = choice.group.tags.items() if choice.group else ()
+            live = {key: value for key, value in tagged if key not in dropped}
+            after = {NAME: choice.name, **live, **request.tags, **request.owner.tags}
+            tags.setdefault(choice.vpc_id, {})[each.id_as_peer] = after
+    return tags
 
 
 def _values(peers: Iterable[object], kind: PeerKind) -> list[str]:

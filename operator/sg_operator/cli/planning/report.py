@@ -19,6 +19,11 @@ class PlannedGroup(NamedTuple):
     exposures: Sequence[Exposure]
     overruns: Sequence[Overrun]
     lists: Mapping[str, LivePrefixList]  # those that EC2 shows, by ID
+    former: Sequence[GroupPlan] = ()  # of a rule set, for each group that it leaves
+
+    @property
+    def is_rule_set(self) -> bool:
+        return self.plan.snapshot.request.rule_owner is not None
 
     @property
     def choice(self) -> Choice:
@@ -35,12 +40,12 @@ class PlannedGroup(NamedTuple):
             return "create"
         if self.plan.action is Action.ADOPT and (self.plan.differs or not self.only_observes):
             return "adopt"
-        return "update" if self.plan.differs else "none"
+        return "update" if any(each.differs for each in (self.plan, *self.former)) else "none"
 
 
 class PlanReport(NamedTuple):
     findings: Sequence[Finding]
-    groups: Sequence[PlannedGroup] = ()
+    groups: Sequence[PlannedGroup] = ()  # and rule sets
     account: str | None = None
     region: str | None = None
     objects: Mapping[str, Key] = {}  # by each group ID that the files or the ownership tags know

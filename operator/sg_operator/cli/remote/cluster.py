@@ -1,6 +1,6 @@
 """The objects of the cluster that KUBECONFIG points to."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
 
 from sg_operator.cli.output.terminal import plural
@@ -8,14 +8,19 @@ from sg_operator.kube.client import Body, KubeClient, KubeError, load_configurat
 from sg_operator.kube.connection import Connection
 from sg_operator.model.policy.class_policy import ClassPolicy
 from sg_operator.model.stored.group_class import GroupClass
-from sg_operator.model.stored.kinds import CLASSES, EVERYWHERE, OwnKind
+from sg_operator.model.stored.kinds import CLASSES, OwnKind
 
 
-async def cluster_objects(connection: Connection, kind: OwnKind) -> AsyncIterator[Body]:
+async def cluster_objects(
+    connection: Connection, kind: OwnKind, namespaces: Sequence[str] = ()
+) -> AsyncIterator[Body]:
     try:
         async with aclosing(KubeClient(connection)) as client:
-            async for body in client.items(kind.path(EVERYWHERE)):
-                yield body
+            if kind.optional and not await client.serves(kind.api_path, kind.plural):
+                return
+            for scope in kind.scopes(namespaces):
+                async for body in client.items(kind.path(scope)):
+                    yield body
     except KubeError as error:
         raise KubeError(
             f"cannot list the cluster's {plural(kind.noun)} ({error}): check KUBECONFIG's context,"

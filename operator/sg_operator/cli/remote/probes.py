@@ -16,6 +16,7 @@ from sg_operator.model.live import LiveGroup, LiveRule, Owner
 from sg_operator.model.normalise import normalise
 from sg_operator.model.policy.permit import Permit
 from sg_operator.model.rule import Direction, Peer, PeerKind, Rule, Traffic
+from sg_operator.model.stored.rule_set import RuleSet
 
 _MADE_UP_ID = "0123456789abcdef0"
 _A_GROUP = "a group of this cluster with a rule; apply one, and run this again"
@@ -77,6 +78,29 @@ async def write_probes(ec2: Ec2, settings: Settings, permit: Permit, adopts: boo
     return [*creates, *adoptions, *writes.to_rules(), *writes.to_the_group()]
 
 
+async def target_probes(ec2: Ec2, settings: Settings, rule_sets: Sequence[RuleSet]) -> list[Probe]:
+    """Once for each group that the operator has found to be a target."""
+    enforced = [each for each in rule_sets if not each.handling.observe]
+    users = {each.status.id: each for each in enforced if each.status.id}
+    groups = await ec2.read.groups_by_id(users)
+    probes = [
+        Probe("AuthorizeSecurityGroupIngress", None, "a target; see its conditions", f"for {e.key}")
+        for e in enforced
+        if e.status.id not in groups
+    ]
+    for group_id, rules in (await ec2.read.rules_by_group(groups)).items():
+        owner = Owner(settings.cluster_name, *users[group_id].key[:2])
+        writes = _Writes(ec2, owner, {}, groups[group_id], rules, of_rule_set=True)
+        purpose = f"on {group_id}, the target of {owner.key}"
+        flag = "" if groups[group_id].owner else f"--rules-on {group_id}"
+        probes += [
+            each._replace(purpose=purpose, policy_flag=flag)
+            for direction in Direction
+            for each in writes.in_direction(direction)
+        ]
+    return probes
+
+
 @dataclass(frozen=True)
 class _Writes:
     """The policy is conditioned on tags, so most need a group of this cluster, and some a rule."""
@@ -86,6 +110,7 @@ class _Writes:
     tags: dict[str, str]
     group: LiveGroup | None
     rules: Sequence[LiveRule]
+    of_rule_set: bool = False
 
     def create(self, vpc_id: str | None) -> Probe:
         if vpc_id is None:
@@ -107,7 +132,7 @@ class _Writes:
 
     def to_rules(self) -> Iterator[Probe]:
         for direction in Direction:
-            yield from self._in_direction(direction)
+            yield from self.in_direction(direction)
         live = self.rules[:1]
         # IAM checks a modification against the peer group too, so the group stands in for it.
         targets = [
@@ -122,14 +147,15 @@ class _Writes:
         ):
             yield probe if live else probe._replace(send=None)
 
-    def _in_direction(self, direction: Direction) -> Iterator[Probe]:
+    def in_direction(self, direction: Direction) -> Iterator[Probe]:
         # An experimental protocol and a documentation address, so that it matches no real rule.
         rule = Rule(Traffic(direction, "253"), Peer(PeerKind.IPV4, "192.0.2.1/32"))
         made_up = LiveRule(f"sgr-{_MADE_UP_ID}", rule, "A dry run")
         live = next((e for e in self.rules if e.rule.traffic.direction is direction), made_up)
-        suffix = direction.value.title()
+        suffix, maker = direction.value.title(), self.owner if self.of_rule_set else None
         yield self._on_group(
-            f"AuthorizeSecurityGroup{suffix}", lambda w: w.authorize(self._id, [DesiredRule(rule)])
+            f"AuthorizeSecurityGroup{suffix}",
+            lambda w: w.authorize(self._id, [DesiredRule(rule)], maker),
         )
         yield self._on_group(f"RevokeSecurityGroup{suffix}", lambda w: w.revoke(self._id, [live]))
         yield self._on_group(

@@ -90,7 +90,7 @@ class Sweeper:
     def _report(self) -> None:
         """A place that fails has a gauge of its own, and holds up nobody else's figures."""
         self._metrics.sweeps_found(
-            orphans=len(set().union(*self._orphans.values())),
+            orphans=set().union(*self._orphans.values()),
             targets=set(map(str, self._loops)),
             failing=set(map(str, self._failing)),
         )

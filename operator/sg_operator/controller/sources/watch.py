@@ -44,21 +44,27 @@ async def list_all(client: KubeClient, store: Store, settings: Settings) -> None
     an old copy of a spec could undo a newer one. If all are forbidden, that is an error, unless
     the kind is optional.
     """
-    for kind, cache in stored_kinds(store, settings).items():
-        if not await _is_installed(client, cache):
-            continue
-        scopes, forbidden = kind.scopes(settings.namespaces), []
-        for scope in scopes:
-            try:
-                await cache.replace(client.items(kind.path(scope)), scope)
-            except KubeError as error:
-                forbidden.append(scope)
-                excused = error.forbidden or (kind.optional and error.not_found)
-                if not excused or (forbidden == scopes and not kind.optional):
-                    raise
-        for namespace in forbidden:
-            log.warning("may not list %s, so carrying on without them", _name(kind, namespace))
-            cache.forget_namespace(namespace)
+    lists = (_list_kind(client, each, settings) for each in stored_kinds(store, settings).values())
+    for failure in filter(None, await asyncio.gather(*lists, return_exceptions=True)):
+        raise failure
+
+
+async def _list_kind(client: KubeClient, cache: Cache[Any], settings: Settings) -> None:
+    if not await _is_installed(client, cache):
+        return
+    kind = cache.kind
+    scopes, forbidden = kind.scopes(settings.namespaces), []
+    for scope in scopes:
+        try:
+            await cache.replace(client.items(kind.path(scope)), scope)
+        except KubeError as error:
+            forbidden.append(scope)
+            excused = error.forbidden or (kind.optional and error.not_found)
+            if not excused or (forbidden == scopes and not kind.optional):
+                raise
+    for namespace in forbidden:
+        log.warning("may not list %s, so carrying on without them", _name(kind, namespace))
+        cache.forget_namespace(namespace)
 
 
 @dataclass

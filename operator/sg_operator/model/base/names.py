@@ -7,6 +7,8 @@ KIND = "SecurityGroup"
 PLURAL = "securitygroups"
 CLASS_KIND = "SecurityGroupClass"
 CLASS_PLURAL = "securitygroupclasses"
+RULE_SET_KIND = "SecurityGroupRuleSet"
+RULE_SET_PLURAL = "securitygrouprulesets"
 SET_KIND = "AddressSet"
 SET_PLURAL = "addresssets"
 

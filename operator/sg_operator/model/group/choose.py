@@ -11,7 +11,7 @@ from sg_operator.model.group.identity import default_name, identity_mismatch
 from sg_operator.model.group.observed import with_identity, with_ownership, without_previewed_group
 from sg_operator.model.group.request import Request
 from sg_operator.model.live import LiveGroup, Owner
-from sg_operator.model.policy.permit import violation
+from sg_operator.model.policy.permit import Permit, violation
 from sg_operator.model.policy.placement import class_for_new_group
 from sg_operator.model.stored.salvage import UnreadableStatus
 from sg_operator.model.stored.status import Status
@@ -53,6 +53,7 @@ class Choice:
     name: str = ""
     vpc_id: str = ""
     candidate: LiveGroup | None = None  # with REFUSE, the one whose adoption failed
+    limits: Sequence[Permit] = ()  # on a rule set, beside its own class's
 
     @classmethod
     def refusal(cls, status: Status, *problems: Problem) -> "Choice":
@@ -105,7 +106,7 @@ def _use(request: Request, status: Status, found: Found, group: LiveGroup) -> Ch
     # A restored group does not join a class that refuses its VPC, since joining is for good.
     joining = request.group_class and not (status.is_bound or request.resource.deleting)
     ban = request.permit.in_vpc(group.vpc_id).ban if joining else None
-    status, waiting = (status, []) if ban else _join_class(request, status)
+    status, waiting = (status, []) if ban else join_class(request, status)
     status = (
         with_identity(status, group) if status.owned else with_ownership(request, status, group)
     )
@@ -143,9 +144,10 @@ def _acquire(request: Request, status: Status, found: Found) -> Choice:
         raise ProblemError(refusals.name_taken(group))
 
     if not request.only_observes:
-        status, _ = _join_class(request, status)
+        status, _ = join_class(request, status)
     if group is None:
         return Choice(Action.CREATE, status, name=name, vpc_id=vpc_id)
+    status = status.but(managed_tag_keys=None)  # of another group, or of a create that was refused
     if request.only_observes or request.resource.status.id == group.id:  # referrers rely on the ID
         status = with_identity(status, group).but(region=request.region, owned=False)
     return Choice(Action.ADOPT, status, _vpc_unknown(found), group, name, vpc_id)
@@ -171,7 +173,7 @@ def _vpc_unknown(found: Found) -> list[Problem]:
     return [found.referenced_vpc] if isinstance(found.referenced_vpc, Problem) else []
 
 
-def _join_class(request: Request, status: Status) -> tuple[Status, list[Problem]]:
+def join_class(request: Request, status: Status) -> tuple[Status, list[Problem]]:
     """A class must have its finalizer, and so be sure to outlast the group, before it is joined."""
     group_class, resource = request.group_class, request.resource
     if group_class is None or (status.is_bound and status.class_name == group_class.key.name):

@@ -1,30 +1,49 @@
-"""When each live rule is to go."""
+"""When each live rule is to go. Status stands in for a set or a lookup that is failing."""
 
 from collections.abc import Mapping
 from datetime import datetime
+from typing import NamedTuple
 
-from sg_operator.model.desired import Desired
+from sg_operator.model.desired import Desired, Sources, earliest, latest, stand_in
 from sg_operator.model.group.snapshot import Snapshot
+from sg_operator.model.live import LiveRule
 
 
-def rule_ends(snapshot: Snapshot, desired: Desired) -> Mapping[str, datetime]:
-    """By rule ID, for those that expire. Status stands in for a set or lookup that is missing."""
-    status, resource = snapshot.choice.status, snapshot.request.resource
-    is_dated = any(each.expires_at for each in status.rules or ())
-    if not (desired.next_expiry or desired.expired or is_dated):
+class Term(NamedTuple):
+    end: datetime | None
+    sources: Sources
+
+
+def rule_terms(snapshot: Snapshot, desired: Desired) -> Mapping[str, Term]:
+    """By rule ID, for the rules that expire or that come from a set or a lookup."""
+    declared = snapshot.request.declared
+    if not (declared.dates or declared.lookups):
         return {}
-    recorded = {each.id: each.expires_at for each in status.rules or () if each.declared}
-    # An edit may have moved a date, so only those recorded for this spec can be relied on.
-    reliable = recorded if status.observed_generation == resource.generation else {}
-    wanted = {each.rule: each.expires_at for each in desired.rules}
-    in_doubt = {(each.rule.traffic, kind) for each in desired.unresolved for kind in each.gives}
-    ends = {}
-    for live in snapshot.rules:
-        end = wanted.get(live.rule, desired.expired.get(live.rule) or reliable.get(live.id))
-        if end is None:
-            continue
-        # What is missing may declare the same rule for good, unless status shows that it did not.
-        was_dated = recorded.get(live.id, end > snapshot.now)
-        if was_dated or (live.rule.traffic, live.rule.peer.kind) not in in_doubt:
-            ends[live.id] = end
-    return ends
+    recorded = {
+        each.id: {source.name: source.expires_at for source in each.given_by or ()}
+        for each in snapshot.choice.status.rules or ()
+    }
+    failing = [each for each in desired.unresolved if each.gives]
+    entry_ends = {**desired.expired, **{each.rule: each.expires_at for each in desired.rules}}
+    for each in failing:
+        entry_ends[each.rule] = latest(
+            [each.expires_at, entry_ends.get(each.rule, each.expires_at)]
+        )
+    doubtful = {each.rule for each in failing} | desired.expired.keys()
+
+    def term(live: LiveRule) -> Term:
+        rule, sources = live.rule, desired.sources.get(live.rule, {})
+        ends = [entry_ends[rule]] if rule in entry_ends else []
+        earlier = recorded.get(live.id)
+        if earlier is None and rule in desired.expired:  # then any of them may have given it
+            givers = (
+                e for e in failing if e.rule.traffic == rule.traffic and rule.peer.kind in e.gives
+            )
+            earlier = {each.rule.peer.value: None for each in givers}
+        for name, own_end in (earlier or {}).items():
+            if (entry := stand_in(rule.traffic, name)) in doubtful:
+                sources = {name: own_end, **sources}
+                ends.append(earliest([own_end, entry_ends[entry]]))
+        return Term(latest(ends) if ends else None, sources)
+
+    return {each.id: term(each) for each in snapshot.rules}

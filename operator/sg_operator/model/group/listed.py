@@ -6,12 +6,13 @@ from operator import attrgetter
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.live import LiveRule
 from sg_operator.model.rule import Direction, PeerKind
-from sg_operator.model.stored.status import RuleStatus, Status
+from sg_operator.model.stored.status import RuleSource, RuleStatus, Status
 
 # etcd takes 1.5 MiB. The rest is left for conditions, tag keys and Kubernetes' own metadata.
 _OBJECT_BYTES = 1_400_000
 _LIST_BYTES = 300_000
-_RULE_BYTES = 220  # without its description
+_RULE_BYTES = 220  # without its texts
+_SOURCE_BYTES = 60
 
 _PEER_FIELDS = {
     PeerKind.IPV4: "cidr_ipv4",
@@ -33,19 +34,29 @@ def with_pending(status: Status, lines: Sequence[str], object_bytes: int) -> Sta
 
 
 def with_rules(status: Status, plan: GroupPlan) -> Status:
-    resource, rules = plan.snapshot.request.resource, plan.snapshot.rules
+    """A rule set lists only the rules that it made or counts on."""
+    request, rules = plan.snapshot.request, plan.snapshot.rules
+    resource, owner = request.resource, request.rule_owner
+    if owner:
+        rules = [*request.own_among(rules), *plan.shared]
     room, kept_ids = _room(resource.size), {each.id for each in plan.rules.keep}
     paths = {each.rule: each.path for each in plan.desired.rules}
     foreign = {e.path for e in resource.declared.rules if e.user_id not in (None, status.owner_id)}
     declared_before = status.declared_rule_ids - kept_ids
     listed = []
     for each in sorted(rules, key=attrgetter("rule", "id")):
-        if (room := room - _RULE_BYTES - _stored_bytes(each.description)) < 0:
+        end, sources = plan.terms.get(each.id) or (None, {})
+        texts = each.description, str(each.owner or ""), *sources
+        room -= _RULE_BYTES + _SOURCE_BYTES * len(sources) + sum(map(_stored_bytes, texts))
+        if room < 0:
             break
         listed.append(shown := _rule_status(each))
-        shown.declared = each.managed or each.rule in paths or each.id in declared_before or None
-        shown.literal = paths.get(each.rule) in foreign or None
-        shown.kept, shown.expires_at = each.id in kept_ids or None, plan.ends.get(each.id)
+        if each.owner != owner:
+            shown.shared, shown.rule_set = bool(owner) or None, each.owner and str(each.owner)
+        declared = _is_declared(plan, each, each.id in declared_before, status.rules is None)
+        shown.declared, shown.literal = declared or None, paths.get(each.rule) in foreign or None
+        shown.kept, shown.expires_at = each.id in kept_ids or None, end
+        shown.given_by = [RuleSource(*source) for source in sorted(sources.items())] or None
     egress = sum(each.rule.traffic.direction is Direction.EGRESS for each in rules)
     return status.but(
         rules=listed,
@@ -53,6 +64,17 @@ def with_rules(status: Status, plan: GroupPlan) -> Status:
         ingress_rule_count=len(rules) - egress,
         egress_rule_count=egress,
     )
+
+
+def _is_declared(plan: GroupPlan, live: LiveRule, was: bool, is_first_list: bool) -> bool:
+    """Other objects on the group go by this, so a rule set's record never rests on tags alone."""
+    request = plan.snapshot.request
+    if request.rule_owner and request.resource.handling.observe and not is_first_list:
+        return was
+    if live.owner != request.rule_owner:
+        return plan.relies_on(live) and live.rule not in plan.desired.barred
+    by_tag = live.managed and (is_first_list or not request.rule_owner)
+    return by_tag or was or plan.relies_on(live)
 
 
 def _room(object_bytes: int) -> int:

@@ -4,10 +4,11 @@ from sg_operator.model.group.request import Request
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.stored.status import Status
 
-_OF_ONE_GROUP = (
-    *("id", "arn", "owned", "owned_since", "adoption", "synced_digest", "next_expiry"),
+_OF_ITS_RULES = (
     *("rules", "omitted_rule_count", "ingress_rule_count", "egress_rule_count"),
+    *("synced_digest", "next_expiry"),
 )
+_OF_ONE_GROUP = ("id", "arn", "owned", "owned_since", "adoption", *_OF_ITS_RULES)
 
 
 def with_identity(status: Status, group: LiveGroup) -> Status:
@@ -28,6 +29,10 @@ def with_ownership(request: Request, status: Status, group: LiveGroup) -> Status
     return with_identity(status, group).but(
         region=request.region, owned=True, adoption="Pending" if adopted else None, intent=None
     )
+
+
+def without_rules(status: Status) -> Status:
+    return status.but(**dict.fromkeys(_OF_ITS_RULES))
 
 
 def without_group(status: Status) -> Status:

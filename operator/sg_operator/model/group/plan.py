@@ -13,12 +13,13 @@ from sg_operator.model.base.problem import Problem, Reason, lagging, some_of
 from sg_operator.model.declared import Selector
 from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action
-from sg_operator.model.group.expiry import rule_ends
-from sg_operator.model.group.snapshot import Snapshot, desired_rules
+from sg_operator.model.group.claims import among_others
+from sg_operator.model.group.expiry import Term, rule_terms
+from sg_operator.model.group.snapshot import Claim, Snapshot, desired_rules
 from sg_operator.model.group.tags import NAME, TagPlan, plan_tags
-from sg_operator.model.live import LiveRule
+from sg_operator.model.live import LiveRule, Owner
 from sg_operator.model.mistakes.warnings import SpecWarning, no_room_for_tags, selects_nothing
-from sg_operator.model.plan import Change, Plan, plan_rules
+from sg_operator.model.plan import Change, ChangeKind, Plan, plan_rules
 from sg_operator.model.policy.permit import violation
 from sg_operator.model.rule import Rule
 from sg_operator.model.rule_index import RuleIndex
@@ -38,7 +39,8 @@ class GroupPlan:
     rules: Plan = _NO_RULE_CHANGES  # without the removals that are held
     held: Mapping[LiveRule, Rule] = field(default_factory=dict)  # each with one that it waits for
     tags: TagPlan = NO_TAG_CHANGES
-    ends: Mapping[str, datetime] = field(default_factory=dict)  # of rules that expire, by ID
+    terms: Mapping[str, Term] = field(default_factory=dict)  # by rule ID
+    claimed: Mapping[LiveRule, Claim] = field(default_factory=dict)  # undeclared, but needed
 
     @property
     def action(self) -> Action:
@@ -46,16 +48,48 @@ class GroupPlan:
 
     @property
     def is_empty(self) -> bool:
-        return not (self.rules or self.tags or self.action in (Action.ADOPT, Action.CREATE))
+        acquires = self.action in (Action.ADOPT, Action.CREATE)
+        return not (self.rules or self.tags or acquires or self.handovers)
+
+    @property
+    def handovers(self) -> dict[LiveRule, Owner | None]:
+        """The rules that a rule set lets go of and that stay, each with its next owner."""
+        return {
+            each: claim.owner
+            for each, claim in (self.claimed.items() if self.snapshot.request.rule_owner else ())
+            if claim.can_inherit and not self.relies_on(each)
+        }
+
+    @property
+    def shared(self) -> list[LiveRule]:
+        """The rules that another writer made, and that a rule set counts on."""
+        owner = self.snapshot.request.rule_owner
+        return [e for e in self.snapshot.rules if owner and e.owner != owner and self.relies_on(e)]
+
+    def relies_on(self, live: LiveRule) -> bool:
+        """It is declared, or was and its replacement is still to come."""
+        if live.rule in self._wanted:
+            return True
+        return live.id in self._declared_ids and any(self.holders(live, self._outstanding))
+
+    @cached_property
+    def _wanted(self) -> set[Rule]:
+        return {each.rule for each in self.desired.rules}
+
+    @cached_property
+    def _outstanding(self) -> RuleIndex:
+        unresolved = (each for each in self.desired.unresolved if each.holds)
+        return RuleIndex([*(e.rule for e in self.rules.add), *(e.rule for e in unresolved)])
 
     @property
     def differs(self) -> bool:
         """False if at most the operator's own tags are missing: ownership tags and a Name."""
         tags = self.tags.remove or self.tags.put.keys() & self.snapshot.request.tags.keys()
-        return bool(self.action is Action.CREATE or self.rules.changes() or tags)
+        return bool(self.action is Action.CREATE or self.rules.changes() or tags or self.handovers)
 
     def changes(self) -> list[Change]:
-        return [*self.rules.changes(), *self.tags.changes()]
+        handed = (handover(*each) for each in self.handovers.items())
+        return [*self.rules.changes(), *handed, *self.tags.changes()]
 
     def lines(self) -> list[str]:
         choice, first = self.snapshot.choice, []
@@ -65,6 +99,12 @@ class GroupPlan:
             first = [f"adopt {choice.group.id}"]
         return [*first, *map(str, self.changes())]
 
+    def rules_after(self) -> list[Rule]:
+        """All that the group would have."""
+        going = set(self.rules.remove)
+        staying = (each.rule for each in self.snapshot.rules if each not in going)
+        return [*dict.fromkeys(staying), *(each.rule for each in self.rules.add)]
+
     def removals(self) -> list[LiveRule]:
         """Held or not."""
         return [*self.rules.remove, *self.held]
@@ -72,14 +112,16 @@ class GroupPlan:
     def was_declared(self, live: LiveRule) -> bool:
         """Only such a rule is ever held. During an adoption, every rule counts."""
         adopting = self.action is Action.ADOPT or self.snapshot.choice.status.adoption == "Pending"
-        return live.managed or adopting or live.id in self._declared_ids
+        is_own = live.managed and live.owner == self.snapshot.request.rule_owner
+        return is_own or adopting or live.id in self._declared_ids
 
     def has_expired(self, live: LiveRule) -> bool:
-        return live.id in self.ends and self.ends[live.id] <= self.snapshot.now
+        term = self.terms.get(live.id)
+        return bool(term and term.end and term.end <= self.snapshot.now)
 
     @property
     def next_expiry(self) -> datetime | None:
-        ends = filter(None, (self.desired.next_expiry, *self.ends.values()))
+        ends = filter(None, (self.desired.next_expiry, *(e.end for e in self.terms.values())))
         return min((each for each in ends if each > self.snapshot.now), default=None)
 
     def holders(self, removal: LiveRule, outstanding: RuleIndex) -> Iterator[Rule]:
@@ -101,7 +143,10 @@ class GroupPlan:
         """Of all that decides what EC2 should have. The generation stands for the spec."""
         request = self.snapshot.request
         parts = [f"{e.path} {e.rule.peer.value} {e.description}" for e in self.desired.rules]
-        parts += [each.id for each in self.held]
+        parts += [each.id for each in (*self.held, *self.claimed)]
+        # What other rule sets here do to a rule that this object declares too is not drift.
+        others = (e for e in self.snapshot.rules if e.owner and e.owner != request.rule_owner)
+        parts += [each.id for each in others if each.rule in self._wanted]
         tags = sorted(request.tags.items()) if request.permit.knows_tags else None
         text = "\n".join([f"{request.resource.generation} {tags}", *sorted(parts)])
         return sha256(text.encode(errors="replace")).hexdigest()[:16]
@@ -123,6 +168,15 @@ class GroupPlan:
         problems += [Problem(each.reason, str(each)) for each in self.desired.unresolved]
         if self.held:
             problems.append(lagging(_explain_holds(self.held)))
+        if heirs := {
+            e.owner for e in self.claimed.values() if not e.can_inherit and request.rule_owner
+        }:
+            names = some_of(
+                sorted(str(each.key) if each else "the group's object" for each in heirs)
+            )
+            problems.append(
+                lagging(f"Waiting for {names} to take over rules that it declares too.")
+            )
         if request.only_observes and self.differs:
             remedy = request.how_to_resume
             if request.resource.handling.observe:
@@ -133,6 +187,8 @@ class GroupPlan:
 
     def tag_warning(self) -> SpecWarning | None:
         choice = self.snapshot.choice
+        if self.snapshot.request.rule_owner:
+            return None
         if self.action is Action.REFUSE:
             return no_room_for_tags(choice.candidate.tags, ()) if choice.candidate else None
         group = choice.group
@@ -157,19 +213,29 @@ def plan_group(snapshot: Snapshot) -> GroupPlan:
     if choice.action is Action.REFUSE:
         return GroupPlan(snapshot)
     desired = desired_rules(snapshot)
-    rules = plan_rules(desired.rules, snapshot.rules, snapshot.keep)
+    rules, claimed = among_others(
+        snapshot, plan_rules(desired.rules, snapshot.rules, snapshot.keep)
+    )
     tags = TagPlan({NAME: choice.name, **request.tags}, [])
-    if not request.permit.knows_tags:  # or a typo in a class would strip the tags of its groups
+    # A typo in a class must not strip the tags of its groups.
+    if request.rule_owner or not request.permit.knows_tags:
         tags = NO_TAG_CHANGES
     elif choice.group:
         ours = choice.status.managed_tag_keys or ()
         tags = plan_tags(request.tags, choice.group.tags, ours, choice.name)
 
-    plan = GroupPlan(snapshot, desired, rules, tags=tags, ends=rule_ends(snapshot, desired))
+    plan = GroupPlan(
+        snapshot, desired, rules, tags=tags, terms=rule_terms(snapshot, desired), claimed=claimed
+    )
     unresolved = RuleIndex(each.rule for each in desired.unresolved if each.holds)
     waiting = ((each, next(plan.holders(each, unresolved), None)) for each in rules.remove)
     held = {each: holder for each, holder in waiting if holder}
     return plan.holding(held) if held else plan
+
+
+def handover(live: LiveRule, heir: Owner | None) -> Change:
+    whom = f"the rule set {heir.key}" if heir else "the group's own object"
+    return Change(ChangeKind.HAND_OVER, f"{live.rule}, for {whom}")
 
 
 def _explain_holds(held: Mapping[LiveRule, Rule]) -> str:

@@ -65,3 +65,23 @@ def class_mismatch(request: Request, status: Status) -> Problem | None:
         f"spec.className is {named}, but {status.id} is in the class"
         f" {status.class_name}. That cannot change: correct or omit the field.",
     )
+
+
+def may_clean_up(request: Request, status: Status) -> bool:
+    """Whether a deletion is to look in EC2. Raises ProblemError if it has to wait."""
+    if request.is_paused:
+        message = f"Deletion waits while the object is paused. {request.how_to_resume}"
+        raise ProblemError(Problem(Reason.DELETION_BLOCKED, message))
+    if request.resource.handling.observe:
+        return False
+    # An object that its class refuses may not look through that class.
+    if (ban := request.permit.ban) and not status.is_bound:
+        if status.class_name or status.owner_id:  # so status knows of no group
+            return False
+        what = "rules" if request.rule_owner else "a group"
+        message = (
+            f"A restored object may have {what}, which cannot be looked for while {ban}."
+            " To leave whatever it has in EC2, remove the finalizer."
+        )
+        raise ProblemError(Problem(Reason.DELETION_BLOCKED, message))
+    return True

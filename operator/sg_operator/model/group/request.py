@@ -1,20 +1,22 @@
 """What one object asks for, under the settings and the class that govern it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sg_operator.model.base.names import PAUSED_ANNOTATION
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.declared import Declared, FieldError
 from sg_operator.model.group.tags import wanted_tags
-from sg_operator.model.live import Owner
+from sg_operator.model.live import LiveRule, Owner
 from sg_operator.model.policy.permit import Permit
-from sg_operator.model.stored.group import GroupResource
 from sg_operator.model.stored.group_class import GroupClass
+from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.model.stored.rule_set import RuleSet
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    resource: GroupResource
+    resource: RuleHolder
     settings: Settings
     region: str
     permit: Permit
@@ -29,8 +31,17 @@ class Request:
         return Owner(self.settings.cluster_name, *self.resource.key[:2])
 
     @property
+    def rule_owner(self) -> Owner | None:
+        """Whom the tags of its rules name. The rules of a group's own object name nobody."""
+        return self.owner if isinstance(self.resource, RuleSet) else None
+
+    def own_among(self, rules: Iterable[LiveRule]) -> list[LiveRule]:
+        owner = self.rule_owner
+        return [each for each in rules if each.owner == owner]
+
+    @property
     def tags(self) -> dict[str, str]:
-        return wanted_tags(self.declared, self.settings, self.permit)
+        return {} if self.rule_owner else wanted_tags(self.declared, self.settings, self.permit)
 
     @property
     def errors(self) -> list[FieldError]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import NamedTuple
 
 from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.declared import Declared, DeclaredRule, KeepRule, Selector
@@ -19,9 +20,9 @@ from sg_operator.model.desired import (
 )
 from sg_operator.model.group.choose import Choice
 from sg_operator.model.group.request import Request
-from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.live import LiveGroup, LiveRule, Owner
 from sg_operator.model.lookup import Answers
-from sg_operator.model.rule import DEFAULT_EGRESS, SELF, PeerKind
+from sg_operator.model.rule import DEFAULT_EGRESS, SELF, PeerKind, Rule
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +40,14 @@ class Peers:
     problems: Sequence[Problem] = ()  # met in reading those names
 
 
+class Claim(NamedTuple):
+    """The rules that another object needs in the same group."""
+
+    owner: Owner | None  # None is the group's own object
+    rules: frozenset[Rule]
+    can_inherit: bool  # it has its finalizer and its record of the group, so it would forget none
+
+
 @dataclass(frozen=True, slots=True)
 class Snapshot:
     request: Request
@@ -48,6 +57,9 @@ class Snapshot:
     account: str = ""
     rules: Sequence[LiveRule] = ()
     may_be_stale: bool = False  # the rules may predate a write that this process does not know of
+    claims: Sequence[Claim] = ()
+    may_hide_rules: bool = False  # a rule set may have made a rule that the read does not show
+    leaving: Desired | None = None  # for a rule set's former target: no rules, but what holds them
 
     @property
     def keep(self) -> list[KeepRule]:
@@ -80,6 +92,8 @@ def rules_of_new_group(dual_stack: bool) -> list[LiveRule]:
 
 
 def desired_rules(snapshot: Snapshot) -> Desired:
+    if snapshot.leaving:
+        return snapshot.leaving
     request, choice, peers = snapshot.request, snapshot.choice, snapshot.peers
     declared, group = request.declared, choice.group
     live, group_id = (snapshot.rules, group.id) if group else ((), SELF.value)
@@ -93,16 +107,19 @@ def desired_rules(snapshot: Snapshot) -> Desired:
     if peers.missing:
         doubtful = new_literal_peers(declared, desired, live, snapshot.account)
         desired = without_peers(desired, doubtful & peers.missing)
-    return request.permit.in_vpc(choice.vpc_id).restrict(desired, live, snapshot.keep)
+    for permit in (request.permit.in_vpc(choice.vpc_id), *choice.limits):
+        desired = permit.restrict(desired, live, snapshot.keep)
+    return desired
 
 
 def _keeping_selected(desired: Desired, snapshot: Snapshot, group: LiveGroup) -> Desired:
     """A selector's rule stays unless its peer is known to match no longer."""
-    peers, declared = snapshot.peers, snapshot.in_force
+    peers, request = snapshot.peers, snapshot.request
+    own = request.own_among(snapshot.rules)
     earlier: list[tuple[LiveRule, Selector]] = []
     readable: dict[str, LiveGroup] = {}
     unreadable: dict[LiveRule, Problem] = {}
-    for live, selector in selected_earlier(declared, desired, snapshot.rules):
+    for live, selector in selected_earlier(snapshot.in_force, desired, own):
         peer = peers.groups.get(live.rule.peer.value)
         if isinstance(peer, Problem):
             unreadable[live] = peer
@@ -111,7 +128,9 @@ def _keeping_selected(desired: Desired, snapshot: Snapshot, group: LiveGroup) ->
             readable |= {peer.id: peer} if peer else {}
     if not (earlier or unreadable):
         return desired
-    desired = keeping_unrestored(desired, earlier, readable, group, peers.directory)
+    # A rule set's selectors look in its own namespace, whoever owns the group.
+    referrer = replace(group, tags=request.owner.tags) if request.rule_owner else group
+    desired = keeping_unrestored(desired, earlier, readable, referrer, peers.directory)
     return replace(
         desired,
         rules=[*desired.rules, *(DesiredRule(e.rule, e.description) for e in unreadable)],

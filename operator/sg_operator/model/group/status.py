@@ -1,7 +1,6 @@
 """The status that a plan leaves an object with."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
 
 from sg_operator.model.base.problem import Problem
@@ -24,9 +23,8 @@ def derive_status(
         status = with_rules(status, plan)
     if plan.action is not Action.REFUSE:
         status = status.but(next_expiry=plan.next_expiry)
-    elif status.rules and status.observed_generation != resource.generation:
-        # These dates are of an earlier spec, and must not pass for this one's.
-        status = status.but(rules=[replace(each, expires_at=None) for each in status.rules])
+    elif status.next_expiry and status.next_expiry <= now:
+        status = status.but(next_expiry=None)
     if plan.action is Action.USE:
         digest = plan.digest
         matched = plan.is_empty or digest == status.synced_digest
@@ -34,6 +32,9 @@ def derive_status(
     if plan.action is Action.USE and not request.only_observes:
         if request.permit.knows_tags and not plan.tags:
             status = status.but(managed_tag_keys=sorted(request.tags) or None)
+        if request.rule_owner:
+            is_adding = status.unconfirmed and plan.rules.add
+            status = status.but(unconfirmed=bool(is_adding or plan.snapshot.may_hide_rules) or None)
         if status.adoption and not problems:
             status = status.but(adoption="Complete")
     status = with_warnings(status, plan.warnings())

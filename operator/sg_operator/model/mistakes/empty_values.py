@@ -55,6 +55,12 @@ def empty_values(spec: Fields) -> Iterator[SpecWarning]:
     yield from _nulls(spec, "spec", _SPEC)
     yield from _null_choices(spec, "spec", _VPC)
     yield from _in_reference(spec.get("vpcRef"), "spec.vpcRef")
+    target = spec.get("target") or {}
+    yield from _nulls(
+        target, "spec.target", {"vpcID": "the group is looked for in the default VPC"}
+    )
+    yield from _in_tags(target.get("groupTags"), "spec.target.groupTags")
+    yield from _in_reference(target.get("groupRef"), "spec.target.groupRef")
     yield from _in_tags(spec.get("vpcTags"), "spec.vpcTags")
     yield from _in_selector(spec.get("podSelector"), "spec.podSelector", "every pod")
     for keep, path in _items(spec, "spec", "keepRules"):

@@ -33,6 +33,7 @@ class Code(StrEnum):
     OBJECT_SKIPPED = "ObjectSkipped"
     CLASS_NOT_CHECKED = "ClassNotChecked"
     NAMESPACE_NOT_CHECKED = "NamespaceNotChecked"
+    OWNER_NOT_CHECKED = "OwnerNotChecked"
     SELECTOR_NOT_CHECKED = "SelectorNotChecked"
     VPC_NOT_CHECKED = "VPCNotChecked"
     PREFIX_LIST_NOT_CHECKED = "PrefixListNotChecked"

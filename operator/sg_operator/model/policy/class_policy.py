@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from sg_operator.model.declared import Selector
+from sg_operator.model.live import LiveGroup
+from sg_operator.model.lookup import GroupTags
 from sg_operator.model.policy.guardrails import Guardrails
 from sg_operator.model.spec.formats import ExternalId, Region, RoleArn, fits
 from sg_operator.model.spec.group_class import ClassSpec
@@ -31,6 +33,7 @@ class ClassPolicy:
     tags: Mapping[str, str] = field(default_factory=dict)
     allow_adoption: bool = False
     guardrails: Guardrails | None = None
+    rule_targets: tuple[str | GroupTags, ...] = ()
     invalid: str = ""  # if so, only the role and the region are known, and nothing is allowed
 
     @classmethod
@@ -47,6 +50,14 @@ class ClassPolicy:
             {tag.key: tag.value for tag in spec.tags},
             spec.allow_adoption,
             Guardrails.of(rails.trusted_cidrs, rails.public_ports) if rails else None,
+            tuple(e.group_id or GroupTags.of(e.group_tags or {}) for e in spec.rule_targets),
+        )
+
+    def allows_rules_on(self, group: LiveGroup) -> bool:
+        """For a group that no SecurityGroup owns."""
+        return any(
+            each.matches(group.tags) if isinstance(each, GroupTags) else each == group.id
+            for each in self.rule_targets
         )
 
     @classmethod

@@ -19,11 +19,9 @@ _CREATE = "ec2:CreateSecurityGroup"
 _AUTHORIZE = ("ec2:AuthorizeSecurityGroupEgress", "ec2:AuthorizeSecurityGroupIngress")
 _MODIFY = "ec2:ModifySecurityGroupRules"
 _TAG = "ec2:CreateTags"
-_CHANGES = (
+_UNTAG = "ec2:DeleteTags"
+_RULE_CHANGES = (
     *_AUTHORIZE,
-    _TAG,
-    "ec2:DeleteSecurityGroup",
-    "ec2:DeleteTags",
     _MODIFY,
     "ec2:RevokeSecurityGroupEgress",
     "ec2:RevokeSecurityGroupIngress",
@@ -31,6 +29,7 @@ _CHANGES = (
     "ec2:UpdateSecurityGroupRuleDescriptionsEgress",
     "ec2:UpdateSecurityGroupRuleDescriptionsIngress",
 )
+_CHANGES = sorted((*_RULE_CHANGES, _TAG, _UNTAG, "ec2:DeleteSecurityGroup"))
 
 
 def policy_document(statements: Sequence[Statement]) -> dict[str, Any]:
@@ -67,7 +66,29 @@ def writing(cluster_name: str, partition: str) -> list[Statement]:
         _allow("TheirRulesAndPeers", [*_AUTHORIZE, _MODIFY], rules + lists),
         # Tagging a rule names no group, so only the tag can be narrowed.
         _allow("MarkRules", [_TAG], rules, **_only_tags({MANAGED_TAG: "true"}, [MANAGED_TAG])),
+        _allow(
+            "HandOverTheRulesOfRuleSets",
+            [_TAG, _UNTAG],
+            rules,
+            StringEquals={f"aws:ResourceTag/{CLUSTER_TAG}": cluster_name},
+            **{"ForAllValues:StringEquals": {"aws:TagKeys": [*OWNER_TAGS, MANAGED_TAG]}},
+        ),
     ]
+
+
+def changing_rules(
+    partition: str, group_ids: Sequence[str], tags: Sequence[tuple[str, str]]
+) -> list[Statement]:
+    """For rule sets. Each tag is a statement of its own, since conditions must all hold."""
+    (every_group,) = _arns(partition, "security-group")
+    named = [every_group.removesuffix("*") + each for each in sorted(set(group_ids))]
+    statements = [_allow("RulesOnNamedGroups", _RULE_CHANGES, named)] if named else []
+    for number, (key, value) in enumerate(dict.fromkeys(tags), 1):
+        plain = {f"aws:ResourceTag/{key}": value.replace("${", "${$}{")}  # and no policy variable
+        statements.append(
+            _allow(f"RulesOnTaggedGroups{number}", _RULE_CHANGES, [every_group], StringEquals=plain)
+        )
+    return statements
 
 
 def adopting(cluster_name: str, partition: str, from_clusters: Sequence[str]) -> list[Statement]:

@@ -16,6 +16,8 @@ from sg_operator.model.desired import MAX_PEERS
 from sg_operator.model.rule import ANY, ICMP_PROTOCOLS, PORT_PROTOCOLS
 from sg_operator.model.spec.formats import MAX_PORT, spellings_of
 from sg_operator.model.spec.group import Spec, Tag
+from sg_operator.model.spec.group_class import AllowedTarget
+from sg_operator.model.spec.rule_set import RuleTarget
 from sg_operator.model.spec.rules import PEER_LISTS, RULE_LISTS, GroupPair, Permission, PrefixList
 from sg_operator.model.spec.sharing import Adopt, Keep
 
@@ -173,6 +175,31 @@ _PREFIX_LIST: tuple[Check[PrefixList], ...] = (
     ),
 )
 
+_TARGET_WAYS = ("groupID", "groupName", "groupTags", "groupRef")
+_TARGET: tuple[Check[RuleTarget], ...] = (
+    Check(
+        "",
+        "say which group is meant: give exactly one of groupID, groupName, groupTags and groupRef",
+        " + ".join(f"(has(self.{way}) ? 1 : 0)" for way in _TARGET_WAYS) + " == 1",
+        lambda t: [t.group_id, t.group_name, t.group_tags, t.group_ref].count(None) == 3,
+    ),
+    Check(
+        ".vpcID",
+        "vpcID only says where to look for groupName or groupTags: remove it",
+        "!has(self.vpcID) || !has(self.groupID) && !has(self.groupRef)",
+        lambda t: t.vpc_id is None or (t.group_id, t.group_ref) == (None, None),
+    ),
+)
+
+_ALLOWED_TARGET: tuple[Check[AllowedTarget], ...] = (
+    Check(
+        "",
+        "say which groups are allowed: give either groupID or groupTags",
+        "has(self.groupID) != has(self.groupTags)",
+        lambda allowed: (allowed.group_id is None) != (allowed.group_tags is None),
+    ),
+)
+
 _ADOPT: tuple[Check[Adopt], ...] = (
     Check(
         "",
@@ -292,25 +319,6 @@ def _peer_limit(key: str) -> Check[Mapping[str, Any]]:
     )
 
 
-_UNOWNED = "!has(oldSelf.status) || !has(oldSelf.status.owned) || !oldSelf.status.owned"
-
-
-def _immutable(field: str, noun: str) -> Validation:
-    """Only the API server sees an edit. The operator compares the spec with EC2 instead."""
-    new = f"self.spec.{field}.trim()"
-    return Validation(
-        f".spec.{field}",
-        f"EC2 cannot change a group's {noun}: restore the value in status.{field} or omit the "
-        "field; for a different one, create a new SecurityGroup, move its users over and delete "
-        "this one",
-        f"{_UNOWNED} || !has(self.spec) || !has(self.spec.{field}) || {new} == ''"
-        # An unchanged mismatch must not block other edits, the status or the finalizer.
-        f" || has(oldSelf.spec) && has(oldSelf.spec.{field})"
-        f" && {new} == oldSelf.spec.{field}.trim()"
-        f" || has(oldSelf.status.{field}) && {new} == oldSelf.status.{field}.trim()",
-    )
-
-
 # Run on the parsed models.
 CHECKS: Mapping[type[BaseModel], Sequence[Check[Any]]] = {
     Spec: _SPEC,
@@ -318,56 +326,10 @@ CHECKS: Mapping[type[BaseModel], Sequence[Check[Any]]] = {
     Permission: _PERMISSION,
     GroupPair: _PAIR,
     PrefixList: _PREFIX_LIST,
+    RuleTarget: _TARGET,
+    AllowedTarget: _ALLOWED_TARGET,
     Adopt: _ADOPT,
     Keep: _KEEP,
 }
 # Run on the raw spec, so that an oversized one is refused before its peers are parsed.
 SIZE_CHECKS = tuple(_peer_limit(key) for key in RULE_LISTS)
-# Run on the whole object, when it is edited.
-IMMUTABILITY = (
-    _immutable("name", "name"),
-    _immutable("description", "description"),
-    _immutable("vpcID", "VPC"),
-    Validation(
-        ".spec.vpcRef",
-        "EC2 cannot change a group's VPC: restore the reference, omit it, or set vpcID to the "
-        "value in status.vpcID",
-        f"{_UNOWNED} || !has(self.spec) || !has(self.spec.vpcRef) || has(oldSelf.spec)"
-        " && has(oldSelf.spec.vpcRef) && self.spec.vpcRef == oldSelf.spec.vpcRef",
-    ),
-    Validation(
-        ".spec.adopt.groupID",
-        "this object already owns a group: restore the value in status.id, or adopt the other "
-        "group with a new SecurityGroup",
-        f"{_UNOWNED} || !has(self.spec) || !has(self.spec.adopt) || !has(self.spec.adopt.groupID)"
-        " || has(oldSelf.spec) && has(oldSelf.spec.adopt) && has(oldSelf.spec.adopt.groupID)"
-        " && self.spec.adopt.groupID == oldSelf.spec.adopt.groupID"
-        " || has(oldSelf.status.id) && self.spec.adopt.groupID == oldSelf.status.id",
-    ),
-    Validation(
-        ".spec.className",
-        "a group cannot change its class: restore the value in status.className or omit the field",
-        # A group from before --classes has none, and can be given one.
-        f"{_UNOWNED} || !has(oldSelf.status.className) || !has(self.spec)"
-        " || !has(self.spec.className) || self.spec.className == oldSelf.status.className"
-        " || has(oldSelf.spec) && has(oldSelf.spec.className)"
-        " && self.spec.className == oldSelf.spec.className",
-    ),
-)
-
-
-def _class_part(side: str, field: str, value: str) -> str:
-    return f"(has({side}.spec) && has({side}.spec.{field}) ? {side}.spec.{field}{value} : '')"
-
-
-CLASS_IMMUTABILITY = tuple(
-    Validation(
-        f".spec.{field}",
-        f"a class's groups cannot move to another {noun}: restore it, and create another class",
-        f"{_class_part('self', field, value)} == {_class_part('oldSelf', field, value)}",
-    )
-    for field, noun, value in (
-        ("region", "region", ""),
-        ("assumeRole", "account", ".roleARN.split(':', 6)[4]"),
-    )
-)

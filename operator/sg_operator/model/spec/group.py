@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from sg_operator.model.spec.formats import (
+    Namespace,
     ObjectName,
     TagValues,
     Text,
@@ -97,6 +98,11 @@ class Spec(Written):
         default_factory=list,
         max_length=MAX_ITEMS,
         description="Undeclared rules to spare, such as those of a load balancer controller.",
+    )
+    accept_rules_from: list[Namespace] = Field(
+        default_factory=list,
+        max_length=MAX_ITEMS,
+        description="Other namespaces whose SecurityGroupRuleSets may put rules on this group.",
     )
     class_name: ObjectName | None = Field(
         None,

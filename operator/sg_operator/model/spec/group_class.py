@@ -4,7 +4,16 @@ from typing import Annotated
 
 from pydantic import Field
 
-from sg_operator.model.spec.formats import MAX_PORT, Cidr, ExternalId, Region, RoleArn, VpcId
+from sg_operator.model.spec.formats import (
+    MAX_PORT,
+    Cidr,
+    ExternalId,
+    GroupId,
+    Region,
+    RoleArn,
+    TagValues,
+    VpcId,
+)
 from sg_operator.model.spec.group import MAX_TAGS, Tag
 from sg_operator.model.spec.references import LabelSelector
 from sg_operator.model.spec.rules import MAX_ITEMS
@@ -36,6 +45,11 @@ class WrittenGuardrails(Written):
     )
 
 
+class AllowedTarget(Written):
+    group_id: GroupId | None = Field(None, alias="groupID", description="This group.")
+    group_tags: TagValues | None = Field(None, description="Each group with all these tag values.")
+
+
 class ClassSpec(Written):
     """Where a class's groups live, who may use it, and what their rules may allow."""
 
@@ -63,6 +77,12 @@ class ClassSpec(Written):
     )
     allow_adoption: bool = Field(
         False, description="Whether objects may adopt or observe groups that exist."
+    )
+    rule_targets: list[AllowedTarget] = Field(
+        default_factory=list,
+        max_length=MAX_ITEMS,
+        description="The groups that rule sets may target though no SecurityGroup owns them; none "
+        "if omitted.",
     )
     guardrails: WrittenGuardrails | None = Field(
         None, description="Limits on ingress; none if omitted."

@@ -39,9 +39,13 @@ _MESSAGES = {
 
 
 def parse_spec(raw_spec: Mapping[str, Any]) -> Spec:
+    return parse_with_rules(Spec, raw_spec)
+
+
+def parse_with_rules(model: type[W], raw_spec: Mapping[str, Any]) -> W:
     if isinstance(raw_spec, Mapping):
         _refuse(_failures(SIZE_CHECKS, raw_spec, "spec"))
-    return parse_written(Spec, raw_spec)
+    return parse_written(model, raw_spec)
 
 
 def parse_written(model: type[W], raw_spec: Mapping[str, Any]) -> W:

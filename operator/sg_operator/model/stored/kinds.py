@@ -10,14 +10,17 @@ from typing import Any
 from sg_operator.model.base import names
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.spec.address_set import AddressSetSpec
-from sg_operator.model.spec.checks import CLASS_IMMUTABILITY, IMMUTABILITY, SIZE_CHECKS, Validation
+from sg_operator.model.spec.checks import SIZE_CHECKS, Validation
+from sg_operator.model.spec.edits import CLASS_IMMUTABILITY, IMMUTABILITY, SAME_CLASS
 from sg_operator.model.spec.group import Spec
 from sg_operator.model.spec.group_class import ClassSpec
+from sg_operator.model.spec.rule_set import RuleSetSpec
 from sg_operator.model.spec.written import Written
 from sg_operator.model.stored.address_set import AddressSet
 from sg_operator.model.stored.foreign import Namespace, Vpc
 from sg_operator.model.stored.group import GroupResource
 from sg_operator.model.stored.group_class import GroupClass
+from sg_operator.model.stored.rule_set import RuleSet
 from sg_operator.model.stored.status import AddressSetStatus, ClassStatus, CommonStatus, Status
 
 EVERYWHERE = ""  # in place of a namespace
@@ -25,6 +28,10 @@ EVERYWHERE = ""  # in place of a namespace
 Column = tuple[str, str, str]  # of `kubectl get`: heading, type and JSON path
 _CONDITION = '.status.conditions[?(@.type=="Ready")]'
 _READY = (("Ready", "string", f"{_CONDITION}.status"), ("Reason", "string", f"{_CONDITION}.reason"))
+_RULE_COUNTS = (
+    ("Ingress", "integer", ".status.ingressRuleCount"),
+    ("Egress", "integer", ".status.egressRuleCount"),
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -61,6 +68,7 @@ class OwnKind(Kind):
     description: str
     spec: type[Written]
     status: type[CommonStatus]
+    unused_status: Sequence[str] = ()  # fields of that model which this kind never has
     columns: Sequence[Column] = _READY
     spec_checks: Sequence[Validation] = ()
     edit_checks: Sequence[Validation] = ()
@@ -114,18 +122,33 @@ GROUPS = OwnKind(
     description="An AWS EC2 security group with its rules and tags.",
     spec=Spec,
     status=Status,
-    columns=(
-        ("ID", "string", ".status.id"),
-        *_READY,
-        ("Ingress", "integer", ".status.ingressRuleCount"),
-        ("Egress", "integer", ".status.egressRuleCount"),
-    ),
+    unused_status=("formerIDs", "unconfirmed"),
+    columns=(("ID", "string", ".status.id"), *_READY, *_RULE_COUNTS),
     spec_checks=SIZE_CHECKS,
     edit_checks=IMMUTABILITY,
     writes_to_ec2=True,
 )
+RULE_SETS = OwnKind(
+    name=names.RULE_SET_KIND,
+    plural=names.RULE_SET_PLURAL,
+    parse=RuleSet.parse,
+    optional=True,
+    reconciler="rule_set.reconciler",
+    short_name="sgrules",
+    noun=names.RULE_SET_KIND,
+    description="Rules on an EC2 security group that something else owns.",
+    spec=RuleSetSpec,
+    status=Status,
+    unused_status=(
+        *("ownedSince", "adoption", "intent", "managedTagKeys", "configMapName", "podPolicyName"),
+    ),
+    columns=(("Target", "string", ".status.id"), *_READY, *_RULE_COUNTS),
+    spec_checks=SIZE_CHECKS,
+    edit_checks=(SAME_CLASS,),
+    writes_to_ec2=True,
+)
 # Those that others depend on come first.
-KINDS = {each.name: each for each in (CLASSES, ADDRESS_SETS, GROUPS)}
+KINDS = {each.name: each for each in (CLASSES, ADDRESS_SETS, GROUPS, RULE_SETS)}
 
 NAMESPACES = Kind(
     name="Namespace",

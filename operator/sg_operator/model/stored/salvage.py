@@ -44,6 +44,7 @@ class _UsableIntent(_Usable):
 
 class _UsableStatus(_Usable):
     id: GroupId | None = None
+    former_ids: list[GroupId] | None = Field(None, alias="formerIDs")
     intent: _UsableIntent | None = None
     owned_since: _Time | None = None
     last_rewrite_time: _Time | None = None

@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from sg_operator.model.rule import SELF, Direction, Peer, PeerKind, Rule, Traffic
+
 
 class _Stored(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, frozen=True)
@@ -51,6 +53,14 @@ def _peer(alias: str, kind: str) -> Any:
     return Field(alias=alias, description=f"The peer, if it is {kind}.")
 
 
+@dataclass(slots=True)
+class RuleSource:
+    """A set or a lookup that gave a rule. If it fails, this record keeps the rule."""
+
+    name: Annotated[str, Field(description="The set or the lookup.")]
+    expires_at: Annotated[AwareDatetime | None, Field(description="Its address's end.")] = None
+
+
 @dataclass(slots=True)  # not a model, which takes several times the memory and time for each rule
 class RuleStatus:
     """A rule as EC2 reports it."""
@@ -67,8 +77,21 @@ class RuleStatus:
     description: Annotated[str | None, Field(description="The rule's description.")] = None
     declared: Annotated[bool | None, Field(description="True if a spec ever declared it.")] = None
     literal: Annotated[bool | None, Field(description="True if a spec gave its userID.")] = None
-    kept: Annotated[bool | None, Field(description="True if only keepRules spares it.")] = None
+    kept: Annotated[bool | None, Field(description="True if it is spared, though undeclared.")] = (
+        None
+    )
+    shared: Annotated[bool | None, Field(description="True if another writer made it.")] = None
+    rule_set: Annotated[str | None, Field(description="The rule set that made it.")] = None
     expires_at: Annotated[AwareDatetime | None, Field(description="When it is to go.")] = None
+    given_by: Annotated[list[RuleSource] | None, Field(description="Its sets and lookups.")] = None
+
+    @property
+    def rule(self) -> Rule:
+        direction = Direction.EGRESS if self.is_egress else Direction.INGRESS
+        values = self.cidr_ipv4, self.cidr_ipv6, self.prefix_list_id, self.referenced_group_id
+        peers = (Peer(kind, value) for kind, value in zip(PeerKind, values, strict=True) if value)
+        traffic = Traffic(direction, self.ip_protocol, self.from_port, self.to_port)
+        return Rule(traffic, next(peers, SELF))
 
 
 class Intent(_Stored):
@@ -93,7 +116,9 @@ class Status(CommonStatus):
     name: str | None = Field(None, description="The group's name in EC2.")
     description: str | None = Field(None, description="The group's description in EC2.")
     owned: bool | None = Field(
-        None, description="True once the group carries this object's ownership tags."
+        None,
+        description="True once the group has this object's ownership tags or, for a rule set, may "
+        "have its rules.",
     )
     owned_since: datetime | None = Field(
         None, description="When this object created or found the group. EC2 may lag after it."
@@ -128,6 +153,12 @@ class Status(CommonStatus):
     pending_changes: list[str] | None = Field(
         None, description="While the group is observed or paused, what enforcing would do."
     )
+    former_ids: list[str] | None = Field(
+        None, alias="formerIDs", description="Earlier targets that may still have its rules."
+    )
+    unconfirmed: bool | None = Field(
+        None, description="True while it may have made a rule that status does not list."
+    )
     config_map_name: str | None = Field(None, description="The ConfigMap that has the ID.")
     pod_policy_name: str | None = Field(None, description="The SecurityGroupPolicy that has it.")
 
@@ -144,6 +175,11 @@ class Status(CommonStatus):
         return (None, None) if self.id and not self.owned else (self.owner_id, self.region)
 
     @property
+    def group_ids(self) -> list[str]:
+        """Each group that the object has, or may have rules in."""
+        return [*([self.id] if self.owned and self.id else []), *(self.former_ids or ())]
+
+    @property
     def declared_rule_ids(self) -> set[str]:
         return {each.id for each in self.rules or () if each.declared}
 
@@ -153,7 +189,7 @@ class ClassStatus(CommonStatus):
 
     account: str | None = Field(None, description="The AWS account that its credentials reach.")
     region: str | None = Field(None, description="The region in force.")
-    group_count: int | None = Field(None, description="How many SecurityGroups use it.")
+    group_count: int | None = Field(None, description="How many objects use it.")
     usage: dict[str, int] | None = Field(None, description="The same, by namespace.")
 
 

@@ -10,8 +10,9 @@ from sg_operator.model.group.observed import with_ownership
 from sg_operator.model.group.refusals import class_deleted
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.stored.status import Intent
-from sg_operator.reconcile.group.read import problem_of, read_choice
+from sg_operator.reconcile.group.read import read_choice
 from sg_operator.reconcile.outcome import Outcome
+from sg_operator.reconcile.rules.snapshot import problem_of
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.status_writer import StatusWriter
 

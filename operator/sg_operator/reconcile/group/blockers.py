@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.model.base.key import Key
+from sg_operator.model.base.names import KIND
 from sg_operator.model.base.problem import Problem, Reason, some_of
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.declared import DeclaredRule, GroupName
-from sg_operator.model.live import Interface, LiveGroup, LiveRule
+from sg_operator.model.live import Interface, LiveGroup, LiveRule, Owner
 from sg_operator.model.lookup import GroupTags
 from sg_operator.model.rule import Peer, PeerKind
-from sg_operator.model.stored.group import GroupResource
+from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.rules.apply import rewrite_in_doubt
 from sg_operator.reconcile.scope import Scope
 
@@ -21,9 +22,9 @@ _MAX_NAMED = 20
 
 
 class Droppable(NamedTuple):
-    """Rules in one of our other groups, which match no traffic once the peer is empty."""
+    """Rules of ours in another group, which match no traffic once the peer is empty."""
 
-    key: Key
+    keys: list[Key]  # the objects that have rules in that group
     ec2: Ec2  # the referrer's own: the peer's role may have no right to it
     group_id: str
     rules: list[LiveRule]
@@ -56,19 +57,23 @@ async def find_blockers(scope: Scope, group: LiveGroup) -> Blockers:
     find, context = scope.find, scope.context
     blockers = Blockers(await find.interfaces_using(group.id))
     referrers = [each for each in await find.groups_referring_to(group.id) if each.id != group.id]
-    ours = {each.id: found for each in referrers if (found := _object_of(scope, each))}
-    rules = dict(zip(ours, await asyncio.gather(*map(find.rules, ours)), strict=True))
+    parties = {each.id: found for each in referrers if (found := _objects_on(scope, each))}
+    rules = dict(zip(parties, await asyncio.gather(*map(find.rules, parties)), strict=True))
     peer = Peer(PeerKind.GROUP, group.id)
     for referrer in referrers:
-        if resource := ours.get(referrer.id):
+        if objects := parties.get(referrer.id):
             if not (referring := [each for each in rules[referrer.id] if each.rule.peer == peer]):
                 continue
             incomplete = context.journals.of(referrer.id).is_incomplete
-            if incomplete and rewrite_in_doubt(context, resource.status):
+            if incomplete and any(rewrite_in_doubt(context, e.status) for e in objects.values()):
                 blockers.forms_in_doubt = True
-            if not _insists(resource, referrer, group, referring):
-                ec2 = Scope.of(context, resource).ec2
-                blockers.droppable.append(Droppable(resource.key, ec2, referrer.id, referring))
+            makers = [objects.get(each.owner) or objects.get(None) for each in referring]
+            insisting = (
+                _insists(scope, each, referrer, group, referring) for each in objects.values()
+            )
+            if (maker := makers[0]) and all(makers) and not any(insisting):
+                keys, ec2 = [each.key for each in objects.values()], Scope.of(context, maker).ec2
+                blockers.droppable.append(Droppable(keys, ec2, referrer.id, referring))
                 blockers.referrers.append(referrer)
                 continue
         # A rule in another VPC or account does not stop the delete: EC2 leaves it behind, stale.
@@ -78,26 +83,39 @@ async def find_blockers(scope: Scope, group: LiveGroup) -> Blockers:
     return blockers
 
 
-def is_retained(settings: Settings, resource: GroupResource, group: LiveGroup) -> bool:
+def is_retained(settings: Settings, resource: RuleHolder, group: LiveGroup) -> bool:
     """EC2 never deletes a VPC's default group."""
     status = resource.status
     adopted = status.adoption is not None or bool(status.intent and status.intent.group_id)
-    return group.name == "default" or resource.handling.retains(settings, adopted)
+    is_default = group.name == "default" and resource.key.kind == KIND
+    return is_default or resource.handling.retains(settings, adopted)
 
 
-def _object_of(scope: Scope, group: LiveGroup) -> GroupResource | None:
-    """The object for which this operator enforces a group's rules, if there is one."""
-    settings, resource = scope.context.settings, scope.context.store.owner_of(group.id)
-    if resource is None or group.owner != (settings.cluster_name, *resource.key[:2]):
-        return None
-    retained = resource.deleting and is_retained(settings, resource, group)
-    return None if retained or resource.handling.only_observes(settings) else resource
+def _objects_on(scope: Scope, group: LiveGroup) -> dict[Owner | None, RuleHolder]:
+    """The objects that have rules in a group, by the owner that those rules' tags name."""
+    settings, store = scope.context.settings, scope.context.store
+    objects: dict[Owner | None, RuleHolder] = {
+        Owner(settings.cluster_name, *each.key[:2]): each for each in store.rule_sets_on(group.id)
+    }
+    resource = store.owner_of(group.id)
+    if resource and group.owner == (settings.cluster_name, *resource.key[:2]):
+        objects[None] = resource
+    return objects
 
 
 def _insists(
-    resource: GroupResource, referrer: LiveGroup, peer: LiveGroup, rules: Sequence[LiveRule]
+    scope: Scope,
+    resource: RuleHolder,
+    referrer: LiveGroup,
+    peer: LiveGroup,
+    rules: Sequence[LiveRule],
 ) -> bool:
-    """Whether an object names the peer in a way that does not end with the peer's object."""
+    """Whether an object needs these rules in a way that does not end with the peer's object."""
+    settings = scope.context.settings
+    retained = resource.deleting and is_retained(settings, resource, referrer)
+    if retained or resource.handling.only_observes(settings):
+        listed = {each.id for each in resource.status.rules or ()}
+        return resource.key.kind == KIND or any(e.id in listed or e.owner for e in rules)
     if resource.deleting:
         return False
     if resource.errors:

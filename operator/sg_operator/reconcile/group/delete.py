@@ -8,16 +8,16 @@ from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.kube.events import Event
 from sg_operator.model.base.problem import Problem, ProblemError, Reason, some_of
 from sg_operator.model.group.choose import Action, Choice, choose_group
-from sg_operator.model.group.refusals import intent_in_doubt
+from sg_operator.model.group.refusals import intent_in_doubt, may_clean_up
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.stored.salvage import UnreadableStatus
 from sg_operator.reconcile.group.blockers import Blockers, Droppable, find_blockers, is_retained
 from sg_operator.reconcile.group.enforce import converge
 from sg_operator.reconcile.group.locate import locate
 from sg_operator.reconcile.group.publish import publish
-from sg_operator.reconcile.group.read import problem_of
 from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome
 from sg_operator.reconcile.rules.edits import Edits
+from sg_operator.reconcile.rules.snapshot import problem_of
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.status_writer import StatusWriter
 
@@ -50,22 +50,10 @@ async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
 async def _choose(scope: Scope, writer: StatusWriter) -> Choice | None:
     """None if the object has no group to delete. Raises ProblemError if that is not known."""
     request, status = scope.request, writer.status
-    if request.is_paused:
-        if status.owned:  # its referrers go by its status, which must not show a group that is gone
-            await writer.record_choice(Choice.refusal((await locate(scope, status))[0]))
-        message = f"Deletion waits while the object is paused. {request.how_to_resume}"
-        raise ProblemError(Problem(Reason.DELETION_BLOCKED, message))
-    if request.resource.handling.observe:
+    if request.is_paused and status.owned:  # referrers go by its status, so it must stay true
+        await writer.record_choice(Choice.refusal((await locate(scope, status))[0]))
+    if not may_clean_up(request, status):
         return None
-    # An object that its class refuses may not look through that class.
-    if (ban := request.permit.ban) and not status.is_bound:
-        if status.class_name or status.owner_id:  # so status knows of no group
-            return None
-        message = (
-            f"A restored object may have a group, which cannot be looked for while {ban}."
-            " To leave any group in EC2, remove the finalizer."
-        )
-        raise ProblemError(Problem(Reason.DELETION_BLOCKED, message))
 
     status, found = await locate(scope, status)
     if found.own is None:
@@ -109,7 +97,9 @@ async def _remove_group(scope: Scope, group: LiveGroup) -> Outcome:
     if outcome.changes:
         outcome += Outcome(events=(Event("RulesChanged", some_of(outcome.changes, limit=10)),))
     # If the group is still there, the referrers' own reconciles put their rules back.
-    return outcome + Outcome(disturbed=tuple(each.key for each in blockers.droppable))
+    return outcome + Outcome(
+        disturbed=tuple(key for each in blockers.droppable for key in each.keys)
+    )
 
 
 async def _denial(scope: Scope, group: LiveGroup) -> Problem | None:

@@ -1,10 +1,9 @@
 """Find an object's group, or prove that it has none. A doubtful read proves nothing."""
 
-from sg_operator.model.base.problem import Problem, ProblemError, Reason, lagging
+from sg_operator.model.base.problem import ProblemError, lagging
 from sg_operator.model.group.choose import Found
 from sg_operator.model.group.observed import without_group
 from sg_operator.model.group.refusals import only_one
-from sg_operator.model.policy.permit import violation
 from sg_operator.model.stored.status import Status
 from sg_operator.reconcile.scope import Scope
 
@@ -23,7 +22,7 @@ async def locate(scope: Scope, status: Status) -> tuple[Status, Found]:
             group = await scope.find.group(status.id)
             if group:
                 return status, Found(group, is_newly_owned=is_new)
-            await _check_account(scope, status, afresh=not is_new)
+            await scope.check_account(status, afresh=not is_new)
             if is_new:
                 message = f"EC2 does not show {status.id}, which is new enough for reads to lag."
                 raise ProblemError(lagging(message))
@@ -37,20 +36,5 @@ async def locate(scope: Scope, status: Status) -> tuple[Status, Found]:
     for _ in range(_MISSES_FOR_ABSENCE if settled else 1):
         if group := only_one(await scope.find.groups_of(owner)):
             return status, Found(group)
-        await _check_account(scope, status, afresh=bool(settled or not intent))
+        await scope.check_account(status, afresh=bool(settled or not intent))
     return status.but(intent=None) if settled else status, Found()
-
-
-async def _check_account(scope: Scope, status: Status, *, afresh: bool) -> None:
-    """Another account would not show the group, and that must not pass for absence."""
-    recorded, _ = status.place
-    if not recorded or (not afresh and recorded == await scope.ec2.account()):
-        return
-    if recorded != (account := await scope.ec2.current_account()):
-        if ban := scope.request.permit.ban:  # its class, and so its role, is gone
-            raise ProblemError(violation(ban))
-        message = (
-            f"The group belongs in account {recorded}, but the operator's credentials are for"
-            f" {account}. Give it credentials for {recorded}."
-        )
-        raise ProblemError(Problem(Reason.AWS_ERROR, message))

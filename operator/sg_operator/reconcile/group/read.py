@@ -1,4 +1,4 @@
-"""Gather what the planner needs. Nothing here writes, so the sweep runs it too."""
+"""Gather what is needed to choose a group. Nothing here writes, so the sweep runs it too."""
 
 from dataclasses import replace
 
@@ -6,17 +6,12 @@ from sg_operator.ec2.errors import AwsError
 from sg_operator.kube.vpcs import VpcUnknownError, vpc_id_of
 from sg_operator.model.base.problem import Problem, ProblemError, Reason
 from sg_operator.model.group import choose
-from sg_operator.model.group.choose import Action, Choice, Found, choose_group
-from sg_operator.model.group.snapshot import Peers, Snapshot, rules_of_new_group
+from sg_operator.model.group.choose import Choice, Found, choose_group
 from sg_operator.model.stored.status import Status
 from sg_operator.reconcile.group.locate import locate
 from sg_operator.reconcile.rules.answers import unreadable
-from sg_operator.reconcile.rules.peers import StoreDirectory, read_peers
+from sg_operator.reconcile.rules.snapshot import problem_of
 from sg_operator.reconcile.scope import Scope
-
-
-def problem_of(error: ProblemError | AwsError) -> Problem:
-    return error.problem if isinstance(error, ProblemError) else error.problem()
 
 
 async def read_choice(
@@ -34,27 +29,6 @@ async def read_choice(
     except (ProblemError, AwsError) as error:
         return Choice.refusal(status, problem_of(error))
     return choose_group(request, status, found)
-
-
-async def read_snapshot(scope: Scope, choice: Choice) -> Snapshot:
-    """If it cannot be read, that becomes the choice's problem."""
-    group, clock = choice.group, scope.context.clock
-    try:
-        if choice.action is not Action.REFUSE:
-            may_be_stale = bool(group and scope.context.journals.of(group.id).is_incomplete)
-            if group:
-                account = group.account
-                rules = await scope.find.rules(group.id, expect_some=group.has_rules)
-            else:
-                account = await scope.ec2.account()
-                rules = rules_of_new_group(await scope.find.is_dual_stack(choice.vpc_id))
-            peers = await read_peers(scope, choice, account, rules)
-            return Snapshot(scope.request, choice, peers, clock.now(), account, rules, may_be_stale)
-    except (ProblemError, AwsError) as error:
-        choice = replace(
-            choice, action=Action.REFUSE, problems=[*choice.problems, problem_of(error)]
-        )
-    return Snapshot(scope.request, choice, Peers(StoreDirectory(scope.context, {})), clock.now())
 
 
 async def _referenced_vpc(scope: Scope) -> str | Problem | None:
@@ -81,7 +55,7 @@ async def _with_candidate(scope: Scope, status: Status, found: Found, may_be_tak
         return found
     search = choose.search_for(request, status, found)
     if search and not (search.group_id or search.vpc_id):
-        found = replace(found, default_vpc=await _default_vpc(scope))
+        found = replace(found, default_vpc=await scope.default_vpc_id())
         search = choose.search_for(request, status, found)
     # A create finds out by itself that its name is taken, which saves most objects a read.
     conflicted = status.ready is not None and status.ready.reason == Reason.OWNERSHIP_CONFLICT
@@ -94,12 +68,3 @@ async def _with_candidate(scope: Scope, status: Status, found: Found, may_be_tak
         return found
     claimant = scope.context.claimant_of(group.id) if group else None
     return replace(found, candidate=group, claimant=claimant)
-
-
-async def _default_vpc(scope: Scope) -> str | None:
-    configured = scope.context.settings.default_vpc_id
-    if configured and (
-        not scope.request.group_class or await scope.context.cloud.is_home(scope.ec2)
-    ):
-        return configured
-    return await scope.find.default_vpc_id()

@@ -13,13 +13,15 @@ from sg_operator.model.rule import PeerKind, Rule
 from sg_operator.reconcile.outcome import Outcome
 from sg_operator.reconcile.rules.batches import batches
 from sg_operator.reconcile.scope import Scope
+from sg_operator.reconcile.status_writer import StatusWriter
 
 
 class Additions:
     """Remembers what EC2 refused, so that one reconcile asks for it only once."""
 
-    def __init__(self, scope: Scope, group_id: str) -> None:
+    def __init__(self, scope: Scope, writer: StatusWriter, group_id: str) -> None:
         self._scope = scope
+        self._writer = writer
         self._group_id = group_id
         self._shown: Sequence[LiveRule] = ()
         self.outcome = Outcome()
@@ -53,8 +55,10 @@ class Additions:
         if not (batch := self._with_room(batch)):
             return
         forms = [each.rule for each in batch]
+        if owner := self._scope.request.rule_owner:
+            await self._writer.record_addition()
         try:
-            await self._scope.ec2.write.authorize(self._group_id, batch, self._shown)
+            await self._scope.ec2.write.authorize(self._group_id, batch, self._shown, owner)
         except AwsError as error:
             await self._isolate(batch, error)
         else:

@@ -5,13 +5,12 @@ addition that it refuses, or a rule that only a stale read shows.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import timedelta
 
 from sg_operator.ec2.errors import AwsError
 from sg_operator.ec2.journal import Journal
-from sg_operator.model.base.problem import Problem, Reason, lagging, some_of
-from sg_operator.model.group.plan import GroupPlan, plan_group
+from sg_operator.model.base.problem import Problem, ProblemError, Reason, lagging, some_of
+from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.live import LiveRule
 from sg_operator.model.rule import Rule
 from sg_operator.model.rule_index import RuleIndex
@@ -19,9 +18,10 @@ from sg_operator.model.stored.status import Status
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.outcome import Outcome
 from sg_operator.reconcile.rules.additions import Additions
+from sg_operator.reconcile.rules.claims import plan_among_others
 from sg_operator.reconcile.rules.edits import Edits
-from sg_operator.reconcile.rules.peers import read_peers
 from sg_operator.reconcile.rules.quota import quota_problems
+from sg_operator.reconcile.rules.snapshot import problem_of, read_group
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.status_writer import REWRITE_RECORD_LASTS, StatusWriter
 
@@ -35,7 +35,7 @@ async def apply_rules(
     scope: Scope, writer: StatusWriter, plan: GroupPlan
 ) -> tuple[GroupPlan, Outcome]:
     """Return the plan that is left, as of the last read, and what was done."""
-    if not (plan.rules and plan.snapshot.choice.group):
+    if not ((plan.rules or plan.handovers) and plan.snapshot.choice.group):
         return plan, Outcome()
     return await RuleSync(scope, writer, plan, plan.snapshot.choice.group.id).run()
 
@@ -54,7 +54,7 @@ class RuleSync:
         self._writer = writer
         self._plan = plan
         self._group_id = group_id
-        self._additions = Additions(scope, group_id)
+        self._additions = Additions(scope, writer, group_id)
         self._edits = Edits(scope.ec2, group_id)
         self._rewritten: set[Rule] = set()
         self._wanted = self._outstanding = self._unconfirmed = RuleIndex(())
@@ -67,17 +67,16 @@ class RuleSync:
                 if not (self._additions.needs_reading or self._edits.needs_reading):
                     break
                 await self._plan_again()
-                if not self._plan.rules:
+                if not (self._plan.rules or self._plan.handovers):
                     break
-        except AwsError as error:
-            problems.append(error.problem())
+        except (AwsError, ProblemError) as error:
+            problems.append(problem_of(error))
         return await self._finish(problems)
 
     async def _plan_again(self) -> None:
-        old, may_be_stale = self._plan.snapshot, self._journal.is_incomplete
-        rules = await self._scope.find.rules(self._group_id)
-        peers = await read_peers(self._scope, old.choice, old.account, rules, old.peers)
-        self._plan = plan_group(replace(old, rules=rules, peers=peers, may_be_stale=may_be_stale))
+        old = self._plan.snapshot
+        read = await read_group(self._scope, old.choice, old.account, earlier=old)
+        self._plan = await plan_among_others(self._scope, read)
         self._additions.have_read_again()
         self._edits.needs_reading = False
 
@@ -98,6 +97,7 @@ class RuleSync:
     async def _apply(self, plan: GroupPlan) -> None:
         await self._additions.add(plan.rules.add, plan.snapshot.rules)
         await self._edits.mark(plan.rules.mark)
+        await self._edits.hand_over(plan.handovers)
         if self._forms_in_doubt:
             await self._edits.remove([e for e in plan.rules.remove if not plan.was_declared(e)])
             return
@@ -200,8 +200,8 @@ class RuleSync:
             problems.append(
                 Problem(Reason.NOT_CONVERGING, f"{message} Write the rule as EC2 reports it.")
             )
-        if plan.rules and not (problems or done.problems or plan.problems()):
-            changes = some_of(plan.rules.changes()) or "the managed tag"
+        if (plan.rules or plan.handovers) and not (problems or done.problems or plan.problems()):
+            changes = some_of(plan.rules.changes()) or "a rule's tags"
             message = f"Waiting for EC2's reads to show: {changes}."
             if self._forms_in_doubt and (plan.rules.remove or plan.rules.describe):
                 message = (

@@ -1,15 +1,17 @@
 """Writes to rules that exist. A rule that EC2 refuses does not hold up the others."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 
-from more_itertools import divide
+from more_itertools import divide, map_reduce
 
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.model.base.problem import Problem, some_of
 from sg_operator.model.desired import DesiredRule
-from sg_operator.model.live import LiveRule
+from sg_operator.model.group.plan import handover
+from sg_operator.model.live import LiveRule, Owner
 from sg_operator.model.plan import Change, ChangeKind, Redescription
 from sg_operator.model.rule import PeerKind, Rule
 from sg_operator.reconcile.outcome import Outcome
@@ -42,6 +44,16 @@ class Edits:
         done = await self._apply("remove", rules, self._write.revoke)
         self.outcome += Outcome(tuple(Change(ChangeKind.REMOVE, str(each.rule)) for each in done))
         return bool(done)
+
+    async def hand_over(self, heirs: Mapping[LiveRule, Owner | None]) -> None:
+        for heir, rules in map_reduce(heirs, heirs.__getitem__).items():
+            done = await self._apply("hand over", rules, partial(self._write.hand_over, heir=heir))
+            self.outcome += Outcome(tuple(handover(each, heir) for each in done))
+            if done and heir:
+                self.outcome += Outcome(disturbed=(heir.rule_set_key,))
+
+    async def retain(self, rules: Sequence[LiveRule]) -> None:
+        await self._apply("let go of", rules, self._write.retain)
 
     async def rewrite(self, live: LiveRule, into: DesiredRule, recorded: datetime) -> bool:
         target = live._replace(rule=into.rule, description=into.description)

@@ -78,7 +78,7 @@ async def read_peers(
     named = {each.id for each in (choice.status.rules or () if selected else ()) if each.literal}
     strangers = {
         each.rule.peer.value: each.user_id or account
-        for each in (live if selected else ())
+        for each in (scope.request.own_among(live) if selected else ())
         if each.managed and each.rule.peer.kind is PeerKind.GROUP and each.rule.traffic in selected
         if each.rule.peer not in literal and each.id not in named
         if not context.store.owner_of(each.rule.peer.value)

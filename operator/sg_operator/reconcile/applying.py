@@ -1,0 +1,88 @@
+"""Apply a plan for an object of either kind, and say what was done and why."""
+
+from collections.abc import Container, Sequence
+
+from more_itertools import partition
+
+from sg_operator.ec2 import audit
+from sg_operator.kube.events import Event
+from sg_operator.model.base.problem import some_of
+from sg_operator.model.desired import Desired
+from sg_operator.model.group.choose import Action, Choice
+from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.group.status import repairs_drift
+from sg_operator.model.plan import Change, ChangeKind
+from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome, Trigger, goal_moved
+from sg_operator.reconcile.rules.answers import confirm_sets
+from sg_operator.reconcile.rules.apply import apply_rules
+from sg_operator.reconcile.rules.claims import read_plan
+from sg_operator.reconcile.scope import Scope
+from sg_operator.reconcile.status_writer import StatusWriter
+from sg_operator.reconcile.tags import apply_tags
+
+
+async def plan_and_apply(
+    scope: Scope, writer: StatusWriter, choice: Choice, leaving: Desired | None = None
+) -> tuple[GroupPlan, Outcome]:
+    """Return what is left of the plan, and what was done. Observe stops at the plan."""
+    async with scope.context.turn_on(choice.group.id if choice.group else None):
+        plan, outcome = await read_plan(scope, choice, leaving), Outcome()
+        if plan.action is Action.USE and not scope.request.only_observes:
+            plan, outcome = await _apply(scope, writer, plan)
+    return plan, outcome + Outcome(held=len(plan.held))
+
+
+async def _apply(scope: Scope, writer: StatusWriter, plan: GroupPlan) -> tuple[GroupPlan, Outcome]:
+    recurrences = scope.context.recurrences
+    if fights := recurrences.problems(scope.key):
+        if Trigger.SWEEP not in scope.triggers:
+            return plan, Outcome(problems=fights)
+        scope.context.journals.record(plan.snapshot.choice.status.id or "").forget_additions()
+        plan = await read_plan(scope, plan.snapshot.choice, plan.snapshot.leaving)
+    await confirm_sets(scope, plan)
+    drift = _is_drift(scope, plan)
+    over = (
+        each for each in plan.rules.remove if plan.has_expired(each) and plan.was_declared(each)
+    )
+    expiries = {Change(ChangeKind.REMOVE, str(each.rule)) for each in over}
+    if drift or (expiries and expiries.issuperset(plan.changes())):
+        cause = audit.Cause.DRIFT if drift else audit.Cause.EXPIRY
+        audit.author.set(audit.author.get()._replace(cause=cause))
+    plan, outcome = await apply_rules(scope, writer, plan)
+    try:
+        plan, tagged = await apply_tags(scope, writer, plan)
+    except INTERRUPTIONS as error:
+        tagged = Outcome(interruptions=(error,))
+    outcome += tagged
+    recurrences.count(scope.key, outcome.changes)
+    outcome += Outcome(problems=recurrences.problems(scope.key))
+    return plan, outcome + _report(outcome.changes, expiries, drift)
+
+
+def _report(made: Sequence[Change], expiries: Container[Change], drift: bool) -> Outcome:
+    others, expired = map(list, partition(expiries.__contains__, made))
+    to_rules = any(each.kind not in (ChangeKind.TAG, ChangeKind.UNTAG) for each in others)
+    reason = "DriftRepaired" if drift else "RulesChanged" if to_rules else "TagsChanged"
+    events = (
+        Event(its_reason, some_of(changes, limit=10))
+        for its_reason, changes in (("RuleExpired", expired), (reason, others))
+        if changes
+    )
+    repaired = drift and bool(others)
+    return Outcome(events=tuple(events), expired=len(expired), repaired_drift=repaired)
+
+
+def _is_drift(scope: Scope, plan: GroupPlan) -> bool:
+    if goal_moved(scope.triggers) or scope.request.resource.deleting or plan.snapshot.leaving:
+        return False
+    # A rule for a peer that is being deleted was dropped by this operator, in a try that failed.
+    peers = (scope.context.store.owner_of(each.rule.peer.value) for each in plan.rules.add)
+    return repairs_drift(plan) and not any(peer and peer.deleting for peer in peers)
+
+
+def is_only_lag(scope: Scope, writer: StatusWriter, outcome: Outcome) -> bool:
+    """A read that may be stale is no ground to take back an earlier Ready."""
+    resource, status = scope.request.resource, writer.status
+    unchanged = status == resource.status and not (outcome.changes or resource.deleting)
+    doubts = [each.inconclusive for each in outcome.problems]
+    return resource.is_ready and unchanged and bool(doubts) and all(doubts)

@@ -1,0 +1,67 @@
+"""What the reconcilers of the two kinds that declare rules have in common."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, ClassVar, TypeVar
+
+from sg_operator.ec2.cloud import Ec2
+from sg_operator.model.base.key import Key
+from sg_operator.model.policy.placement import class_name_of
+from sg_operator.model.stored.foreign import Namespace
+from sg_operator.model.stored.group_class import GroupClass
+from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.reconcile.kind import KindReconciler
+from sg_operator.reconcile.outcome import Outcome, Triggers, goal_moved
+from sg_operator.reconcile.scope import Scope, placement_of
+from sg_operator.reconcile.status_writer import StatusWriter
+
+H = TypeVar("H", bound=RuleHolder)
+_Pass = Callable[[Scope, StatusWriter], Awaitable[Outcome]]
+
+
+class HolderReconciler(KindReconciler[H]):
+    kind: ClassVar[str]
+    enforce: ClassVar[_Pass]
+    delete: ClassVar[_Pass]
+
+    async def reconcile(self, resource: H, triggers: Triggers) -> Outcome:
+        if resource.deleting and not resource.has_finalizer:
+            return Outcome(released=1)
+        if goal_moved(triggers):
+            self.context.recurrences.forget(resource.key)
+        scope = Scope.of(self.context, resource, triggers)
+        run = type(self).delete if resource.deleting else type(self).enforce
+        return await run(scope, StatusWriter(scope))
+
+    def track(self, before: H | None, after: H | None) -> None:
+        self.context.referrers.update(before, after)
+        if before and (after is None or after.was_edited_since(before)):
+            self.context.recurrences.forget(before.key)
+            self.context.failed_deletes.forget(before.key)
+
+    def affected_by(self, before: Any, after: Any) -> Iterable[Key]:
+        match after or before:
+            case Namespace(key) if after and (before is None or before.labels != after.labels):
+                objects = self.context.store.caches[self.kind].in_namespace(key.name)
+                return [each.key for each in objects]
+            case GroupClass():
+                return self._affected_by_class(before, after)
+        return ()
+
+    def _affected_by_class(self, before: Any, after: Any) -> Iterable[Key]:
+        same_terms = (
+            before and after and (before.policy, before.deleting) == (after.policy, after.deleting)
+        )
+        # If only its finalizers changed, a create may be waiting for its namespace's.
+        newly_used = after.used_in - before.used_in if same_terms else None
+        if newly_used == set():
+            return ()
+        objects, name = self.context.store.caches[self.kind], (after or before).key.name
+        members = (each for each in objects if class_name_of(each) == name)
+        return [each.key for each in members if not newly_used or each.key.namespace in newly_used]
+
+    def ec2_of(self, resource: H) -> Ec2:
+        placement = placement_of(self.context, resource)
+        return self.context.cloud.ec2(placement.region, placement.role)
+
+    def is_bulk(self, resource: H) -> bool:
+        return resource.deleting or not resource.status.id

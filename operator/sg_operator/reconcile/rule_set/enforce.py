@@ -1,0 +1,78 @@
+"""The two ways through a rule set's reconcile: put its rules on the target, or take them back."""
+
+from sg_operator.ec2.errors import AwsError
+from sg_operator.kube.events import Event
+from sg_operator.model.base.problem import ProblemError
+from sg_operator.model.desired import Desired
+from sg_operator.model.group import refusals
+from sg_operator.model.group.choose import Action, Choice
+from sg_operator.model.group.listed import with_pending
+from sg_operator.model.group.plan import GroupPlan, plan_group
+from sg_operator.model.group.status import derive_status
+from sg_operator.model.group.target import left_behind
+from sg_operator.model.stored.salvage import UnreadableStatus
+from sg_operator.reconcile.applying import is_only_lag, plan_and_apply
+from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome
+from sg_operator.reconcile.rule_set.leave import Left, leave
+from sg_operator.reconcile.rule_set.read import read_target
+from sg_operator.reconcile.rules.snapshot import problem_of, without_reading
+from sg_operator.reconcile.scope import Scope
+from sg_operator.reconcile.status_writer import StatusWriter
+
+
+async def enforce(scope: Scope, writer: StatusWriter) -> Outcome:
+    choice = await read_target(scope)
+    await writer.record_target(choice.status)
+    plan, outcome = await plan_and_apply(scope, writer, choice)
+    outcome += Outcome(problems=tuple(plan.problems()))
+    left = Left(Outcome(), choice.status.former_ids or [], [])
+    try:
+        if plan.action is Action.USE and left.remaining and not outcome.interruptions:
+            desired = left_behind(plan, is_forecast=scope.request.only_observes)
+            left = await leave(scope, writer, left.remaining, desired)
+        outcome += left.outcome
+        if not (outcome.interruptions or is_only_lag(scope, writer, outcome)):
+            outcome += await _finish(scope, writer, plan, outcome, left)
+    except INTERRUPTIONS as error:
+        outcome += Outcome(interruptions=(error,))
+    return outcome
+
+
+async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
+    request, status = scope.request, writer.status
+    retains = request.resource.handling.retains(request.settings, was_adopted=False)
+    left = Left(Outcome(), status.former_ids or [], [])
+    try:
+        if isinstance(status, UnreadableStatus):
+            raise ProblemError(status.problem)
+        if refusals.may_clean_up(request, status):
+            hosts = await scope.find.groups_with_rules_of(request.owner)
+            left = await leave(
+                scope, writer, sorted({*status.group_ids, *hosts}), Desired(()), retains
+            )
+        outcome = left.outcome
+    except (ProblemError, AwsError) as error:
+        outcome = Outcome(problems=(problem_of(error),))
+    try:
+        if outcome.problems:
+            plan = plan_group(without_reading(scope, Choice.refusal(status)))
+            former = [each for each in left.remaining if each != status.id]
+            return outcome + await _finish(scope, writer, plan, outcome, Left(outcome, former, []))
+        if not outcome.interruptions:
+            await writer.release()
+            kept = Event("Retained", f"Left its rules in {status.id}, with no owner.")
+            return outcome + Outcome(released=1, events=(kept,) if retains and status.owned else ())
+    except INTERRUPTIONS as error:
+        outcome += Outcome(interruptions=(error,))
+    return outcome
+
+
+async def _finish(
+    scope: Scope, writer: StatusWriter, plan: GroupPlan, outcome: Outcome, left: Left
+) -> Outcome:
+    status = writer.status.but(former_ids=left.remaining or None)
+    now, wrote = scope.context.clock.now(), bool(outcome.changes)
+    status = derive_status(plan, status, outcome.problems, now, wrote)
+    if left.pending and scope.request.only_observes:
+        status = with_pending(status, [*plan.lines(), *left.pending], scope.request.resource.size)
+    return Outcome(events=await writer.finish(status))

@@ -1,0 +1,88 @@
+"""Take a rule set's rules back from the groups that it no longer wants them in."""
+
+from typing import NamedTuple
+
+from sg_operator.ec2.errors import AwsError
+from sg_operator.model.base.problem import Problem, ProblemError, lagging, some_of
+from sg_operator.model.desired import Desired
+from sg_operator.model.group.choose import Action
+from sg_operator.model.group.target import former_lines, on_former_target
+from sg_operator.model.live import LiveGroup
+from sg_operator.reconcile.applying import plan_and_apply
+from sg_operator.reconcile.outcome import Outcome
+from sg_operator.reconcile.rules.edits import Edits
+from sg_operator.reconcile.rules.snapshot import problem_of, read_group
+from sg_operator.reconcile.scope import Scope
+from sg_operator.reconcile.status_writer import StatusWriter
+
+
+class Left(NamedTuple):
+    outcome: Outcome
+    remaining: list[str]  # the groups that may still have its rules
+    pending: list[str]  # under Observe, the changes to those
+
+
+async def leave(
+    scope: Scope, writer: StatusWriter, group_ids: list[str], desired: Desired, retain: bool = False
+) -> Left:
+    outcome, remaining, pending = Outcome(), [], []
+    for group_id in group_ids:
+        lines: list[str] = []
+        try:
+            if (group := await scope.find.group(group_id)) is None:
+                step = await _without_group(scope, group_id)
+            elif retain:
+                step = await _retain(scope, writer, group, desired)
+            else:
+                step, lines = await _remove(scope, writer, group, desired)
+        except (ProblemError, AwsError) as error:
+            step = Outcome(problems=(problem_of(error),))
+        outcome += step
+        remaining += [group_id] if step.problems or step.interruptions else []
+        pending += lines
+    return Left(outcome, remaining, pending)
+
+
+async def _remove(
+    scope: Scope, writer: StatusWriter, group: LiveGroup, desired: Desired
+) -> tuple[Outcome, list[str]]:
+    choice = on_former_target(writer.status, group)
+    plan, outcome = await plan_and_apply(scope, writer, choice, desired)
+    unresolved = {problem.message for problem in desired.problems}  # the new target reports those
+    problems = [each for each in plan.problems() if each.message not in unresolved]
+    if plan.action is Action.USE and not (problems or outcome.problems):
+        if own := scope.request.own_among(plan.snapshot.rules):
+            problems.append(lagging(f"{group.id} still has {some_of(e.rule for e in own)}."))
+        elif plan.snapshot.may_hide_rules:
+            problems.append(_may_hide_rules(group.id))
+    return outcome + Outcome(problems=tuple(problems)), former_lines([plan])
+
+
+async def _retain(
+    scope: Scope, writer: StatusWriter, group: LiveGroup, desired: Desired
+) -> Outcome:
+    edits, choice = Edits(scope.ec2, group.id), on_former_target(writer.status, group)
+    async with scope.context.turn_on(group.id):
+        read = await read_group(scope, choice, group.account, leaving=desired)
+        await edits.retain(scope.request.own_among(read.rules))
+        read = await read_group(scope, choice, group.account, read)
+    is_unsure = read.may_hide_rules or scope.request.own_among(read.rules)
+    return edits.outcome + Outcome(problems=(_may_hide_rules(group.id),) if is_unsure else ())
+
+
+async def _without_group(scope: Scope, group_id: str) -> Outcome:
+    """One miss is no proof: the group may be new, or the credentials another account's."""
+    await scope.check_account(scope.status, afresh=True)
+    journal = scope.context.journals.of(group_id)
+    if not journal.absent and (
+        await scope.find.group(group_id) or await scope.find.rules(group_id)
+    ):
+        return Outcome(problems=(lagging(f"EC2's answers about {group_id} disagree."),))
+    return Outcome()
+
+
+def _may_hide_rules(group_id: str) -> Problem:
+    return lagging(
+        f"{group_id} may have a rule of this object that is too new for EC2's reads. Waiting for it"
+        " to show, or for --consistency-window to pass."
+    )

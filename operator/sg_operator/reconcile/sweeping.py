@@ -1,0 +1,85 @@
+"""Check many objects against one set of reads, and queue those that are not at rest."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
+
+from sg_operator.ec2.cloud import Ec2
+from sg_operator.ec2.lookups import Lookups
+from sg_operator.ec2.urgency import Urgency, urgency
+from sg_operator.kube.client import KubeError
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.problem import Problem
+from sg_operator.model.group.choose import Choice
+from sg_operator.model.group.plan import plan_group
+from sg_operator.model.group.status import derive_status
+from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.reconcile.context import Context
+from sg_operator.reconcile.rules.claims import read_plan
+from sg_operator.reconcile.scope import Scope
+
+log = logging.getLogger(__name__)
+
+_OBJECTS_PER_TURN = 25  # then edits and probes get the event loop
+_PATIENCE_SECONDS = 0.5  # for the lookups that the pages do not answer, so that they share calls
+
+
+class Pages:
+    """What a sweep has read. It writes nothing, since these reads are too old to act on."""
+
+    def __init__(
+        self,
+        context: Context,
+        ec2: Ec2,
+        groups: Mapping[str, LiveGroup],
+        rules: Mapping[str, Sequence[LiveRule]],
+    ) -> None:
+        self._context, self._ec2, self._groups, self._rules = context, ec2, groups, rules
+        self._find: Lookups = ec2.find.knowing(groups, rules)
+
+    async def check(
+        self,
+        resources: Sequence[RuleHolder],
+        is_at_rest: Callable[[Scope], Awaitable[bool]],
+        enqueue: Callable[[Key], None],
+    ) -> None:
+        store = self._context.store
+
+        async def check_one(resource: RuleHolder) -> None:
+            urgency.set(Urgency(patience=_PATIENCE_SECONDS))
+            try:
+                scope = Scope.of(self._context, resource)
+                # If its class has just arrived, these reads are of another account.
+                if scope.ec2 is not self._ec2 or await is_at_rest(replace(scope, find=self._find)):
+                    return
+            except Exception as error:  # what one object meets must not end the sweep for others
+                if not isinstance(error, KubeError):
+                    log.exception("checking %s failed", resource.key)
+            if store.find(resource.key) is resource:
+                enqueue(resource.key)
+
+        async with asyncio.TaskGroup() as checks:
+            # One that changed during the reads is newer than they are, and the next sweep's.
+            for index, resource in enumerate(resources):
+                if store.find(resource.key) is resource:
+                    checks.create_task(check_one(resource))
+                if index % _OBJECTS_PER_TURN == 0:
+                    await asyncio.sleep(0)
+
+    async def problems_at_rest(self, scope: Scope, choice: Choice) -> list[Problem] | None:
+        """None if a reconcile would write to EC2 or to the object."""
+        request, recurrences = scope.request, self._context.recurrences
+        resource, plan = request.resource, await read_plan(scope, choice)
+        if scope.key in recurrences and (group_id := choice.status.id or "") in self._rules:
+            # A change that EC2 itself shows, and not just the journal, has not come back.
+            as_read = replace(choice, group=self._groups[group_id])
+            unaided = replace(plan.snapshot, choice=as_read, rules=self._rules[group_id])
+            recurrences.forget(scope.key, but=set(plan_group(unaided).changes()))
+        lacks_finalizer = choice.owns_group and choice.status.owned and not resource.has_finalizer
+        if resource.deleting or lacks_finalizer or not (plan.is_empty or request.only_observes):
+            return None
+        problems = [*plan.problems(), *recurrences.problems(scope.key)]
+        status = derive_status(plan, choice.status, problems, self._context.clock.now())
+        return problems if status == resource.status else None
