@@ -97,6 +97,7 @@ def _ready_status(group, account):
     status = Status(
         region=REGION,
         owned=True,
+        mode="Enforce",
         owned_since=then,
         rules=rules,
         ingress_rule_count=len(rules) - egress,

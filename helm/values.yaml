@@ -16,6 +16,10 @@ defaultTags: {}
 # Delete or Retain: what happens to a group when its object is deleted and has no deletionPolicy.
 # Adopted groups are retained by default.
 defaultDeletionPolicy: Delete
+# The brake: how many rules may be cut in ten minutes without approval. 0 turns it off.
+removalBudget: 0
+# With the brake on, the seconds that each cut waits, so that a push is judged whole.
+removalDelay: 15
 # Change nothing: only report how each group differs from its spec. Deletions wait.
 paused: false
 # The namespaces to watch, with a Role in each. Empty means all, with a ClusterRole. Never give the same
@@ -63,6 +67,11 @@ imagePullSecrets: []
 crds:
   # Install the CRDs. Set it to false if another release installs them, or you apply crds/ yourself.
   install: true
+
+admissionPolicy:
+  # Install a ValidatingAdmissionPolicy that refuses to delete an object with deletionProtection. null
+  # means true, except with namespace and without crds.install, which needs no cluster-wide rights.
+  enabled: null
 
 serviceAccount:
   # Create the service account. Set it to false to use an existing one.

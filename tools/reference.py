@@ -68,6 +68,7 @@ WARNINGS = {
         "`validate`",
         "The object's class has guardrails, and the files lack a set that a rule names.",
     ),
+    Code.REFERENCE_DELETED: (_PLAN, "A rule still names an object that only `--base` has."),
     Code.OBJECT_SKIPPED: (_CLI, "An object has one of our kinds' names, in another API group."),
     Code.CLASS_NOT_CHECKED: ("`validate`", "The files lack the class that `className` names."),
     Code.NAMESPACE_NOT_CHECKED: (

@@ -39,6 +39,8 @@ tests:
       - {series: 'sg_operator_held_removals{job="sg-operator-metrics"}', values: 2x90}
       - {series: 'sg_operator_blocked_deletions{job="sg-operator-metrics"}', values: 1x90}
       - {series: 'sg_operator_orphaned_groups{job="sg-operator-metrics"}', values: 1x90}
+      - {series: 'sg_operator_braked_cuts{job="sg-operator-metrics", state="stopped"}', values: 0x20 30x70}
+      - {series: 'sg_operator_longest_pause_seconds{job="sg-operator-metrics"}', values: 84000+60x90}
       - {series: 'sg_operator_orphaned_rules{job="sg-operator-metrics"}', values: 1x90}
       - {series: 'sg_operator_rule_set_not_ready{job="sg-operator-metrics", name="api", reason="AccessDenied"}', values: 1x90}
       - {series: 'sg_operator_queue_depth{job="sg-operator-metrics", lane="live"}', values: 5x90}
@@ -54,6 +56,8 @@ tests:
           - {labels: '{alertname="SgOperatorRemovalsHeld"}', value: 1}
           - {labels: '{alertname="SgOperatorDeletionBlocked"}', value: 1}
           - {labels: '{alertname="SgOperatorOrphanedGroups"}', value: 1}
+          - {labels: '{alertname="SgOperatorApprovalRequired"}', value: 1}
+          - {labels: '{alertname="SgOperatorLongPause"}', value: 1}
           - {labels: '{alertname="SgOperatorOrphanedRules"}', value: 1}
           - {labels: '{alertname="SgOperatorRuleSetNotReady"}', value: 1}
           - {labels: '{alertname="SgOperatorQueueBacklog"}', value: 1}

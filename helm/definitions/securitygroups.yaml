@@ -39,6 +39,9 @@ spec:
     - name: Egress
       type: integer
       jsonPath: .status.egressRuleCount
+    - name: Mode
+      type: string
+      jsonPath: .status.mode
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -867,6 +870,10 @@ spec:
                 type: string
                 description: 'What deleting this object does to the group. If omitted: Retain for an adopted
                   group, else the operator''s --default-deletion-policy.'
+              deletionProtection:
+                description: True to refuse the deletion of this object. If it is deleted all the same,
+                  the group stays, with its ownership tags.
+                type: boolean
               adopt:
                 properties:
                   groupID:
@@ -1126,6 +1133,17 @@ spec:
                 - Complete
                 type: string
                 description: Set for an adopted group. It is Pending until the first Ready.
+              mode:
+                enum:
+                - Enforce
+                - Observe
+                - Paused
+                type: string
+                description: What is in force, from the spec, the annotations and the operator.
+              pausedSince:
+                format: date-time
+                type: string
+                description: When the pause was first seen.
               className:
                 type: string
                 description: The class that the group is in.
@@ -1268,6 +1286,62 @@ spec:
                   type: string
                 type: array
                 description: While the group is observed or paused, what enforcing would do.
+              cuts:
+                items:
+                  description: Removals that would cut traffic, and what the brake has decided of them.
+                  properties:
+                    groupID:
+                      description: The group that they are in.
+                      type: string
+                    ids:
+                      description: The rules' IDs, or the group's own for its deletion.
+                      items:
+                        type: string
+                      type: array
+                    count:
+                      description: How many rules they count as.
+                      maximum: 1000000
+                      minimum: 0
+                      type: integer
+                    state:
+                      enum:
+                      - Waiting
+                      - Stopped
+                      - Approved
+                      - Released
+                      type: string
+                      description: Waiting, Stopped, Approved, or Released by the budget.
+                  required:
+                  - groupID
+                  - ids
+                  - count
+                  - state
+                  type: object
+                type: array
+                description: With the brake on, its outstanding cuts.
+              recentCuts:
+                items:
+                  description: Cuts that were made without approval. They count against the budget for
+                    ten minutes.
+                  properties:
+                    time:
+                      description: When they were released.
+                      format: date-time
+                      type: string
+                    count:
+                      description: How many rules they count as.
+                      maximum: 1000000
+                      minimum: 0
+                      type: integer
+                  required:
+                  - time
+                  - count
+                  type: object
+                type: array
+                description: Its last unapproved cuts.
+              approvedAt:
+                type: string
+                description: The annotation sg-operator.dev/approved-at, as last acted on.
               configMapName:
                 type: string
                 description: The ConfigMap that has the ID.

@@ -58,6 +58,19 @@ groups:
         annotations:
           summary: "The rule set {{ $labels.exported_namespace }}/{{ $labels.name }} has not been Ready for 15 minutes."
           runbook: docs/runbook.md#sgoperatorrulesetnotready
+      - alert: SgOperatorApprovalRequired
+        expr: sum(sg_operator_braked_cuts{job="sg-operator-metrics", state="stopped"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: The brake has stopped a change that would cut traffic. Revert it, or approve it.
+          runbook: docs/runbook.md#sgoperatorapprovalrequired
+      - alert: SgOperatorLongPause
+        expr: max(sg_operator_longest_pause_seconds{job="sg-operator-metrics"}) > 86400
+        labels: {severity: warning}
+        annotations:
+          summary: An object has been paused for more than a day, so its drift is not repaired.
+          runbook: docs/runbook.md#sgoperatorlongpause
       - alert: SgOperatorRemovalsHeld
         expr: sum(sg_operator_held_removals{job="sg-operator-metrics"}) > 0
         for: 15m

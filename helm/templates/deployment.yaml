@@ -69,6 +69,12 @@ spec:
             {{- with .Values.defaultDeletionPolicy }}
             - {{ print "--default-deletion-policy=" . | quote }}
             {{- end }}
+            {{- with int .Values.removalBudget }}
+            - {{ print "--removal-budget=" . | quote }}
+            {{- end }}
+            {{- if hasKey .Values "removalDelay" }}
+            - {{ print "--removal-delay=" .Values.removalDelay | quote }}
+            {{- end }}
             {{- if .Values.paused }}
             - --paused
             {{- end }}

@@ -7,6 +7,7 @@ scenario   the steps and the checks together, with the judge watching
 draws/     Hypothesis's choice of steps and of their arguments
 machine    the draws together
 rule_sets/ a machine of its own for rule sets, with the same weather
+brake/     and one for the brake, approvals and timed pauses
 specs      a short way to write manifests
 
 A new field takes a word in `specs`, its meaning in `judge/reading`, and a draw. A new kind of event

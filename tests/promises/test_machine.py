@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from tests.promises.brake.machine import Brake
 from tests.promises.machine import Promises, explore
 from tests.promises.rule_sets.machine import RuleSets
 
@@ -10,7 +11,7 @@ STEPS = int(os.environ.get("PROMISES_STEPS", 0))
 
 
 @pytest.mark.timeout(0 if STEPS else 300)
-@pytest.mark.parametrize("machine", [Promises, RuleSets])
+@pytest.mark.parametrize("machine", [Promises, RuleSets, Brake])
 def test_the_promises_hold_in_random_histories(machine):
     began, earlier = time.monotonic(), Promises.steps
     explore(12, machine, seeded=not STEPS, shrink=False)

@@ -1,18 +1,17 @@
 """Ingress that a plan opens to public addresses which could not reach that port before."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
+from sg_operator.model.coverage import EVERYONE, is_covered_by, is_within
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.rule import (
-    PORT_PROTOCOLS,
     Direction,
     Peer,
     PeerKind,
     Rule,
     Traffic,
-    address_span,
 )
 from sg_operator.model.rule_index import RuleIndex
 
@@ -25,7 +24,6 @@ _NOT_PUBLIC = {
     ),
     PeerKind.IPV6: ("::/3", "2001:db8::/32", "4000::/2", "8000::/1"),
 }
-_EVERYONE = {PeerKind.IPV4: "0.0.0.0/0", PeerKind.IPV6: "::/0"}
 
 
 class Exposure(NamedTuple):
@@ -46,7 +44,7 @@ def exposures(plan: GroupPlan) -> list[Exposure]:
 
     @cache
     def open_to_everyone(traffic: Traffic, family: PeerKind) -> bool:
-        return _admit(after, traffic, family, _EVERYONE[family])
+        return _admit(after, traffic, family, EVERYONE[family])
 
     return [
         Exposure(rule, open_to_everyone(rule.traffic, rule.peer.kind))
@@ -61,36 +59,11 @@ def _public(rules: Iterable[Rule]) -> list[Rule]:
         for each in rules
         if each.traffic.direction is Direction.INGRESS
         and each.peer.is_cidr
-        and not _within(each.peer.value, _NOT_PUBLIC[each.peer.kind])
+        and not is_within(each.peer.value, _NOT_PUBLIC[each.peer.kind])
     ]
 
 
 def _admit(rules: RuleIndex, traffic: Traffic, family: PeerKind, network: str) -> bool:
     """Whether the rules together allow all of this traffic from each public address there."""
-    near = list(rules.overlapping(Rule(traffic, Peer(family, network))))
-    return all(
-        _within(
-            network,
-            [*_NOT_PUBLIC[family], *(e.peer.value for e in near if e.traffic.covers(sample))],
-        )
-        for sample in _samples(traffic, near)
-    )
-
-
-def _samples(traffic: Traffic, near: Iterable[Rule]) -> Iterator[Traffic]:
-    """A port range can be less open than at its start only just after another range ends."""
-    if traffic.protocol not in PORT_PROTOCOLS:
-        yield traffic
-        return
-    for port in {traffic.from_port, *(each.traffic.to_port + 1 for each in near)}:
-        if traffic.from_port <= port <= traffic.to_port:
-            yield traffic._replace(from_port=port, to_port=port)
-
-
-def _within(network: str, others: Iterable[str]) -> bool:
-    start, end = address_span(network)
-    for first, last in sorted(map(address_span, others)):
-        if first > start:
-            break
-        start = max(start, last + 1)
-    return start > end
+    asked = Rule(traffic, Peer(family, network))
+    return is_covered_by(asked, list(rules.overlapping(asked)), _NOT_PUBLIC[family])

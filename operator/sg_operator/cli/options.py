@@ -43,10 +43,16 @@ object_name = matching(
 )
 
 
-def seconds(text: str) -> timedelta:
-    if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", text) or not float(text):
+def seconds_or_zero(text: str) -> timedelta:
+    if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", text):
         raise ValueError(f'"{text}" is not a positive number of seconds, such as 30')
     return timedelta(seconds=float(text))
+
+
+def seconds(text: str) -> timedelta:
+    if not (duration := seconds_or_zero(text)):
+        raise ValueError(f'"{text}" is not a positive number of seconds, such as 30')
+    return duration
 
 
 def namespace(text: str) -> str:
@@ -76,6 +82,9 @@ cluster_name_flag = partial(
 )
 default_vpc_flag = partial(flag, "--default-vpc-id", type=vpc_id, metavar="ID")
 default_tags_flag = partial(flag, "--default-tags", default="", type=_tags, metavar="K=V,K=V")
+removal_budget_flag = partial(
+    flag, "--removal-budget", default=0, type=click.IntRange(min=0), metavar="N"
+)
 namespaces_flag = partial(
     flag,
     "--namespace",

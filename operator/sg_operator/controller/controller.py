@@ -102,6 +102,8 @@ class Controller:
         if KINDS[key.kind].writes_to_ec2:
             self._metrics.reconciled(resource, outcome, asyncio.get_running_loop().time() - began)
         _log(resource, triggers, outcome)
+        if outcome.due_in:
+            self.queue.add_later(key, min(outcome.due_in))
         for each in outcome.disturbed:
             self._wake(each)
         for event in outcome.events:

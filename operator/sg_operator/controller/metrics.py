@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
+from time import time
 from typing import Any, TypeVar
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -20,6 +21,7 @@ from sg_operator.model.base.problem import Reason
 from sg_operator.model.plan import ChangeKind
 from sg_operator.model.stored.kinds import KINDS
 from sg_operator.model.stored.resource import Resource
+from sg_operator.model.stored.status import CutState
 from sg_operator.reconcile.outcome import Outcome, Result
 
 _PREFIX = "sg_operator_"
@@ -185,6 +187,20 @@ class _Objects(Collector):
         waiting = (Reason.SYNCED, Reason.PROGRESSING)
         blocked.add_metric([], sum(e.deleting and reason not in waiting for e, reason in reasons))
         yield blocked
+
+        holders = self._store.holders if self.leading else []
+        cuts = _family(
+            "braked_cuts", "Rules whose removal the brake delays or has stopped.", "state"
+        )
+        records = [each for holder in holders for each in holder.status.cuts or ()]
+        for state in (CutState.WAITING, CutState.STOPPED):
+            cuts.add_metric([state.lower()], sum(e.count for e in records if e.state is state))
+        yield cuts
+
+        pause = _family("longest_pause_seconds", "How long the longest-paused object has been so.")
+        starts = (each.status.paused_since for each in holders if each.status.paused_since)
+        pause.add_metric([], max((time() - each.timestamp() for each in starts), default=0))
+        yield pause
 
         held = _family("held_removals", "Rules that stay until an overlapping addition exists.")
         held.add_metric([], sum(self.held.get(each.uid, 0) for each, _ in reasons))

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 _FIRST_RETRY_SECONDS = 0.5
 _LAST_RETRY_SECONDS = 60.0
 _WAITS_BEFORE_DEMOTION = 3
+_TIMER_SLACK = 0.001  # a timer may go off a tick early
 
 # A lone object's reads go at once. The longer its lane, the longer they wait for company.
 _PATIENCE_PER_OBJECT = 0.04
@@ -58,6 +59,7 @@ class Queue:
         self._active: dict[Key, asyncio.Task[None]] = {}
         self._triggers: dict[Key, set[Trigger]] = {}  # of the next run of each
         self._retries: dict[Key, asyncio.TimerHandle] = {}
+        self._delays: dict[Key, asyncio.TimerHandle] = {}
         self._failures: dict[Key, int] = {}
         self._demoted: set[Key] = set()
         self._running = False
@@ -71,6 +73,17 @@ class Queue:
         """For the sweep, whose reads are older than those of a reconcile that is running."""
         if key not in self._active:
             self._add(key, Trigger.SWEEP)
+
+    def add_later(self, key: Key, seconds: float) -> None:
+        """It replaces the key's earlier call."""
+        if earlier := self._delays.get(key):
+            earlier.cancel()
+
+        def add() -> None:
+            del self._delays[key]
+            self.add_afresh(key, Trigger.TIME)
+
+        self._delays[key] = asyncio.get_running_loop().call_later(seconds + _TIMER_SLACK, add)
 
     def _add(self, key: Key, trigger: Trigger) -> None:
         self._triggers.setdefault(key, set()).add(trigger)
@@ -98,7 +111,7 @@ class Queue:
             await asyncio.wait(self._active.values(), timeout=grace)
         for task in self._active.values():
             task.cancel()
-        for timer in self._retries.values():
+        for timer in (*self._retries.values(), *self._delays.values()):
             timer.cancel()
 
     def _depth(self, lane: Lane) -> int:

@@ -89,6 +89,7 @@ class Journal:
         self._made: TTLCache[str, bool] = _expiring(window)  # even once a read has shown them
         self._heirs: TTLCache[str, Owner | None] = _expiring(window)
         self._suspects: TTLCache[Rule | None, set[Owner]] = _expiring(window)
+        self._unseen: TTLCache[str, LiveRule] = _expiring(window)
         self._misread: TTLCache[str, frozenset[Rule]] = _expiring(window)
 
     @property
@@ -109,7 +110,8 @@ class Journal:
         return rule in self._awaited
 
     def may_hide_rules_of(self, rule_set: Owner) -> bool:
-        return not self.is_blank and any(rule_set in each for each in self._suspects.values())
+        has_made = any(each.owner == rule_set for each in self._unseen.values())
+        return has_made or any(rule_set in each for each in self._suspects.values())
 
     def may_be_too_new(self, rule_id: str) -> bool:
         """True if a read that lacks this rule may simply predate it."""
@@ -122,7 +124,8 @@ class Journal:
     def merge_rules(self, read: Sequence[LiveRule]) -> list[LiveRule]:
         """Drop the entries that this read shows, and return it with the rest applied."""
         pending = self._added, self._awaited, self._removed, self._marked, self._described
-        if self.is_blank or not (any(pending) or self._rewritten or self._heirs or self._suspects):
+        of_rule_sets = self._heirs, self._suspects, self._unseen
+        if self.is_blank or not (any(pending) or self._rewritten or any(of_rule_sets)):
             return list(read)
         for each in read:
             if addition := self._added.pop(each.id, None):
@@ -134,6 +137,7 @@ class Journal:
         for each in rules:
             self._awaited.pop(each.rule, None)
             self._suspects.pop(each.rule, None)
+            self._unseen.pop(each.id, None)
         return rules
 
     def as_written(self, read: Iterable[LiveRule]) -> list[LiveRule]:
@@ -176,6 +180,9 @@ class Journal:
         forms = frozenset(asked)
         self.confirmed |= forms
         self._awaited.update(dict.fromkeys(forms - {each.rule for each in reply}, True))
+        made = {each.rule for each in reply}  # so an earlier rule of the same form is gone
+        for gone in [each for each in self._unseen.values() if each.rule in made]:
+            del self._unseen[gone.id]
         for each in reply:
             self._added[each.id], self._made[each.id] = _Addition(each, forms), True
             self._check_form(each, forms)
@@ -184,6 +191,11 @@ class Journal:
         """It may have made these rules, which no read has shown. None stands for any rule."""
         for each in rules:
             self._suspects.setdefault(each, set()).add(rule_set)
+
+    def missed(self, rules: Iterable[LiveRule]) -> None:
+        """A read lacks these rules of a rule set, and may only be too old to show them."""
+        for each in rules:
+            self._unseen.setdefault(each.id, each)
 
     def handed_over(self, rules: Iterable[LiveRule], heir: Owner | None) -> None:
         self._heirs.update({each.id: heir for each in rules})

@@ -21,6 +21,12 @@ class Objects:
     def __init__(self, client: KubeClient, store: Store) -> None:
         self._client = client
         self._store = store
+        self._pruned: dict[str, set[str]] = {}  # by kind, the fields that an older CRD drops
+
+    def is_stored(self, resource: Resource, status: CommonStatus) -> bool:
+        """False if writing this status would change the object."""
+        dropped = dict.fromkeys(self._pruned.get(resource.key.kind, ()))
+        return status == resource.status or status.but(**dropped) == resource.status
 
     async def reload(self, resource: R) -> R:
         return await self._request("GET", resource)
@@ -37,7 +43,11 @@ class Objects:
             {"op": "replace", "path": "/metadata/resourceVersion", "value": resource.version},
             {"op": "add", "path": "/status", "value": status.as_stored()},
         ]
-        return await self._request("PATCH", resource, patch, "/status")
+        current = await self._request("PATCH", resource, patch, "/status")
+        sent = {name for name, value in status if value is not None}
+        kept = {name for name, value in current.status if value is not None}
+        self._pruned[resource.key.kind] = (self._pruned.get(resource.key.kind, set()) | sent) - kept
+        return current
 
     async def _request(self, method: str, resource: R, body: object = None, part: str = "") -> R:
         key, cache = resource.key, self._store.caches[resource.key.kind]

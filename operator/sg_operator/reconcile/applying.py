@@ -1,6 +1,7 @@
 """Apply a plan for an object of either kind, and say what was done and why."""
 
 from collections.abc import Container, Sequence
+from dataclasses import replace
 
 from more_itertools import partition
 
@@ -9,9 +10,10 @@ from sg_operator.kube.events import Event
 from sg_operator.model.base.problem import some_of
 from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action, Choice
-from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.group.plan import GroupPlan, plan_group
 from sg_operator.model.group.status import repairs_drift
 from sg_operator.model.plan import Change, ChangeKind
+from sg_operator.reconcile.brake import Wanted
 from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome, Trigger, goal_moved
 from sg_operator.reconcile.rules.answers import confirm_sets
 from sg_operator.reconcile.rules.apply import apply_rules
@@ -27,9 +29,32 @@ async def plan_and_apply(
     """Return what is left of the plan, and what was done. Observe stops at the plan."""
     async with scope.context.turn_on(choice.group.id if choice.group else None):
         plan, outcome = await read_plan(scope, choice, leaving), Outcome()
+        if plan.action is Action.USE and scope.context.settings.removal_budget:
+            plan, outcome = await _brake(scope, writer, plan)
         if plan.action is Action.USE and not scope.request.only_observes:
-            plan, outcome = await _apply(scope, writer, plan)
+            plan, applied = await _apply(scope, writer, plan)
+            outcome += applied
     return plan, outcome + Outcome(held=len(plan.held))
+
+
+async def judge_cuts(scope: Scope, writer: StatusWriter, wanted: Wanted) -> Outcome:
+    """Afterwards, the writer's status says which may be made."""
+    brake = scope.context.brake
+    outcome = brake.judge(scope.key, wanted, writer.status.group_ids)
+    await writer.record_cuts(brake.recorded(scope.key, writer.status))
+    return outcome
+
+
+async def _brake(scope: Scope, writer: StatusWriter, plan: GroupPlan) -> tuple[GroupPlan, Outcome]:
+    snapshot, choice = plan.snapshot, plan.snapshot.choice
+    cuts = [] if scope.request.only_observes else plan.cuts
+    removals = {each.id for each in (*plan.removals(), *plan.braked, *plan.claimed)}
+    wanted = Wanted(choice.status.id or "", {each.id: 1 for each in cuts}, removals)
+    outcome = await judge_cuts(scope, writer, wanted)
+    if writer.status.cuts == choice.status.cuts:
+        return plan, outcome
+    judged = replace(choice, status=choice.status.but(cuts=writer.status.cuts))
+    return plan_group(replace(snapshot, choice=judged)), outcome
 
 
 async def _apply(scope: Scope, writer: StatusWriter, plan: GroupPlan) -> tuple[GroupPlan, Outcome]:

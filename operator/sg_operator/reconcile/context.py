@@ -1,11 +1,14 @@
 """What every reconcile shares, for as long as this process leads."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from weakref import WeakValueDictionary
 
 from sg_operator.ec2.cloud import Cloud, Ec2
+from sg_operator.ec2.urgency import urgency
 from sg_operator.kube.client import KubeClient
 from sg_operator.kube.objects import Objects
 from sg_operator.kube.outputs import Outputs
@@ -14,6 +17,7 @@ from sg_operator.model.base.problem import Problem
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.live import Owner
 from sg_operator.reconcile.backoffs import FailedDeletes, Recurrences
+from sg_operator.reconcile.brake import Brake
 from sg_operator.reconcile.clock import Clock
 from sg_operator.reconcile.referrers import Referrers
 
@@ -33,13 +37,24 @@ class Context:
         self.sweep_problems: dict[Ec2, Problem] = {}
         self.vacating: set[str] = set()  # unused groups whose referrers' rules are being dropped
         self.referrers = Referrers()
+        self.brake = Brake(self.settings, self.clock)
         self.recurrences = Recurrences()
         self.failed_deletes = FailedDeletes()
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    def turn_on(self, group_id: str | None) -> asyncio.Lock:
+    @asynccontextmanager
+    async def turn_on(self, group_id: str | None) -> AsyncIterator[None]:
         """The objects that have rules in one group plan and change it one at a time."""
-        return self._turns.setdefault(group_id, asyncio.Lock()) if group_id else asyncio.Lock()
+        lock = self._turns.setdefault(group_id, asyncio.Lock()) if group_id else asyncio.Lock()
+        # Whoever had to queue has others behind it, and so does not wait for reads to be shared.
+        earlier = urgency.set(
+            urgency.get()._replace(patience=0) if lock.locked() else urgency.get()
+        )
+        try:
+            async with lock:
+                yield
+        finally:
+            urgency.reset(earlier)
 
     def sees(self, namespace: str) -> bool:
         """False if the store may lack objects of that namespace."""

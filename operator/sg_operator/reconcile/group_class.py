@@ -19,7 +19,7 @@ from sg_operator.model.stored.group_class import GroupClass, class_key
 from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.kind import KindReconciler
 from sg_operator.reconcile.outcome import Outcome, Triggers
-from sg_operator.reconcile.scope import placement_of
+from sg_operator.reconcile.scope import Scope, placement_of
 from sg_operator.reconcile.status_writer import warning_events
 
 
@@ -74,7 +74,7 @@ class Reconciler(KindReconciler[GroupClass]):
         if class_name_of(user) != name or placement_of(self.context, user).group_class is None:
             return False
         joined = status.is_bound and status.class_name == name
-        observes = user.handling.only_observes(self.context.settings)
+        observes = Scope.of(self.context, user).request.only_observes
         return joined or observes or user.deleting or not group_class.deleting
 
     async def _check(self, resource: GroupClass, ec2: Ec2) -> tuple[str | None, list[Problem]]:

@@ -1,16 +1,18 @@
 """What the reconcilers of the two kinds that declare rules have in common."""
 
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
 from sg_operator.ec2.cloud import Ec2
+from sg_operator.kube.events import Event
 from sg_operator.model.base.key import Key
 from sg_operator.model.policy.placement import class_name_of
 from sg_operator.model.stored.foreign import Namespace
 from sg_operator.model.stored.group_class import GroupClass
 from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.kind import KindReconciler
-from sg_operator.reconcile.outcome import Outcome, Triggers, goal_moved
+from sg_operator.reconcile.outcome import Outcome, Trigger, Triggers, goal_moved
 from sg_operator.reconcile.scope import Scope, placement_of
 from sg_operator.reconcile.status_writer import StatusWriter
 
@@ -26,14 +28,20 @@ class HolderReconciler(KindReconciler[H]):
     async def reconcile(self, resource: H, triggers: Triggers) -> Outcome:
         if resource.deleting and not resource.has_finalizer:
             return Outcome(released=1)
-        if goal_moved(triggers):
+        if goal_moved(triggers) or Trigger.TIME in triggers:
             self.context.recurrences.forget(resource.key)
         scope = Scope.of(self.context, resource, triggers)
+        scope = replace(scope, status=self.context.brake.begin(resource, scope.status, triggers))
+        if resource.deleting and resource.handling.protected and not scope.request.is_paused:
+            await StatusWriter(scope).release()
+            message = "It is protected, so EC2 stays as it is, for an object of this name to find."
+            return Outcome(released=1, events=(Event("Protected", message, warning=True),))
         run = type(self).delete if resource.deleting else type(self).enforce
         return await run(scope, StatusWriter(scope))
 
     def track(self, before: H | None, after: H | None) -> None:
         self.context.referrers.update(before, after)
+        self.context.brake.track(before, after)
         if before and (after is None or after.was_edited_since(before)):
             self.context.recurrences.forget(before.key)
             self.context.failed_deletes.forget(before.key)

@@ -23,7 +23,7 @@ class Trigger(StrEnum):
     EDIT = "edit"  # of its spec, or its creation or deletion
     METADATA = "metadata"  # an annotation, or its finalizer
     DEPENDENCY = "dependency"  # something that it refers to, or its class
-    TIME = "time"  # something in it has expired
+    TIME = "time"  # a rule has expired, or a pause or a delay has ended
     SWEEP = "sweep"
     RETRY = "retry"
 
@@ -33,7 +33,7 @@ Triggers = Collection[Trigger]
 
 def goal_moved(triggers: Triggers) -> bool:
     """True if what the object wants may have changed."""
-    return any(each in triggers for each in (Trigger.EDIT, Trigger.DEPENDENCY, Trigger.TIME))
+    return Trigger.EDIT in triggers or Trigger.DEPENDENCY in triggers
 
 
 class Result(StrEnum):
@@ -41,6 +41,7 @@ class Result(StrEnum):
     DELETED = "deleted"
     OBSERVED = "observed"  # changes are pending
     WAITING = "waiting"  # for reads to catch up, or for throttling to ease
+    DELAYED = "delayed"  # by the brake, until a timer
     RETRY = "retry"
     STALLED = "stalled"  # until an edit, or until a sweep finds something to do
     ERROR = "error"  # status could not be stored
@@ -55,6 +56,7 @@ class Outcome:
     events: tuple[Event, ...] = ()
     disturbed: tuple[Key, ...] = ()  # other objects that must now be reconciled
     interruptions: tuple[Exception, ...] = ()
+    due_in: tuple[float, ...] = ()  # seconds after which to reconcile it again
     held: int = 0  # removals
     expired: int = 0  # rules removed for that reason
     repaired_drift: int = 0
@@ -75,7 +77,9 @@ class Outcome:
             return Result.ERROR
         if not self.problems:
             return Result.SYNCED
-        reasons = {each.reason for each in self.problems if not each.inconclusive}
+        if all(each.is_timed for each in self.problems):
+            return Result.DELAYED
+        reasons = {e.reason for e in self.problems if not (e.inconclusive or e.is_timed)}
         if reasons == {Reason.CHANGES_PENDING}:
             return Result.OBSERVED
         if reasons and all(each.stalled or each is Reason.NOT_CONVERGING for each in reasons):

@@ -30,7 +30,8 @@ class Scope:
     def of(cls, context: Context, resource: RuleHolder, triggers: Triggers = ()) -> "Scope":
         status, region, role, permit, group_class = placement_of(context, resource)
         ec2 = context.cloud.ec2(region, role)
-        request = Request(resource, context.settings, ec2.region, permit, group_class)
+        now = context.clock.now()
+        request = Request(resource, context.settings, ec2.region, permit, now, group_class)
         return cls(context, request, status, ec2, ec2.find, triggers)
 
     @property

@@ -55,6 +55,13 @@ class StatusWriter:
             self._status = self._status.but(unconfirmed=True)
             await self._save()
 
+    async def record_cuts(self, judged: Status) -> None:
+        """So that a successor counts what was released, and takes no approval for a new one."""
+        states = judged.cut_states.items() - self._stored.status.cut_states.items()
+        self._status = judged
+        if any(state.may_proceed for _, state in states):
+            await self._save()
+
     async def record_group(self, status: Status) -> None:
         self._status = status.but(owned=True, owned_since=self._clock.stamp(), intent=None)
         await self._save()
@@ -128,7 +135,7 @@ class StatusWriter:
     async def _save(self) -> None:
         """Store the status if it has changed. What it says of EC2 holds despite a user's edit."""
         for tries_left in reversed(range(_SAVE_TRIES)):
-            if self._status == self._stored.status:
+            if self._objects.is_stored(self._stored, self._status):
                 return
             try:
                 self._stored = await self._objects.set_status(self._stored, self._status)

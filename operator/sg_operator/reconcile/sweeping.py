@@ -82,4 +82,4 @@ class Pages:
             return None
         problems = [*plan.problems(), *recurrences.problems(scope.key)]
         status = derive_status(plan, choice.status, problems, self._context.clock.now())
-        return problems if status == resource.status else None
+        return problems if self._context.objects.is_stored(resource, status) else None

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sg_operator.model.live import Owner
 from tests.support.builders.specs import OFFICE, ingress, ranges, ref, tags, tcp
 from tests.support.strict_ec2 import Rule
 from tests.support.world import CLUSTER, NAMESPACE, console
@@ -171,3 +172,35 @@ class TestClasses:
         world.settle()
         assert f"he class {strict} allows" in world.wait_for_rules("a", "PolicyViolation", TENANT)
         assert console.lines(world, "db") == {SSH, HTTPS}
+
+    def test_a_typo_in_the_owners_class_does_not_lift_its_guardrails(self, world):
+        world.apply_class("default", {"guardrails": {}})
+        world.apply_class("lax")
+        world.apply("db", {"name": "db", "acceptRulesFrom": [TENANT]})
+        world.apply_rules("a", {"groupName": "db"}, {"className": "lax"}, namespace=TENANT)
+        world.converge()
+        world.apply_class("default", {"guardrail": {}})
+        spec = ingress(tcp(22)) | {"className": "lax"}
+        world.apply_rules("a", {"groupName": "db"}, spec, namespace=TENANT)
+        assert "is invalid" in world.wait_for_rules("a", "PolicyViolation", TENANT)
+        assert console.lines(world, "db") == set()
+
+
+@pytest.mark.parametrize("idle", [{"mode": "Observe"}, {"tpyo": 1}])
+def test_tags_copied_from_a_rule_set_that_never_enforced_shelter_nothing(world, idle):
+    world.apply("db", OPEN)
+    world.apply_rules("a", {"groupName": "db"}, ingress(tcp(443)) | idle, namespace=TENANT)
+    world.settle()
+    copied = Owner(CLUSTER, TENANT, "a").tags
+    world.ec2.add_rules(world.group_id("db"), [Rule("ingress", "tcp", 23, 23, OFFICE, tags=copied)])
+    world.settle()
+    assert console.lines(world, "db") == {SSH}
+
+
+def test_the_owners_edit_does_not_wait_long_behind_sixty_rule_sets(accepted):
+    for number in range(60):
+        accepted.apply_rules(f"r{number}", {"groupName": "db"}, ingress(tcp(443)), namespace=TENANT)
+    accepted.run(3)
+    accepted.apply("db", OPEN | ingress())
+    accepted.converge(within=10)
+    assert console.lines(accepted, "db") == {HTTPS}

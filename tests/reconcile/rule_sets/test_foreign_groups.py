@@ -215,3 +215,44 @@ def test_at_rest_a_sweep_reads_pages_and_counts_rules_whose_rule_set_is_gone(wor
     assert [each.name[:8] for each in world.calls[earlier:]] == ["Describe"] * 5
     registry = world.operator.process.metrics.registry
     assert registry.get_sample_value("sg_operator_orphaned_rules") == 1
+
+
+def test_a_shared_rule_stays_in_the_old_target_until_the_new_one_has_it(world, eks):
+    new = world.ec2.seed_group("new").id
+    for name in "ab":
+        world.apply_rules(name, eks.id, ingress(tcp(443)))
+        world.settle()
+    with world.faults.fail("AuthorizeSecurityGroupIngress", "UnauthorizedOperation", times=None):
+        world.apply_rules("b", new, ingress(tcp(443)))
+        world.wait_for_rules("b", "AccessDenied")
+        world.delete_rules("a")
+        world.run(100)
+        assert HTTPS in console.rules_in(world, eks.id)
+    world.run_until(lambda: world.ec2.group(eks.id) == eks)
+    assert console.makers(world, new) == {443: "b"}
+
+
+def test_a_dead_rule_of_the_same_form_does_not_pass_for_its_own_after_a_restart(world, eks):
+    world.apply_rules("b", eks.id, ingress(tcp(443)))
+    world.settle()
+    world.delete_rules("b")
+    gone(world)
+    world.apply_rules("c", eks.id, ingress(tcp(443)))
+    world.converge()
+    world.operator.stop()
+    world.lag(20)
+    world.delete_rules("c")
+    world.restart()
+    gone(world)
+    assert world.ec2.group(eks.id) == eks
+
+
+@pytest.mark.parametrize("idle", [{"mode": "Observe"}, {"tpyo": 1}])
+def test_an_unrelated_rule_set_does_not_block_a_peers_deletion(world, eks, idle):
+    world.apply("web")
+    world.apply_rules("a", eks.id, ingress(from_groups(443, ref("web"))))
+    world.apply_rules("b", eks.id, ingress(tcp(80)))
+    world.settle()
+    world.apply_rules("b", eks.id, ingress(tcp(80)) | idle)
+    world.delete("web")
+    world.run_until(lambda: world.get("web") is None, within=10)

@@ -27,7 +27,7 @@ from tests.support.world.calls import Mishap
 from tests.support.world.loop import LATENCY
 
 RESTART_SECONDS = 1
-_SECONDS = ("drift_interval", "consistency_window")
+_SECONDS = ("drift_interval", "consistency_window", "removal_delay")
 _process = ContextVar("process", default=None)
 
 
@@ -64,7 +64,7 @@ class Process:
             if isinstance(settings.get(name), int | float):
                 settings[name] = timedelta(seconds=settings[name])
         self.settings = Settings(**settings)
-        self.alive = True
+        self.alive, self.started = True, operator.world.now
         self.tasks = set()
         self.store = Store()
         self.metrics = Metrics(self.store)

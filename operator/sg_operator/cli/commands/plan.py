@@ -7,7 +7,13 @@ import click
 from sg_operator.cli import options
 from sg_operator.cli.files.findings import show_findings, warnings_among
 from sg_operator.cli.files.governance import classes_flag
-from sg_operator.cli.files.inputs import manifest_options, read_input, refuse_warnings, strict_flag
+from sg_operator.cli.files.inputs import (
+    manifest_options,
+    read_base,
+    read_input,
+    refuse_warnings,
+    strict_flag,
+)
 from sg_operator.cli.options import flag
 from sg_operator.cli.output.plan_json import as_json
 from sg_operator.cli.output.plan_text import as_markdown, as_text
@@ -18,9 +24,26 @@ from sg_operator.cli.usage import ExitOneCommand
 from sg_operator.model.base.settings import Settings
 
 
-@click.command(cls=ExitOneCommand)
+class _PlanCommand(ExitOneCommand):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Give --base every path that follows it. click would give all but one to -f."""
+        spread: list[str] = []
+        for each in args:
+            is_path = each == "-" or not each.startswith("-")
+            follows = spread[-2:-1] == ["--base"] or (spread and spread[-1].startswith("--base="))
+            spread += ["--base", each] if is_path and follows else [each]
+        return super().parse_args(ctx, spread)
+
+
+@click.command(cls=_PlanCommand)
 @options.cluster_name_flag(help="The operator's --cluster-name, by which its groups are found.")
 @manifest_options
+@click.option(
+    "--base",
+    multiple=True,
+    metavar="PATH...",
+    help="The manifests before the change. An object that only they have is planned as deleted.",
+)
 @classes_flag
 @strict_flag
 @click.option(
@@ -33,6 +56,7 @@ from sg_operator.model.base.settings import Settings
 )
 @options.default_vpc_flag(help="The operator's --default-vpc-id.")
 @options.default_tags_flag(help="The operator's --default-tags.")
+@options.removal_budget_flag(help="The operator's --removal-budget, to see if the change trips it.")
 @flag(
     "--rule-quota",
     default=60,
@@ -43,6 +67,7 @@ from sg_operator.model.base.settings import Settings
 def plan(
     files: tuple[str, ...],
     more_files: tuple[str, ...],
+    base: tuple[str, ...],
     namespace: str,
     output: str,
     rule_quota: int,
@@ -59,13 +84,21 @@ def plan(
     \b
     Examples:
       sg-operator plan --cluster-name prod -f groups/
+      sg-operator plan --cluster-name prod -f groups/ --base ../main/groups/
       helm template shop ./chart | sg-operator plan --cluster-name prod -n shop -f - -o markdown
     """
+    if "-" in base and "-" in (*files, *more_files):
+        raise click.UsageError("Only one of -f and --base can be standard input.")
     found = read_input([*files, *more_files], namespace)
+    before, budget = read_base(base, namespace, found), settings.pop("removal_budget")
     if found.errors:
         result = PlanReport(found.findings)
     else:
-        result = read_live(lambda aws: plan_files(found, Settings(**settings), aws, rule_quota))
+        # The planner gets no budget, so that it shows each cut as made.
+        result = read_live(
+            lambda aws: plan_files(found, before, Settings(**settings), aws, rule_quota)
+        )
+        result = result._replace(removal_budget=budget)
     show_findings(result.findings)
     if output == "json":
         click.echo(as_json(result, failed=strict and bool(warnings_among(result.findings))))

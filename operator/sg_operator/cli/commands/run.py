@@ -59,6 +59,15 @@ def _address(text: str) -> Address:
     callback=lambda _context, _flag, text: DeletionPolicy(text),
     help="What deleting an object does to its group, unless it says so or adopted the group.",
 )
+@options.removal_budget_flag(
+    help="How many rules may be cut in ten minutes without approval. 0 turns the brake off."
+)
+@flag(
+    "--removal-delay",
+    default="15",
+    type=options.seconds_or_zero,
+    help="With the brake on, the seconds that each cut waits, so that a push is judged whole.",
+)
 @flag("--paused", is_flag=True, help="Only observe every group, and let deletions wait.")
 @options.namespaces_flag(
     help="Watch only this namespace. Repeat it, or separate names with commas. Otherwise, all."

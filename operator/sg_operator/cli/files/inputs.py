@@ -52,6 +52,14 @@ def read_input(paths: Sequence[str], namespace: str) -> Manifests:
     return found
 
 
+def read_base(paths: Sequence[str], namespace: str, head: Manifests) -> Manifests:
+    """It may be empty, and the change may be the one that corrects an object in it."""
+    base = read_manifests(paths, namespace)
+    mended = {each for key, errors in base.refused.items() if head.has(key) for each in errors}
+    head.findings += [each for each in base.errors if each not in mended]
+    return base
+
+
 def without_errors(found: Manifests) -> Manifests:
     """Show what was found on standard error, and exit with 1 if any of it is an error."""
     show_findings(found.findings)

@@ -47,12 +47,16 @@ class Manifests:
     findings: list[Finding] = field(default_factory=list)
     vpc_ids: dict[Key, str] = field(default_factory=dict)  # of ACK VPC objects that have a status
     namespace_labels: dict[str, Mapping[str, str]] = field(default_factory=dict)
+    refused: dict[Key, list[Finding]] = field(default_factory=dict)  # invalid objects' errors
     skipped: int = 0  # objects of other kinds
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @cached_property
     def classes(self) -> dict[str, ClassPolicy]:
         return {key.name: each.policy for key, each in self.objects[CLASS_KIND].items()}
+
+    def has(self, key: Key) -> bool:
+        return key in self.objects[key.kind] or key in self.refused
 
     def sets_of(self, manifest: Manifest) -> Answers:
         """What the files say of the sets that an object names."""
@@ -160,7 +164,10 @@ class _Reader:
         if key and (first := self._sources.setdefault(resource.key, source)) is not source:
             name = str(resource.key).removeprefix("/")
             errors.append(FieldError("metadata.name", f"{name} is also at {first}: keep one"))
+        earlier = len(self.found.findings)
         self._refuse(source, errors)
+        if key and errors:
+            self.found.refused.setdefault(resource.key, []).extend(self.found.findings[earlier:])
         past = (each for each in resource.dates.items() if each[1] <= self.found.now)
         self._warn(source, [*resource.warnings, *(already_expired(*each) for each in past)])
         if not (errors or any(clashes_in(source.body))):

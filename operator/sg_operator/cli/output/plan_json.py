@@ -3,79 +3,139 @@
 import json
 from typing import Any
 
+from sg_operator.cli.files.manifests import Manifest
+from sg_operator.cli.planning.deletions import Deletion
 from sg_operator.cli.planning.report import PlannedGroup, PlanReport
+from sg_operator.model.base.names import CLASS_KIND, KIND, RULE_SET_KIND, SET_KIND
 from sg_operator.model.desired import DesiredRule
+from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.group.request import Request
 from sg_operator.model.group.target import former_lines
 from sg_operator.model.live import LiveRule
 from sg_operator.model.rule import Rule
 
+Fields = dict[str, Any]
+
 _RESULTS = ("unchanged", "error", "changes")  # by exit code
+_LISTS = ("add", "describe", "keep", "held", "untag", "pendingChanges", "exposures", "overruns")
 
 
 def as_json(report: PlanReport, failed: bool = False) -> str:
     """`failed` is for a report that --strict refuses."""
+
+    def holders(kind: str) -> list[Fields]:
+        planned = (_planned(e, report) for e in report.groups if e.manifest.key.kind == kind)
+        deleted = (_deleted(e, report) for e in report.deletions if e.manifest.key.kind == kind)
+        return [*planned, *deleted]
+
+    def removed(kind: str) -> list[Fields]:
+        keys = (each for each in report.removed if each.kind == kind)
+        return [
+            {"namespace": e.namespace or None, "name": e.name, "action": "delete"} for e in keys
+        ]
+
+    budget = {"budget": report.removal_budget, "cuts": report.cut_count}
     document = {
         "result": _RESULTS[1 if failed else report.exit_code],
         "account": report.account,
         "region": report.region,
         "findings": [each._asdict() for each in report.findings],
-        "groups": [_group(each) for each in report.groups if not each.is_rule_set],
-        "ruleSets": [_group(each) for each in report.groups if each.is_rule_set],
+        "groups": holders(KIND),
+        "ruleSets": holders(RULE_SET_KIND),
+        "addressSets": removed(SET_KIND),
+        "classes": removed(CLASS_KIND),
+        "brake": budget | {"trips": report.trips_the_brake},
     }
     return json.dumps(document, indent=2)
 
 
-def _group(group: PlannedGroup) -> dict[str, Any]:
-    choice, plan = group.choice, group.plan
-    manifest, rules = group.manifest, plan.rules
-
-    def existing(live: LiveRule) -> dict[str, Any]:
-        rule_id = live.id if choice.group else None
-        return _rule(live.rule) | {"description": live.description, "id": rule_id}
-
-    of_rule_set = {
-        "shared": [existing(each) for each in plan.shared],
-        "handOver": [existing(each) for each in plan.handovers],
-        "formerTargets": [
-            {
-                "groupID": each.snapshot.choice.status.id,
-                "remove": [existing(live) for live in each.rules.remove],
-                "held": [existing(live) for live in each.held],
-                "handOver": [existing(live) for live in each.handovers],
-            }
-            for each in group.former
-        ],
-    }
+def _object(manifest: Manifest, request: Request) -> Fields:
     return {
         "namespace": manifest.key.namespace,
         "name": manifest.key.name,
         "file": manifest.source.file,
         "line": manifest.source.line,
-        "groupID": choice.group.id if choice.group else None,
+        "observed": manifest.resource.handling.observe,
+        "paused": request.is_paused,
+    }
+
+
+def _planned(group: PlannedGroup, report: PlanReport) -> Fields:
+    choice, plan, rules = group.choice, group.plan, group.plan.rules
+    of_rule_set = {
+        "shared": [_live(each) for each in plan.shared],
+        "formerTargets": [_removals(each, report) for each in group.former],
+    }
+    return {
+        **_object(group.manifest, plan.snapshot.request),
         "groupName": choice.name,
         "vpcID": choice.vpc_id,
         "action": group.action,
-        "observed": manifest.resource.handling.observe,
-        "paused": manifest.resource.handling.paused,
         "add": [_addition(each) for each in rules.add],
-        "describe": [existing(e.live) | {"newDescription": e.description} for e in rules.describe],
-        "remove": [existing(each) | {"expired": plan.has_expired(each)} for each in rules.remove],
-        "keep": [existing(each) for each in rules.keep],
-        "held": [existing(each) for each in plan.held],
+        "describe": [_live(e.live) | {"newDescription": e.description} for e in rules.describe],
+        "keep": [_live(each) for each in rules.keep],
+        **_removals(plan, report),
         "tags": plan.tags.put,
         "untag": plan.tags.remove,
         "pendingChanges": [*plan.lines(), *former_lines(group.former)],
         "exposures": [_rule(each.rule) | {"everyone": each.everyone} for each in group.exposures],
         "overruns": [each._asdict() for each in group.overruns],
-    } | (of_rule_set if group.is_rule_set else {})
+        **(of_rule_set if group.is_rule_set else {}),
+    }
 
 
-def _addition(added: DesiredRule) -> dict[str, Any]:
+def _removals(plan: GroupPlan, report: PlanReport) -> Fields:
+    group, losses = plan.snapshot.choice.group, set(plan.losses)
+    remove = [
+        _live(each)
+        | {"expired": plan.has_expired(each), "cutsTraffic": bool(group) and each in losses}
+        | ({} if group else {"id": None})  # EC2's default egress, in a group yet to be made
+        for each in plan.rules.remove
+    ]
+    return {
+        "groupID": group.id if group else None,
+        "remove": remove,
+        "held": [_live(each) for each in plan.held],
+        "handOver": [_live(each) for each in plan.handovers],
+        "interfaces": report.interfaces.get(group.id) if group and losses else None,
+    }
+
+
+def _deleted(deletion: Deletion, report: PlanReport) -> Fields:
+    leaves = [_removals(each, report) for each in deletion.leaves]
+    group = deletion.group or next((each.snapshot.choice.group for each in deletion.leaves), None)
+    own = [_live(each) | {"expired": False, "cutsTraffic": True} for each in deletion.rules]
+    losers = [
+        {"groupID": each.id, "groupName": each.name, "rules": [_live(rule) for rule in rules]}
+        for each, rules in deletion.losers
+    ]
+    return {
+        **_object(deletion.manifest, deletion.request),
+        **{key: [] for key in _LISTS},
+        "groupID": group.id if group else None,
+        "groupName": group.name if group else None,
+        "vpcID": group.vpc_id if group else None,
+        "action": deletion.action,
+        "remove": [*own, *(rule for each in leaves for rule in each["remove"])],
+        "handOver": [rule for each in leaves for rule in each["handOver"]],
+        "interfaces": report.interfaces.get(group.id) if group else None,
+        "tags": {},
+        "blockers": [each._asdict() for each in deletion.blockers],
+        "referrers": losers,
+        "renamedTo": str(deletion.renamed_to) if deletion.renamed_to else None,
+    }
+
+
+def _live(live: LiveRule) -> Fields:
+    return _rule(live.rule) | {"description": live.description, "id": live.id}
+
+
+def _addition(added: DesiredRule) -> Fields:
     end = {"expiresAt": added.expires_at.isoformat()} if added.expires_at else {}
     return _rule(added.rule) | {"description": added.description} | end
 
 
-def _rule(rule: Rule) -> dict[str, Any]:
+def _rule(rule: Rule) -> Fields:
     traffic, peer = rule
     return {
         "rule": str(rule),

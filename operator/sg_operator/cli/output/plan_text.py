@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 import click
 
 from sg_operator.cli.files.findings import errors_among
+from sg_operator.cli.output.plan_sections import sections
 from sg_operator.cli.output.terminal import counted, printable
-from sg_operator.cli.planning.report import PlannedGroup, PlanReport
-from sg_operator.model.rule import Rule
+from sg_operator.cli.planning.report import PlanReport
 
 _COLOURS = {"+": "green", "-": "red", "~": "yellow", "!": "magenta"}
 
@@ -17,11 +17,9 @@ _COLOURS = {"+": "green", "-": "red", "~": "yellow", "!": "magenta"}
 def as_text(report: PlanReport) -> str:
     """Styled; `click.echo` drops that where there is no terminal."""
     lines = []
-    for group in _worth_showing(report):
-        title = f"{group.manifest.key}: {_headline(group)}"
-        lines.append(click.style(printable(title), bold=True))
-        for line in _details(group, report):
-            lines.append(click.style(f"  {printable(line)}", fg=_COLOURS.get(line[0])))
+    for name, headline, details in sections(report):
+        lines.append(click.style(printable(f"{name}: {headline}"), bold=True))
+        lines += (click.style(f"  {printable(e)}", fg=_COLOURS.get(e[0])) for e in details)
         lines.append("")
     return "\n".join([*lines, *_summary(report)])
 
@@ -31,9 +29,8 @@ def as_markdown(report: PlanReport) -> str:
     blocks = ["### Security group plan", "\n".join(f"- {line}" for line in _summary(report))]
     if report.findings:
         blocks += ["#### Errors and warnings", _fenced("text", map(str, report.findings))]
-    for group in _worth_showing(report):
-        blocks.append(f"#### `{group.manifest.key}`")
-        blocks.append(_fenced("diff", [f"# {_headline(group)}", *_details(group, report)]))
+    for name, headline, details in sections(report):
+        blocks += [f"#### `{name}`", _fenced("diff", [f"# {headline}", *details])]
     return "\n\n".join(blocks)
 
 
@@ -41,63 +38,6 @@ def _fenced(language: str, lines: Iterable[str]) -> str:
     body = "\n".join(map(printable, lines))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
     return f"{fence}{language}\n{body}\n{fence}"
-
-
-def _worth_showing(report: PlanReport) -> list[PlannedGroup]:
-    return [
-        each
-        for each in report.groups
-        if each.action != "none" or each.plan.rules.keep or each.plan.held
-    ]
-
-
-def _headline(group: PlannedGroup) -> str:
-    choice = group.choice
-    live = f"{choice.group.id} " if choice.group else ""
-    action = "no change to" if group.action == "none" else group.action
-    action += " the rule set's rules in" if group.is_rule_set else ""
-    headline = f'{action} {live}"{choice.name}" in {choice.vpc_id}'
-    if not group.only_observes:
-        return headline
-    state = "observed" if group.manifest.resource.handling.observe else "paused"
-    return f"{headline} ({state}: nothing will be applied)"
-
-
-def _details(group: PlannedGroup, report: PlanReport) -> Iterator[str]:
-    def shown(rule: Rule, description: str = "") -> str:
-        key = report.objects.get(rule.peer.value)
-        known_as = f" ({key})" if key and str(key) != rule.peer.value else ""
-        return f"{rule}{known_as}" + (f' "{description}"' if description else "")
-
-    plan, live = group.plan, group.choice.group
-    for added in plan.rules.add:
-        until = f" (until {added.expires_at:%Y-%m-%d %H:%M:%S} UTC)" if added.expires_at else ""
-        yield f"+ {shown(added.rule, added.description)}{until}"
-    for old, description in plan.rules.describe:
-        yield f'~ {shown(old.rule)} "{old.description}" -> "{description}"'
-    for each in plan.rules.remove:
-        why = " (expired)" if plan.has_expired(each) else "" if live else " (EC2's default)"
-        yield f"- {shown(each.rule, each.description)}{why}"
-    for each in plan.rules.keep:
-        why = "a rule set declares it" if each in plan.claimed else "kept by keepRules"
-        yield f"= {shown(each.rule, each.description)} ({why})"
-    for each in plan.shared:
-        yield f"= {shown(each.rule, each.description)} (shared: another writer made it)"
-    for each in plan.handovers:
-        yield f"= {shown(each.rule, each.description)} (handed over: another object declares it)"
-    for former in group.former:
-        place = f"in {former.snapshot.choice.status.id}"
-        yield from (f"- {shown(e.rule, e.description)} {place}" for e in former.rules.remove)
-        yield from (f"= {shown(e.rule)} {place} (stays)" for e in (*former.held, *former.handovers))
-    for each in plan.held:
-        yield f"= {shown(each.rule, each.description)} (held until the references resolve)"
-    yield from (f"- tag {key}" for key in plan.tags.remove)
-    for key, value in plan.tags.put.items() if group.action != "none" else ():
-        if live and key in live.tags:
-            yield f'~ tag {key} "{live.tags[key]}" -> "{value}"'
-        else:
-            yield f"+ tag {key}={value}"
-    yield from (f"! {each}" for each in (*group.exposures, *group.overruns))
 
 
 def _summary(report: PlanReport) -> Iterator[str]:
@@ -122,6 +62,25 @@ def _summary(report: PlanReport) -> Iterator[str]:
     elif report.exit_code == 0:
         also = f" and {counted(rule_sets.total(), 'rule set')}" if rule_sets else ""
         yield f"No changes to {counted(actions.total(), 'group')}{also} in {where}."
+    if report.deletions or report.removed:
+        fates = Counter(each.action for each in report.deletions)
+        blocked = sum(bool(each.blockers) for each in report.deletions)
+        yield (
+            f"Objects that leave {where}: {fates['delete'] + len(report.removed)} to delete,"
+            f" {fates['retain']} to retain in EC2, {blocked} of them blocked."
+        )
+    live = (plan for e in groups if e.choice.group for plan in (e.plan, *e.former))
+    if losses := sum(
+        len(e.losses) for e in (*live, *(p for e in report.deletions for p in e.leaves))
+    ):
+        yield f"Warning: traffic is cut by the removal of {counted(losses, 'rule')}."
+    if None in report.interfaces.values():
+        yield "Network interfaces are not counted: that needs ec2:DescribeNetworkInterfaces."
+    if report.trips_the_brake:
+        yield (
+            f"Warning: this cuts {counted(report.cut_count, 'rule')}, and the removal budget is"
+            f" {report.removal_budget}. The cuts will wait for approval."
+        )
     if observed := sum(each.only_observes for each in groups):
         yield f"Nothing will be applied to {counted(observed, 'observed or paused group')}."
     if opened := sum(len(each.exposures) for each in groups):

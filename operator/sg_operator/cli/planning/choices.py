@@ -1,6 +1,6 @@
 """Gather what the planner needs to choose each manifest's group."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -47,19 +47,22 @@ async def choose_groups(
     settings: Settings,
     account: Account,
     owned: Mapping[Key, Sequence[LiveGroup]],
+    earlier_tags: Mapping[Key, Collection[str]],
 ) -> list[Chosen]:
+    """`earlier_tags` has the keys that the base made the operator set."""
     adoptions = (each.declared.adopt for each in manifests if each.key not in owned)
-    by_id = await account.read.groups_by_id({a.group_id for a in adoptions if a and a.group_id})
+    by_id = await account.groups_by_id({a.group_id for a in adoptions if a and a.group_id})
     chosen = []
     for manifest in manifests:
         permit = permit_of(files, manifest, settings.classes)
         request = Request(
-            manifest.resource, replace(settings, classes=True), account.region, permit
+            manifest.resource, replace(settings, classes=True), account.region, permit, files.now
         )
         try:
             found = Found(only_one(owned.get(manifest.key, ())))
             found = await _gather(request, found, files, account, by_id)
             choice = _with_written_status(choose_group(request, Status(), found), request)
+            choice = _with_earlier_tags(choice, earlier_tags.get(manifest.key, ()))
         except ProblemError as error:
             choice = Choice.refusal(Status(), error.problem)
         warnings = map(manifest.source.warning, await _vpc_doubts(request, choice, files, account))
@@ -108,6 +111,13 @@ def _with_written_status(choice: Choice, request: Request) -> Choice:
     return replace(choice, status=Status()) if NAME in choice.group.tags else choice
 
 
+def _with_earlier_tags(choice: Choice, keys: Collection[str]) -> Choice:
+    if not (choice.group and choice.owns_group and keys):
+        return choice
+    managed = {*(choice.status.managed_tag_keys or ()), *(choice.group.tags.keys() & keys)}
+    return replace(choice, status=choice.status.but(managed_tag_keys=sorted(managed)))
+
+
 def refusals_of(manifest: Manifest, request: Request, choice: Choice) -> Iterator[Finding]:
     error = manifest.source.error
     if manifest.resource.class_name and request.permit == Permit():
@@ -115,7 +125,7 @@ def refusals_of(manifest: Manifest, request: Request, choice: Choice) -> Iterato
     yield from (error(each.path, each.message) for each in request.errors)
     vpc_field = "spec.vpcTags" if request.declared.vpc_tags else "spec.vpcRef"
     fields = {Reason.GROUP_NOT_FOUND: "spec.adopt.groupID", Reason.REFERENCE_NOT_FOUND: vpc_field}
-    for reason, message, _ in choice.problems if choice.action is Action.REFUSE else ():
+    for reason, message, *_ in choice.problems if choice.action is Action.REFUSE else ():
         path = "spec.target" if request.rule_owner else fields.get(reason, "spec")
         yield error(path, f"{reason}: {message}")
 

@@ -1,52 +1,45 @@
 """What applying manifests would do: the operator's own planner, with files for a cluster."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import NamedTuple
-
-from more_itertools import map_reduce
+from collections.abc import Iterator, Mapping, Sequence, Set
 
 from sg_operator.analysis.exposure import exposures
 from sg_operator.analysis.quota import overruns
 from sg_operator.cli.files.directory import FileDirectory
 from sg_operator.cli.files.findings import Finding
-from sg_operator.cli.files.governance import permit_of
-from sg_operator.cli.files.manifests import Manifest, Manifests
+from sg_operator.cli.files.manifests import Manifests
 from sg_operator.cli.files.selectors import unmatched_selectors
-from sg_operator.cli.planning.choices import Chosen, choose_groups
 from sg_operator.cli.planning.peers import SitePeers
 from sg_operator.cli.planning.report import PlannedGroup, PlanReport
-from sg_operator.cli.planning.targets import choose_targets
-from sg_operator.cli.planning.together import plan_former_targets, plan_together
+from sg_operator.cli.planning.sites import Site, read_sites
+from sg_operator.cli.planning.together import plan_former_targets, plan_of_deleted, plan_together
 from sg_operator.cli.remote.account import Account
 from sg_operator.model.base.key import Key
-from sg_operator.model.base.names import KIND, RULE_SET_KIND
+from sg_operator.model.base.names import CLASS_KIND, SET_KIND
 from sg_operator.model.base.problem import some_of
 from sg_operator.model.base.settings import Settings
-from sg_operator.model.declared import Selector
+from sg_operator.model.declared import ObjectRef, Selector
 from sg_operator.model.desired import Member
 from sg_operator.model.group.choose import Action
 from sg_operator.model.group.snapshot import Snapshot, rules_of_new_group
 from sg_operator.model.live import LiveGroup
+from sg_operator.model.lookup import AddressSetRef
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
 from sg_operator.model.rule import PeerKind
 
 
-class _Site(NamedTuple):
-    """The objects of one account and region."""
-
-    account: Account
-    owned: Mapping[Key, Sequence[LiveGroup]]
-    chosen: Sequence[Chosen]
-    rule_sets: Sequence[Chosen]
-
-
-async def plan_files(files: Manifests, settings: Settings, home: Account, quota: int) -> PlanReport:
-    sites = await _sites(files, settings, home)
+async def plan_files(
+    files: Manifests, base: Manifests, settings: Settings, home: Account, quota: int
+) -> PlanReport:
+    sites = await read_sites(files, base, settings, home)
     directory = _directory(sites)
     tagged = {group.id: group for site in sites for each in site.owned.values() for group in each}
-    groups = [e for site in sites for e in await _plan_site(files, site, directory, tagged, quota)]
+    groups: list[PlannedGroup] = []
+    interfaces: dict[str, int | None] = {}
+    for site in sites:
+        groups += (planned := await _plan_site(files, site, directory, tagged, quota))
+        interfaces |= await _interfaces(site, planned)
     partly_seen = {key.namespace for key in directory.tagged}
+    removed = {key for its in base.objects.values() for key in its if not files.has(key)}
     findings = [
         *files.findings,
         *(
@@ -55,38 +48,23 @@ async def plan_files(files: Manifests, settings: Settings, home: Account, quota:
             for each in (*site.chosen, *site.rule_sets)
             for finding in each.findings
         ),
-        *(finding for each in groups for finding in _findings(each, directory)),
+        *(finding for each in groups for finding in _findings(each, directory, removed)),
         *unmatched_selectors(files, lambda _, scope: scope not in partly_seen),
     ]
     members = [*directory.tagged.values(), *directory.written.values()]
     return PlanReport(
-        findings,
+        list(dict.fromkeys(findings)),
         groups,
         ", ".join(dict.fromkeys([await site.account.id() for site in sites])),
         ", ".join(dict.fromkeys(site.account.region for site in sites)),
         {each.group_id: each.key for each in members if each.group_id},
+        [each for site in sites for each in site.deletions],
+        sorted(key for key in removed if key.kind in (SET_KIND, CLASS_KIND)),
+        interfaces,
     )
 
 
-async def _sites(files: Manifests, settings: Settings, home: Account) -> list[_Site]:
-    holders = [*files.groups, *files.rule_sets]
-    members: dict[Account, list[Manifest]] = {} if holders else {home: []}
-    for manifest in holders:
-        account = await home.under(permit_of(files, manifest, settings.classes).policy)
-        members.setdefault(account, []).append(manifest)
-    sites = []
-    for account, manifests in members.items():
-        local = settings if account is home else replace(settings, default_vpc_id=None)
-        owned = await account.groups_by_owner(settings.cluster_name)
-        of_kind = map_reduce(manifests, lambda each: each.key.kind)
-        groups = await choose_groups(files, of_kind.get(KIND, []), local, account, owned)
-        targets = of_kind.get(RULE_SET_KIND, [])
-        rule_sets = await choose_targets(files, targets, local, account, groups, owned)
-        sites.append(_Site(account, owned, groups, rule_sets))
-    return sites
-
-
-def _directory(sites: Sequence[_Site]) -> FileDirectory:
+def _directory(sites: Sequence[Site]) -> FileDirectory:
     written = {
         each.manifest.key: Member(
             each.manifest.key,
@@ -113,7 +91,7 @@ def _directory(sites: Sequence[_Site]) -> FileDirectory:
 
 async def _plan_site(
     files: Manifests,
-    site: _Site,
+    site: Site,
     directory: FileDirectory,
     tagged: Mapping[str, LiveGroup],
     quota: int,
@@ -136,7 +114,12 @@ async def _plan_site(
         peers = await known.of(each, live, directory, tagged)
         snapshots.append(Snapshot(request, choice, peers, files.now, await account.id(), live))
     plans = plan_together(files, snapshots)
-    former = await plan_former_targets(files, account, plans)
+    leaving = [e for e in site.deletions if e.request.rule_owner and e.action == "delete"]
+    former = await plan_former_targets(
+        account, [*plans, *(plan_of_deleted(e.request) for e in leaving)]
+    )
+    for deletion in leaving:
+        deletion.leaves = former.get(deletion.manifest.key, ())
     return [
         PlannedGroup(
             each.manifest,
@@ -150,10 +133,31 @@ async def _plan_site(
     ]
 
 
-def _findings(group: PlannedGroup, directory: FileDirectory) -> Iterator[Finding]:
+async def _interfaces(site: Site, groups: Sequence[PlannedGroup]) -> dict[str, int | None]:
+    """How many are in each group that loses traffic. None if that may not be read."""
+    plans = [plan for each in groups for plan in (each.plan, *each.former)]
+    plans += [plan for each in site.deletions for plan in each.leaves]
+    ids = {group.id for each in plans if (group := each.snapshot.choice.group) and each.losses}
+    ids |= {each.group.id for each in site.deletions if each.group and each.action == "delete"}
+    found = await site.account.interfaces_by_group(sorted(ids))
+    return {e: len(found.get(e, ())) if site.account.may_read_interfaces else None for e in ids}
+
+
+def _findings(
+    group: PlannedGroup, directory: FileDirectory, removed: Set[Key]
+) -> Iterator[Finding]:
     source, plan = group.manifest.source, group.plan
+    keys = {
+        each.path: each.peer.key(group.manifest.key)
+        for each in group.manifest.declared.rules
+        if isinstance(each.peer, ObjectRef | AddressSetRef)
+    }
     for each in plan.desired.unresolved:
-        yield source.error(each.path, f"{each.reason}: Cannot add {each.rule}: {each.cause}.")
+        if (key := keys.get(each.path)) and key in removed and not each.reason.stalled:
+            message = f"this change deletes the {key.kind} {key}: remove the reference too"
+            yield source.warning(SpecWarning(Code.REFERENCE_DELETED, each.path, message))
+        else:
+            yield source.error(each.path, f"{each.reason}: Cannot add {each.rule}: {each.cause}.")
     yield from (source.error("spec", f"{e.reason}: {e.message}") for e in plan.violations())
     for problem in plan.snapshot.choice.problems if group.manifest.declared.vpc_tags else ():
         yield source.error("spec.vpcTags", f"{problem.reason}: {problem.message}")

@@ -74,7 +74,8 @@ class SitePeers:
                 case lookup.GroupTags():
                     answers[each] = each.among(await self._tags_by_id(vpc_id, chosen))
         names = peer_names(peers_to_name(declared, live), self.shown, own)
-        return Peers(directory, tagged, self.missing, answers=answers, names=names)
+        gone = {group_id for group_id, after in self.account.pruned.items() if after is None}
+        return Peers(directory, tagged, self.missing, gone.__contains__, answers, names)
 
     async def _ids_by_name(self, vpc_id: str) -> dict[str, str]:
         own = await self.account.id()

@@ -7,6 +7,7 @@ from sg_operator.analysis.exposure import Exposure
 from sg_operator.analysis.quota import Overrun
 from sg_operator.cli.files.findings import Finding, errors_among
 from sg_operator.cli.files.manifests import Manifest
+from sg_operator.cli.planning.deletions import Deletion
 from sg_operator.model.base.key import Key
 from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.plan import GroupPlan
@@ -49,9 +50,25 @@ class PlanReport(NamedTuple):
     account: str | None = None
     region: str | None = None
     objects: Mapping[str, Key] = {}  # by each group ID that the files or the ownership tags know
+    deletions: Sequence[Deletion] = ()
+    removed: Sequence[Key] = ()  # sets and classes that only the base has
+    interfaces: Mapping[str, int | None] = {}  # in each group that loses traffic, if they were read
+    removal_budget: int = 0
+
+    @property
+    def cut_count(self) -> int:
+        """What the brake would count."""
+        enforced = (e for e in self.groups if e.choice.group and not e.only_observes)
+        of_rules = sum(len(plan.cuts) for each in enforced for plan in (each.plan, *each.former))
+        return of_rules + sum(each.cut_count for each in self.deletions)
+
+    @property
+    def trips_the_brake(self) -> bool:
+        return 0 < self.removal_budget < self.cut_count
 
     @property
     def exit_code(self) -> int:
         if errors_among(self.findings):
             return 1
-        return 2 if any(each.action != "none" for each in self.groups) else 0
+        changes = any(each.action != "none" for each in self.groups)
+        return 2 if changes or self.deletions or self.removed else 0

@@ -33,13 +33,13 @@ async def choose_targets(
     if not manifests:
         return []
     named = (each.declared.target for each in manifests)
-    by_id = await account.read.groups_by_id({e.value for e in named if isinstance(e, Peer)})
+    by_id = await account.groups_by_id({e.value for e in named if isinstance(e, Peer)})
     hosts = _Hosts(account, await account.id(), groups, owned, by_id)
     chosen = []
     for manifest in manifests:
         permit = permit_of(files, manifest, settings.classes)
         request = Request(
-            manifest.resource, replace(settings, classes=True), account.region, permit
+            manifest.resource, replace(settings, classes=True), account.region, permit, files.now
         )
         findings = list(doubts(files, manifest, permit))
         try:

@@ -5,15 +5,19 @@ from dataclasses import replace
 
 from more_itertools import map_reduce
 
+from sg_operator.cli.files.directory import FileDirectory
 from sg_operator.cli.files.manifests import Manifests
 from sg_operator.cli.remote.account import Account
 from sg_operator.ec2.lookups import hosts_by_rule_set
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import RULE_SET_KIND
+from sg_operator.model.group.choose import Choice
 from sg_operator.model.group.claims import claim_of
 from sg_operator.model.group.plan import GroupPlan, plan_group
-from sg_operator.model.group.snapshot import Claim, Snapshot
+from sg_operator.model.group.request import Request
+from sg_operator.model.group.snapshot import Claim, Peers, Snapshot
 from sg_operator.model.group.target import left_behind, on_former_target, withheld_consent
+from sg_operator.model.stored.status import Status
 
 
 def plan_together(files: Manifests, snapshots: Sequence[Snapshot]) -> list[GroupPlan]:
@@ -32,7 +36,7 @@ def plan_together(files: Manifests, snapshots: Sequence[Snapshot]) -> list[Group
 
 
 async def plan_former_targets(
-    files: Manifests, account: Account, plans: Sequence[GroupPlan]
+    account: Account, plans: Sequence[GroupPlan]
 ) -> dict[Key, list[GroupPlan]]:
     """What rule sets would take back from the groups that they no longer target."""
     by_owner = {owner: each for each in plans if (owner := each.snapshot.request.rule_owner)}
@@ -43,7 +47,7 @@ async def plan_former_targets(
         (plan, group_id)
         for owner, plan in by_owner.items()
         for group_id in hosts.get(owner, ())
-        if group_id != _group_id(plan.snapshot)
+        if group_id != _group_id(plan.snapshot) and account.pruned.get(group_id, True)
     ]
     groups = await account.read.groups_by_id(sorted({group_id for _, group_id in moves}))
     rules = await account.read.rules_by_group(groups)
@@ -60,6 +64,12 @@ async def plan_former_targets(
         if group_id in groups
     )
     return map_reduce(former, lambda each: each.request.resource.key, plan_group)
+
+
+def plan_of_deleted(request: Request) -> GroupPlan:
+    """A rule set that is deleted has no target, so every group with its rules is a former one."""
+    peers = Peers(FileDirectory({}))
+    return plan_group(Snapshot(request, Choice.refusal(Status()), peers, request.now))
 
 
 def _group_id(snapshot: Snapshot) -> str:

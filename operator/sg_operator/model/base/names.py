@@ -20,6 +20,8 @@ PREFIX = "sg-operator.dev/"
 FINALIZER = f"{PREFIX}finalizer"
 IN_USE_PREFIX = f"in-use.{PREFIX}"  # a class has one such finalizer for each namespace
 PAUSED_ANNOTATION = f"{PREFIX}paused"
+PAUSED_UNTIL_ANNOTATION = f"{PREFIX}paused-until"
+APPROVED_ANNOTATION = f"{PREFIX}approved-at"
 # On the ConfigMap or pod policy of a SecurityGroup. A name can be too long for a label's value.
 OUTPUT_LABEL = f"{PREFIX}output"
 OUTPUT_ANNOTATION = f"{PREFIX}output-of"

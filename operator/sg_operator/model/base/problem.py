@@ -13,6 +13,7 @@ class Reason(StrEnum):
     IMMUTABLE_FIELD_CHANGED = "ImmutableFieldChanged"
     POLICY_VIOLATION = "PolicyViolation"
     GROUP_NOT_FOUND = "GroupNotFound"
+    APPROVAL_REQUIRED = "ApprovalRequired"
     QUOTA_EXCEEDED = "QuotaExceeded"
     DELETION_BLOCKED = "DeletionBlocked"
     ACCESS_DENIED = "AccessDenied"
@@ -38,6 +39,7 @@ class Reason(StrEnum):
 _STALLED = {
     *(Reason.INVALID_SPEC, Reason.OWNERSHIP_CONFLICT, Reason.IMMUTABLE_FIELD_CHANGED),
     *(Reason.POLICY_VIOLATION, Reason.GROUP_NOT_FOUND, Reason.QUOTA_EXCEEDED),
+    Reason.APPROVAL_REQUIRED,
 }
 
 
@@ -46,6 +48,7 @@ class Problem(NamedTuple):
     message: str  # the cause and the remedy; the same on every retry, or status would churn
     # Only a lagging read, perhaps. That is no ground to take back an earlier Ready.
     inconclusive: bool = False
+    is_timed: bool = False  # a timer ends it, so there is nothing to retry
 
 
 def lagging(message: str) -> Problem:

@@ -23,6 +23,8 @@ class Settings:
     namespaces: tuple[str, ...] = ()  # none means all
     ec2_rate_share: float = 1
     classes: bool = False
+    removal_budget: int = 0  # 0 turns the brake off
+    removal_delay: timedelta = timedelta(seconds=15)
 
     def watches(self, namespace: str) -> bool:
         return not self.namespaces or namespace in self.namespaces

@@ -6,24 +6,34 @@ from sg_operator.model.group.choose import Action
 from sg_operator.model.group.snapshot import Claim, Snapshot, desired_rules
 from sg_operator.model.live import LiveRule
 from sg_operator.model.plan import Plan
+from sg_operator.model.rule import Rule
 
 
 def claim_of(snapshot: Snapshot, group_id: str) -> Claim:
-    """`snapshot` is the other object's. Its choice is a refusal if it cannot use the group now."""
+    """`snapshot` is the other object's. Its choice is a refusal if its spec cannot be read."""
     request = snapshot.request
     resource, status = request.resource, request.resource.status
     is_leaving = bool(request.rule_owner and resource.deleting and not request.is_paused)
     is_current = bool(status.owned) and status.id == group_id and not is_leaving
+    is_idle = resource.handling.observe or (request.is_paused and not is_current)
+    declared: set[Rule] = set()
+    if snapshot.choice.action is Action.USE and not is_leaving:
+        desired = desired_rules(snapshot)
+        declared = {each.rule for each in desired.rules} - desired.barred
+    if status.owned and status.id != group_id:  # it needs them until its new target has them
+        arrived = {each.rule for each in status.rules or ()}
+        declared = {each for each in declared - arrived if each.peer.value != group_id}
+
     # Anyone who can add a rule can copy tags, so they count only where status knows nothing.
+    tagged = {each.rule for each in request.own_among(snapshot.rules)}
     if is_current and status.rules is not None:
         recorded = status.declared_rule_ids
         rules = {each.rule for each in snapshot.rules if each.id in recorded}
+    elif is_idle and not status.owned:
+        rules = tagged & declared
     else:
-        rules = {each.rule for each in request.own_among(snapshot.rules)}
-    is_idle = resource.handling.observe or (request.is_paused and not is_current)
-    if snapshot.choice.action is Action.USE and not (is_leaving or is_idle):
-        desired = desired_rules(snapshot)
-        rules |= {each.rule for each in desired.rules} - desired.barred
+        rules = tagged if resource.has_finalizer or not resource.errors else set()
+    rules |= set() if is_idle else declared
     return Claim(request.rule_owner, frozenset(rules), is_current and resource.has_finalizer)
 
 

@@ -35,7 +35,8 @@ def rule_terms(snapshot: Snapshot, desired: Desired) -> Mapping[str, Term]:
         rule, sources = live.rule, desired.sources.get(live.rule, {})
         ends = [entry_ends[rule]] if rule in entry_ends else []
         earlier = recorded.get(live.id)
-        if earlier is None and rule in desired.expired:  # then any of them may have given it
+        # With no record, any of them may have given it.
+        if earlier is None and rule in desired.expired and not snapshot.leaving:
             givers = (
                 e for e in failing if e.rule.traffic == rule.traffic and rule.peer.kind in e.gives
             )

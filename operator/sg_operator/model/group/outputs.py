@@ -38,6 +38,10 @@ def plan_outputs(request: Request, status: Status, problems: Sequence[Problem]) 
     declared, resource = request.declared, request.resource
     if request.is_paused or (request.errors and not resource.deleting):
         return []
+    is_braked = request.settings.removal_budget and status.id and status.owned
+    state = status.cut_states.get(status.id or "")
+    if resource.deleting and is_braked and not (state and state.may_proceed):
+        return []
     data = {"id": status.id, "arn": status.arn, "vpcID": status.vpc_id, "name": status.name}
     spec = {"podSelector": declared.pod_selector, "securityGroups": {"groupIds": [status.id]}}
     wanted: list[tuple[OutputKind, str | None, dict[str, Any]]] = [

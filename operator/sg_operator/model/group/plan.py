@@ -3,17 +3,19 @@
 Enforce applies this plan, Observe and `plan` print it, and the sweep checks that it is empty.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from hashlib import sha256
 
 from sg_operator.model.base.problem import Problem, Reason, lagging, some_of
+from sg_operator.model.coverage import is_covered
 from sg_operator.model.declared import Selector
 from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action
 from sg_operator.model.group.claims import among_others
+from sg_operator.model.group.cuts import brake_problems
 from sg_operator.model.group.expiry import Term, rule_terms
 from sg_operator.model.group.snapshot import Claim, Snapshot, desired_rules
 from sg_operator.model.group.tags import NAME, TagPlan, plan_tags
@@ -41,6 +43,7 @@ class GroupPlan:
     tags: TagPlan = NO_TAG_CHANGES
     terms: Mapping[str, Term] = field(default_factory=dict)  # by rule ID
     claimed: Mapping[LiveRule, Claim] = field(default_factory=dict)  # undeclared, but needed
+    braked: tuple[LiveRule, ...] = ()  # cuts that may not be made yet, and so are not in `rules`
 
     @property
     def action(self) -> Action:
@@ -109,6 +112,33 @@ class GroupPlan:
         """Held or not."""
         return [*self.rules.remove, *self.held]
 
+    @cached_property
+    def losses(self) -> list[LiveRule]:
+        """The removals, braked or not, whose traffic the rules that stay do not all allow."""
+        if not (going := [*self.rules.remove, *self.braked]):
+            return []
+        leaving = {each.rule for each in (*going, *self.held)}
+        staying = RuleIndex(each for each in self.rules_after() if each not in leaving)
+        with_traffic = (e for e in going if not self.snapshot.peers.is_empty(e.rule.peer.value))
+        return [each for each in with_traffic if not is_covered(each.rule, staying)]
+
+    @cached_property
+    def cuts(self) -> list[LiveRule]:
+        """The losses that the brake judges: of declared rules, and neither expiry nor drift."""
+        status = self.snapshot.choice.status
+        declared = (e for e in self.losses if e.managed or e.id in self._declared_ids)
+        cuts, states = [each for each in declared if not self.has_expired(each)], status.cut_states
+        known = tuple(each for each in cuts if each.id in states)
+        # If nothing that is wanted has changed since EC2 matched, someone else made the others.
+        is_drift = len(known) < len(cuts) and status.synced_digest == self._digest_with(known)
+        return list(known) if is_drift and not self.snapshot.leaving else cuts
+
+    def braking(self) -> "GroupPlan":
+        states = self.snapshot.choice.status.cut_states
+        braked = {e: None for e in self.cuts if not (e.id in states and states[e.id].may_proceed)}
+        free = tuple(each for each in self.rules.remove if each not in braked)
+        return replace(self, rules=replace(self.rules, remove=free), braked=tuple(braked))
+
     def was_declared(self, live: LiveRule) -> bool:
         """Only such a rule is ever held. During an adoption, every rule counts."""
         adopting = self.action is Action.ADOPT or self.snapshot.choice.status.adoption == "Pending"
@@ -141,9 +171,12 @@ class GroupPlan:
     @property
     def digest(self) -> str:
         """Of all that decides what EC2 should have. The generation stands for the spec."""
+        return self._digest_with(self.braked)
+
+    def _digest_with(self, braked: Iterable[LiveRule]) -> str:
         request = self.snapshot.request
         parts = [f"{e.path} {e.rule.peer.value} {e.description}" for e in self.desired.rules]
-        parts += [each.id for each in (*self.held, *self.claimed)]
+        parts += [each.id for each in (*self.held, *self.claimed, *braked)]
         # What other rule sets here do to a rule that this object declares too is not drift.
         others = (e for e in self.snapshot.rules if e.owner and e.owner != request.rule_owner)
         parts += [each.id for each in others if each.rule in self._wanted]
@@ -166,6 +199,11 @@ class GroupPlan:
         problems = [*self.snapshot.choice.problems, *self.snapshot.peers.problems]
         problems += self.violations()
         problems += [Problem(each.reason, str(each)) for each in self.desired.unresolved]
+        if self.braked:
+            states = self.snapshot.choice.status.cut_states
+            problems += brake_problems(
+                request, {f"remove {e.rule}": states.get(e.id) for e in self.braked}
+            )
         if self.held:
             problems.append(lagging(_explain_holds(self.held)))
         if heirs := {
@@ -230,7 +268,9 @@ def plan_group(snapshot: Snapshot) -> GroupPlan:
     unresolved = RuleIndex(each.rule for each in desired.unresolved if each.holds)
     waiting = ((each, next(plan.holders(each, unresolved), None)) for each in rules.remove)
     held = {each: holder for each, holder in waiting if holder}
-    return plan.holding(held) if held else plan
+    plan = plan.holding(held) if held else plan
+    is_braked = request.settings.removal_budget and rules.remove and not request.only_observes
+    return plan.braking() if is_braked else plan
 
 
 def handover(live: LiveRule, heir: Owner | None) -> Change:

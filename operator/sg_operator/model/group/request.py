@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
 
-from sg_operator.model.base.names import PAUSED_ANNOTATION
+from sg_operator.model.base.names import PAUSED_ANNOTATION, PAUSED_UNTIL_ANNOTATION
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.declared import Declared, FieldError
 from sg_operator.model.group.tags import wanted_tags
@@ -20,6 +22,7 @@ class Request:
     settings: Settings
     region: str
     permit: Permit
+    now: datetime
     group_class: GroupClass | None = None
 
     @property
@@ -54,15 +57,31 @@ class Request:
 
     @property
     def is_paused(self) -> bool:
-        return self.resource.handling.is_paused(self.settings)
+        return self.resource.handling.is_paused(self.settings, self.now)
 
     @property
     def only_observes(self) -> bool:
         """True under Observe and while paused, when nothing is written to EC2."""
-        return self.resource.handling.only_observes(self.settings)
+        return self.resource.handling.observe or self.is_paused
+
+    @property
+    def mode(self) -> Literal["Enforce", "Observe", "Paused"]:
+        return "Paused" if self.is_paused else "Observe" if self.only_observes else "Enforce"
+
+    def retains(self, group_name: str = "") -> bool:
+        """Whether its deletion leaves its group or its rules. EC2 never deletes a default group."""
+        status = self.resource.status
+        adopted = status.adoption is not None or bool(status.intent and status.intent.group_id)
+        is_default = group_name == "default" and not self.rule_owner
+        return is_default or self.resource.handling.retains(self.settings, adopted)
 
     @property
     def how_to_resume(self) -> str:
         if self.settings.paused:
             return "The operator runs with --paused; remove that to go on."
+        if (until := self.resource.handling.paused_until) and not self.resource.handling.paused:
+            return (
+                f"It goes on at {until:%Y-%m-%d %H:%M:%S} UTC, or when you remove the annotation"
+                f" {PAUSED_UNTIL_ANNOTATION}."
+            )
         return f"Remove the annotation {PAUSED_ANNOTATION} to go on."

@@ -37,6 +37,12 @@ def derive_status(
             status = status.but(unconfirmed=bool(is_adding or plan.snapshot.may_hide_rules) or None)
         if status.adoption and not problems:
             status = status.but(adoption="Complete")
+    paused_since = (
+        (status.paused_since or now.replace(microsecond=0)) if request.is_paused else None
+    )
+    status = status.but(mode=request.mode, paused_since=paused_since)
+    if not request.settings.removal_budget:
+        status = status.but(cuts=None)
     status = with_warnings(status, plan.warnings())
     status = with_conditions(status, problems, resource.generation, now)
     # An older status has no digest, and an older CRD drops it. That alone is worth no write.

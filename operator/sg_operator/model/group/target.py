@@ -118,6 +118,8 @@ def _ban(request: Request, host: Host) -> str | None:
     """Like a class's ban, it stops additions and removes nothing."""
     group, policy = host.group, request.permit.policy
     owner = host.owner.owner if host.owner else group.owner
+    if host.owner and not host.owner.permit.knows_tags:  # so its guardrails are not known either
+        return host.owner.permit.ban
     if owner is None:
         if policy is None or policy.allows_rules_on(group):
             return None

@@ -18,6 +18,7 @@ _SPEC = {
     "name": "a new group gets the default name, for good",
     "mode": "the spec is enforced, unless an annotation says otherwise",
     "deletionPolicy": "the default decides whether the group is deleted with this object",
+    "deletionProtection": "the object is not protected",
     "adopt": "no group is adopted, and a new one is created",
     "className": "the default class gives the account and the region",
 }

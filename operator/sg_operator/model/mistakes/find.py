@@ -4,7 +4,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from sg_operator.model.base.names import KIND, PAUSED_ANNOTATION, PREFIX
+from sg_operator.model.base.names import (
+    APPROVED_ANNOTATION,
+    KIND,
+    PAUSED_ANNOTATION,
+    PAUSED_UNTIL_ANNOTATION,
+    PREFIX,
+)
 from sg_operator.model.declared import Declared
 from sg_operator.model.mistakes.empty_values import (
     empty_address_values,
@@ -17,8 +23,9 @@ from sg_operator.model.normalise import host_bits_warning
 from sg_operator.model.spec.handling import Handling
 from sg_operator.model.spec.rules import RULE_LISTS
 
-# Any change of annotations starts a reconcile. The second is the one that the docs suggest for it.
-_KNOWN = (PAUSED_ANNOTATION, f"{PREFIX}reconcile-requested-at")
+# Any change of annotations starts a reconcile. The last is the one that the docs suggest for it.
+_ACTED_ON = {PAUSED_ANNOTATION, PAUSED_UNTIL_ANNOTATION, APPROVED_ANNOTATION}
+_KNOWN = (*_ACTED_ON, f"{PREFIX}reconcile-requested-at")
 _OUR_NAME = re.compile(r"\bsg-operator\b", re.IGNORECASE)  # as a word: msg-operator is not ours
 
 
@@ -32,7 +39,7 @@ def group_warnings(
     overrides = Handling.of(spec, annotations).warnings
     return (
         *_ignored("annotations", annotations.keys() - _KNOWN),
-        *_ignored("labels", labels.keys() & {PAUSED_ANNOTATION}),
+        *_ignored("labels", labels.keys() & _ACTED_ON),
         *(SpecWarning(Code.ANNOTATION_OVERRIDDEN, "metadata.annotations", m) for m in overrides),
         *(_in_spec(spec, declared) if declared else ()),
     )

@@ -30,6 +30,7 @@ class Code(StrEnum):
     NO_ROOM_FOR_RULES = "NoRoomForRules"
     ALREADY_EXPIRED = "AlreadyExpired"
     ADDRESS_SET_NOT_CHECKED = "AddressSetNotChecked"
+    REFERENCE_DELETED = "ReferenceDeleted"
     OBJECT_SKIPPED = "ObjectSkipped"
     CLASS_NOT_CHECKED = "ClassNotChecked"
     NAMESPACE_NOT_CHECKED = "NamespaceNotChecked"

@@ -140,7 +140,7 @@ def _port_range(value: object) -> tuple[int, int]:
     return int(first), int(last or first)
 
 
-def _time(value: object) -> datetime:
+def parse_time(value: object) -> datetime:
     if isinstance(value, str) and re.fullmatch(_TIME, value):
         with suppress(ValueError):  # the pattern admits 30 February
             written = datetime.fromisoformat(value.upper())
@@ -193,7 +193,7 @@ PortRange = Annotated[
 ]
 Time = Annotated[
     datetime,
-    PlainValidator(_time),
+    PlainValidator(parse_time),
     WithJsonSchema({"type": "string", "format": "date-time", "pattern": _TIME}),
 ]
 ListName = Annotated[str, Field(min_length=1, max_length=255)]

@@ -93,6 +93,11 @@ class Spec(Written):
         description="What deleting this object does to the group. If omitted: Retain for an "
         "adopted group, else the operator's --default-deletion-policy.",
     )
+    deletion_protection: bool = Field(
+        False,
+        description="True to refuse the deletion of this object. If it is deleted all the same, "
+        "the group stays, with its ownership tags.",
+    )
     adopt: Adopt | None = Field(None, description="Take over a group that exists.")
     keep_rules: list[Keep] = Field(
         default_factory=list,

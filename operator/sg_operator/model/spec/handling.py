@@ -5,11 +5,13 @@ It is read apart from the rest of the spec: a mistake there must not lift a prot
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
-from sg_operator.model.base.names import ACK_PREFIX, PAUSED_ANNOTATION
+from sg_operator.model.base.names import ACK_PREFIX, PAUSED_ANNOTATION, PAUSED_UNTIL_ANNOTATION
 from sg_operator.model.base.settings import DeletionPolicy, Settings
 from sg_operator.model.declared import FieldError
+from sg_operator.model.spec.formats import parse_time
 
 _ACK_DELETION_POLICY = f"{ACK_PREFIX}deletion-policy"
 _ACK_READ_ONLY = f"{ACK_PREFIX}read-only"
@@ -27,6 +29,8 @@ _SWITCHES = {
 class Handling:
     observe: bool = False
     paused: bool = False
+    paused_until: datetime | None = None
+    protected: bool = False
     retain: bool | None = None  # None leaves it to the defaults
     adopts: bool = False
     ack_region: str | None = None
@@ -49,9 +53,12 @@ class Handling:
                 warnings.append(f"spec.{field} overrides the annotation {annotation}; remove it.")
             return bool(written != off)
 
+        until = _pause_end(annotations.get(PAUSED_UNTIL_ANNOTATION))
         return cls(
             observe=bool(decide("mode", "Enforce", _ACK_READ_ONLY)),
-            paused=switches.get(PAUSED_ANNOTATION, False),
+            paused=switches.get(PAUSED_ANNOTATION, False) or isinstance(until, ValueError),
+            paused_until=until if isinstance(until, datetime) else None,
+            protected=raw_spec.get("deletionProtection") not in (None, False),
             retain=decide("deletionPolicy", DeletionPolicy.DELETE, _ACK_DELETION_POLICY),
             adopts=raw_spec.get("adopt") is not None,
             ack_region=annotations.get(_ACK_REGION),
@@ -59,11 +66,8 @@ class Handling:
             warnings=tuple(warnings),
         )
 
-    def is_paused(self, settings: Settings) -> bool:
-        return self.paused or settings.paused
-
-    def only_observes(self, settings: Settings) -> bool:
-        return self.observe or self.is_paused(settings)
+    def is_paused(self, settings: Settings, now: datetime) -> bool:
+        return self.paused or settings.paused or bool(self.paused_until and now < self.paused_until)
 
     def retains(self, settings: Settings, was_adopted: bool) -> bool:
         if self.retain is not None:
@@ -81,7 +85,16 @@ class Handling:
         return [FieldError(_path(_ACK_REGION), message)]
 
 
+def _pause_end(value: str | None) -> datetime | ValueError | None:
+    try:
+        return None if value is None else parse_time(value.strip())
+    except ValueError as error:
+        return error
+
+
 def _error(key: str, value: str) -> FieldError | None:
+    if key == PAUSED_UNTIL_ANNOTATION and isinstance(fault := _pause_end(value), ValueError):
+        return FieldError(_path(key), f"{fault}; until then the object is paused")
     if allowed := _SWITCHES.get(key):
         message = f'write "{allowed[1]}" or "{allowed[0]}"'
         return None if value.lower() in allowed else FieldError(_path(key), message)

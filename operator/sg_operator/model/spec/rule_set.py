@@ -53,6 +53,11 @@ class RuleSetSpec(Written):
         description="What deleting this object does to its rules; the operator's "
         "--default-deletion-policy if omitted.",
     )
+    deletion_protection: bool = Field(
+        False,
+        description="True to refuse the deletion of this object. If it is deleted all the same, "
+        "its rules stay, with their tags.",
+    )
     class_name: ObjectName | None = Field(
         None,
         description="The SecurityGroupClass that gives the account, region and limits; default if "

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 from sg_operator.model.base.names import FINALIZER
 from sg_operator.model.base.problem import Reason
 from sg_operator.model.declared import Declared, FieldError, InvalidSpecError
+from sg_operator.model.desired import earliest
 from sg_operator.model.mistakes.find import group_warnings
 from sg_operator.model.mistakes.last_applied import LAST_APPLIED, as_written
 from sg_operator.model.spec.handling import Handling
@@ -83,7 +84,8 @@ class RuleHolder(Resource):
 
     @property
     def due_at(self) -> datetime | None:
-        return self.status.next_expiry
+        is_timed = self.status.mode in (None, "Paused") and not self.handling.paused
+        return earliest([self.status.next_expiry, self.handling.paused_until if is_timed else None])
 
     def asks_more_than(self, earlier: Self) -> bool:
         lost_finalizer = earlier.has_finalizer and not self.has_finalizer

@@ -28,9 +28,10 @@ EVERYWHERE = ""  # in place of a namespace
 Column = tuple[str, str, str]  # of `kubectl get`: heading, type and JSON path
 _CONDITION = '.status.conditions[?(@.type=="Ready")]'
 _READY = (("Ready", "string", f"{_CONDITION}.status"), ("Reason", "string", f"{_CONDITION}.reason"))
-_RULE_COUNTS = (
+_OF_RULES = (
     ("Ingress", "integer", ".status.ingressRuleCount"),
     ("Egress", "integer", ".status.egressRuleCount"),
+    ("Mode", "string", ".status.mode"),
 )
 
 
@@ -123,7 +124,7 @@ GROUPS = OwnKind(
     spec=Spec,
     status=Status,
     unused_status=("formerIDs", "unconfirmed"),
-    columns=(("ID", "string", ".status.id"), *_READY, *_RULE_COUNTS),
+    columns=(("ID", "string", ".status.id"), *_READY, *_OF_RULES),
     spec_checks=SIZE_CHECKS,
     edit_checks=IMMUTABILITY,
     writes_to_ec2=True,
@@ -142,7 +143,7 @@ RULE_SETS = OwnKind(
     unused_status=(
         *("ownedSince", "adoption", "intent", "managedTagKeys", "configMapName", "podPolicyName"),
     ),
-    columns=(("Target", "string", ".status.id"), *_READY, *_RULE_COUNTS),
+    columns=(("Target", "string", ".status.id"), *_READY, *_OF_RULES),
     spec_checks=SIZE_CHECKS,
     edit_checks=(SAME_CLASS,),
     writes_to_ec2=True,

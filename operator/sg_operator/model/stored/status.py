@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
@@ -105,6 +106,33 @@ class Intent(_Stored):
     time: datetime = Field(description="When it was first asked.")
 
 
+class CutState(StrEnum):
+    WAITING = "Waiting"  # for --removal-delay
+    STOPPED = "Stopped"  # until it is approved
+    APPROVED = "Approved"
+    RELEASED = "Released"  # within the budget
+
+    @property
+    def may_proceed(self) -> bool:
+        return self in (CutState.APPROVED, CutState.RELEASED)
+
+
+class Cuts(_Stored):
+    """Removals that would cut traffic, and what the brake has decided of them."""
+
+    group_id: str = Field(alias="groupID", description="The group that they are in.")
+    ids: list[str] = Field(description="The rules' IDs, or the group's own for its deletion.")
+    count: int = Field(ge=0, le=10**6, description="How many rules they count as.")
+    state: CutState = Field(description="Waiting, Stopped, Approved, or Released by the budget.")
+
+
+class RecentCuts(_Stored):
+    """Cuts that were made without approval. They count against the budget for ten minutes."""
+
+    time: AwareDatetime = Field(description="When they were released.")
+    count: int = Field(ge=0, le=10**6, description="How many rules they count as.")
+
+
 class Status(CommonStatus):
     """What the operator has learnt. Facts about the group come from EC2, never from the spec."""
 
@@ -126,6 +154,10 @@ class Status(CommonStatus):
     adoption: Literal["Pending", "Complete"] | None = Field(
         None, description="Set for an adopted group. It is Pending until the first Ready."
     )
+    mode: Literal["Enforce", "Observe", "Paused"] | None = Field(
+        None, description="What is in force, from the spec, the annotations and the operator."
+    )
+    paused_since: AwareDatetime | None = Field(None, description="When the pause was first seen.")
     class_name: str | None = Field(None, description="The class that the group is in.")
     intent: Intent | None = Field(
         None, description="A create or adoption whose outcome is not known yet."
@@ -153,6 +185,11 @@ class Status(CommonStatus):
     pending_changes: list[str] | None = Field(
         None, description="While the group is observed or paused, what enforcing would do."
     )
+    cuts: list[Cuts] | None = Field(None, description="With the brake on, its outstanding cuts.")
+    recent_cuts: list[RecentCuts] | None = Field(None, description="Its last unapproved cuts.")
+    approved_at: str | None = Field(
+        None, description="The annotation sg-operator.dev/approved-at, as last acted on."
+    )
     former_ids: list[str] | None = Field(
         None, alias="formerIDs", description="Earlier targets that may still have its rules."
     )
@@ -178,6 +215,10 @@ class Status(CommonStatus):
     def group_ids(self) -> list[str]:
         """Each group that the object has, or may have rules in."""
         return [*([self.id] if self.owned and self.id else []), *(self.former_ids or ())]
+
+    @property
+    def cut_states(self) -> dict[str, CutState]:
+        return {its_id: each.state for each in self.cuts or () for its_id in each.ids}
 
     @property
     def declared_rule_ids(self) -> set[str]:

@@ -7,12 +7,10 @@ from typing import NamedTuple
 
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.model.base.key import Key
-from sg_operator.model.base.names import KIND
 from sg_operator.model.base.problem import Problem, Reason, some_of
-from sg_operator.model.base.settings import Settings
-from sg_operator.model.declared import DeclaredRule, GroupName
-from sg_operator.model.live import Interface, LiveGroup, LiveRule, Owner
-from sg_operator.model.lookup import GroupTags
+from sg_operator.model.group.deletion import Parties, dropper_of, is_obstacle
+from sg_operator.model.group.target import withheld_consent
+from sg_operator.model.live import Interface, LiveGroup, LiveRule
 from sg_operator.model.rule import Peer, PeerKind
 from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.rules.apply import rewrite_in_doubt
@@ -65,72 +63,30 @@ async def find_blockers(scope: Scope, group: LiveGroup) -> Blockers:
             if not (referring := [each for each in rules[referrer.id] if each.rule.peer == peer]):
                 continue
             incomplete = context.journals.of(referrer.id).is_incomplete
-            if incomplete and any(rewrite_in_doubt(context, e.status) for e in objects.values()):
+            statuses = (each.resource.status for each in objects.values())
+            if incomplete and any(rewrite_in_doubt(context, each) for each in statuses):
                 blockers.forms_in_doubt = True
-            makers = [objects.get(each.owner) or objects.get(None) for each in referring]
-            insisting = (
-                _insists(scope, each, referrer, group, referring) for each in objects.values()
-            )
-            if (maker := makers[0]) and all(makers) and not any(insisting):
-                keys, ec2 = [each.key for each in objects.values()], Scope.of(context, maker).ec2
+            if dropper := dropper_of(objects, referrer, group, referring):
+                keys = [each.resource.key for each in objects.values()]
+                ec2 = Scope.of(context, dropper.resource).ec2
                 blockers.droppable.append(Droppable(keys, ec2, referrer.id, referring))
                 blockers.referrers.append(referrer)
                 continue
-        # A rule in another VPC or account does not stop the delete: EC2 leaves it behind, stale.
-        if (referrer.vpc_id, referrer.account) == (group.vpc_id, group.account):
+        if is_obstacle(referrer, group):
             blockers.referrers.append(referrer)
             blockers.lasting.append(referrer)
     return blockers
 
 
-def is_retained(settings: Settings, resource: RuleHolder, group: LiveGroup) -> bool:
-    """EC2 never deletes a VPC's default group."""
-    status = resource.status
-    adopted = status.adoption is not None or bool(status.intent and status.intent.group_id)
-    is_default = group.name == "default" and resource.key.kind == KIND
-    return is_default or resource.handling.retains(settings, adopted)
-
-
-def _objects_on(scope: Scope, group: LiveGroup) -> dict[Owner | None, RuleHolder]:
-    """The objects that have rules in a group, by the owner that those rules' tags name."""
-    settings, store = scope.context.settings, scope.context.store
-    objects: dict[Owner | None, RuleHolder] = {
-        Owner(settings.cluster_name, *each.key[:2]): each for each in store.rule_sets_on(group.id)
-    }
-    resource = store.owner_of(group.id)
-    if resource and group.owner == (settings.cluster_name, *resource.key[:2]):
-        objects[None] = resource
-    return objects
-
-
-def _insists(
-    scope: Scope,
-    resource: RuleHolder,
-    referrer: LiveGroup,
-    peer: LiveGroup,
-    rules: Sequence[LiveRule],
-) -> bool:
-    """Whether an object needs these rules in a way that does not end with the peer's object."""
-    settings = scope.context.settings
-    retained = resource.deleting and is_retained(settings, resource, referrer)
-    if retained or resource.handling.only_observes(settings):
-        listed = {each.id for each in resource.status.rules or ()}
-        return resource.key.kind == KIND or any(e.id in listed or e.owner for e in rules)
-    if resource.deleting:
-        return False
-    if resource.errors:
-        return True
-    keep = (e for entry in resource.declared.keep for e in entry.for_peers({peer.id: peer.name}))
-    if any(entry.spares(rule) for entry in keep for rule in rules):
-        return True
-    return any(_names(each, referrer, peer) for each in resource.declared.rules)
-
-
-def _names(declared: DeclaredRule, referrer: LiveGroup, peer: LiveGroup) -> bool:
-    is_near = (referrer.vpc_id, declared.user_id or referrer.account) == (peer.vpc_id, peer.account)
-    match declared.peer:
-        case GroupName(name):
-            return is_near and name.lower() == peer.name.lower()
-        case GroupTags() as wanted:
-            return is_near and wanted.matches(peer.tags)
-    return declared.peer == Peer(PeerKind.GROUP, peer.id)
+def _objects_on(scope: Scope, group: LiveGroup) -> Parties:
+    context = scope.context
+    owner = context.store.owner_of(group.id)
+    if owner and group.owner != (context.settings.cluster_name, *owner.key[:2]):
+        owner = None
+    rule_sets = context.store.rule_sets_on(group.id)
+    objects: list[RuleHolder] = [
+        e for e in rule_sets if not withheld_consent(owner, e.key.namespace)
+    ]
+    objects += [owner] if owner else []
+    requests = (Scope.of(context, each).request for each in objects)
+    return {each.rule_owner: each for each in requests}

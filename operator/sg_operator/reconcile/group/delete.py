@@ -8,10 +8,14 @@ from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.kube.events import Event
 from sg_operator.model.base.problem import Problem, ProblemError, Reason, some_of
 from sg_operator.model.group.choose import Action, Choice, choose_group
+from sg_operator.model.group.cuts import brake_problems
+from sg_operator.model.group.deletion import deletion_weight
 from sg_operator.model.group.refusals import intent_in_doubt, may_clean_up
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.stored.salvage import UnreadableStatus
-from sg_operator.reconcile.group.blockers import Blockers, Droppable, find_blockers, is_retained
+from sg_operator.reconcile.applying import judge_cuts
+from sg_operator.reconcile.brake import Wanted
+from sg_operator.reconcile.group.blockers import Blockers, Droppable, find_blockers
 from sg_operator.reconcile.group.enforce import converge
 from sg_operator.reconcile.group.locate import locate
 from sg_operator.reconcile.group.publish import publish
@@ -29,10 +33,13 @@ async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
     request = scope.request
     if isinstance(stored := request.resource.status, UnreadableStatus):
         return await converge(scope, writer, Choice.refusal(stored, stored.problem))
-    await publish(scope, writer, ())  # `converge` reports it
     try:
-        choice = await _choose(scope, writer)
-        outcome = await _remove_group(scope, choice.group) if choice and choice.group else Outcome()
+        if not request.settings.removal_budget:
+            await publish(scope, writer, ())  # `converge` reports it
+        choice, outcome = await _choose(scope, writer), Outcome()
+        if choice and choice.group:
+            outcome = await _brake(scope, writer, choice.group)
+            outcome += Outcome() if outcome.problems else await _remove_group(scope, choice.group)
     except (ProblemError, AwsError) as error:
         return await converge(scope, writer, Choice.refusal(writer.status, problem_of(error)))
     if choice is None or not outcome.problems:
@@ -68,9 +75,21 @@ async def _choose(scope: Scope, writer: StatusWriter) -> Choice | None:
     return choice if choice.owns_group else None
 
 
+async def _brake(scope: Scope, writer: StatusWriter, group: LiveGroup) -> Outcome:
+    """With a problem in the outcome, the deletion may not be made yet."""
+    request = scope.request
+    if not request.settings.removal_budget or request.retains(group.name):
+        return Outcome()
+    rules = await scope.find.rules(group.id, expect_some=group.has_rules)
+    outcome = await judge_cuts(scope, writer, Wanted(group.id, {group.id: deletion_weight(rules)}))
+    await publish(scope, writer, ())  # once the deletion may go ahead; `converge` reports it
+    cut = {f"delete {group.id} and its rules": writer.status.cut_states[group.id]}
+    return outcome + Outcome(problems=tuple(brake_problems(request, cut)))
+
+
 async def _remove_group(scope: Scope, group: LiveGroup) -> Outcome:
     """With a problem in the outcome, the group is still there."""
-    if is_retained(scope.context.settings, scope.request.resource, group):
+    if scope.request.retains(group.name):
         await scope.ec2.write.release(group.id, scope.request.owner)
         return Outcome(events=(Event("Retained", f"Left {group.id} in EC2, with no owner."),))
     try:

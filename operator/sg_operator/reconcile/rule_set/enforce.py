@@ -40,7 +40,7 @@ async def enforce(scope: Scope, writer: StatusWriter) -> Outcome:
 
 async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
     request, status = scope.request, writer.status
-    retains = request.resource.handling.retains(request.settings, was_adopted=False)
+    retains = request.retains()
     left = Left(Outcome(), status.former_ids or [], [])
     try:
         if isinstance(status, UnreadableStatus):

@@ -38,7 +38,9 @@ async def leave(
         except (ProblemError, AwsError) as error:
             step = Outcome(problems=(problem_of(error),))
         outcome += step
-        remaining += [group_id] if step.problems or step.interruptions else []
+        # While the new target lacks a rule, it may count on another's in the old one.
+        is_needed = step.problems or step.interruptions or desired.unresolved
+        remaining += [group_id] if is_needed else []
         pending += lines
     return Left(outcome, remaining, pending)
 

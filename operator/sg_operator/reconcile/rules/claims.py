@@ -37,7 +37,7 @@ async def read_plan(scope: Scope, choice: Choice, leaving: Desired | None = None
 async def plan_among_others(scope: Scope, snapshot: Snapshot) -> GroupPlan:
     """The others' claims are worked out only if the plan would touch a rule that exists."""
     plan, group = plan_group(snapshot), snapshot.choice.group
-    if not (group and (plan.removals() or plan.rules.describe)):
+    if not (group and (plan.removals() or plan.braked or plan.rules.describe)):
         return plan
     claims = await _claims(scope, snapshot, host_of(scope.context, group))
     return plan_group(replace(snapshot, claims=claims)) if claims else plan
@@ -73,7 +73,7 @@ async def _claim(asker: Scope, other: RuleHolder, snapshot: Snapshot, host: Host
     scope = replace(scope, find=asker.find) if scope.ec2 is asker.ec2 else scope
     request, status = scope.request, scope.status
     choice = refusal_without_reading(request, status)
-    if not request.rule_owner:
+    if not request.rule_owner or (status.owned and group.id in (status.former_ids or ())):
         choice = choice or Choice(Action.USE, status, (), group, group.name, group.vpc_id)
     elif may_mean(request, host):
         # Whether its class is ready for it decides when it starts, and not what it will need.

@@ -52,9 +52,8 @@ def _may_hide_rules(scope: Scope, owner: Owner, group_id: str, shown: Sequence[L
     journals, status = scope.context.journals, scope.request.resource.status
     journal = journals.of(group_id)
     if status.id == group_id:
-        ids, forms = {each.id for each in shown}, {each.rule for each in shown}
+        ids = {each.id for each in shown}
         made = (each for each in status.rules or () if not (each.shared or each.id in ids))
-        unseen = {each.rule for each in made if journal.may_be_too_new(each.id)} - forms
-        if unseen:
-            journals.record(group_id).suspect(owner, unseen)
+        if unseen := [each for each in made if journal.may_be_too_new(each.id)]:
+            journals.record(group_id).missed(LiveRule(e.id, e.rule, owner=owner) for e in unseen)
     return journals.of(group_id).may_hide_rules_of(owner)

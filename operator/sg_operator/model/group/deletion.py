@@ -1,0 +1,59 @@
+"""Which rules that refer to a group give way when its object is deleted."""
+
+from collections.abc import Mapping, Sequence
+
+from sg_operator.model.declared import DeclaredRule, GroupName
+from sg_operator.model.group.request import Request
+from sg_operator.model.live import LiveGroup, LiveRule, Owner
+from sg_operator.model.lookup import GroupTags
+from sg_operator.model.rule import Peer, PeerKind
+
+# The objects that have rules in a group, by the owner that those rules' tags name.
+Parties = Mapping[Owner | None, Request]
+
+
+def dropper_of(
+    parties: Parties, referrer: LiveGroup, peer: LiveGroup, rules: Sequence[LiveRule]
+) -> Request | None:
+    """The object that may drop a group's rules to a peer that is going. None if they stay."""
+    makers = [parties.get(each.owner) or parties.get(None) for each in rules]
+    insisting = (_insists(each, referrer, peer, rules) for each in parties.values())
+    return makers[0] if all(makers) and not any(insisting) else None
+
+
+def is_obstacle(referrer: LiveGroup, peer: LiveGroup) -> bool:
+    """A rule in another VPC or account does not stop the delete: EC2 leaves it behind, stale."""
+    return (referrer.vpc_id, referrer.account) == (peer.vpc_id, peer.account)
+
+
+def deletion_weight(rules: Sequence[LiveRule]) -> int:
+    """What the deletion of a group counts as, against the brake's budget."""
+    return max(1, len(rules))
+
+
+def _insists(
+    request: Request, referrer: LiveGroup, peer: LiveGroup, rules: Sequence[LiveRule]
+) -> bool:
+    """Whether an object needs these rules in a way that does not end with the peer's object."""
+    resource = request.resource
+    leaves_them = resource.handling.protected or request.retains(referrer.name)
+    is_idle = request.only_observes or (leaves_them if resource.deleting else resource.errors)
+    if is_idle:
+        its, owner = resource.status.declared_rule_ids, request.rule_owner
+        return not owner or any(each.id in its or each.owner == owner for each in rules)
+    if resource.deleting:
+        return False
+    keep = (e for entry in resource.declared.keep for e in entry.for_peers({peer.id: peer.name}))
+    if any(entry.spares(rule) for entry in keep for rule in rules):
+        return True
+    return any(_names(each, referrer, peer) for each in resource.declared.rules)
+
+
+def _names(declared: DeclaredRule, referrer: LiveGroup, peer: LiveGroup) -> bool:
+    is_near = (referrer.vpc_id, declared.user_id or referrer.account) == (peer.vpc_id, peer.account)
+    match declared.peer:
+        case GroupName(name):
+            return is_near and name.lower() == peer.name.lower()
+        case GroupTags() as wanted:
+            return is_near and wanted.matches(peer.tags)
+    return declared.peer == Peer(PeerKind.GROUP, peer.id)

@@ -1,0 +1,182 @@
+"""The brake on mass removal: one budget for the cuts of all objects.
+
+This is the working copy. Each object's part is stored in its status before a cut is made, and is
+read back by the next process.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Container, Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import NamedTuple
+
+from more_itertools import map_reduce, partition
+
+from sg_operator.ec2.journal import monotonic
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.names import APPROVED_ANNOTATION
+from sg_operator.model.base.settings import Settings
+from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.model.stored.status import Cuts, CutState, RecentCuts, Status
+from sg_operator.reconcile.clock import Clock
+from sg_operator.reconcile.outcome import Outcome, Trigger, Triggers
+
+_WINDOW = timedelta(minutes=10)
+
+
+@dataclass(slots=True)
+class _Cut:
+    group_id: str
+    count: int
+    state: CutState
+    since: float = field(default_factory=monotonic)  # a new process waits the whole delay again
+
+
+@dataclass(slots=True)
+class _Ledger:
+    """One object's."""
+
+    cuts: dict[str, _Cut] = field(default_factory=dict)  # by rule ID, or a deletion's group ID
+    recent: list[RecentCuts] = field(default_factory=list)
+    approval: str | None = None  # the annotation, as last acted on
+    annotated_generation: int | None = None  # of a change of it that this process saw happen
+    approves_all: bool = False  # in the reconcile that is running
+
+
+class Wanted(NamedTuple):
+    """One object's cuts in one group, as of now."""
+
+    group_id: str
+    counts: Mapping[str, int]  # by ID
+    dormant: Container[str] = ()  # removals that are still wanted, but held or paused
+
+
+class Brake:
+    def __init__(self, settings: Settings, clock: Clock) -> None:
+        self._settings, self._clock = settings, clock
+        self._ledgers: dict[Key, _Ledger] = defaultdict(_Ledger)
+        self._recent: list[RecentCuts] = []  # of all objects, gone ones included
+        self._waiting: set[Key] = set()
+        self._outstanding = 0  # rules in cuts that are waiting or stopped
+
+    def track(self, before: RuleHolder | None, after: RuleHolder | None) -> None:
+        if not self._settings.removal_budget:
+            return
+        if before and (after is None or after.uid != before.uid):
+            self._outstanding -= _outstanding(self._ledgers.pop(before.key, _Ledger()))
+            self._waiting.discard(before.key)
+        elif before and after and _approval(before) != _approval(after):
+            # With an edit in the same step, nothing shows which came first.
+            generation = None if after.was_edited_since(before) else after.generation
+            self._ledgers[after.key].annotated_generation = generation
+        if after and (before is None or after.uid != before.uid):
+            self._load(after.key, after.status)
+
+    def begin(self, resource: RuleHolder, status: Status, triggers: Triggers) -> Status:
+        """Act on a new approval, and return the status that the reconcile starts from."""
+        if not self._settings.removal_budget:
+            return status
+        ledger, approval = self._ledgers[resource.key], _approval(resource)
+        is_new = approval not in (None, ledger.approval)
+        # Cuts that have not been judged yet are approved only if they surely came first.
+        is_as_annotated = ledger.annotated_generation == resource.generation
+        ledger.approves_all = is_new and is_as_annotated and Trigger.DEPENDENCY not in triggers
+        ledger.approval, ledger.annotated_generation = approval, None
+        if is_new:
+            self._outstanding -= _outstanding(ledger)
+            self._waiting.discard(resource.key)
+            for each in ledger.cuts.values():
+                each.state = each.state if each.state.may_proceed else CutState.APPROVED
+        return self.recorded(resource.key, status)
+
+    def judge(self, key: Key, wanted: Wanted, group_ids: Collection[str]) -> Outcome:
+        """`group_ids` are all the groups that the object still has rules in."""
+        ledger = self._ledgers[key]
+        self._outstanding -= _outstanding(ledger)
+        _register(ledger, wanted, group_ids)
+        self._outstanding += _outstanding(ledger)
+        waiting = [each for each in ledger.cuts.values() if each.state is CutState.WAITING]
+        self._waiting = self._waiting | {key} if waiting else self._waiting - {key}
+        self._recent = self._within_window(self._recent)
+        total = self._outstanding + sum(each.count for each in self._recent)
+        if total > self._settings.removal_budget:
+            return Outcome(disturbed=tuple(each for each in self._stop_all() if each != key))
+
+        delay, now = self._settings.removal_delay.total_seconds(), monotonic()
+        ours = [
+            e for e in map(ledger.cuts.__getitem__, wanted.counts) if e.state is CutState.WAITING
+        ]
+        early, due = map(list, partition(lambda each: each.since + delay <= now, ours))
+        self._release(ledger, due)
+        return Outcome(due_in=(min(each.since for each in early) + delay - now,) if early else ())
+
+    def recorded(self, key: Key, status: Status) -> Status:
+        ledger = self._ledgers[key]
+        alike = map_reduce(
+            ledger.cuts.items(), lambda e: (e[1].group_id, e[1].state, e[0] == e[1].group_id)
+        )
+        cuts = [
+            Cuts(
+                group_id=group_id,
+                ids=sorted(its_id for its_id, _ in members),
+                count=sum(each.count for _, each in members),
+                state=state,
+            )
+            for (group_id, state, _), members in sorted(alike.items())
+        ]
+        recent = list(ledger.recent) or None
+        return status.but(cuts=cuts or None, recent_cuts=recent, approved_at=ledger.approval)
+
+    def _load(self, key: Key, status: Status) -> None:
+        cuts = {
+            its_id: _Cut(each.group_id, each.count if its_id == each.group_id else 1, each.state)
+            for each in status.cuts or ()
+            for its_id in each.ids
+        }
+        ledger = self._ledgers[key] = _Ledger(
+            cuts, [*(status.recent_cuts or ())], status.approved_at
+        )
+        self._recent += self._within_window(ledger.recent)
+        self._outstanding += _outstanding(ledger)
+        if any(each.state is CutState.WAITING for each in cuts.values()):
+            self._waiting.add(key)
+
+    def _stop_all(self) -> list[Key]:
+        stopped, self._waiting = sorted(self._waiting), set()
+        for each in (cut for key in stopped for cut in self._ledgers[key].cuts.values()):
+            each.state = CutState.STOPPED if each.state is CutState.WAITING else each.state
+        return stopped
+
+    def _release(self, ledger: _Ledger, cuts: list[_Cut]) -> None:
+        if count := sum(each.count for each in cuts):
+            made = RecentCuts(time=self._clock.stamp(), count=count)
+            ledger.recent = [*self._within_window(ledger.recent), made]
+            self._recent.append(made)
+            self._outstanding -= count
+        for each in cuts:
+            each.state = CutState.RELEASED
+
+    def _within_window(self, made: list[RecentCuts]) -> list[RecentCuts]:
+        return [each for each in made if self._clock.age_of(each.time) < _WINDOW]
+
+
+def _register(ledger: _Ledger, wanted: Wanted, group_ids: Collection[str]) -> None:
+    """Forget the cuts that are no longer wanted, and note the new ones."""
+    is_deletion = wanted.group_id in wanted.counts
+    for its_id, cut in list(ledger.cuts.items()):
+        is_judged = cut.group_id == wanted.group_id and (its_id == cut.group_id) == is_deletion
+        sleeps = its_id in wanted.dormant and cut.state is not CutState.WAITING
+        is_over = is_judged and not (its_id in wanted.counts or sleeps)
+        if is_over or cut.group_id not in (wanted.group_id, *group_ids):
+            del ledger.cuts[its_id]
+    state = CutState.APPROVED if ledger.approves_all else CutState.WAITING
+    for its_id, count in wanted.counts.items():
+        ledger.cuts.setdefault(its_id, _Cut(wanted.group_id, count, state))
+
+
+def _outstanding(ledger: _Ledger) -> int:
+    return sum(each.count for each in ledger.cuts.values() if not each.state.may_proceed)
+
+
+def _approval(resource: RuleHolder) -> str | None:
+    return resource.annotations.get(APPROVED_ANNOTATION)

@@ -1,0 +1,1 @@
+"""Three SecurityGroups and a set, under the brake, with approvals and timed pauses."""
