@@ -125,10 +125,8 @@ def test_it_tells_a_cut_from_a_covered_removal_and_counts_interfaces_if_it_may(w
         in plan(base, [KEPT], "--removal-budget", "1").stdout
     )
 
-    with world.faults.fail(
-        "DescribeNetworkInterfaces", "UnauthorizedOperation", times=None, tester=True
-    ):
-        result = commands.plan(world, head, "--strict")
+    with world.faults.fail("DescribeNetworkInterfaces", "UnauthorizedOperation", times=None):
+        result = commands.plan(world, head, "--strict", key="reader")
     assert (result.exit_code, "needs ec2:DescribeNetworkInterfaces" in result.stdout) == (2, True)
 
 

@@ -12,9 +12,9 @@ from tests.support.world.aws import Session
 from tests.support.world.world import CLUSTER
 
 
-def run(world, *arguments, manifests=None):
-    """`manifests` go to standard input."""
-    session = Session(REGION, lambda _, send: send(world.faults, TESTER_KEY))
+def run(world, *arguments, manifests=None, key=TESTER_KEY):
+    """`manifests` go to standard input. Another `key` meets faults and IAM, and is counted."""
+    session = Session(REGION, lambda _, send: send(world.faults, key))
     with (
         patch("sg_operator.cli.remote.live.default_session", lambda: session),
         patch("sg_operator.cli.files.manifests.datetime", now=lambda _: world.clock()),
@@ -23,8 +23,9 @@ def run(world, *arguments, manifests=None):
         return CliRunner().invoke(main, arguments, input=given, catch_exceptions=False)
 
 
-def plan(world, manifests, *flags):
-    return run(world, "plan", "--cluster-name", CLUSTER, "-f", "-", *flags, manifests=manifests)
+def plan(world, manifests, *flags, key=TESTER_KEY):
+    arguments = "plan", "--cluster-name", CLUSTER, "-f", "-", *flags
+    return run(world, *arguments, manifests=manifests, key=key)
 
 
 def plan_json(world, manifests, *flags):

@@ -64,7 +64,8 @@ async def plan_deletions(
     owned: Mapping[Key, Sequence[LiveGroup]],
 ) -> list[Deletion]:
     def request_of(given: Manifests, manifest: Manifest) -> Request:
-        resource = replace(manifest.resource, deleting=given is base)
+        goes = given is base and not manifest.resource.handling.protected
+        resource = replace(manifest.resource, deleting=goes)
         permit = permit_of(given, manifest, settings.classes)
         return Request(resource, settings, account.region, permit, files.now)
 

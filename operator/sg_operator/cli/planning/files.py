@@ -54,7 +54,7 @@ async def plan_files(
     members = [*directory.tagged.values(), *directory.written.values()]
     return PlanReport(
         list(dict.fromkeys(findings)),
-        groups,
+        [each for each in groups if files.has(each.manifest.key) or each.action != "none"],
         ", ".join(dict.fromkeys([await site.account.id() for site in sites])),
         ", ".join(dict.fromkeys(site.account.region for site in sites)),
         {each.group_id: each.key for each in members if each.group_id},
@@ -77,6 +77,14 @@ def _directory(sites: Sequence[Site]) -> FileDirectory:
         )
         for site in sites
         for each in site.chosen
+    }
+    written |= {  # an object whose deletion is blocked is still a peer
+        key: Member(
+            key, each.manifest.resource.labels, group.id, group.account, site.account.region
+        )
+        for site in sites
+        for each in site.deletions
+        if (key := each.manifest.key) in site.owned and (group := each.group)
     }
     tagged = {
         key: Member(

@@ -39,10 +39,10 @@ async def read_sites(
         accounts = iter([await home.under(each) for each in policies])
         return map_reduce(manifests, lambda _: next(accounts))
 
-    staying = await by_account(files, [*files.groups, *files.rule_sets])
-    going = await by_account(
-        base, [e for e in (*base.groups, *base.rule_sets) if not files.has(e.key)]
-    )
+    removed = [each for each in (*base.groups, *base.rule_sets) if not files.has(each.key)]
+    protected = [each for each in removed if each.resource.handling.protected]  # still enforced
+    staying = await by_account(files, [*files.groups, *files.rule_sets, *protected])
+    going = await by_account(base, removed)
     earlier_tags = {
         each.key: wanted_tags(each.declared, settings, permit_of(base, each, settings.classes))
         for each in base.groups
