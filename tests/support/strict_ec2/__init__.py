@@ -25,16 +25,22 @@ TESTER_KEY always reads the truth. So do these, which take `account=` and `regio
     Rule:  id, direction ("ingress", "egress"), protocol ("tcp", "-1", "50"), from_port, to_port
            (-1 for any), peer (a CIDR, sg-... or pl-...), description, tags
     ec2.account_id;  ec2.default_vpc_id();  ec2.interfaces() -> {id: Interface}
+    Interface: id, vpc_id, group_ids, ipv4 and ipv6 (tuples), public_ip, instance_id, managed
 
 Setting up, without validation. What is seeded has always been there; the rest happens now:
 
     ec2.seed_vpc(ipv6=False) -> id;  ec2.change_vpc(id, tags=, more_blocks={cidr: "associated"})
-    ec2.seed_prefix_list(max_entries, name=, owner=) -> id; the owner may be "AWS"
+    ec2.seed_prefix_list(max_entries, name=, family="ipv4", owner=, entries=[cidr, ...]) -> id
+        The owner may be "AWS". GetManagedPrefixListEntries gives at most 100 entries a page
     ec2.seed_group(name, vpc_id=None, description=, tags=, rules=[Rule(...)]) -> Group
         Rule("ingress", "tcp", 443, 443, "10.0.0.0/8", description="", tags={}); no default egress
     ec2.add_rules(group_id, rules) -> the rules with IDs;  ec2.remove_rules(group_id, rule_ids)
     ec2.set_tags(group_id, tags);  ec2.remove_group(group_id)
-    ec2.attach(*group_ids, managed=False, description="") -> interface ID;  ec2.detach(id)
+    ec2.attach(*group_ids, addresses=[...], public_ip=, instance_id=, managed=False, description=)
+        -> interface ID. `addresses` are private IPv4 and IPv6. The first IPv4 is the primary and
+        has the public IP; without one, it gets a free one from the end of the VPC's range. Only
+        a read with IncludeManagedResources shows a managed interface
+    ec2.detach(interface_id)
     ec2.peer(vpc_id, other_vpc_id) allows references between two VPCs, of any accounts
     ec2.share_vpc(vpc_id, participant) lets that account have groups in the VPC, which the VPC's
         owner can read and not change

@@ -63,6 +63,10 @@ def _checks(context):
         yield from _on_new(context, "security-group")
         vpc_id = params.get("VpcId") or region.default_vpc_id()
         yield Check(action, arn(region, "vpc", vpc_id), {})
+    elif name == "GetManagedPrefixListEntries":  # unlike a Describe, it is judged on its resource
+        if found := region.prefix_lists.get(params["PrefixListId"]):
+            owner = "aws" if found.owner == "AWS" else found.owner
+            yield Check(action, f"arn:aws:ec2:{region.name}:{owner}:prefix-list/{found.id}", {})
     elif name in ("CreateTags", "DeleteTags"):
         for each in params["Resources"]:
             on = _on_rule if each.startswith("sgr-") else _on_group

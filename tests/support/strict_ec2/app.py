@@ -12,7 +12,7 @@ from tests.support.strict_ec2.access import Policy, check_access
 from tests.support.strict_ec2.actions import ACTIONS
 from tests.support.strict_ec2.context import Context
 from tests.support.strict_ec2.quirks import Quirks
-from tests.support.strict_ec2.state import NO_TAGS, Group, Interface, Region
+from tests.support.strict_ec2.state import NO_TAGS, Group, Region
 
 ACCOUNT = "111122223333"
 REGION = "us-east-1"
@@ -135,9 +135,13 @@ class StrictEC2:
             vpcs = self.region().vpcs
             vpcs[vpc_id] = vpcs[vpc_id]._replace(**fields)
 
-    def seed_prefix_list(self, max_entries, *, name="seeded", family="ipv4", owner=None, **where):
+    def seed_prefix_list(
+        self, max_entries, *, name="seeded", family="ipv4", owner=None, entries=(), **where
+    ):
         with self._lock:
-            return self.region(**where).add_prefix_list(name, family, max_entries, owner).id
+            return (
+                self.region(**where).add_prefix_list(name, family, max_entries, owner, entries).id
+            )
 
     def seed_group(
         self, name, vpc_id=None, *, description="Seeded", tags=NO_TAGS, rules=(), **where
@@ -171,13 +175,27 @@ class StrictEC2:
         with self._lock:
             self.region(**where).groups.remove(group_id)
 
-    def attach(self, *group_ids, managed=False, description="", **where):
+    def attach(
+        self,
+        *group_ids,
+        addresses=(),
+        public_ip=None,
+        instance_id=None,
+        managed=False,
+        description="",
+        **where,
+    ):
         with self._lock:
             region = self.region(**where)
-            vpc_id = region.groups.now[group_ids[0]].vpc_id
-            interface = Interface(region.new_id("eni"), vpc_id, group_ids, description, managed)
-            region.interfaces.put(interface)
-            return interface.id
+            return region.add_interface(
+                region.groups.now[group_ids[0]].vpc_id,
+                group_ids,
+                addresses,
+                public_ip=public_ip,
+                instance_id=instance_id,
+                managed=managed,
+                description=description,
+            ).id
 
     def detach(self, interface_id, **where):
         with self._lock:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping
+from ipaddress import ip_address, ip_network
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -53,6 +54,10 @@ class Interface(NamedTuple):
     description: str = ""
     managed: bool = False
     subnet_id: str | None = None
+    ipv4: tuple[str, ...] = ()  # private; the first is the primary
+    ipv6: tuple[str, ...] = ()
+    public_ip: str | None = None  # of the primary address
+    instance_id: str | None = None
 
 
 class Vpc(NamedTuple):
@@ -70,6 +75,7 @@ class PrefixList(NamedTuple):
     family: str  # "ipv4" or "ipv6"
     max_entries: int  # for one of AWS's, its weight, which EC2 does not report
     owner: str
+    entries: tuple[str, ...] = ()
 
 
 class Table:
@@ -120,6 +126,8 @@ class Region:
         self.subnets = {}  # to the VPC's ID
         self.prefix_lists = {}
         self._serials = serials
+        self._addresses = set()  # every one that was ever given out
+        self._last_default = {}  # by VPC, counted from the end of its range
 
     def new_id(self, prefix):
         return f"{prefix}-{next(self._serials):017x}"
@@ -144,11 +152,32 @@ class Region:
         )
         return vpc
 
-    def add_prefix_list(self, name, family, max_entries, owner=None):
+    def add_prefix_list(self, name, family, max_entries, owner=None, entries=()):
         owner = owner or self.account
-        prefix_list = PrefixList(self.new_id("pl"), name, family, max_entries, owner)
+        prefix_list = PrefixList(
+            self.new_id("pl"), name, family, max_entries, owner, tuple(entries)
+        )
         self.prefix_lists[prefix_list.id] = prefix_list
         return prefix_list
+
+    def add_interface(self, vpc_id, group_ids, addresses=(), **fields):
+        addresses = [str(ip_address(each)) for each in addresses]
+        ipv4 = tuple(each for each in addresses if ":" not in each) or (self._free_address(vpc_id),)
+        ipv6 = tuple(each for each in addresses if ":" in each)
+        self._addresses.update(ipv4)
+        interface = Interface(self.new_id("eni"), vpc_id, group_ids, ipv4=ipv4, ipv6=ipv6, **fields)
+        self.interfaces.put(interface)
+        return interface
+
+    def _free_address(self, vpc_id):
+        """From the end of the range, away from the addresses that tests tend to choose."""
+        vpc = self.vpcs.get(vpc_id) or self.shared_vpcs.get(vpc_id)
+        network = ip_network(vpc.cidr if vpc and vpc.cidr else "10.0.0.0/16")
+        index = self._last_default.get(vpc_id, -1) - 1
+        while str(network[index]) in self._addresses:
+            index -= 1
+        self._last_default[vpc_id] = index
+        return str(network[index])
 
     def default_vpc_id(self):
         return next((vpc.id for vpc in self.vpcs.values() if vpc.is_default), None)

@@ -1,7 +1,6 @@
 """What surrounds security groups: VPCs, subnets, interfaces and prefix lists."""
 
 from tests.support.strict_ec2 import filters
-from tests.support.strict_ec2.state import Interface
 from tests.support.strict_ec2.wire import EC2Error
 
 _VPC_FIELDS = {
@@ -12,6 +11,10 @@ _INTERFACE_FIELDS = {
     "network-interface-id": lambda interface: [interface.id],
     "group-id": lambda interface: interface.group_ids,
     "vpc-id": lambda interface: [interface.vpc_id],
+    "attachment.instance-id": lambda interface: filter(None, [interface.instance_id]),
+    "addresses.private-ip-address": lambda interface: interface.ipv4,
+    "addresses.association.public-ip": lambda interface: filter(None, [interface.public_ip]),
+    "ipv6-addresses.ipv6-address": lambda interface: interface.ipv6,
 }
 _PREFIX_LIST_FIELDS = {
     "prefix-list-id": lambda prefix_list: [prefix_list.id],
@@ -70,8 +73,9 @@ def create_interface(context, params):
         message = "The maximum number of security groups per interface has been reached."
         raise EC2Error("SecurityGroupsPerInterfaceLimitExceeded", message)
     group_ids, description = tuple(group.id for group in groups), params.get("Description", "")
-    interface = Interface(region.new_id("eni"), vpc_id, group_ids, description, False, subnet_id)
-    region.interfaces.put(interface)
+    interface = region.add_interface(
+        vpc_id, group_ids, description=description, subnet_id=subnet_id
+    )
     return {"NetworkInterface": _interface_shape(interface)}
 
 
@@ -98,7 +102,10 @@ def describe_interfaces(context, params):
 
 def create_prefix_list(context, params):
     prefix_list = context.region.add_prefix_list(
-        params["PrefixListName"], params["AddressFamily"].lower(), params["MaxEntries"]
+        params["PrefixListName"],
+        params["AddressFamily"].lower(),
+        params["MaxEntries"],
+        entries=[each["Cidr"] for each in params.get("Entries", ())],
     )
     return {"PrefixList": _prefix_list_shape(prefix_list)}
 
@@ -120,6 +127,15 @@ def describe_prefix_lists(context, params):
     }
     found, token = filters.select(context, params, wanted, _PREFIX_LIST_FIELDS, sizes=range(1, 101))
     return {"PrefixLists": [_prefix_list_shape(each) for each in found], "NextToken": token}
+
+
+def get_prefix_list_entries(context, params):
+    lists = context.region.prefix_lists
+    entries = _find(lists, params["PrefixListId"], "InvalidPrefixListID.NotFound").entries
+    by_position = {f"{index:06}": {"Cidr": cidr} for index, cidr in enumerate(entries)}
+    paged = {"MaxResults": 100} | params  # a caller that asks for no pages still gets them
+    found, token = filters.select(context, paged, by_position, {}, sizes=range(1, 101))
+    return {"Entries": found, "NextToken": token}
 
 
 def _find(records, record_id, code):
@@ -149,6 +165,10 @@ def _vpc_shape(vpc):
 
 
 def _interface_shape(interface):
+    association = (
+        {"PublicIp": interface.public_ip, "IpOwnerId": "amazon"} if interface.public_ip else None
+    )
+    attachment = {"InstanceId": interface.instance_id, "Status": "attached"}
     return {
         "NetworkInterfaceId": interface.id,
         "InterfaceType": "interface",
@@ -157,6 +177,18 @@ def _interface_shape(interface):
         "SubnetId": interface.subnet_id,
         "Groups": [{"GroupId": each} for each in interface.group_ids],
         "Operator": {"Managed": interface.managed},
+        "PrivateIpAddress": next(iter(interface.ipv4), None),
+        "PrivateIpAddresses": [
+            {
+                "PrivateIpAddress": each,
+                "Primary": not index,
+                "Association": None if index else association,
+            }
+            for index, each in enumerate(interface.ipv4)
+        ],
+        "Ipv6Addresses": [{"Ipv6Address": each} for each in interface.ipv6],
+        "Association": association,
+        "Attachment": attachment if interface.instance_id else None,
     }
 
 
@@ -182,4 +214,5 @@ ACTIONS = {
     "CreateManagedPrefixList": create_prefix_list,
     "DeleteManagedPrefixList": delete_prefix_list,
     "DescribeManagedPrefixLists": describe_prefix_lists,
+    "GetManagedPrefixListEntries": get_prefix_list_entries,
 }
