@@ -45,7 +45,7 @@ object_name = matching(
 
 def seconds_or_zero(text: str) -> timedelta:
     if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", text):
-        raise ValueError(f'"{text}" is not a positive number of seconds, such as 30')
+        raise ValueError(f'"{text}" is not a number of seconds, such as 30')
     return timedelta(seconds=float(text))
 
 

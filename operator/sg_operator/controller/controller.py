@@ -81,6 +81,8 @@ class Controller:
             self.queue.add_afresh(key, trigger)
 
     def _wake(self, key: Key, trigger: Trigger = Trigger.DEPENDENCY) -> None:
+        if trigger is Trigger.DEPENDENCY:
+            self._context.brake.dependency_changed(key)
         if self._store.find(key):
             self.queue.add_afresh(key, trigger)
 

@@ -117,11 +117,6 @@ class Journal:
         """True if a read that lacks this rule may simply predate it."""
         return (self.is_incomplete or rule_id in self._made) and rule_id not in self._removed
 
-    def may_hide_rules(self, shown: Iterable[LiveRule]) -> bool:
-        """True if a read may predate a rule that was made here."""
-        missing = self._made.keys() - {each.id for each in shown}
-        return self.is_incomplete or any(each not in self._removed for each in missing)
-
     def misread_as(self, rule_id: str) -> frozenset[Rule]:
         """If EC2 made this rule in a form that was not asked for, what was asked."""
         return self._misread.get(rule_id, frozenset())

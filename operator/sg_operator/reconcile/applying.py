@@ -13,6 +13,7 @@ from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.plan import GroupPlan, plan_group
 from sg_operator.model.group.status import repairs_drift
 from sg_operator.model.plan import Change, ChangeKind
+from sg_operator.model.stored.status import CutState
 from sg_operator.reconcile.brake import Wanted
 from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome, Trigger, goal_moved
 from sg_operator.reconcile.rules.answers import confirm_sets
@@ -49,8 +50,13 @@ async def _brake(scope: Scope, writer: StatusWriter, plan: GroupPlan) -> tuple[G
     snapshot, choice = plan.snapshot, plan.snapshot.choice
     cuts = [] if scope.request.only_observes else plan.cuts
     removals = {each.id for each in (*plan.removals(), *plan.braked, *plan.claimed)}
-    wanted = Wanted(choice.status.id or "", {each.id: 1 for each in cuts}, removals)
+    stopped = {key for key, e in choice.status.cut_states.items() if e is CutState.STOPPED}
+    # A stale read is no proof that a rule has gone.
+    unseen = stopped - {each.id for each in snapshot.rules} if snapshot.may_be_stale else set()
+    wanted = Wanted(choice.status.id or "", {each.id: 1 for each in cuts}, removals | unseen)
     outcome = await judge_cuts(scope, writer, wanted)
+    if unseen:
+        outcome += Outcome(due_in=(scope.context.settings.consistency_window.total_seconds(),))
     if writer.status.cuts == choice.status.cuts:
         return plan, outcome
     judged = replace(choice, status=choice.status.but(cuts=writer.status.cuts))

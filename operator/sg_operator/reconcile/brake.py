@@ -72,6 +72,11 @@ class Brake:
         if after and (before is None or after.uid != before.uid):
             self._load(after.key, after.status)
 
+    def dependency_changed(self, key: Key) -> None:
+        """The cuts that follow from it came after any approval so far."""
+        if ledger := self._ledgers.get(key):
+            ledger.approves_all, ledger.annotated_generation = False, None
+
     def begin(self, resource: RuleHolder, status: Status, triggers: Triggers) -> Status:
         """Act on a new approval, and return the status that the reconcile starts from."""
         if not self._settings.removal_budget:
@@ -171,7 +176,10 @@ def _register(ledger: _Ledger, wanted: Wanted, group_ids: Collection[str]) -> No
             del ledger.cuts[its_id]
     state = CutState.APPROVED if ledger.approves_all else CutState.WAITING
     for its_id, count in wanted.counts.items():
-        ledger.cuts.setdefault(its_id, _Cut(wanted.group_id, count, state))
+        cut = ledger.cuts.setdefault(its_id, _Cut(wanted.group_id, count, state))
+        if cut.state is CutState.RELEASED and count > cut.count:  # a blocked deletion has grown
+            ledger.cuts[its_id] = _Cut(wanted.group_id, count, state)
+        cut.count = max(cut.count, count)
 
 
 def _outstanding(ledger: _Ledger) -> int:

@@ -166,12 +166,13 @@ def test_additions_drift_repair_and_expiry_go_on_beside_a_stopped_cut(stopped):
     visit = tcp(7, **ranges(OFFICE), expiresAt=world.time_in(100))
     world.apply("web", ingress(tcp(1), tcp(2), tcp(6), visit))
     world.run(5)
-    managed = {"sg-operator.dev/managed": "true"}
-    by_hand = [
-        Rule("ingress", "tcp", 8, 8, OFFICE),
-        Rule("ingress", "tcp", 9, 9, OFFICE, tags=managed),
-    ]
-    world.ec2.add_rules(world.group_id("web"), by_hand)
+    world.ec2.add_rules(world.group_id("web"), [Rule("ingress", "tcp", 8, 8, OFFICE)])
+    (edited,) = (each for each in console.group(world, "web").rules if each.from_port == 2)
+    form = {"IpProtocol": "tcp", "FromPort": 9, "ToPort": 9, "CidrIpv4": OFFICE}
+    world.client.modify_security_group_rules(
+        GroupId=world.group_id("web"),
+        SecurityGroupRules=[{"SecurityGroupRuleId": edited.id, "SecurityGroupRule": form}],
+    )
     console.revoke(world, "web", f"in tcp 1 {OFFICE}")
     world.run(100)
     assert open_ports(world) == [1, 2, 3, 4, 5, 6]

@@ -90,6 +90,8 @@ def _removals(plan: GroupPlan, report: PlanReport, place: str = "") -> Iterator[
 
 def _deletion_headline(deletion: Deletion) -> str:
     if deletion.request.rule_owner:
+        if deletion.action == "delete" and not deletion.leaves:
+            return "delete, though it has no rules in EC2"
         return f"{deletion.action} the rule set's rules"
     if group := deletion.group:
         return f'{deletion.action} {group.id} "{group.name}" in {group.vpc_id}'

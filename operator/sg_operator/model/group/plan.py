@@ -3,7 +3,7 @@
 Enforce applies this plan, Observe and `plan` print it, and the sweep checks that it is empty.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -114,10 +114,11 @@ class GroupPlan:
 
     @cached_property
     def losses(self) -> list[LiveRule]:
-        """The removals, braked or not, whose traffic the rules that stay do not all allow."""
+        """The removals, braked or not, whose traffic the rules that last do not all allow."""
         if not (going := [*self.rules.remove, *self.braked]):
             return []
         leaving = {each.rule for each in (*going, *self.held)}
+        leaving |= {each.rule for each in self.desired.rules if each.expires_at}
         staying = RuleIndex(each for each in self.rules_after() if each not in leaving)
         with_traffic = (e for e in going if not self.snapshot.peers.is_empty(e.rule.peer.value))
         return [each for each in with_traffic if not is_covered(each.rule, staying)]
@@ -126,12 +127,12 @@ class GroupPlan:
     def cuts(self) -> list[LiveRule]:
         """The losses that the brake judges: of declared rules, and neither expiry nor drift."""
         status = self.snapshot.choice.status
+        # A rule that has left its recorded form was edited by hand, unless we rewrote it.
+        forms = {} if status.last_rewrite_time else {e.id: e.rule for e in status.rules or ()}
         declared = (e for e in self.losses if e.managed or e.id in self._declared_ids)
-        cuts, states = [each for each in declared if not self.has_expired(each)], status.cut_states
-        known = tuple(each for each in cuts if each.id in states)
-        # If nothing that is wanted has changed since EC2 matched, someone else made the others.
-        is_drift = len(known) < len(cuts) and status.synced_digest == self._digest_with(known)
-        return list(known) if is_drift and not self.snapshot.leaving else cuts
+        return [
+            e for e in declared if forms.get(e.id, e.rule) == e.rule and not self.has_expired(e)
+        ]
 
     def braking(self) -> "GroupPlan":
         states = self.snapshot.choice.status.cut_states
@@ -171,12 +172,9 @@ class GroupPlan:
     @property
     def digest(self) -> str:
         """Of all that decides what EC2 should have. The generation stands for the spec."""
-        return self._digest_with(self.braked)
-
-    def _digest_with(self, braked: Iterable[LiveRule]) -> str:
         request = self.snapshot.request
         parts = [f"{e.path} {e.rule.peer.value} {e.description}" for e in self.desired.rules]
-        parts += [each.id for each in (*self.held, *self.claimed, *braked)]
+        parts += [each.id for each in (*self.held, *self.claimed, *self.braked)]
         # What other rule sets here do to a rule that this object declares too is not drift.
         others = (e for e in self.snapshot.rules if e.owner and e.owner != request.rule_owner)
         parts += [each.id for each in others if each.rule in self._wanted]

@@ -58,7 +58,7 @@ class Snapshot:
     rules: Sequence[LiveRule] = ()
     may_be_stale: bool = False  # the rules may predate a write that this process does not know of
     claims: Sequence[Claim] = ()
-    may_hide_rules: bool = False  # the object may have made a rule that the read does not show
+    may_hide_rules: bool = False  # a rule set may have made a rule that the read does not show
     leaving: Desired | None = None  # for a rule set's former target: no rules, but what holds them
 
     @property

@@ -27,9 +27,7 @@ def derive_status(
         status = status.but(next_expiry=None)
     if plan.action is Action.USE:
         digest = plan.digest
-        # A rule of ours that shows up late would pass for drift, which the brake lets through.
-        in_doubt = request.settings.removal_budget and plan.snapshot.may_hide_rules
-        matched = (plan.is_empty and not in_doubt) or digest == status.synced_digest
+        matched = plan.is_empty or digest == status.synced_digest
         status = status.but(synced_digest=digest if matched else None)
     if plan.action is Action.USE and not request.only_observes:
         if request.permit.knows_tags and not plan.tags:

@@ -8,7 +8,8 @@ from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action
 from sg_operator.model.group.target import former_lines, on_former_target
 from sg_operator.model.live import LiveGroup
-from sg_operator.reconcile.applying import plan_and_apply
+from sg_operator.reconcile.applying import judge_cuts, plan_and_apply
+from sg_operator.reconcile.brake import Wanted
 from sg_operator.reconcile.outcome import Outcome
 from sg_operator.reconcile.rules.edits import Edits
 from sg_operator.reconcile.rules.snapshot import problem_of, read_group
@@ -42,6 +43,9 @@ async def leave(
         is_needed = step.problems or step.interruptions or desired.unresolved
         remaining += [group_id] if is_needed else []
         pending += lines
+        is_braked = any(each.group_id == group_id for each in writer.status.cuts or ())
+        if is_braked and not is_needed:  # or its cuts would use up the budget for good
+            outcome += await judge_cuts(scope, writer, Wanted(group_id, {}))
     return Left(outcome, remaining, pending)
 
 

@@ -41,8 +41,6 @@ async def read_group(
     )
     if group and (owner := scope.request.rule_owner):
         read = replace(read, may_hide_rules=_may_hide_rules(scope, owner, group.id, rules))
-    elif group and scope.request.settings.removal_budget:
-        read = replace(read, may_hide_rules=context.journals.of(group.id).may_hide_rules(rules))
     if leaving := earlier.leaving if earlier else leaving:
         return replace(read, leaving=leaving)
     peers = await read_peers(scope, choice, account, rules, earlier.peers if earlier else None)
