@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from sg_operator.model.coverage import EVERYONE, is_covered_by, is_within
+from sg_operator.analysis.internet import NOT_PUBLIC, has_public_addresses
+from sg_operator.model.coverage import EVERYONE, is_covered_by
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.rule import (
     Direction,
@@ -14,16 +15,6 @@ from sg_operator.model.rule import (
     Traffic,
 )
 from sg_operator.model.rule_index import RuleIndex
-
-# Listed here, because what `ipaddress` calls private differs between versions of Python.
-_NOT_PUBLIC = {
-    PeerKind.IPV4: (
-        *("0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16"),
-        *("172.16.0.0/12", "192.0.0.0/24", "192.0.2.0/24", "192.168.0.0/16", "198.18.0.0/15"),
-        *("198.51.100.0/24", "203.0.113.0/24", "224.0.0.0/3"),
-    ),
-    PeerKind.IPV6: ("::/3", "2001:db8::/32", "4000::/2", "8000::/1"),
-}
 
 
 class Exposure(NamedTuple):
@@ -57,13 +48,11 @@ def _public(rules: Iterable[Rule]) -> list[Rule]:
     return [
         each
         for each in rules
-        if each.traffic.direction is Direction.INGRESS
-        and each.peer.is_cidr
-        and not is_within(each.peer.value, _NOT_PUBLIC[each.peer.kind])
+        if each.traffic.direction is Direction.INGRESS and has_public_addresses(each.peer)
     ]
 
 
 def _admit(rules: RuleIndex, traffic: Traffic, family: PeerKind, network: str) -> bool:
     """Whether the rules together allow all of this traffic from each public address there."""
     asked = Rule(traffic, Peer(family, network))
-    return is_covered_by(asked, list(rules.overlapping(asked)), _NOT_PUBLIC[family])
+    return is_covered_by(asked, list(rules.overlapping(asked)), NOT_PUBLIC[family])

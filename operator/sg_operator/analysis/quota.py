@@ -8,7 +8,7 @@ from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.live import LivePrefixList
 from sg_operator.model.rule import Direction, PeerKind, Rule
 
-_Pool = tuple[Direction, PeerKind]  # the quota applies to each apart
+Pool = tuple[Direction, PeerKind]  # the quota applies to each apart
 
 
 class Overrun(NamedTuple):
@@ -36,9 +36,9 @@ def overruns(plan: GroupPlan, lists: Mapping[str, LivePrefixList], quota: int) -
     ]
 
 
-def usage(rules: Iterable[Rule], lists: Mapping[str, LivePrefixList]) -> Counter[_Pool]:
+def usage(rules: Iterable[Rule], lists: Mapping[str, LivePrefixList]) -> Counter[Pool]:
     """A group counts in both families. So does an unknown prefix list, to be on the safe side."""
-    counts: Counter[_Pool] = Counter()
+    counts: Counter[Pool] = Counter()
     for traffic, peer in rules:
         listed = lists.get(peer.value)
         only = peer.kind if peer.is_cidr else listed.family if listed else None
@@ -47,6 +47,6 @@ def usage(rules: Iterable[Rule], lists: Mapping[str, LivePrefixList]) -> Counter
     return counts
 
 
-def _ingress_first(entry: tuple[_Pool, int]) -> tuple[bool, PeerKind]:
+def _ingress_first(entry: tuple[Pool, int]) -> tuple[bool, PeerKind]:
     (direction, family), _ = entry
     return direction is Direction.EGRESS, family

@@ -13,6 +13,8 @@ _SUMMARIES = {
     "plan": "Show what applying manifests would change in EC2.",
     "export": "Print manifests that adopt live groups and change no rule.",
     "graph": "Draw who may reach whom on which ports, from manifests or live EC2.",
+    "reach": "Say whether security groups let one end reach another.",
+    "audit": "List what is risky, unused or needless in security groups.",
     "orphans": "List groups that carry this cluster's tags and have no object.",
     "iam-policy": "Print the least IAM policy that the operator needs.",
     "doctor": "Check the credentials, the region, the CRDs and each IAM permission.",

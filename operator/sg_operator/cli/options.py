@@ -85,6 +85,13 @@ default_tags_flag = partial(flag, "--default-tags", default="", type=_tags, meta
 removal_budget_flag = partial(
     flag, "--removal-budget", default=0, type=click.IntRange(min=0), metavar="N"
 )
+rule_quota_flag = flag(
+    "--rule-quota",
+    default=60,
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="The account's quota of inbound or outbound rules in a group.",
+)
 namespaces_flag = partial(
     flag,
     "--namespace",

@@ -16,6 +16,7 @@ from sg_operator.ec2 import shapes
 from sg_operator.ec2.caller import Caller
 from sg_operator.model.base.names import CLUSTER_TAG, NAME_TAG, NAMESPACE_TAG, OWNER_TAGS
 from sg_operator.model.live import Interface, LiveGroup, LivePrefixList, LiveRule, LiveVpc, Owner
+from sg_operator.model.rule import Peer
 
 PAGE_SIZE = 1000
 _GROUPS_PER_PAGE = 500  # each carries all its rules, and parsing a page is the peak of memory
@@ -114,13 +115,13 @@ class Reader:
 
     async def groups_tagged(self, tags: Iterable[tuple[str, str]]) -> list[LiveGroup]:
         """This account's groups that have any of these tags, and perhaps more."""
-        values = map_reduce(tags, itemgetter(0), lambda tag: _loosely(tag[1]), set)
+        values = map_reduce(tags, itemgetter(0), lambda tag: loosely(tag[1]), set)
         apart = {
             key: sorted(patterns)
             for key, patterns in values.items()
             if len(values) <= _KEYS_ASKED_APART and "*" not in patterns and 0 < len(key) <= 128
         }
-        others = sorted({_loosely(key) for key in values.keys() - apart.keys()})
+        others = sorted({loosely(key) for key in values.keys() - apart.keys()})
         questions = [*((f"tag:{key}", each) for key, each in apart.items()), ("tag-key", others)]
         found = {
             group.id: group
@@ -137,6 +138,13 @@ class Reader:
                 "DescribeSecurityGroupRules", "SecurityGroupRules", {"group-id": chunk}
             ):
                 rules[shape["GroupId"]].append(shapes.read_rule(shape))
+        return rules
+
+    async def all_rules(self) -> dict[str, list[LiveRule]]:
+        """By group. Every page is full, so for many groups this takes the fewest calls."""
+        rules: dict[str, list[LiveRule]] = {}
+        async for shape in self._items("DescribeSecurityGroupRules", "SecurityGroupRules", {}):
+            rules.setdefault(shape["GroupId"], []).append(shapes.read_rule(shape))
         return rules
 
     async def rules_of_rule_sets(
@@ -166,16 +174,20 @@ class Reader:
         }
         return list(found.values())
 
+    async def interfaces(self, filters: Filters) -> list[Interface]:
+        shown = self._items(
+            "DescribeNetworkInterfaces",
+            "NetworkInterfaces",
+            filters,
+            IncludeManagedResources=True,  # or those of EKS Auto Mode and the like are hidden
+        )
+        return [shapes.read_interface(each) async for each in shown]
+
     async def interfaces_using(self, group_ids: Iterable[str]) -> list[Interface]:
         found = {
-            shape["NetworkInterfaceId"]: shapes.read_interface(shape)
+            each.id: each
             for chunk in _chunks(group_ids)
-            async for shape in self._items(
-                "DescribeNetworkInterfaces",
-                "NetworkInterfaces",
-                {"group-id": chunk},
-                IncludeManagedResources=True,  # or those of EKS Auto Mode and the like are hidden
-            )
+            for each in await self.interfaces({"group-id": chunk})
         }
         return list(found.values())
 
@@ -187,8 +199,9 @@ class Reader:
         vpcs = [vpc async for vpc in self._items("DescribeVpcs", "Vpcs", {"vpc-id": [vpc_id]})]
         return any(vpc.get("Ipv6CidrBlockAssociationSet") for vpc in vpcs)
 
-    async def vpcs(self) -> list[LiveVpc]:
-        return [shapes.read_vpc(each) async for each in self._items("DescribeVpcs", "Vpcs", {})]
+    async def vpcs(self, filters: Filters | None = None) -> list[LiveVpc]:
+        shown = self._items("DescribeVpcs", "Vpcs", filters or {})
+        return [shapes.read_vpc(each) async for each in shown]
 
     async def prefix_lists(self, list_ids: Iterable[str]) -> dict[str, LivePrefixList]:
         return {each.id: each for each in await self._prefix_lists("prefix-list-id", list_ids)}
@@ -198,6 +211,12 @@ class Reader:
         patterns = sorted({re.sub(r"[?\\]", "*", each) for each in names})
         found = await self._prefix_lists("prefix-list-name", patterns)
         return list(dict.fromkeys(found))
+
+    async def prefix_list_entries(self, list_id: str) -> list[Peer]:
+        shown = self._items(
+            "GetManagedPrefixListEntries", "Entries", {}, PrefixListId=list_id, MaxResults=100
+        )
+        return [Peer.of_range(each["Cidr"]) async for each in shown]
 
     async def _prefix_lists(self, name: str, values: Iterable[str]) -> list[LivePrefixList]:
         return [
@@ -225,7 +244,7 @@ class Reader:
             parameters["NextToken"] = page["NextToken"]
 
 
-def _loosely(text: str) -> str:
+def loosely(text: str) -> str:
     """A filter value that matches this text, whatever is in it. The caller compares exactly."""
     pattern = re.sub("[^0-9A-Za-z]+", "*", text) or "*"
     return pattern if len(pattern) < _MAX_FILTER_LENGTH else pattern[: _MAX_FILTER_LENGTH - 1] + "*"

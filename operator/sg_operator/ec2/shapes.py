@@ -36,11 +36,19 @@ def read_group(shape: Shape, partition: str, region: str) -> LiveGroup:
 
 
 def read_interface(shape: Shape) -> Interface:
+    private = shape.get("PrivateIpAddresses") or [shape]
+    lists = ("Ipv6Addresses", "Ipv6Address"), *((f"Ipv{e}Prefixes", f"Ipv{e}Prefix") for e in "46")
+    addresses = [each.get("PrivateIpAddress") for each in private]
+    addresses += (each[key] for name, key in lists for each in shape.get(name, ()))
+    public = (each.get("Association", {}).get("PublicIp") for each in (shape, *private))
     return Interface(
         id=shape["NetworkInterfaceId"],
         kind=shape.get("InterfaceType", "interface"),
         description=shape.get("Description", ""),
         group_ids=frozenset(group["GroupId"] for group in shape.get("Groups", ())),
+        vpc_id=shape.get("VpcId", ""),
+        addresses=tuple(filter(None, addresses)),
+        public_addresses=tuple(filter(None, public)),
     )
 
 

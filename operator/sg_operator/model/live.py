@@ -71,6 +71,9 @@ class Interface(NamedTuple):
     kind: str
     description: str
     group_ids: frozenset[str]
+    vpc_id: str = ""
+    addresses: tuple[str, ...] = ()  # private IPv4 and IPv6 addresses, and delegated prefixes
+    public_addresses: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return f'{self.id} ({self.kind}, "{self.description}")'

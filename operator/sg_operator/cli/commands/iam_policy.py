@@ -39,7 +39,9 @@ def _group_or_tag(text: str) -> tuple[str, str | None]:
     help="Also allow rule sets to change the rules of this group, or of groups with this tag."
     " Repeatable.",
 )
-@click.option("--read-only", is_flag=True, help="For plan, export, Observe mode and --paused.")
+@click.option(
+    "--read-only", is_flag=True, help="For the commands that only read, Observe mode and --paused."
+)
 @click.option(
     "-f",
     "--filename",
@@ -75,7 +77,7 @@ def iam_policy(
         raise click.UsageError("Adopting writes tags: give either --read-only or --adopt.")
     if read_only and rules_on:
         raise click.UsageError("Rule sets write rules: give either --read-only or --rules-on.")
-    statements = iam.reading()
+    statements = iam.reading() + (iam.answering() if read_only else [])
     if not read_only:
         partition = partition or _partition_of_region()
         statements += iam.writing(cluster_name, partition)

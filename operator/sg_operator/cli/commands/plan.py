@@ -14,7 +14,6 @@ from sg_operator.cli.files.inputs import (
     refuse_warnings,
     strict_flag,
 )
-from sg_operator.cli.options import flag
 from sg_operator.cli.output.plan_json import as_json
 from sg_operator.cli.output.plan_text import as_markdown, as_text
 from sg_operator.cli.planning.files import plan_files
@@ -57,13 +56,7 @@ class _PlanCommand(ExitOneCommand):
 @options.default_vpc_flag(help="The operator's --default-vpc-id.")
 @options.default_tags_flag(help="The operator's --default-tags.")
 @options.removal_budget_flag(help="The operator's --removal-budget, to see if the change trips it.")
-@flag(
-    "--rule-quota",
-    default=60,
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="The account's quota of inbound or outbound rules in a group.",
-)
+@options.rule_quota_flag
 def plan(
     files: tuple[str, ...],
     more_files: tuple[str, ...],

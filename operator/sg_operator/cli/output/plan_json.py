@@ -1,9 +1,9 @@
 """A plan for programs."""
 
 import json
-from typing import Any
 
 from sg_operator.cli.files.manifests import Manifest
+from sg_operator.cli.output.rules import Fields, live_fields, rule_fields
 from sg_operator.cli.planning.deletions import Deletion
 from sg_operator.cli.planning.report import PlannedGroup, PlanReport
 from sg_operator.model.base.names import CLASS_KIND, KIND, RULE_SET_KIND, SET_KIND
@@ -11,10 +11,6 @@ from sg_operator.model.desired import DesiredRule
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.group.request import Request
 from sg_operator.model.group.target import former_lines
-from sg_operator.model.live import LiveRule
-from sg_operator.model.rule import Rule
-
-Fields = dict[str, Any]
 
 _RESULTS = ("unchanged", "error", "changes")  # by exit code
 _LISTS = ("add", "describe", "keep", "held", "untag", "pendingChanges", "exposures", "overruns")
@@ -63,7 +59,7 @@ def _object(manifest: Manifest, request: Request) -> Fields:
 def _planned(group: PlannedGroup, report: PlanReport) -> Fields:
     choice, plan, rules = group.choice, group.plan, group.plan.rules
     of_rule_set = {
-        "shared": [_live(each) for each in plan.shared],
+        "shared": [live_fields(each) for each in plan.shared],
         "formerTargets": [_removals(each, report) for each in group.former],
     }
     return {
@@ -72,13 +68,17 @@ def _planned(group: PlannedGroup, report: PlanReport) -> Fields:
         "vpcID": choice.vpc_id,
         "action": group.action,
         "add": [_addition(each) for each in rules.add],
-        "describe": [_live(e.live) | {"newDescription": e.description} for e in rules.describe],
-        "keep": [_live(each) for each in rules.keep],
+        "describe": [
+            live_fields(e.live) | {"newDescription": e.description} for e in rules.describe
+        ],
+        "keep": [live_fields(each) for each in rules.keep],
         **_removals(plan, report),
         "tags": plan.tags.put,
         "untag": plan.tags.remove,
         "pendingChanges": [*plan.lines(), *former_lines(group.former)],
-        "exposures": [_rule(each.rule) | {"everyone": each.everyone} for each in group.exposures],
+        "exposures": [
+            rule_fields(each.rule) | {"everyone": each.everyone} for each in group.exposures
+        ],
         "overruns": [each._asdict() for each in group.overruns],
         **(of_rule_set if group.is_rule_set else {}),
     }
@@ -87,7 +87,7 @@ def _planned(group: PlannedGroup, report: PlanReport) -> Fields:
 def _removals(plan: GroupPlan, report: PlanReport) -> Fields:
     group, losses = plan.snapshot.choice.group, set(plan.losses)
     remove = [
-        _live(each)
+        live_fields(each)
         | {"expired": plan.has_expired(each), "cutsTraffic": bool(group) and each in losses}
         | ({} if group else {"id": None})  # EC2's default egress, in a group yet to be made
         for each in plan.rules.remove
@@ -95,8 +95,8 @@ def _removals(plan: GroupPlan, report: PlanReport) -> Fields:
     return {
         "groupID": group.id if group else None,
         "remove": remove,
-        "held": [_live(each) for each in plan.held],
-        "handOver": [_live(each) for each in plan.handovers],
+        "held": [live_fields(each) for each in plan.held],
+        "handOver": [live_fields(each) for each in plan.handovers],
         "interfaces": report.interfaces.get(group.id) if group and losses else None,
     }
 
@@ -104,9 +104,9 @@ def _removals(plan: GroupPlan, report: PlanReport) -> Fields:
 def _deleted(deletion: Deletion, report: PlanReport) -> Fields:
     leaves = [_removals(each, report) for each in deletion.leaves]
     group = deletion.group or next((each.snapshot.choice.group for each in deletion.leaves), None)
-    own = [_live(each) | {"expired": False, "cutsTraffic": True} for each in deletion.rules]
+    own = [live_fields(each) | {"expired": False, "cutsTraffic": True} for each in deletion.rules]
     losers = [
-        {"groupID": each.id, "groupName": each.name, "rules": [_live(rule) for rule in rules]}
+        {"groupID": each.id, "groupName": each.name, "rules": [live_fields(rule) for rule in rules]}
         for each, rules in deletion.losers
     ]
     return {
@@ -126,23 +126,6 @@ def _deleted(deletion: Deletion, report: PlanReport) -> Fields:
     }
 
 
-def _live(live: LiveRule) -> Fields:
-    return _rule(live.rule) | {"description": live.description, "id": live.id}
-
-
 def _addition(added: DesiredRule) -> Fields:
     end = {"expiresAt": added.expires_at.isoformat()} if added.expires_at else {}
-    return _rule(added.rule) | {"description": added.description} | end
-
-
-def _rule(rule: Rule) -> Fields:
-    traffic, peer = rule
-    return {
-        "rule": str(rule),
-        "direction": traffic.direction,
-        "protocol": traffic.protocol,
-        "fromPort": traffic.from_port,
-        "toPort": traffic.to_port,
-        "peerKind": peer.kind,
-        "peer": peer.value,
-    }
+    return rule_fields(added.rule) | {"description": added.description} | end

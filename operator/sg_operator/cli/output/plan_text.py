@@ -1,12 +1,12 @@
 """A plan for people: as text for a terminal, or as Markdown for a pull request."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import click
 
 from sg_operator.cli.files.findings import errors_among
+from sg_operator.cli.output.markdown import fenced
 from sg_operator.cli.output.plan_sections import sections
 from sg_operator.cli.output.terminal import counted, printable
 from sg_operator.cli.planning.report import PlanReport
@@ -28,16 +28,10 @@ def as_markdown(report: PlanReport) -> str:
     """Whatever a user or EC2 wrote goes in a code block, where it can only be text."""
     blocks = ["### Security group plan", "\n".join(f"- {line}" for line in _summary(report))]
     if report.findings:
-        blocks += ["#### Errors and warnings", _fenced("text", map(str, report.findings))]
+        blocks += ["#### Errors and warnings", fenced("text", map(str, report.findings))]
     for name, headline, details in sections(report):
-        blocks += [f"#### `{name}`", _fenced("diff", [f"# {headline}", *details])]
+        blocks += [f"#### `{name}`", fenced("diff", [f"# {headline}", *details])]
     return "\n\n".join(blocks)
-
-
-def _fenced(language: str, lines: Iterable[str]) -> str:
-    body = "\n".join(map(printable, lines))
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
-    return f"{fence}{language}\n{body}\n{fence}"
 
 
 def _summary(report: PlanReport) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import click
@@ -37,6 +37,19 @@ class Selection:
     def __bool__(self) -> bool:
         return bool(self.vpc_ids or self.group_ids or self.tags)
 
+    def matches(self, group: LiveGroup) -> bool:
+        has_tag = {key for key, value in self.tags if group.tags.get(key) == value}
+        in_vpc = not self.vpc_ids or group.vpc_id in self.vpc_ids
+        is_named = not self.group_ids or group.id in self.group_ids
+        return in_vpc and is_named and has_tag == {key for key, _ in self.tags}
+
+    def among(self, groups: Collection[LiveGroup], account: Account) -> list[LiveGroup]:
+        """As `groups`, for a caller that has read the whole region."""
+        known = {each for group in groups for each in (group.id, group.vpc_id)}
+        if missing := sorted({*self.vpc_ids, *self.group_ids} - known):
+            raise _unknown(", ".join(missing), account)
+        return _some(filter(self.matches, groups), account)
+
     async def groups(self, account: Account) -> list[LiveGroup]:
         """A flag that finds nothing is an error: a typo must not pass for a complete result."""
         filters: dict[str, list[str]] = defaultdict(list)
@@ -50,12 +63,15 @@ class Selection:
         if missing := sorted(set(self.group_ids) - named.keys()):
             raise _unknown(", ".join(missing), account)
         candidates = await account.read.groups(filters) if filters else named.values()
-        groups = [each for each in candidates if each.id in named or not self.group_ids]
-        if not groups:
-            raise click.ClickException(
-                f"no group in {account.region} matches: check the flags and AWS_REGION"
-            )
-        return sorted(groups, key=lambda group: group.id)
+        return _some((e for e in candidates if e.id in named or not self.group_ids), account)
+
+
+def _some(groups: Iterable[LiveGroup], account: Account) -> list[LiveGroup]:
+    if not (found := sorted(groups, key=lambda group: group.id)):
+        raise click.ClickException(
+            f"no group in {account.region} matches: check the flags and AWS_REGION"
+        )
+    return found
 
 
 def _unknown(what: str, account: Account) -> click.ClickException:

@@ -41,6 +41,11 @@ def reading() -> list[Statement]:
     return [_allow("Read", _READS, ["*"])]
 
 
+def answering() -> list[Statement]:
+    """What `reach` and `audit` read, and the operator does not."""
+    return [_allow("ReadPrefixLists", ["ec2:GetManagedPrefixListEntries"], ["*"])]
+
+
 def writing(cluster_name: str, partition: str) -> list[Statement]:
     """A call is checked against each resource that it names, so the group's tag gates them all."""
     groups, rules, lists, vpcs = (

@@ -1,0 +1,1 @@
+"""What is risky, unused or needless in security groups."""

@@ -1,0 +1,37 @@
+"""The rules that can all be removed together, with no loss of traffic."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from sg_operator.analysis.firewall import Firewall
+from sg_operator.model.coverage import is_covered_by
+from sg_operator.model.live import LiveRule
+from sg_operator.model.rule import ALL_PROTOCOLS, ANY, PORT_PROTOCOLS, PeerKind, Rule, address_span
+from sg_operator.model.rule_index import RuleIndex
+
+
+def redundant_rules(firewall: Firewall, rules: Sequence[LiveRule]) -> list[LiveRule]:
+    """The narrowest are tried first, and a rule that is listed no longer covers another."""
+    staying = Counter(piece for live in rules for piece in firewall.pieces(live.rule))
+    index, found = RuleIndex(staying), []
+
+    def is_covered(piece: Rule) -> bool:
+        near = [each for each in index.overlapping(piece) if staying[each]]
+        return bool(near) and is_covered_by(piece, near)
+
+    for live in sorted(rules, key=lambda each: _breadth(each.rule)):
+        pieces = firewall.pieces(live.rule)
+        staying.subtract(pieces)
+        if pieces and all(map(is_covered, pieces)):  # an empty list is waiting for entries
+            found.append(live)
+        else:
+            staying.update(pieces)
+    return found
+
+
+def _breadth(rule: Rule) -> tuple[bool, bool, int, int]:
+    """Lists are last: of a list and a copy of its entry, the copy is the one to remove."""
+    (_, protocol, first, last), peer = rule
+    ports = last - first if protocol in PORT_PROTOCOLS else (first, last).count(ANY)
+    start, end = address_span(peer.value) if peer.is_cidr else (0, 0)
+    return peer.kind is PeerKind.PREFIX_LIST, protocol == ALL_PROTOCOLS, ports, end - start

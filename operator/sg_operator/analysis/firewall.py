@@ -1,0 +1,59 @@
+"""The snapshot that `reach` and `audit` judge: as it is, or as manifests would leave it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.live import LiveGroup, LivePrefixList, LiveRule
+from sg_operator.model.rule import Peer, PeerKind, Rule
+
+NOT_YET_MADE = ""  # the ID of a rule that the manifests would add
+
+
+@dataclass(frozen=True)
+class Firewall:
+    groups: Mapping[str, LiveGroup]
+    rules: Mapping[str, Sequence[LiveRule]]  # of the groups that are judged, if they were read
+    entries: Mapping[str, Sequence[Peer]] = field(default_factory=dict)  # of the lists read
+    lists: Mapping[str, LivePrefixList] = field(default_factory=dict)
+    in_use: frozenset[str] | None = None  # the groups that an interface has, if that was read
+
+    def pieces(self, rule: Rule) -> list[Rule]:
+        """A prefix list that has been read gives one rule for each entry."""
+        entries = self.entries.get(rule.peer.value)
+        return [rule] if entries is None else [Rule(rule.traffic, each) for each in entries]
+
+
+class Applied(NamedTuple):
+    """A group once the manifests are applied."""
+
+    group: LiveGroup
+    rules: Sequence[LiveRule]
+
+
+def after_plans(group: LiveGroup, plans: Sequence[GroupPlan]) -> Applied:
+    """`plans` are those of the group's object and of its rule sets. Observers change nothing."""
+    enforced = [each for each in plans if not each.snapshot.request.only_observes]
+    removed = {live.id for each in enforced for live in each.rules.remove}
+    tags, rules = dict(group.tags), {}
+    for plan in plans:
+        is_new = plan.snapshot.choice.group is None  # so its default egress has no ID yet
+        for live in (each for each in plan.snapshot.rules if each.id not in removed):
+            rules[live.rule] = live._replace(id=NOT_YET_MADE) if is_new else live
+    for plan in enforced:
+        request = plan.snapshot.request
+        for rule, description, user_id in (
+            (each.rule, each.description, each.user_id) for each in plan.rules.add
+        ):
+            added = LiveRule(NOT_YET_MADE, rule, description, True, user_id, request.rule_owner)
+            rules.setdefault(rule, added)
+        if not request.rule_owner:
+            kept = {key: text for key, text in tags.items() if key not in plan.tags.remove}
+            tags = {**kept, **plan.tags.put, **request.owner.tags}
+    peers = frozenset(peers_of(rules.values(), PeerKind.GROUP))
+    return Applied(replace(group, tags=tags, referenced_groups=peers), list(rules.values()))
+
+
+def peers_of(rules: Iterable[LiveRule], kind: PeerKind) -> set[str]:
+    return {each.rule.peer.value for each in rules if each.rule.peer.kind is kind}

@@ -1,0 +1,1 @@
+"""Whether security groups let one end reach another."""

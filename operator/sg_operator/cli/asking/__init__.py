@@ -1,0 +1,1 @@
+"""Read the snapshot that `reach` and `audit` judge."""

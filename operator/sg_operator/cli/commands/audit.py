@@ -1,0 +1,92 @@
+"""`sg-operator audit`"""
+
+import re
+from typing import Any
+
+import click
+
+from sg_operator.analysis.audit import findings
+from sg_operator.analysis.audit.findings import Kind, Limits
+from sg_operator.cli import options
+from sg_operator.cli.asking.proposal import Proposal, proposal_options
+from sg_operator.cli.asking.reads import Reads
+from sg_operator.cli.asking.region import read_region
+from sg_operator.cli.files.inputs import manifest_options
+from sg_operator.cli.output.audit import AuditReport, as_json, as_markdown, as_text
+from sg_operator.cli.remote.account import Account
+from sg_operator.cli.remote.live import read_live
+from sg_operator.cli.remote.selection import Selection, selection_options
+from sg_operator.cli.usage import ExitOneCommand
+
+_FORMS = {"text": as_text, "json": as_json, "markdown": as_markdown}
+
+
+def _ports(text: str) -> frozenset[int]:
+    words = text.replace(",", " ").split()
+    if not all(re.fullmatch("[0-9]{1,5}", each) and int(each) <= 65535 for each in words):
+        raise ValueError(f'"{text}" is not a list of ports, such as 80,443')
+    return frozenset(map(int, words))
+
+
+@click.command(cls=ExitOneCommand)
+@selection_options
+@click.option(
+    "--allowed-ports",
+    default="80,443",
+    show_default=True,
+    type=_ports,
+    metavar="PORT,PORT",
+    help="The ports that may be open to the internet.",
+)
+@options.rule_quota_flag
+@click.option(
+    "--fail-on",
+    multiple=True,
+    type=click.Choice([each.value for each in Kind]),
+    help="Exit with 2 if there is a finding of this kind. Repeatable.",
+)
+@click.option(
+    "-o",
+    "--output",
+    default="text",
+    show_default=True,
+    type=click.Choice(list(_FORMS)),
+    help="The form of the findings.",
+)
+@manifest_options
+@proposal_options
+def audit(
+    allowed_ports: frozenset[int],
+    rule_quota: int,
+    fail_on: tuple[str, ...],
+    output: str,
+    **flags: Any,
+) -> None:
+    """List what is risky, unused or needless in security groups.
+
+    It only reads, and judges the whole region unless flags choose groups. With -f, it judges EC2
+    as it would be after applying the manifests.
+
+    Exits with 2 for a finding that --fail-on names, with 1 for an error or if such a kind could not
+    be checked, and otherwise with 0.
+
+    \b
+    Examples:
+      sg-operator audit --vpc-id vpc-0123456789abcdef0
+      sg-operator audit --cluster-name prod -f groups/ --fail-on open-to-internet -o markdown
+    """
+    selection = Selection(flags.pop("vpc_ids"), flags.pop("group_ids"), flags.pop("tags"))
+    proposal = Proposal.read(**flags)
+
+    async def job(account: Account) -> AuditReport:
+        reads = Reads(account, await proposal.applied(account, rule_quota) if proposal else {})
+        firewall, judged, unchecked = await read_region(reads, selection)
+        found = findings.audit(firewall, judged, Limits(allowed_ports, rule_quota))
+        return AuditReport(found, len(judged), await account.id(), account.region, unchecked)
+
+    report = read_live(job)
+    click.echo(_FORMS[output](report))
+    if any(each.kind in fail_on for each in report.findings):
+        raise click.exceptions.Exit(2)
+    for kind in (each for each in report.unchecked if each in fail_on):
+        raise click.ClickException(f"--fail-on {kind} cannot pass. {report.unchecked[kind]}")

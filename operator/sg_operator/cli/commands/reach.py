@@ -1,0 +1,130 @@
+"""`sg-operator reach`"""
+
+import re
+import sys
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from sg_operator.analysis.firewall import Firewall
+from sg_operator.analysis.reach.judge import Result, judge, lists_worth_reading
+from sg_operator.cli import options
+from sg_operator.cli.asking.ends import Ends, UnreadEnd
+from sg_operator.cli.asking.proposal import Proposal, proposal_options
+from sg_operator.cli.asking.reads import Reads
+from sg_operator.cli.files.inputs import manifest_options
+from sg_operator.cli.output.reach import ReachReport, as_json, as_text
+from sg_operator.cli.remote.account import Account
+from sg_operator.cli.remote.live import read_live
+from sg_operator.cli.usage import ExitOneCommand
+from sg_operator.model.rule import (
+    ANY,
+    ICMP_PROTOCOLS,
+    PORT_PROTOCOLS,
+    Direction,
+    Traffic,
+    canonical_protocol,
+)
+
+_EXIT_CODES = {Result.ALLOWED: 0, Result.BLOCKED: 2, Result.DEPENDS: 3}
+_ECHO = {("icmp", 0), ("icmp", 8), ("icmpv6", 128), ("icmpv6", 129)}  # their only code is 0
+
+
+def _protocol(text: str) -> str:
+    protocol = canonical_protocol(int(text) if re.fullmatch("[0-9]{1,3}", text) else text)
+    is_number = re.fullmatch("[0-9]{1,3}", protocol) and int(protocol) <= 255
+    if not (is_number or protocol in PORT_PROTOCOLS | ICMP_PROTOCOLS):
+        raise ValueError(f'"{text}" is not tcp, udp, icmp, icmpv6 or a number from 0 to 255')
+    return protocol
+
+
+@click.command(cls=ExitOneCommand)
+@click.argument("source", metavar="FROM")
+@click.argument("target", metavar="TO")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), metavar="PORT", help="The port, or for ICMP the type."
+)
+@click.option(
+    "--protocol",
+    default="tcp",
+    show_default=True,
+    type=_protocol,
+    metavar="NAME",
+    help="tcp, udp, icmp, icmpv6 or a protocol's number.",
+)
+@click.option(
+    "--vpc-id", type=options.vpc_id, metavar="ID", help="Look for names and addresses only here."
+)
+@click.option(
+    "-o",
+    "--output",
+    default="text",
+    show_default=True,
+    type=click.Choice(["text", "json"]),
+    help="The form of the answer.",
+)
+@manifest_options
+@proposal_options
+def reach(
+    source: str,
+    target: str,
+    port: int | None,
+    protocol: str,
+    vpc_id: str | None,
+    output: str,
+    **flags: Any,
+) -> None:
+    """Say whether security groups let one end reach another.
+
+    An end is a group (its ID, its name, or an object's namespace/name), a network interface, an
+    instance, an address, a CIDR, or internet. It only reads, and does not judge routes, network
+    ACLs or NAT. With -f, it judges EC2 as it would be after applying the manifests.
+
+    Exits with 0 if allowed, 2 if blocked, 3 if it depends, and 1 for an error.
+
+    \b
+    Examples:
+      sg-operator reach shop/web shop/db --port 5432
+      sg-operator reach internet shop/db --port 5432 --cluster-name prod -f groups/
+    """
+    service, proposal = _service(protocol, port), Proposal.read(**flags)
+
+    async def job(account: Account) -> ReachReport:
+        applied = await proposal.applied(account, quota=sys.maxsize) if proposal else {}
+        ends = Ends(Reads(account, applied), flags["cluster_name"], vpc_id)
+        return await _ask(ends, source, target, service)
+
+    report = read_live(job)
+    click.echo(as_json(report) if output == "json" else as_text(report))
+    raise click.exceptions.Exit(_EXIT_CODES[report.result])
+
+
+def _service(protocol: str, port: int | None) -> Traffic:
+    if protocol not in PORT_PROTOCOLS | ICMP_PROTOCOLS:
+        return Traffic(Direction.INGRESS, protocol)
+    if port is None:
+        raise click.UsageError("Give --port: the port, or for ICMP the type.")
+    if protocol in PORT_PROTOCOLS:
+        return Traffic(Direction.INGRESS, protocol, port, port)
+    if port > 255:
+        raise click.UsageError("For ICMP, --port is the type: give a number from 0 to 255.")
+    return Traffic(Direction.INGRESS, protocol, port, 0 if (protocol, port) in _ECHO else ANY)
+
+
+async def _ask(ends: Ends, source: str, target: str, service: Traffic) -> ReachReport:
+    question, reads = f"{service.service} from {source} to {target}", ends.reads
+    try:
+        sources, targets = await ends.find(source), await ends.find(target)
+    except UnreadEnd:
+        return ReachReport(question, Firewall({}, {}), None, list(reads.failures.values()))
+    if not (group_ids := {each for end in (*sources, *targets) for each in end.group_ids}):
+        raise click.ClickException(
+            "neither end has a security group, so there is nothing to judge: name a group, an"
+            " interface or an instance, and check AWS_REGION"
+        )
+    firewall = Firewall(ends.groups, await reads.rules(group_ids))
+    entries = await reads.entries(lists_worth_reading(firewall, sources, targets, service))
+    firewall = replace(firewall, entries=entries)
+    answer = judge(firewall, sources, targets, service)
+    return ReachReport(question, firewall, answer, list(reads.failures.values()))

@@ -1,0 +1,101 @@
+"""The findings of `audit`, as text, Markdown or JSON."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from more_itertools import map_reduce
+
+from sg_operator.analysis.audit.findings import Finding, Kind
+from sg_operator.analysis.other_managers import group_manager
+from sg_operator.cli.output.markdown import fenced
+from sg_operator.cli.output.rules import Fields, live_fields, rule_line
+from sg_operator.cli.output.terminal import counted, printable
+from sg_operator.model.live import LiveGroup, LiveRule
+
+_RULES_SHOWN = 10
+
+
+class AuditReport(NamedTuple):
+    findings: Sequence[Finding]
+    group_count: int
+    account: str
+    region: str
+    unchecked: Mapping[Kind, str]
+
+
+def as_text(report: AuditReport) -> str:
+    lines: list[str] = []
+    for heading, remedy, details in _sections(report):
+        lines += [heading, *(f"  {each}" for each in details), f"  Remedy: {remedy}", ""]
+    return "\n".join(map(printable, [*lines, *_summary(report)]))
+
+
+def as_markdown(report: AuditReport) -> str:
+    """Whatever a user or EC2 wrote goes in a code block, where it can only be text."""
+    blocks = ["### Security group audit", "\n".join(f"- {each}" for each in _summary(report))]
+    for heading, remedy, details in _sections(report):
+        blocks += [f"#### {heading}", remedy, fenced("text", details)]
+    return "\n\n".join(blocks)
+
+
+def as_json(report: AuditReport) -> str:
+    document = {
+        "account": report.account,
+        "region": report.region,
+        "groups": report.group_count,
+        "findings": [_fields(each) for each in report.findings],
+        "unchecked": [{"kind": kind, "reason": why} for kind, why in report.unchecked.items()],
+    }
+    return json.dumps(document, indent=2)
+
+
+def _sections(report: AuditReport) -> Iterator[tuple[str, str, list[str]]]:
+    for kind, alike in map_reduce(report.findings, lambda each: each.kind).items():
+        details = [line for each in alike for line in _lines(each)]
+        yield f"{kind} ({alike[0].severity})", alike[0].remedy, details
+
+
+def _lines(finding: Finding) -> Iterator[str]:
+    group, rules = finding.group, finding.rules
+    whose = f", of {owner}" if (owner := _owner(group)) else ""
+    yield f'{group.id} "{group.name}" in {group.vpc_id}{whose}: {finding.message}'
+    for each in rules[:_RULES_SHOWN]:
+        yield f"  {rule_line(each)}" + (f" (of the rule set {each.owner})" if each.owner else "")
+    if more := len(rules[_RULES_SHOWN:]):
+        yield f"  and {more} more, which -o json lists"
+
+
+def _summary(report: AuditReport) -> Iterator[str]:
+    severities = Counter(each.severity for each in report.findings)
+    counts = ", ".join(f"{count} {severity}" for severity, count in severities.items())
+    yield (
+        f"{counted(len(report.findings), 'finding')} in {counted(report.group_count, 'group')} of"
+        f" account {report.account}, {report.region}{f': {counts}' if counts else ''}."
+    )
+    yield from (f"Not fully checked: {kind}. {why}" for kind, why in report.unchecked.items())
+
+
+def _fields(finding: Finding) -> Fields:
+    return {
+        "kind": finding.kind,
+        "severity": finding.severity,
+        "groupID": finding.group.id,
+        "groupName": finding.group.name,
+        "vpcID": finding.group.vpc_id,
+        "owner": _owner(finding.group),
+        "message": finding.message,
+        "rules": [_rule_fields(each) for each in finding.rules],
+        "remedy": finding.remedy,
+    }
+
+
+def _rule_fields(live: LiveRule) -> Fields:
+    return live_fields(live) | ({"ruleSet": str(live.owner)} if live.owner else {})
+
+
+def _owner(group: LiveGroup) -> str | None:
+    if group.owner:
+        return str(group.owner)
+    return manager.name if (manager := group_manager(group)) else None
