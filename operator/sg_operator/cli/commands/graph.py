@@ -1,32 +1,55 @@
 """`sg-operator graph`"""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 import click
 
-from sg_operator.analysis.graph import Graph
+from sg_operator.analysis.graph import (
+    Candidate,
+    Graph,
+    NoSingleGroupError,
+    around,
+    find_group,
+    on_port,
+)
 from sg_operator.cli.files.directory import FileDirectory
 from sg_operator.cli.files.governance import permit_of
 from sg_operator.cli.files.inputs import manifest_options, read_input, without_errors
+from sg_operator.cli.files.label_index import LabelIndex
 from sg_operator.cli.files.manifests import Manifest, Manifests
-from sg_operator.cli.output.diagrams import as_dot, as_mermaid
-from sg_operator.cli.output.terminal import warn
+from sg_operator.cli.output.diagrams import as_dot, as_json, as_mermaid
+from sg_operator.cli.output.terminal import printable, warn
 from sg_operator.cli.remote.account import Account
 from sg_operator.cli.remote.live import read_live
 from sg_operator.cli.remote.selection import Selection, selection_options
-from sg_operator.model.declared import GroupName, ObjectRef
+from sg_operator.model.declared import GroupName, ObjectRef, Selector
 from sg_operator.model.desired import Member, Subject, qualified_name, resolve
+from sg_operator.model.live import LiveGroup
 from sg_operator.model.lookup import Answer, Answers, Failure, GroupTags, Lookup, Match
 from sg_operator.model.rule import Peer, PeerKind, Rule
 
-_FORMATS = {"mermaid": as_mermaid, "dot": as_dot}
+_FORMATS = {"mermaid": as_mermaid, "dot": as_dot, "json": as_json}
 
 
 @click.command()
 @manifest_options
 @selection_options
+@click.option(
+    "--around",
+    "centre",
+    metavar="GROUP",
+    help="Only this group and its direct neighbours: an ID, a name or an object's namespace/name.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    help="Only the rules that carry this TCP or UDP port.",
+)
 @click.option(
     "-o",
     "--output",
@@ -36,7 +59,13 @@ _FORMATS = {"mermaid": as_mermaid, "dot": as_dot}
     help="The diagram's language.",
 )
 def graph(
-    files: tuple[str, ...], more_files: tuple[str, ...], namespace: str, output: str, **flags: Any
+    files: tuple[str, ...],
+    more_files: tuple[str, ...],
+    namespace: str,
+    centre: str | None,
+    port: int | None,
+    output: str,
+    **flags: Any,
 ) -> None:
     """Draw who may reach whom on which ports, from manifests or live EC2.
 
@@ -48,19 +77,72 @@ def graph(
     Examples:
       sg-operator graph -f groups/
       sg-operator graph --vpc-id vpc-0123456789abcdef0 -o dot | dot -Tsvg > groups.svg
+      sg-operator graph --around shop/database --port 5432 -o json
     """
     paths, selection = [*files, *more_files], Selection(**flags)
-    if bool(paths) == bool(selection):
+    if (paths and selection) or not (paths or selection or centre is not None):
         raise click.UsageError("Give either -f PATH, or some of --vpc-id, --group-id and --tag.")
-    if paths:
-        drawn = _of_manifests(without_errors(read_input(paths, namespace)))
-    else:
-        drawn = read_live(partial(_of_ec2, selection))
+    try:
+        if paths:
+            given = without_errors(read_input(paths, namespace))
+            drawn = _of_manifests(given)
+            if centre is not None:
+                centre = find_group(centre, _written_candidates(given, drawn), "the manifests")
+        elif centre is not None:
+            centre, drawn = read_live(partial(_near_in_ec2, centre, selection))
+        else:
+            drawn = read_live(partial(_selected_in_ec2, selection))
+    except NoSingleGroupError as error:
+        raise click.ClickException(printable(str(error))) from error
+    if centre is not None:
+        drawn = around(drawn, centre)
+    if port is not None:
+        drawn = on_port(drawn, port, keep=centre)
     click.echo(_FORMATS[output](drawn))
 
 
-async def _of_ec2(selection: Selection, account: Account) -> Graph:
-    groups = {each.id: each for each in await selection.groups(account)}
+async def _selected_in_ec2(selection: Selection, account: Account) -> Graph:
+    return await _of_ec2(await selection.groups(account), account)
+
+
+async def _near_in_ec2(text: str, selection: Selection, account: Account) -> tuple[str, Graph]:
+    """The selection only says where to look for the group. Its neighbours can be anywhere."""
+    if selection:
+        groups = await selection.groups(account)
+    else:
+        # EC2's filters mind case, and a miss needs the other names, so only an ID is filtered for.
+        by_id = await account.read.visible_groups_by_id([text] if _is_id(text) else [])
+        groups = [*by_id.values()] or await account.read.groups({})
+    own = {each.id for each in await account.read.own(groups)}
+    candidates = [_live_candidate(each, each.id in own) for each in groups]
+    found = find_group(text, candidates, "the selection" if selection else account.region)
+    centre = [each for each in groups if each.id == found]
+    referrers = await account.read.groups_referring_to([found])
+    return found, await _of_ec2([*centre, *referrers], account)
+
+
+def _is_id(text: str) -> bool:
+    return bool(re.fullmatch("sg-[0-9a-f]{8,17}", text))
+
+
+def _live_candidate(group: LiveGroup, is_own: bool) -> Candidate:
+    """Another account can give its group any tags, so they name no object of ours."""
+    names = [group.name, str(group.owner.key)] if is_own and group.owner else [group.name]
+    return Candidate(group.id, names, f"{group.id} ({', '.join(names)}, {group.vpc_id})")
+
+
+def _written_candidates(given: Manifests, drawn: Graph) -> list[Candidate]:
+    """The objects, and the groups that they only refer to."""
+    objects = {
+        _id_of(e): Candidate(_id_of(e), [str(e.key), e.key.name, e.declared.name or ""], str(e.key))
+        for e in given.groups
+    }
+    groups = (each.id for each in drawn.nodes if each.kind in (PeerKind.GROUP, None))
+    return [objects.get(each) or Candidate(each, [], each) for each in groups]
+
+
+async def _of_ec2(subjects: Sequence[LiveGroup], account: Account) -> Graph:
+    groups = {each.id: each for each in subjects}
     live = await account.read.rules_by_group(groups)
     rules = {group_id: [each.rule for each in its] for group_id, its in live.items()}
     peers = {peer.value for its in rules.values() for _, peer in its if peer.kind is PeerKind.GROUP}
@@ -77,6 +159,7 @@ def _of_manifests(given: Manifests) -> Graph:
     manifests = given.groups
     accounts = {each.key: _account_of(given, each) for each in (*manifests, *given.rule_sets)}
     members = {each.key: Member(each.key, each.resource.labels, _id_of(each)) for each in manifests}
+    index = LabelIndex((key, each.labels) for key, each in members.items())
     one_namespace = len({key.namespace for key in members}) == 1
 
     @cache
@@ -94,7 +177,9 @@ def _of_manifests(given: Manifests) -> Graph:
     for each in (*manifests, *given.rule_sets):
         host, group_id = _host_of(each, manifests) if each.declared.target else (each, _id_of(each))
         subject = Subject(each.key, group_id, host.declared.name or "", accounts[each.key])
-        nearby = directory(_vpc_of(host), subject.account)
+        selectors = {rule.peer for rule in each.declared.rules if isinstance(rule.peer, Selector)}
+        selected = {key for its in selectors for key in index.matching(its, its.scope(each.key))}
+        nearby = replace(directory(_vpc_of(host), subject.account), selected=selected)
         answers = {**_drawn_by_name(each, host, manifests), **given.sets_of(each)}
         desired = resolve(each.declared.rules, subject, nearby, answers, given.now)
         rules.setdefault(group_id, []).extend(found.rule for found in desired.rules)

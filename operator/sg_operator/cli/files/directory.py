@@ -1,6 +1,6 @@
 """Where `plan` and `graph` look up references, as the operator looks them up in its cluster."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from sg_operator.model.base.key import Key
@@ -14,13 +14,15 @@ class FileDirectory:
     written: Mapping[Key, Member]
     tagged: Mapping[Key, Member] = field(default_factory=dict)
     ids_by_name: Mapping[str, str] = field(default_factory=dict)  # in the referrer's VPC
+    selected: Collection[Key] | None = None  # all that the referrer's selectors match, if known
 
     def member(self, key: Key) -> Member | None:
         return self.written.get(key) or self.tagged.get(key)
 
     def members(self, namespace: str) -> Iterable[Member]:
         """Tags do not hold an object's labels, so a selector sees only the files."""
-        return (each for key, each in self.written.items() if key.namespace == namespace)
+        keys = self.written if self.selected is None else self.selected
+        return (self.written[key] for key in keys if key.namespace == namespace)
 
     def sees(self, namespace: str) -> bool:
         return True

@@ -1,10 +1,11 @@
-"""A graph as Mermaid or DOT. Ingress rules are solid, and egress rules dashed."""
+"""A graph as Mermaid, DOT or JSON. Ingress rules are solid, and egress rules dashed."""
 
+import json
 import re
 
 from sg_operator.analysis.graph import Graph
 from sg_operator.cli.output.terminal import printable
-from sg_operator.model.rule import Direction
+from sg_operator.model.rule import Direction, Traffic
 
 # Mermaid reads Markdown, HTML, icons and formulas in a label, so only the plainest text is left.
 _MERMAID_SYNTAX = re.compile(r"[^A-Za-z0-9 ,./-]|^[ -]|\.(?![0-9])")
@@ -26,10 +27,43 @@ def as_dot(graph: Graph) -> str:
     for index, node in enumerate(graph.nodes):
         shape = "box" if node.is_subject else "ellipse"
         lines.append(f"  n{index} [label={_dot_text(node.label)}, shape={shape}]")
-    for source, target, direction, label in graph.edges:
-        style = "solid" if direction is Direction.INGRESS else "dashed"
-        lines.append(f"  n{source} -> n{target} [label={_dot_text(label)}, style={style}]")
+    for edge in graph.edges:
+        style = "solid" if edge.direction is Direction.INGRESS else "dashed"
+        lines.append(
+            f"  n{edge.source} -> n{edge.target} [label={_dot_text(edge.label)}, style={style}]"
+        )
     return "\n".join([*lines, "}"])
+
+
+def as_json(graph: Graph) -> str:
+    nodes = [
+        {
+            "id": each.id,
+            "kind": each.kind or "unresolved",
+            "label": each.label,
+            "rulesDrawn": each.is_subject,
+        }
+        for each in graph.nodes
+    ]
+    edges = [
+        {
+            "source": graph.nodes[each.source].id,
+            "target": graph.nodes[each.target].id,
+            "direction": each.direction,
+            "label": each.label,
+            "traffic": [_json_traffic(traffic) for traffic in each.traffic],
+        }
+        for each in graph.edges
+    ]
+    return json.dumps({"nodes": nodes, "edges": edges}, indent=2)
+
+
+def _json_traffic(traffic: Traffic) -> dict[str, object]:
+    return {
+        "ipProtocol": traffic.protocol,
+        "fromPort": traffic.from_port,
+        "toPort": traffic.to_port,
+    }
 
 
 def _mermaid_text(text: str) -> str:
