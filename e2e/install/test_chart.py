@@ -14,6 +14,8 @@ from e2e.support.chart import container, render, template
 from e2e.support.objects import Objects
 
 CRD = "crd/securitygroups.ec2.sg-operator.dev"
+POLICY = "ValidatingAdmissionPolicy"
+TENANT = {"namespace": ["shop"], "crds": {"install": False}}
 
 
 def test_the_chart_passes_helm_lint(cluster):
@@ -34,6 +36,10 @@ def test_the_chart_has_the_version_of_the_package():
         (VALUES | {"driftInterval": 0}, "driftInterval"),
         (VALUES | {"consistencyWindow": 0}, "consistencyWindow"),
         (VALUES | {"defaultDeletionPolicy": "Orphan"}, "defaultDeletionPolicy"),
+        (VALUES | {"removalBudget": -1}, "removalBudget"),
+        (VALUES | {"removalBudget": 2.5}, "removalBudget"),
+        (VALUES | {"removalDelay": "15s"}, "removalDelay"),
+        (VALUES | {"admissionPolicy": {"enabled": "false"}}, "admissionPolicy"),
         (VALUES | {"paused": "false"}, "paused"),
         (VALUES | {"namespace": "shop"}, "namespace"),
         (VALUES | {"namespace": [""]}, "namespace"),
@@ -105,6 +111,50 @@ def test_values_reach_the_pod(cluster):
     assert operator["image"] == "registry.example/sg:1.10"
     assert operator["ports"] == [{"name": "http", "containerPort": 9090}]
     assert objects["ServiceAccount"]["metadata"]["annotations"] == role
+
+
+@pytest.mark.parametrize(
+    ("values", "flags"),
+    [
+        ({}, []),
+        ({"removalBudget": "0", "removalDelay": 5}, []),
+        ({"removalBudget": 25}, ["budget=25", "delay=15"]),
+        ({"removalBudget": "25", "removalDelay": 0}, ["budget=25", "delay=0"]),
+        ({"removalBudget": 1000000, "removalDelay": 0.5}, ["budget=1000000", "delay=0.5"]),
+        ({"removalBudget": 25, "removalDelay": None}, ["budget=25"]),
+    ],
+)
+def test_the_brakes_flags_are_given_only_with_a_budget(cluster, values, flags):
+    arguments = container(render(cluster, **values))["args"]
+    given = [each for each in arguments if each.startswith("--removal-")]
+    assert given == [f"--removal-{each}" for each in flags]
+
+
+@pytest.mark.parametrize(
+    ("values", "installed"),
+    [
+        ({}, True),
+        ({"admissionPolicy": {"enabled": False}}, False),
+        ({"crds": {"install": False}}, True),
+        (TENANT, False),
+        (TENANT | {"admissionPolicy": {"enabled": True}}, True),
+    ],
+)
+def test_the_admission_policy_is_the_default_except_in_a_tenants_release(
+    cluster, values, installed
+):
+    objects = render(cluster, **values)
+    assert (POLICY in objects, f"{POLICY}Binding" in objects) == (installed, installed)
+
+
+def test_the_admission_policy_is_bound_to_the_watched_namespaces(cluster):
+    assert "matchResources" not in render(cluster)[f"{POLICY}Binding"]["spec"]
+    objects = render(cluster, namespace=["shop", "billing"])
+    binding = objects[f"{POLICY}Binding"]["spec"]
+    assert binding["policyName"] == objects[POLICY]["metadata"]["name"]
+    assert binding["matchResources"]["namespaceSelector"]["matchExpressions"] == [
+        {"key": "kubernetes.io/metadata.name", "operator": "In", "values": ["shop", "billing"]}
+    ]
 
 
 def test_a_setting_that_extra_env_gives_is_not_given_twice(cluster):

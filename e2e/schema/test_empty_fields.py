@@ -7,9 +7,9 @@ import pytest
 from sg_operator.model.base.names import API_VERSION, CLASS_KIND, KIND
 from sg_operator.model.declared import InvalidSpecError
 from sg_operator.model.normalise import normalise
-from sg_operator.model.spec.group import PEER_LISTS
 from sg_operator.model.spec.group_class import ClassSpec
 from sg_operator.model.spec.parse import parse_spec, parse_written
+from sg_operator.model.spec.rules import PEER_LISTS
 from tests.support.spec_cases import GROUP
 
 NO_PEERS = dict.fromkeys(PEER_LISTS)

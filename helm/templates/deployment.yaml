@@ -71,9 +71,9 @@ spec:
             {{- end }}
             {{- with int .Values.removalBudget }}
             - {{ print "--removal-budget=" . | quote }}
+            {{- if hasKey $.Values "removalDelay" }}
+            - {{ print "--removal-delay=" $.Values.removalDelay | quote }}
             {{- end }}
-            {{- if hasKey .Values "removalDelay" }}
-            - {{ print "--removal-delay=" .Values.removalDelay | quote }}
             {{- end }}
             {{- if .Values.paused }}
             - --paused

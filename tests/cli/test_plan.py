@@ -79,11 +79,12 @@ def test_each_kind_of_change_has_its_line(ec2, plan):
     spec = ingress(rule("tcp", 80), rule("tcp", 83)) | {"keepRules": [{"description": "elb"}]}
     result = plan(group("web", spec), flags=["--default-tags", "Name=shop,team=a"])
     assert result.exit_code == 2
-    assert result.stdout.splitlines()[:7] == [
+    assert result.stdout.splitlines()[:8] == [
         f'default/web: update {web.id} "web" in {web.vpc_id}',
         "  + ingress tcp 83 from 10.20.0.0/16",
         '  ~ ingress tcp 80 from 10.20.0.0/16 "old" -> ""',
-        "  - ingress tcp 81 from 10.20.0.0/16",
+        "  - ingress tcp 81 from 10.20.0.0/16 (cuts traffic)",
+        f"  ! {web.id} loses traffic, and has 0 network interfaces",
         '  = ingress tcp 82 from 10.20.0.0/16 "elb" (kept by keepRules)',
         '  ~ tag Name "web" -> "shop"',
         "  + tag team=a",

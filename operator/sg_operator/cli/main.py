@@ -17,7 +17,9 @@ _SUMMARIES = {
     "audit": "List what is risky, unused or needless in security groups.",
     "orphans": "List groups that carry this cluster's tags and have no object.",
     "iam-policy": "Print the least IAM policy that the operator needs.",
-    "doctor": "Check the credentials, the region, the CRDs and each IAM permission.",
+    "doctor": (
+        "Check the credentials, the region, the CRDs, each IAM permission and rule sets' targets."
+    ),
 }
 
 
