@@ -15,7 +15,7 @@ _SUMMARIES = {
     "graph": "Draw who may reach whom on which ports, from manifests or live EC2.",
     "reach": "Say whether security groups let one end reach another.",
     "audit": "List what is risky, unused or needless in security groups.",
-    "orphans": "List groups that carry this cluster's tags and have no object.",
+    "orphans": "List groups and rules that carry this cluster's tags and have no object.",
     "iam-policy": "Print the least IAM policy that the operator needs.",
     "doctor": (
         "Check the credentials, the region, the CRDs, each IAM permission and rule sets' targets."
