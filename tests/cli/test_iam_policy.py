@@ -54,7 +54,8 @@ def allows(statements, action, kind, *, has=None, sets=None, during=None):
 
 
 def test_the_policy_has_exactly_the_actions_that_the_code_can_call(policy):
-    assert actions(policy()) == actions(policy("--adopt")) == actions_in_the_code()
+    of_the_operator = actions_in_the_code() - {"ec2:GetManagedPrefixListEntries"}  # reach and audit
+    assert actions(policy()) == actions(policy("--adopt")) == of_the_operator
 
 
 def test_the_read_only_policy_has_every_read_and_no_write(policy):
