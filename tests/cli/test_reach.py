@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from sg_operator.model.live import Owner
 from tests.support.builders.manifests import group, rule_set
 from tests.support.builders.specs import from_groups, ingress, ranges, ref, tcp
 from tests.support.strict_ec2 import Rule
@@ -131,3 +132,83 @@ def test_a_bad_question_exits_with_one(world, db, arguments, said):
     world.ec2.seed_vpc()
     result = commands.run(world, "reach", *arguments)
     assert (result.exit_code, said in result.stderr) == (1, True), result.stderr
+
+
+def test_ends_with_no_ip_version_in_common_are_an_error(world, reach, web, db):
+    world.ec2.attach(web, addresses=["172.31.1.5", "2600:1f18::5"])
+    for source, flags in (("2600:1f18::5", []), ("web", ["--protocol", "icmpv6"])):
+        result = reach(source, "db", *flags, port=128)
+        assert (result.exit_code, "no IP version" in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("peer", "code"), [("172.31.0.0/16", 2), ("54.0.0.2/32", 3), ("0.0.0.0/0", 0)]
+)
+def test_a_public_address_is_not_reached_from_a_private_one(world, reach, web, peer, code):
+    db = world.ec2.seed_group("db", rules=[tcp_from(peer)]).id
+    world.ec2.attach(db, public_ip="54.0.0.1")
+    result = reach("web", "54.0.0.1")
+    assert (result.exit_code, "To allow it" in result.stdout) == (code, False)
+
+
+@pytest.mark.parametrize(
+    "name", ["a b*?", "-x", "Shop/DB", "shop/db", "10.0.0.0/8 office", "db:a:1", "[]", "x" * 255]
+)
+def test_a_group_is_found_by_any_name(world, web, name):
+    world.ec2.seed_group(name, rules=[tcp_from(web)])
+    assert commands.run(world, "reach", "--port", "5432", "--", "web", name).exit_code == 0
+
+
+def test_another_accounts_tags_do_not_make_its_group_an_objects(world, reach):
+    world.ec2.share_vpc(vpc := world.ec2.default_vpc_id(), "444455556666")
+    tags = Owner(CLUSTER, "default", "db").tags
+    world.ec2.seed_group("theirs", vpc, account="444455556666", tags=tags)
+    assert reach("internet", "default/db").exit_code == 1
+    world.apply("db", ingress(tcp(5432, **ranges("0.0.0.0/0"))))
+    world.settle()
+    assert reach("internet", "default/db").exit_code == 0
+
+
+FILES = "--cluster-name", CLUSTER, "-f", "-"
+
+
+def test_a_new_group_can_name_itself(reach):
+    for pair in (ref("db"), {"self": True}):
+        manifests = [
+            group("db", ingress(rule := from_groups(5432, pair)) | {"egressRules": [rule]})
+        ]
+        result = reach("default/db", "default/db", *FILES, manifests=manifests)
+        assert result.exit_code == 0, result.output
+
+
+@pytest.mark.parametrize(("mode", "code"), [("Observe", 0), ("Enforce", 2)])
+def test_an_object_stands_for_the_group_that_it_adopts(reach, db, mode, code):
+    manifests = [group("old", {"adopt": {"groupID": db}, "mode": mode} | ingress(tcp(1)))]
+    result = reach("web", "default/old", *FILES, manifests=manifests)
+    assert result.exit_code == code, result.output
+
+
+@pytest.mark.parametrize("source", ["default/app", "10.1.0.0/16", "2600::1", "internet"])
+@pytest.mark.parametrize("protocol", ["udp", "50", "icmp"])
+def test_the_rules_to_add_are_valid_and_unblock(reach, source, protocol):
+    protocol += "v6" if (protocol, source) == ("icmp", "2600::1") else ""
+    specs = {"default/app": {"egressRules": [tcp(1)]}, "default/db": {}}
+
+    def ask():
+        manifests = [group(key.partition("/")[2], spec) for key, spec in specs.items()]
+        flags = *FILES, "--protocol", protocol, "-o", "json"
+        return reach(source, "default/db", *flags, port=3, manifests=manifests)
+
+    answer = json.loads(ask().stdout)
+    for addition in filter(None, (answer[side].get("add") for side in ("egress", "ingress"))):
+        group_id = addition.pop("groupID")
+        specs[group_id] = addition
+    assert (answer["result"], (result := ask()).exit_code) == ("blocked", 0), result.output
+
+
+def test_a_new_group_keeps_the_half_of_the_default_egress_that_it_declares(world, reach):
+    egress = [{"ipProtocol": "-1", **ranges("0.0.0.0/0")}]
+    vpc = world.ec2.seed_vpc(ipv6=True)
+    manifests = [group("app", {"vpcID": vpc, "egressRules": egress})]
+    results = (reach("default/app", e, *FILES, manifests=manifests) for e in ("8.8.8.8", "2600::1"))
+    assert [each.exit_code for each in results] == [0, 2]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.live import LiveGroup, LivePrefixList, LiveRule
-from sg_operator.model.rule import Peer, PeerKind, Rule
+from sg_operator.model.rule import SELF, Peer, PeerKind, Rule
 
 NOT_YET_MADE = ""  # the ID of a rule that the manifests would add
 
@@ -30,29 +30,32 @@ class Applied(NamedTuple):
 
     group: LiveGroup
     rules: Sequence[LiveRule]
+    key: str | None  # of its object in the manifests; an observer's is in no tag
 
 
 def after_plans(group: LiveGroup, plans: Sequence[GroupPlan]) -> Applied:
     """`plans` are those of the group's object and of its rule sets. Observers change nothing."""
     enforced = [each for each in plans if not each.snapshot.request.only_observes]
-    removed = {live.id for each in enforced for live in each.rules.remove}
+    removed = {live.rule for each in enforced for live in each.rules.remove}
     tags, rules = dict(group.tags), {}
     for plan in plans:
         is_new = plan.snapshot.choice.group is None  # so its default egress has no ID yet
-        for live in (each for each in plan.snapshot.rules if each.id not in removed):
+        for live in (each for each in plan.snapshot.rules if each.rule not in removed):
             rules[live.rule] = live._replace(id=NOT_YET_MADE) if is_new else live
     for plan in enforced:
         request = plan.snapshot.request
-        for rule, description, user_id in (
-            (each.rule, each.description, each.user_id) for each in plan.rules.add
-        ):
-            added = LiveRule(NOT_YET_MADE, rule, description, True, user_id, request.rule_owner)
-            rules.setdefault(rule, added)
+        for new in plan.rules.add:
+            itself = Peer(PeerKind.GROUP, group.id)
+            rule = new.rule._replace(peer=itself) if new.rule.peer == SELF else new.rule
+            added = LiveRule(NOT_YET_MADE, rule, new.description, True, new.user_id)
+            rules.setdefault(rule, added._replace(owner=request.rule_owner))
         if not request.rule_owner:
             kept = {key: text for key, text in tags.items() if key not in plan.tags.remove}
             tags = {**kept, **plan.tags.put, **request.owner.tags}
     peers = frozenset(peers_of(rules.values(), PeerKind.GROUP))
-    return Applied(replace(group, tags=tags, referenced_groups=peers), list(rules.values()))
+    requests = (each.snapshot.request for each in plans)
+    key = next((str(each.resource.key) for each in requests if not each.rule_owner), None)
+    return Applied(replace(group, tags=tags, referenced_groups=peers), list(rules.values()), key)
 
 
 def peers_of(rules: Iterable[LiveRule], kind: PeerKind) -> set[str]:

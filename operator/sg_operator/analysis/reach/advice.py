@@ -39,12 +39,15 @@ def nearest_miss(firewall: Firewall, side: Side) -> Miss | None:
     return Miss(nearest, f"it is not for {' or for '.join(faults or ['the same IP version'])}")
 
 
-def rule_to_add(firewall: Firewall, side: Side, miss: Miss | None) -> Addition:
+def rule_to_add(firewall: Firewall, side: Side, miss: Miss | None) -> Addition | None:
+    """None if it would have to name addresses that are not known."""
+    if not (peer := _peer(firewall, side)):
+        return None
     _, protocol, first, last = side.asked
     entry: dict[str, Any] = {"ipProtocol": protocol}
     entry |= {} if first == ANY else {"fromPort": first, "toPort": last}
     group_id = miss.match.group_id if miss else min(side.near.group_ids)
-    return Addition(group_id, f"{side.asked.direction}Rules", entry | _peer(firewall, side))
+    return Addition(group_id, f"{side.asked.direction}Rules", entry | peer)
 
 
 def _peer(firewall: Firewall, side: Side) -> dict[str, Any]:
@@ -54,6 +57,8 @@ def _peer(firewall: Firewall, side: Side) -> dict[str, Any]:
         return {"userIDGroupPairs": [_pair(group_id, firewall.groups.get(group_id))]}
     # Of several groups, any one may admit far more than was asked about.
     ranges = [each.value for each in far.ranges if each.kind is side.family]
+    if not ranges:
+        return {}
     if side.family is PeerKind.IPV6:
         return {"ipv6Ranges": [{"cidrIPv6": each} for each in ranges]}
     return {"ipRanges": [{"cidrIP": each} for each in ranges]}

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from sg_operator.analysis.internet import has_public_addresses
 from sg_operator.model.coverage import EVERYONE
 from sg_operator.model.live import Interface
-from sg_operator.model.rule import Peer
+from sg_operator.model.rule import Peer, PeerKind
 
 
 class End(NamedTuple):
@@ -23,6 +24,13 @@ class End(NamedTuple):
         ranges = [address] if address else [Peer.of_range(each) for each in interface.addresses]
         is_public = any(Peer.of_range(each) == address for each in interface.public_addresses)
         return cls(label, interface.group_ids, ranges, is_public_address=is_public)
+
+    def as_seen_by(self, target: "End") -> "End":
+        """On the way to a public address, NAT gives a private source some public one."""
+        is_public = any(e.kind is PeerKind.IPV4 and has_public_addresses(e) for e in self.ranges)
+        if is_public or not target.is_public_address:
+            return self
+        return self._replace(ranges=(), is_internet=True)
 
 
 INTERNET = End("the internet", frozenset(), [Peer(*e) for e in EVERYONE.items()], is_internet=True)

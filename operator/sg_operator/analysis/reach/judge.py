@@ -12,6 +12,12 @@ from sg_operator.model.coverage import EVERYONE, is_within
 from sg_operator.model.live import LiveRule
 from sg_operator.model.rule import Direction, Peer, PeerKind, Rule, Traffic
 
+_ICMP_FAMILIES = {"icmp": [PeerKind.IPV4], "icmpv6": [PeerKind.IPV6]}
+
+
+class NoCommonVersion(Exception):
+    """No packet could have both ends' addresses, and the protocol."""
+
 
 class Result(IntEnum):
     BLOCKED = 0
@@ -52,9 +58,12 @@ def judge(
 ) -> Answer:
     """The sides are those of the pair of interfaces, and the IP version, that get furthest."""
     answers = [
-        max(_by_family(firewall, source, target, service), key=_progress)
+        max(by_family, key=_progress)
         for source, target in product(sources, targets)
+        if (by_family := list(_by_family(firewall, source, target, service)))
     ]
+    if not answers:
+        raise NoCommonVersion
     best = max(answers, key=_progress)
     if all(each.result is best.result for each in answers):
         return best
@@ -95,23 +104,24 @@ def _progress(answer: Answer) -> tuple[int, int]:
 
 def _by_family(firewall: Firewall, source: End, target: End, service: Traffic) -> Iterator[Answer]:
     """A packet has one IP version, so both sides must allow the same one."""
-    for family in _families(source, target):
+    for family in _families(source, target, service):
         egress, ingress = (
             _side(firewall, near, far, service._replace(direction=direction), family)
             for near, far, direction in (
                 (source, target, Direction.EGRESS),
-                (target, source, Direction.INGRESS),
+                (target, source.as_seen_by(target), Direction.INGRESS),
             )
         )
         judged = (each.result for each in (egress, ingress) if each.result is not None)
         yield Answer(min(judged, default=Result.ALLOWED), egress, ingress)
 
 
-def _families(source: End, target: End) -> list[PeerKind]:
+def _families(source: End, target: End, service: Traffic) -> list[PeerKind]:
     """The address of an end is no matter unless the other end has a group to look at it."""
     seen = [far for near, far in ((source, target), (target, source)) if near.group_ids]
     has = [{each.kind for each in end.ranges} for end in seen if end.ranges]
-    return [family for family in EVERYONE if all(family in each for each in has)] or [PeerKind.IPV4]
+    possible = _ICMP_FAMILIES.get(service.protocol, list(EVERYONE))
+    return [family for family in possible if all(family in each for each in has)]
 
 
 def _side(firewall: Firewall, near: End, far: End, asked: Traffic, family: PeerKind) -> Side:
@@ -157,6 +167,8 @@ def _why_partial(side: Side, piece: Rule) -> str:
         return f"only some codes of {side.asked.service} are allowed"
     if not piece.peer.is_cidr:
         return "a reference to a group does not match traffic that goes by a public address"
+    if side.far.is_internet and not side.far.ranges:
+        return f"{side.far.label} would come from a public address: ask again from that one"
     if not side.far.ranges:
         return f"the addresses of {side.far.label} could not be read"
     if side.far.is_internet:

@@ -19,7 +19,8 @@ from sg_operator.model.rule import Peer, PeerKind
 
 _INTERFACE_FILTERS = {"eni": "network-interface-id", "i": "attachment.instance-id"}
 _LIKE_AN_ADDRESS = re.compile(
-    r"([0-9]+(\.[0-9]+){3}|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*)(/.*)?"
+    r"([0-9]+(\.[0-9]+){3}|[0-9a-f:]*::[0-9a-f:.]*|([0-9a-f]+:){6,}[0-9a-f.]+)(/[0-9.]*)?",
+    re.IGNORECASE,
 )
 
 
@@ -84,8 +85,7 @@ class Ends:
         if re.fullmatch("sg-[0-9a-f]+", text):
             found = await self._groups({"group-id": [text]}, lambda each: each.id == text)
         elif key := re.fullmatch("([-a-z0-9]+)/([-.a-z0-9]+)", text):
-            tags = {f"tag:{NAMESPACE_TAG}": [key[1]], f"tag:{NAME_TAG}": [key[2]]}
-            found = await self._groups(tags, lambda each: self._is_of_object(each, text))
+            found = await self._groups_of_object(key[1], key[2])
         if text and not found and not text.startswith("sg-"):  # which no name may
             named = await self._groups({"group-name": [loosely(text)]}, lambda e: e.name == text)
             found = [each for each in named if self._is_near(each.vpc_id)]
@@ -99,6 +99,14 @@ class Ends:
         groups = {each.id: each for each in await self.reads.account.read.groups(filters)}
         groups |= {group_id: each.group for group_id, each in self.reads.applied.items()}
         return list(filter(test, groups.values()))
+
+    async def _groups_of_object(self, namespace: str, name: str) -> list[LiveGroup]:
+        key = f"{namespace}/{name}"
+        if written := [each.group for each in self.reads.applied.values() if each.key == key]:
+            return [each for each in written if self._is_near(each.vpc_id)]
+        tags = {f"tag:{NAMESPACE_TAG}": [namespace], f"tag:{NAME_TAG}": [name]}
+        tagged = await self._groups(tags, lambda each: self._is_of_object(each, key))
+        return await self.reads.account.read.own(tagged)  # others choose their groups' tags
 
     def _is_of_object(self, group: LiveGroup, key: str) -> bool:
         owner = group.owner

@@ -8,13 +8,14 @@ from typing import Any
 import click
 
 from sg_operator.analysis.firewall import Firewall
-from sg_operator.analysis.reach.judge import Result, judge, lists_worth_reading
+from sg_operator.analysis.reach.judge import NoCommonVersion, Result, judge, lists_worth_reading
 from sg_operator.cli import options
 from sg_operator.cli.asking.ends import Ends, UnreadEnd
 from sg_operator.cli.asking.proposal import Proposal, proposal_options
 from sg_operator.cli.asking.reads import Reads
 from sg_operator.cli.files.inputs import manifest_options
 from sg_operator.cli.output.reach import ReachReport, as_json, as_text
+from sg_operator.cli.output.terminal import printable
 from sg_operator.cli.remote.account import Account
 from sg_operator.cli.remote.live import read_live
 from sg_operator.cli.usage import ExitOneCommand
@@ -126,5 +127,11 @@ async def _ask(ends: Ends, source: str, target: str, service: Traffic) -> ReachR
     firewall = Firewall(ends.groups, await reads.rules(group_ids))
     entries = await reads.entries(lists_worth_reading(firewall, sources, targets, service))
     firewall = replace(firewall, entries=entries)
-    answer = judge(firewall, sources, targets, service)
+    try:
+        answer = judge(firewall, sources, targets, service)
+    except NoCommonVersion as error:
+        raise click.ClickException(
+            f"no IP version carries {printable(question)}: give ends of one version, with icmp"
+            " for IPv4 and icmpv6 for IPv6"
+        ) from error
     return ReachReport(question, firewall, answer, list(reads.failures.values()))

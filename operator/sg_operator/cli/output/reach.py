@@ -56,9 +56,9 @@ def _side_lines(firewall: Firewall, side: Side) -> Iterator[str]:
         if miss := nearest_miss(firewall, side):
             (group_id, live), cause = miss
             yield f"  Nearest miss: {group_id} {rule_line(live)}; {cause}."
-        addition = rule_to_add(firewall, side, miss)
-        yield f"  To allow it, add this to the {addition.field} of {addition.group_id}:"
-        yield f"    - {json.dumps(addition.entry)}"
+        if addition := rule_to_add(firewall, side, miss):
+            yield f"  To allow it, add this to the {addition.field} of {addition.group_id}:"
+            yield f"    - {json.dumps(addition.entry)}"
 
 
 def _side_fields(firewall: Firewall, side: Side) -> Fields:
@@ -73,7 +73,10 @@ def _side_fields(firewall: Firewall, side: Side) -> Fields:
         miss = nearest_miss(firewall, side)
         addition = rule_to_add(firewall, side, miss)
         fields["nearestMiss"] = miss and _match_fields(miss.match) | {"cause": miss.cause}
-        fields["add"] = {"groupID": addition.group_id, addition.field: [addition.entry]}
+        fields["add"] = addition and {
+            "groupID": addition.group_id,
+            addition.field: [addition.entry],
+        }
     return fields
 
 
