@@ -189,10 +189,10 @@ spec:
                 type: array
                 nullable: true
               guardrails:
-                description: Limits on ingress; none if omitted.
+                description: Limits on rules and tags; none if omitted.
                 properties:
                   trustedCIDRs:
-                    description: IPv4 and IPv6 networks from which any ingress is allowed.
+                    description: IPv4 and IPv6 networks that need not keep to publicPorts.
                     items:
                       format: cidr
                       pattern: ^(((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])\.){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])/(3[0-2]|[12]?[0-9])|[0-9a-fA-F]{0,4}(:[0-9a-fA-F]{0,4}){1,8}(:((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])\.){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9]))?/(12[0-8]|1[01][0-9]|[1-9]?[0-9]))$
@@ -209,7 +209,59 @@ spec:
                     maxItems: 1000
                     type: array
                     nullable: true
+                  trustedPrefixLists:
+                    description: Prefix lists that are trusted in both directions, each by its ID or by
+                      the name of one of AWS's lists or of this account's.
+                    items:
+                      maxLength: 255
+                      pattern: ^[ \t\r\n]*[^ \t\r\n].*[ \t\r\n]*$
+                      type: string
+                    maxItems: 1000
+                    type: array
+                    nullable: true
+                  egress:
+                    description: The same limit for egress as for ingress; none if omitted.
+                    properties:
+                      trustedCIDRs:
+                        description: IPv4 and IPv6 networks that need not keep to publicPorts.
+                        items:
+                          format: cidr
+                          pattern: ^(((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])\.){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])/(3[0-2]|[12]?[0-9])|[0-9a-fA-F]{0,4}(:[0-9a-fA-F]{0,4}){1,8}(:((25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])\.){3}(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9]))?/(12[0-8]|1[01][0-9]|[1-9]?[0-9]))$
+                          type: string
+                        maxItems: 1000
+                        type: array
+                        nullable: true
+                      publicPorts:
+                        description: The TCP or UDP ports that may be opened to any address or prefix
+                          list.
+                        items:
+                          maximum: 65535
+                          minimum: 0
+                          type: integer
+                        maxItems: 1000
+                        type: array
+                        nullable: true
+                    type: object
+                  maxPortRange:
+                    maximum: 65535
+                    minimum: 1
+                    type: integer
+                    description: The most ports in one rule. A whole protocol is over it, and a group's
+                      rule to itself is exempt. No limit if omitted.
+                  requireDescriptions:
+                    description: Whether every rule must have a description.
+                    type: boolean
+                  allowedTagKeys:
+                    items:
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                    maxItems: 1000
+                    type: array
+                    description: The keys that an object's spec.tags may have, with * and ? as wildcards.
+                      Any if omitted, and none if the list is empty.
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:

@@ -71,6 +71,11 @@ WARNINGS = {
     Code.REFERENCE_DELETED: (_PLAN, "A rule still names an object that only `--base` has."),
     Code.OBJECT_SKIPPED: (_CLI, "An object has one of our kinds' names, in another API group."),
     Code.CLASS_NOT_CHECKED: ("`validate`", "The files lack the class that `className` names."),
+    Code.GUARDRAIL_NOT_CHECKED: (
+        "`validate`",
+        "A rule passes the guardrails only if its peer is a trusted list or the group itself, and"
+        " the files do not tell.",
+    ),
     Code.NAMESPACE_NOT_CHECKED: (
         _CLI,
         "A class has a `namespaceSelector`, and the files lack the object's Namespace.",

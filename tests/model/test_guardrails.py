@@ -1,12 +1,12 @@
 import pytest
 
 from sg_operator.model.normalise import normalise
-from sg_operator.model.policy.guardrails import Guardrails
+from sg_operator.model.policy.address_limit import AddressLimit
 from sg_operator.model.rule import Rule
 from tests.support import spec_cases
 from tests.support.builders.specs import ingress, rule
 
-RAILS = Guardrails.of(["10.0.0.0/9", "10.128.0.1/9", "2001:db8::/32"], [80, 81, 443])
+RAILS = AddressLimit.of(["10.0.0.0/9", "10.128.0.1/9", "2001:db8::/32"], [80, 81, 443])
 
 
 def allowed(spec):
@@ -30,7 +30,6 @@ def ssh(**peers):
         from_anywhere("tcp", 80, 81),
         from_anywhere("udp", 443),
         spec_cases.prefix_list(),  # on a public port
-        {"egressRules": from_anywhere("all")["ingressRules"]},
     ],
 )
 def test_allowed(spec):

@@ -112,7 +112,7 @@ class KeepRule:
             self.group_name is None
             and self.direction in (None, traffic.direction)
             and (self.group_id is None or peer == Peer(PeerKind.GROUP, self.group_id))
-            and (self.description is None or _matches(live.description, self.description))
+            and (self.description is None or matches_glob(live.description, self.description))
         )
 
     def for_peers(self, names: Mapping[str, str | None]) -> list["KeepRule"]:
@@ -123,11 +123,11 @@ class KeepRule:
             replace(self, group_id=group_id, group_name=None)
             for group_id, name in names.items()
             if self.group_id in (None, group_id)
-            and (name is None or _matches(name.lower(), self.group_name.lower()))
+            and (name is None or matches_glob(name.lower(), self.group_name.lower()))
         ]
 
 
-def _matches(text: str, glob: str) -> bool:
+def matches_glob(text: str, glob: str) -> bool:
     # Brackets are common in descriptions, so they stand for themselves.
     return fnmatchcase(text, glob.replace("[", "[[]"))
 

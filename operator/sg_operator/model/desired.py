@@ -10,11 +10,10 @@ from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.declared import Declared, DeclaredRule, GroupName, ObjectRef, Selector
 from sg_operator.model.live import LiveGroup, LiveRule
-from sg_operator.model.lookup import Answer, Answers, Failure, Lookup
+from sg_operator.model.lookup import NOT_ASKED, Answer, Answers, Failure, Lookup
 from sg_operator.model.rule import SELF, Direction, Peer, PeerKind, Rule, Traffic
 
 MAX_PEERS = 2000  # in one direction, each counted once for each of its ports
-_NOT_ASKED = Failure("it was not looked up")
 
 # The sets and lookups that give a rule, by name, each with the end of its own address.
 Sources = Mapping[str, datetime | None]
@@ -135,7 +134,7 @@ def resolve(
     expired: dict[Rule, datetime] = {}
     for each in declared:
         if isinstance(each.peer, Lookup):
-            answer, size = answers.get(each.peer, _NOT_ASKED), sizes.get(_share(each, now), 0)
+            answer, size = answers.get(each.peer, NOT_ASKED), sizes.get(_share(each, now), 0)
             targets = _matches(each, each.peer, answer, size, sources)
         else:
             targets = _targets(each, subject, directory)

@@ -26,7 +26,10 @@ class Match(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Failure:
     cause: str  # and its remedy
+    is_unread: bool = False  # so the name may well have its one match
 
+
+NOT_ASKED = Failure("it was not looked up", is_unread=True)
 
 Answer = Sequence[Match] | Failure
 

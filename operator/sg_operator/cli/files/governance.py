@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from sg_operator.cli.files.directory import FileDirectory
 from sg_operator.cli.files.findings import Finding
 from sg_operator.cli.files.manifests import Manifest, Manifests
+from sg_operator.cli.files.possible_rules import lists_by_name, possible_rules
 from sg_operator.cli.options import flag
 from sg_operator.model.base.names import CLASS_KIND, KIND
 from sg_operator.model.base.problem import Reason
 from sg_operator.model.declared import ObjectRef
-from sg_operator.model.desired import Subject, resolve
+from sg_operator.model.desired import Desired, Subject, resolve
 from sg_operator.model.group.target import withheld_consent
 from sg_operator.model.lookup import Failure
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
+from sg_operator.model.policy.guardrails import Facts
 from sg_operator.model.policy.permit import DEFAULT_CLASS, Permit
-from sg_operator.model.rule import SELF, Peer, PeerKind
+from sg_operator.model.rule import SELF
 
 classes_flag = flag(
     "--classes",
@@ -48,7 +50,7 @@ def doubts(found: Manifests, manifest: Manifest, permit: Permit) -> Iterator[Fin
 
 def unchecked_sets(found: Manifests, manifest: Manifest, permit: Permit) -> Iterator[Finding]:
     """A set may well be kept elsewhere, so its absence matters only where guardrails judge it."""
-    if permit.policy and permit.policy.guardrails:
+    if permit.policy and permit.guardrails:
         absent = {key for key, each in found.sets_of(manifest).items() if isinstance(each, Failure)}
         message = f"not checked against the class {permit.policy.name}: add the set to the files"
         for path in dict.fromkeys(e.path for e in manifest.declared.rules if e.peer in absent):
@@ -63,26 +65,45 @@ def violations(found: Manifests, manifest: Manifest, permit: Permit) -> Iterator
         vpc_path = "spec.target.vpcID" if declared.target else "spec.vpcID"
         causes = [(vpc_path, permit.in_vpc(declared.vpc_id).ban if declared.vpc_id else None)]
         causes.append(("spec.adopt", permit.adoption_ban if declared.adopt else None))
+    permits = [permit]
     if isinstance(declared.target, ObjectRef):
         owner = found.objects[KIND].get(declared.target.key(manifest.key))
+        hosts = (permit_of(found, e, required=False) for e in found.groups if e.resource is owner)
+        permits += [each for each in hosts if each.policy != permit.policy]
         causes.append(("spec.target", withheld_consent(owner, manifest.key.namespace)))
     subject = Subject(manifest.key, SELF.value, declared.name or "")
     desired = resolve(
         declared.rules, subject, FileDirectory({}), found.sets_of(manifest), found.now
     )
-    # Whichever list a name turns out to mean, it is a prefix list.
-    lists = [
-        each._replace(
-            rule=each.rule._replace(peer=Peer(PeerKind.PREFIX_LIST, each.rule.peer.value))
-        )
-        for each in desired.unresolved
-        if PeerKind.PREFIX_LIST in each.gives
-    ]
-    for rule, path in [*((e.rule, e.path) for e in desired.rules), *(e[:2] for e in lists)]:
-        if objection := permit.objection(rule):
-            causes.append((path, f"{objection}, so not {rule}"))
+    refused = permit.refused_tags(declared.tags)
+    causes += [("spec.tags", f"{cause}, so not {key}") for key, cause in refused.items()]
     yield from (
         error(path, f"{Reason.POLICY_VIOLATION}: {cause}") for path, cause in causes if cause
     )
+    for each in permits:
+        yield from dict.fromkeys(_against_guardrails(found, manifest, desired, each))
     oversized = (each for each in desired.unresolved if each.reason is Reason.INVALID_SPEC)
     yield from dict.fromkeys(error(each.path, each.cause) for each in oversized)
+
+
+def _against_guardrails(
+    found: Manifests, manifest: Manifest, desired: Desired, permit: Permit
+) -> Iterator[Finding]:
+    """A rule is an error only if it is forbidden whatever its peer turns out to be."""
+    if not (rails := permit.guardrails):
+        return
+    facts, source = Facts(SELF.value, lists_by_name(rails)), manifest.source
+    for path, description, forms in possible_rules(found, manifest, desired, rails):
+        objections = [permit.objection(each, description, facts) for each in forms]
+        certain = [each for each in objections if each]
+        if len(certain) == len(forms):  # the last form is the most lenient
+            yield source.error(
+                path, f"{certain[-1].reason}: {certain[-1].cause}, so not {forms[0]}"
+            )
+        elif certain:
+            message = (
+                f"not checked: {certain[0].cause}, and the files do not tell whether this peer is"
+                " exempt. Run plan, write a list as the class does, or write self: true for the"
+                " group itself"
+            )
+            yield source.warning(SpecWarning(Code.GUARDRAIL_NOT_CHECKED, path, message))

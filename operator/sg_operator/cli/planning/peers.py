@@ -13,7 +13,7 @@ from sg_operator.model import lookup
 from sg_operator.model.declared import GroupName
 from sg_operator.model.desired import qualified_name
 from sg_operator.model.group.choose import Action
-from sg_operator.model.group.snapshot import Peers, peer_names, peers_to_name
+from sg_operator.model.group.snapshot import Peers, lists_to_look_up, peer_names, peers_to_name
 from sg_operator.model.group.tags import NAME
 from sg_operator.model.live import LiveGroup, LivePrefixList, LiveRule
 from sg_operator.model.rule import SELF, Peer, PeerKind
@@ -51,6 +51,9 @@ class SitePeers:
         live = {each.rule.peer for its in rules.values() for each in its}
         lists = await account.read.prefix_lists(_values(written | live, PeerKind.PREFIX_LIST))
         names = [each.name for each in written if isinstance(each, lookup.PrefixListName)]
+        for _, request, choice, _ in planned:
+            its = rules[choice.group.id] if choice.group else ()
+            names += [each.name for each in lists_to_look_up(request, choice, its)]
         lists |= {each.id: each for each in await account.read.prefix_lists_named(names)}
         return cls(files, account, chosen, frozenset(by_id).difference(shown), shown, lists)
 
@@ -65,7 +68,7 @@ class SitePeers:
         if any(isinstance(each.peer, GroupName) for each in declared.rules):
             directory = replace(directory, ids_by_name=await self._ids_by_name(vpc_id))
         own, answers = await self.account.id(), dict(self.files.sets_of(chosen.manifest))
-        for each in declared.lookups:
+        for each in declared.lookups | lists_to_look_up(chosen.request, chosen.choice, live):
             match each:
                 case lookup.VpcBlocks():
                     answers[each] = each.among(await self.account.vpcs(), vpc_id)
@@ -110,7 +113,7 @@ def tags_once_applied(groups: Iterable[Chosen]) -> dict[str, dict[str, Mapping[s
     for each in groups:
         _, request, choice, _ = each
         if each.id_as_peer and not (request.only_observes or choice.action is Action.REFUSE):
-            dropped = choice.status.managed_tag_keys or ()
+            dropped = set(choice.status.managed_tag_keys or ()) - request.refused_tags.keys()
             tagged = choice.group.tags.items() if choice.group else ()
             live = {key: value for key, value in tagged if key not in dropped}
             after = {NAME: choice.name, **live, **request.tags, **request.owner.tags}

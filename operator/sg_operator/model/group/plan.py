@@ -18,7 +18,7 @@ from sg_operator.model.group.claims import among_others
 from sg_operator.model.group.cuts import brake_problems
 from sg_operator.model.group.expiry import Term, rule_terms
 from sg_operator.model.group.snapshot import Claim, Snapshot, desired_rules
-from sg_operator.model.group.tags import NAME, TagPlan, plan_tags
+from sg_operator.model.group.tags import NAME, TagPlan, plan_tags, standing_tags
 from sg_operator.model.live import LiveRule, Owner
 from sg_operator.model.mistakes.warnings import SpecWarning, no_room_for_tags, selects_nothing
 from sg_operator.model.plan import Change, ChangeKind, Plan, plan_rules
@@ -183,14 +183,22 @@ class GroupPlan:
         return sha256(text.encode(errors="replace")).hexdigest()[:16]
 
     def violations(self) -> list[Problem]:
-        """By rules that exist and stay."""
-        objections = (
-            (each, self.snapshot.request.permit.objection(each.rule)) for each in self.held
-        )
+        """By rules that exist and stay, and by tags."""
+        snapshot = self.snapshot
         held = (
-            violation(f"{cause}, but {each.rule} is held") for each, cause in objections if cause
+            violation(f"{cause}, but {each.rule} is held")
+            for each in self.held
+            if (cause := snapshot.request.permit.breach(each, snapshot.facts))
         )
-        return [*self.desired.violations, *held]
+        return [*self.desired.violations, *held, *self._tag_violations()]
+
+    def _tag_violations(self) -> Iterator[Problem]:
+        if self.action is Action.REFUSE:
+            return
+        group = self.snapshot.choice.group
+        for key, cause in self.snapshot.request.refused_tags.items():
+            state = "but the tag {} exists" if group and key in group.tags else "so not {}"
+            yield violation(f"{cause}, {state.format(key)}: remove it from spec.tags")
 
     def problems(self) -> list[Problem]:
         request = self.snapshot.request
@@ -257,8 +265,10 @@ def plan_group(snapshot: Snapshot) -> GroupPlan:
     if request.rule_owner or not request.permit.knows_tags:
         tags = NO_TAG_CHANGES
     elif choice.group:
-        ours = choice.status.managed_tag_keys or ()
-        tags = plan_tags(request.tags, choice.group.tags, ours, choice.name)
+        # A refused tag is not written, and is not removed while the spec has it.
+        ours = set(choice.status.managed_tag_keys or ()) - request.refused_tags.keys()
+        wanted = request.tags | standing_tags(request.declared, request.permit, choice.group.tags)
+        tags = plan_tags(wanted, choice.group.tags, ours, choice.name)
 
     plan = GroupPlan(
         snapshot, desired, rules, tags=tags, terms=rule_terms(snapshot, desired), claimed=claimed

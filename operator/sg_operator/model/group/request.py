@@ -47,6 +47,10 @@ class Request:
         return {} if self.rule_owner else wanted_tags(self.declared, self.settings, self.permit)
 
     @property
+    def refused_tags(self) -> dict[str, str]:
+        return self.permit.refused_tags(self.declared.tags)
+
+    @property
     def errors(self) -> list[FieldError]:
         resource = self.resource
         errors = [*resource.errors, *resource.handling.region_errors(self.region)]

@@ -18,11 +18,13 @@ from sg_operator.model.desired import (
     selected_earlier,
     without_peers,
 )
-from sg_operator.model.group.choose import Choice
+from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.request import Request
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
-from sg_operator.model.lookup import Answers
-from sg_operator.model.rule import DEFAULT_EGRESS, SELF, PeerKind, Rule
+from sg_operator.model.lookup import Answers, PrefixListName
+from sg_operator.model.policy.guardrails import Facts
+from sg_operator.model.policy.permit import Permit
+from sg_operator.model.rule import DEFAULT_EGRESS, SELF, Peer, PeerKind, Rule
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +72,26 @@ class Snapshot:
     def in_force(self) -> list[DeclaredRule]:
         return [each for each in self.request.declared.rules if each.is_in_force(self.now)]
 
+    @property
+    def permits(self) -> list[Permit]:
+        return [self.request.permit.in_vpc(self.choice.vpc_id), *self.choice.limits]
+
+    @property
+    def facts(self) -> Facts:
+        return Facts(self.choice.group.id if self.choice.group else SELF.value, self.peers.answers)
+
+
+def lists_to_look_up(
+    request: Request, choice: Choice, live: Iterable[LiveRule]
+) -> set[PrefixListName]:
+    """Those that its classes trust by name, if the group has a use for any list."""
+    rails = filter(None, (each.guardrails for each in (request.permit, *choice.limits)))
+    if not (names := {name for each in rails for name in each.list_names}):
+        return names
+    peers = [*(each.peer for each in request.declared.rules), *(each.rule.peer for each in live)]
+    by_id = any(isinstance(each, Peer) and each.kind is PeerKind.PREFIX_LIST for each in peers)
+    return names if by_id or any(isinstance(each, PrefixListName) for each in peers) else set()
+
 
 def peers_to_name(declared: Declared, live: Iterable[LiveRule]) -> dict[str, str | None]:
     """The groups whose names keepRules needs, each with its account if EC2 gives that."""
@@ -107,9 +129,20 @@ def desired_rules(snapshot: Snapshot) -> Desired:
     if peers.missing:
         doubtful = new_literal_peers(declared, desired, live, snapshot.account)
         desired = without_peers(desired, doubtful & peers.missing)
-    for permit in (request.permit.in_vpc(choice.vpc_id), *choice.limits):
-        desired = permit.restrict(desired, live, snapshot.keep)
+    for permit in snapshot.permits:
+        desired = permit.restrict(desired, live, snapshot.keep, snapshot.facts, _unasked(snapshot))
     return desired
+
+
+def _unasked(snapshot: Snapshot) -> set[Rule]:
+    """The egress that EC2 gave a group of the operator's making, until a spec has had it."""
+    request, group, status = snapshot.request, snapshot.choice.group, snapshot.choice.status
+    made_it = group and group.owner == request.owner and status.adoption is None
+    if request.rule_owner or snapshot.choice.action is not Action.USE or not made_it:
+        return set()
+    defaults = (each for each in snapshot.rules if each.rule in DEFAULT_EGRESS)
+    untouched = (each for each in defaults if not (each.managed or each.description))
+    return {each.rule for each in untouched if each.id not in status.declared_rule_ids}
 
 
 def _keeping_selected(desired: Desired, snapshot: Snapshot, group: LiveGroup) -> Desired:

@@ -31,7 +31,9 @@ def derive_status(
         status = status.but(synced_digest=digest if matched else None)
     if plan.action is Action.USE and not request.only_observes:
         if request.permit.knows_tags and not plan.tags:
-            status = status.but(managed_tag_keys=sorted(request.tags) or None)
+            # A tag that the class has since forbidden must still go when the spec drops it.
+            refused = request.refused_tags.keys() & (status.managed_tag_keys or ())
+            status = status.but(managed_tag_keys=sorted({*request.tags, *refused}) or None)
         if request.rule_owner:
             is_adding = status.unconfirmed and plan.rules.add
             status = status.but(unconfirmed=bool(is_adding or plan.snapshot.may_hide_rules) or None)

@@ -13,11 +13,19 @@ NAME = "Name"
 
 
 def wanted_tags(declared: Declared, settings: Settings, permit: Permit) -> dict[str, str]:
+    refused = permit.refused_tags(declared.tags)
     return {
         **settings.default_tags,
-        **declared.tags,
+        **{key: value for key, value in declared.tags.items() if key not in refused},
         **(permit.policy.tags if permit.policy else {}),
     }
+
+
+def standing_tags(declared: Declared, permit: Permit, live: Mapping[str, str]) -> dict[str, str]:
+    """The spec's tags that were written before the class forbade them. They stay as they are."""
+    of_class = permit.policy.tags if permit.policy else {}
+    refused = permit.refused_tags(declared.tags).keys() - of_class.keys()
+    return {key: live[key] for key in refused if live.get(key) == declared.tags[key]}
 
 
 def tags_at_creation(wanted: Mapping[str, str], name: str, owner: Owner) -> dict[str, str]:

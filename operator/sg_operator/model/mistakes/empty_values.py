@@ -48,6 +48,12 @@ _CLASS = {
     "namespaceSelector": "every namespace may use the class",
     "guardrails": "any ingress is allowed",
 }
+_GUARDRAILS = {
+    "egress": "any egress is allowed",
+    "maxPortRange": "a rule may have any number of ports",
+    "requireDescriptions": "rules need no description",
+    "allowedTagKeys": "every tag key is allowed",
+}
 _ROLE = {"externalID": "the role is assumed without an external ID"}
 
 
@@ -75,6 +81,7 @@ def empty_class_values(spec: Fields) -> Iterator[SpecWarning]:
     """`spec` must be valid, its nulls aside."""
     yield from _nulls(spec, "spec", _CLASS)
     yield from _nulls(spec.get("assumeRole"), "spec.assumeRole", _ROLE)
+    yield from _nulls(spec.get("guardrails"), "spec.guardrails", _GUARDRAILS)
     yield from _in_selector(
         spec.get("namespaceSelector"), "spec.namespaceSelector", "every namespace"
     )

@@ -33,6 +33,7 @@ class Code(StrEnum):
     REFERENCE_DELETED = "ReferenceDeleted"
     OBJECT_SKIPPED = "ObjectSkipped"
     CLASS_NOT_CHECKED = "ClassNotChecked"
+    GUARDRAIL_NOT_CHECKED = "GuardrailNotChecked"
     NAMESPACE_NOT_CHECKED = "NamespaceNotChecked"
     OWNER_NOT_CHECKED = "OwnerNotChecked"
     SELECTOR_NOT_CHECKED = "SelectorNotChecked"

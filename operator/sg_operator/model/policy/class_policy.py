@@ -49,7 +49,7 @@ class ClassPolicy:
             spec.namespace_selector.meaning() if spec.namespace_selector else None,
             {tag.key: tag.value for tag in spec.tags},
             spec.allow_adoption,
-            Guardrails.of(rails.trusted_cidrs, rails.public_ports) if rails else None,
+            Guardrails.of(rails) if rails else None,
             tuple(e.group_id or GroupTags.of(e.group_tags or {}) for e in spec.rule_targets),
         )
 

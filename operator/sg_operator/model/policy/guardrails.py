@@ -1,43 +1,113 @@
-"""What a class lets in from addresses that it does not trust."""
+"""What a class has against a rule, or against a tag."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from ipaddress import IPv4Network, IPv6Network, collapse_addresses, ip_network
+from typing import NamedTuple
 
-from sg_operator.model.base.problem import some_of
-from sg_operator.model.rule import PORT_PROTOCOLS, Direction, Peer, PeerKind, Rule
+from sg_operator.model.base.problem import Reason
+from sg_operator.model.declared import matches_glob
+from sg_operator.model.lookup import NOT_ASKED, Answers, Failure, PrefixListName
+from sg_operator.model.policy.address_limit import AddressLimit
+from sg_operator.model.rule import (
+    ANY,
+    ICMP_PROTOCOLS,
+    PORT_PROTOCOLS,
+    Direction,
+    Peer,
+    PeerKind,
+    Rule,
+    Traffic,
+)
+from sg_operator.model.spec.formats import PrefixListId, fits
+from sg_operator.model.spec.group_class import WrittenGuardrails
+
+
+class Objection(NamedTuple):
+    cause: str
+    reason: Reason = Reason.POLICY_VIOLATION
+    remedy: str = "remove"  # what to do to the entry, if its rule exists
+
+    @property
+    def is_certain(self) -> bool:
+        return self.reason is Reason.POLICY_VIOLATION
+
+
+class Facts(NamedTuple):
+    """What a rule does not tell by itself."""
+
+    group_id: str  # of the group that it is in
+    answers: Answers  # for the names of trusted lists
 
 
 @dataclass(frozen=True, slots=True)
 class Guardrails:
-    trusted: tuple[Peer, ...]
-    public_ports: frozenset[int]
+    ingress: AddressLimit  # always, so that setting another guardrail never lifts this one
+    egress: AddressLimit | None = None
+    list_ids: tuple[str, ...] = ()
+    list_names: tuple[PrefixListName, ...] = ()
+    max_port_range: int | None = None
+    require_descriptions: bool = False
+    tag_keys: tuple[str, ...] | None = None  # globs
 
     @classmethod
-    def of(cls, trusted_cidrs: Iterable[str], public_ports: Iterable[int]) -> "Guardrails":
-        """Neighbouring ranges are merged, so that a rule may span them."""
-        networks = [ip_network(each, strict=False) for each in trusted_cidrs]
-        ipv4 = collapse_addresses(each for each in networks if isinstance(each, IPv4Network))
-        ipv6 = collapse_addresses(each for each in networks if isinstance(each, IPv6Network))
-        trusted = (
-            *(Peer(PeerKind.IPV4, str(each)) for each in ipv4),
-            *(Peer(PeerKind.IPV6, str(each)) for each in ipv6),
+    def of(cls, written: WrittenGuardrails) -> "Guardrails":
+        lists = dict.fromkeys(each.strip() for each in written.trusted_prefix_lists)
+        egress, keys = written.egress, written.allowed_tag_keys
+        return cls(
+            AddressLimit.of(written.trusted_cidrs, written.public_ports),
+            AddressLimit.of(egress.trusted_cidrs, egress.public_ports) if egress else None,
+            tuple(each for each in lists if fits(PrefixListId, each)),
+            tuple(PrefixListName(each) for each in lists if not fits(PrefixListId, each)),
+            written.max_port_range,
+            written.require_descriptions,
+            None if keys is None else tuple(keys),
         )
-        return cls(trusted, frozenset(public_ports))
 
-    def allows(self, rule: Rule) -> bool:
-        """A prefix list is never trusted: its entries can change unseen."""
-        traffic, peer = rule
-        if traffic.direction is Direction.EGRESS or peer.kind is PeerKind.GROUP:
-            return True
-        if any(each.covers(peer) for each in self.trusted):
-            return True
-        ports = range(traffic.from_port, traffic.to_port + 1)
-        return traffic.protocol in PORT_PROTOCOLS and all(p in self.public_ports for p in ports)
+    def allows_tag(self, key: str) -> bool:
+        return self.tag_keys is None or any(matches_glob(key, each) for each in self.tag_keys)
 
-    def __str__(self) -> str:
-        trusted = some_of(each.value for each in self.trusted)
-        source = f"from outside {trusted}" if trusted else "from addresses"
-        if not self.public_ports:
-            return f"allows no ingress {source}"
-        return f"allows ingress {source} only on tcp or udp {some_of(sorted(self.public_ports))}"
+    def strips(self, description: str) -> bool:
+        """Whether writing it would leave a rule without the description that it must have."""
+        return self.require_descriptions and not description.strip()
+
+    def objection(self, rule: Rule, description: str, facts: Facts) -> Objection | None:
+        by_peer = self._to_peer(rule, facts.answers)
+        if by_peer and by_peer.is_certain:
+            return by_peer
+        is_to_itself = rule.peer == Peer(PeerKind.GROUP, facts.group_id)
+        if (most := self.max_port_range) and not is_to_itself and _exceeds(rule.traffic, most):
+            return Objection(f"allows no whole protocol, and no range of ports wider than {most}")
+        if self.strips(description):
+            return Objection("requires a description on every rule", remedy="add one to")
+        return by_peer
+
+    def _to_peer(self, rule: Rule, answers: Answers) -> Objection | None:
+        direction, peer = rule.traffic.direction, rule.peer
+        limit = self.ingress if direction is Direction.INGRESS else self.egress
+        if limit is None or limit.allows(rule) or peer.value in self.list_ids:
+            return None
+        failures: dict[PrefixListName, Failure] = {}
+        for name in self.list_names if peer.kind is PeerKind.PREFIX_LIST else ():
+            answer = answers.get(name, NOT_ASKED)
+            if isinstance(answer, Failure):
+                failures[name] = answer
+            elif any(each.peer == peer for each in answer):
+                return None
+        for name, failure in failures.items():
+            if failure.is_unread:  # it may be this list, so the object is retried and not blamed
+                cause = f"trusts {name}, which cannot be read ({failure.cause})"
+                return Objection(cause, Reason.REFERENCE_NOT_FOUND)
+        cause = limit.wording(direction, [*self.list_ids, *(e.name for e in self.list_names)])
+        return Objection(cause + _unmatched(failures))
+
+
+def _unmatched(names: Iterable[PrefixListName]) -> str:
+    quoted = ", ".join(f'"{each.name}"' for each in names)
+    return quoted and f" (no list of AWS or of this account, or more than one, is named {quoted})"
+
+
+def _exceeds(traffic: Traffic, most_ports: int) -> bool:
+    """An ICMP type counts as one port."""
+    if traffic.protocol in PORT_PROTOCOLS:
+        return traffic.to_port - traffic.from_port >= most_ports
+    return traffic.protocol not in ICMP_PROTOCOLS or traffic.from_port == ANY

@@ -1,6 +1,6 @@
 """What its class lets one object do. It blocks additions only, and so never cuts live traffic."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from sg_operator.model.base.problem import Problem, Reason, some_of
@@ -8,13 +8,14 @@ from sg_operator.model.declared import KeepRule
 from sg_operator.model.desired import Desired, Unresolved
 from sg_operator.model.live import LiveRule
 from sg_operator.model.policy.class_policy import ClassPolicy
+from sg_operator.model.policy.guardrails import Facts, Guardrails, Objection
 from sg_operator.model.rule import Rule
 
 DEFAULT_CLASS = "default"
 
 
-def violation(cause: str) -> Problem:
-    return Problem(Reason.POLICY_VIOLATION, f"{cause[0].upper()}{cause[1:]}.")
+def violation(cause: str, reason: Reason = Reason.POLICY_VIOLATION) -> Problem:
+    return Problem(reason, f"{cause[0].upper()}{cause[1:]}.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,37 +63,67 @@ class Permit:
         """False while the class that may give some is missing or invalid."""
         return not (self.policy.invalid if self.policy else self.ban)
 
-    def objection(self, rule: Rule) -> str | None:
+    @property
+    def guardrails(self) -> Guardrails | None:
+        return self.policy.guardrails if self.policy else None
+
+    def objection(self, rule: Rule, description: str, facts: Facts) -> Objection | None:
         """What the guardrails have against a rule."""
-        if self.policy and (rails := self.policy.guardrails) and not rails.allows(rule):
-            return f"the class {self.policy.name} {rails}"
-        return None
+        found = self.guardrails.objection(rule, description, facts) if self.guardrails else None
+        if not (found and self.policy):
+            return None
+        return found._replace(cause=f"the class {self.policy.name} {found.cause}")
+
+    def breach(self, live: LiveRule, facts: Facts) -> str | None:
+        """What the guardrails surely have against a rule as it is in EC2."""
+        found = self.objection(live.rule, live.description, facts)
+        return found.cause if found and found.is_certain else None
+
+    def refused_tags(self, keys: Iterable[str]) -> dict[str, str]:
+        """Those of a spec's keys that are never written, each with the cause."""
+        if not (self.policy and (rails := self.guardrails)):
+            return {}
+        allowed = f"only the tag keys {some_of(rails.tag_keys)}" if rails.tag_keys else "no tags"
+        cause = f"the class {self.policy.name} allows {allowed}"
+        return {key: cause for key in keys if not rails.allows_tag(key)}
 
     def restrict(
-        self, desired: Desired, live: Sequence[LiveRule], keep: Sequence[KeepRule]
+        self,
+        desired: Desired,
+        live: Sequence[LiveRule],
+        keep: Sequence[KeepRule],
+        facts: Facts,
+        unasked: Collection[Rule] = (),  # EC2 made them, so to keep one would be to add it
     ) -> Desired:
         """A forbidden rule that exists stays, and is reported. One that does not is not added."""
-        if not (self.ban or (self.policy and self.policy.guardrails)):
+        rails = self.guardrails
+        if not (self.ban or rails):
             return desired
-        present = {each.rule for each in live}
+        present = {each.rule: each for each in live}
         rules, unresolved, barred = [], list(desired.unresolved), set(desired.barred)
         problems = [*desired.violations, *([violation(self.ban)] if self.ban else [])]
         for each in desired.rules:
-            objection = self.objection(each.rule)
-            if cause := objection or self.ban:
+            objection = self.objection(each.rule, each.description, facts)
+            exists = each.rule in present and not (objection and each.rule in unasked)
+            if refusal := objection or (Objection(self.ban) if self.ban else None):
                 barred.add(each.rule)
-            if cause and each.rule not in present:
-                unresolved.append(Unresolved(each.rule, each.path, cause, Reason.POLICY_VIOLATION))
+            if refusal and not exists:
+                unresolved.append(Unresolved(each.rule, each.path, refusal.cause, refusal.reason))
                 continue
-            rules.append(each)
+            strips = rails and rails.strips(each.description)
+            rules.append(
+                each._replace(description=present[each.rule].description) if strips else each
+            )
             if objection:
-                cause = f"{objection}, but {each.rule} exists: remove {each.path}"
-                problems.append(violation(cause))
+                cause = f"{objection.cause}, but {each.rule} exists: {objection.remedy} {each.path}"
+                if not objection.is_certain:
+                    cause = f"{objection.cause}, so {each.rule} stays unchecked"
+                problems.append(violation(cause, objection.reason))
         wanted = {each.rule for each in desired.rules}
         for kept in live:
             spared = kept.rule not in wanted and any(entry.spares(kept) for entry in keep)
-            if spared and (objection := self.objection(kept.rule)):
-                problems.append(violation(f"{objection}, but keepRules spares {kept.rule}"))
+            if spared and (breach := self.breach(kept, facts)):
+                problems.append(violation(f"{breach}, but keepRules spares {kept.rule}"))
         return replace(
             desired,
             rules=rules,

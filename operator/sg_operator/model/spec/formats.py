@@ -85,6 +85,10 @@ _PORTS = _pattern(
     f"{_PORT}(-{_PORT})?",
     'write a port from 0 to 65535, such as 443, or a range, as in "8000-8100"',
 )
+_LIST = _pattern(
+    rf"{_BLANKS}[^ \t\r\n].*{_BLANKS}",
+    "write a prefix list's ID, such as pl-0123456789abcdef0, or its name",
+)
 _ACCOUNT = _pattern("[0-9]{12}", "write an AWS account ID of 12 digits, in quotes")
 _DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _NAMESPACE = _pattern(_DNS_LABEL, "write a namespace's name: lower-case letters, digits and -")
@@ -197,6 +201,8 @@ Time = Annotated[
     WithJsonSchema({"type": "string", "format": "date-time", "pattern": _TIME}),
 ]
 ListName = Annotated[str, Field(min_length=1, max_length=255)]
+ListIdOrName = Annotated[str, Field(max_length=255, pattern=_LIST)]
+TagKeyGlob = Annotated[str, Field(min_length=1, max_length=128)]
 TagValues = Annotated[
     dict[str, Annotated[str, Field(max_length=256)]], Field(min_length=1, max_length=50)
 ]

@@ -9,8 +9,10 @@ from sg_operator.model.spec.formats import (
     Cidr,
     ExternalId,
     GroupId,
+    ListIdOrName,
     Region,
     RoleArn,
+    TagKeyGlob,
     TagValues,
     VpcId,
 )
@@ -29,19 +31,49 @@ class AssumeRole(Written):
     )
 
 
-class WrittenGuardrails(Written):
-    """Ingress from an address outside trustedCIDRs is allowed only on publicPorts."""
+class WrittenAddressLimit(Written):
+    """A rule with an address outside trustedCIDRs is allowed only on publicPorts."""
 
     trusted_cidrs: list[Cidr] = Field(
         default_factory=list,
         alias="trustedCIDRs",
         max_length=MAX_ITEMS,
-        description="IPv4 and IPv6 networks from which any ingress is allowed.",
+        description="IPv4 and IPv6 networks that need not keep to publicPorts.",
     )
     public_ports: list[Annotated[int, Field(ge=0, le=MAX_PORT)]] = Field(
         default_factory=list,
         max_length=MAX_ITEMS,
         description="The TCP or UDP ports that may be opened to any address or prefix list.",
+    )
+
+
+class WrittenGuardrails(WrittenAddressLimit):
+    """trustedCIDRs and publicPorts limit ingress, even if omitted. The others are opt-in."""
+
+    model_config = KEEP_UNKNOWN  # with a key fewer, it allows more
+
+    trusted_prefix_lists: list[ListIdOrName] = Field(
+        default_factory=list,
+        max_length=MAX_ITEMS,
+        description="Prefix lists that are trusted in both directions, each by its ID or by the "
+        "name of one of AWS's lists or of this account's.",
+    )
+    egress: WrittenAddressLimit | None = Field(
+        None, description="The same limit for egress as for ingress; none if omitted."
+    )
+    max_port_range: Annotated[int, Field(ge=1, le=MAX_PORT)] | None = Field(
+        None,
+        description="The most ports in one rule. A whole protocol is over it, and a group's rule "
+        "to itself is exempt. No limit if omitted.",
+    )
+    require_descriptions: bool = Field(
+        False, description="Whether every rule must have a description."
+    )
+    allowed_tag_keys: list[TagKeyGlob] | None = Field(
+        None,
+        max_length=MAX_ITEMS,
+        description="The keys that an object's spec.tags may have, with * and ? as wildcards. "
+        "Any if omitted, and none if the list is empty.",
     )
 
 
@@ -85,5 +117,5 @@ class ClassSpec(Written):
         "if omitted.",
     )
     guardrails: WrittenGuardrails | None = Field(
-        None, description="Limits on ingress; none if omitted."
+        None, description="Limits on rules and tags; none if omitted."
     )

@@ -1,6 +1,7 @@
 """Look up the sets, blocks, lists and tagged groups that an object's rules name."""
 
 import asyncio
+from collections.abc import Set
 from contextlib import suppress
 
 from sg_operator.ec2.errors import AwsError
@@ -15,16 +16,16 @@ from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.scope import Scope
 
 
-async def read_answers(scope: Scope, vpc_id: str, account: str) -> Answers:
+async def read_answers(scope: Scope, lookups: Set[Lookup], vpc_id: str, account: str) -> Answers:
     """They are asked together, so that they share calls."""
-    if not (lookups := scope.request.declared.lookups):
+    if not lookups:
         return {}
     answers = await asyncio.gather(*(_answer(scope, each, vpc_id, account) for each in lookups))
     return dict(zip(lookups, answers, strict=True))
 
 
 def unreadable(error: AwsError) -> Failure:
-    return Failure(error.problem().message.rstrip("."))
+    return Failure(error.problem().message.rstrip("."), is_unread=True)
 
 
 async def confirm_sets(scope: Scope, plan: GroupPlan) -> None:

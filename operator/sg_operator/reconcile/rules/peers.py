@@ -11,7 +11,13 @@ from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.declared import GroupName, Selector
 from sg_operator.model.desired import Member, qualified_name
 from sg_operator.model.group.choose import Choice
-from sg_operator.model.group.snapshot import Peers, out_of_reach, peer_names, peers_to_name
+from sg_operator.model.group.snapshot import (
+    Peers,
+    lists_to_look_up,
+    out_of_reach,
+    peer_names,
+    peers_to_name,
+)
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.rule import SELF, Peer, PeerKind
 from sg_operator.model.stored.group import GroupResource
@@ -69,7 +75,8 @@ async def read_peers(
     if earlier:
         directory, answers = earlier.directory, earlier.answers
     else:
-        answers = await read_answers(scope, choice.vpc_id, account)
+        lookups = scope.request.declared.lookups | lists_to_look_up(scope.request, choice, live)
+        answers = await read_answers(scope, lookups, choice.vpc_id, account)
         selectors = {each.peer for each in declared if isinstance(each.peer, Selector)}
         directory = StoreDirectory(context, await _look_up_names(scope, choice, account), selectors)
     literal = {each.peer for each in declared if isinstance(each.peer, Peer)} - {SELF}

@@ -1,0 +1,113 @@
+"""What each rule of a manifest may turn out to be, as far as the files tell."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sg_operator.cli.files.manifests import Manifest, Manifests
+from sg_operator.model.base.names import KIND
+from sg_operator.model.declared import DeclaredRule, GroupName, ObjectRef, Selector
+from sg_operator.model.desired import Desired, stand_in
+from sg_operator.model.lookup import (
+    AddressSetRef,
+    Answers,
+    Failure,
+    GroupTags,
+    Match,
+    PrefixListName,
+    VpcBlocks,
+)
+from sg_operator.model.policy.guardrails import Guardrails
+from sg_operator.model.rule import SELF, Peer, PeerKind, Rule
+
+_UNSEEN_DESCRIPTION = "the set may give one"
+
+
+class Possible(NamedTuple):
+    path: str
+    description: str
+    forms: list[Rule]  # the first is the one to show
+
+
+def lists_by_name(rails: Guardrails) -> Answers:
+    """Without EC2, a list's name stands for its ID."""
+    return {each: [Match(_list_named(each))] for each in rails.list_names}
+
+
+def possible_rules(
+    found: Manifests, manifest: Manifest, desired: Desired, rails: Guardrails
+) -> Iterator[Possible]:
+    """`desired` has the sets of the files expanded."""
+    for rule, description, path, *_ in desired.rules:
+        if rule.peer.is_cidr:
+            yield Possible(path, description, [rule])
+    sets = found.sets_of(manifest)
+    for each in manifest.declared.rules:
+        if not each.is_in_force(found.now):
+            continue
+        description, peers = each.description, _peers(found, manifest, each, rails)
+        if isinstance(each.peer, AddressSetRef) and isinstance(sets[each.peer], Failure):
+            description, peers = _UNSEEN_DESCRIPTION, [_unknown(each)]
+        if peers:
+            yield Possible(each.path, description, [Rule(each.traffic, peer) for peer in peers])
+
+
+def _peers(
+    found: Manifests, manifest: Manifest, rule: DeclaredRule, rails: Guardrails
+) -> list[Peer]:
+    match rule.peer:
+        case Peer(PeerKind.PREFIX_LIST) as by_id:
+            return [by_id, *map(_list_named, rails.list_names)]
+        case PrefixListName() as name:
+            ids = () if name in rails.list_names else rails.list_ids
+            return [_list_named(name), *(Peer(PeerKind.PREFIX_LIST, each) for each in ids)]
+        case VpcBlocks():
+            return [_unknown(rule)]
+        case Peer(PeerKind.IPV4 | PeerKind.IPV6) | AddressSetRef():
+            return []
+    is_itself, other = _is_itself(found, manifest, rule), _unknown(rule)
+    return [other, SELF] if is_itself is None else [SELF if is_itself else other]
+
+
+def _is_itself(found: Manifests, manifest: Manifest, rule: DeclaredRule) -> bool | None:
+    """Whether a peer is the group that the rule is in. None if only EC2 or the cluster knows."""
+    declared, peer, key = manifest.declared, rule.peer, manifest.key
+    target = declared.target or ObjectRef(key.name)
+    own_key = target.key(key) if isinstance(target, ObjectRef) else None
+    own = found.objects[KIND].get(own_key) if own_key else None
+    match peer:
+        case Peer() if peer in (SELF, target):
+            return True
+        case Peer():
+            adopted = own.declared.adopt.group_id if own and own.declared.adopt else None
+            own_id = target.value if isinstance(target, Peer) else adopted
+            return peer.value == own_id if own_id else None
+        case GroupName(name):
+            own_name = target.name if isinstance(target, GroupName) else own and own.declared.name
+            if own_name and name.lower() != own_name.lower():
+                return False
+            return True if own_name and not rule.user_id else None
+        case GroupTags() if peer == target:
+            return True
+        case ObjectRef() if own_key:
+            return peer.key(key) == own_key
+        case Selector() if own_key:
+            nearby = (e for e in found.groups if e.key.namespace == peer.scope(key))
+            if any(e.key != own_key and peer.matches(e.resource.labels) for e in nearby):
+                return False
+    return None
+
+
+def _list_named(name: PrefixListName) -> Peer:
+    return Peer(PeerKind.PREFIX_LIST, str(name))
+
+
+def _unknown(rule: DeclaredRule) -> Peer:
+    """Like another group, it meets every guardrail but those on addresses."""
+    match rule.peer:
+        case Peer() as peer:
+            return peer
+        case ObjectRef(name):
+            return stand_in(rule.traffic, f"the {KIND} {name}").peer
+        case Selector():
+            return stand_in(rule.traffic, "the selected groups").peer
+    return stand_in(rule.traffic, rule.peer).peer
