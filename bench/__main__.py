@@ -8,14 +8,14 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench import chart, coexistence, machine, opentofu, report, scenarios, soak, targets
+from bench import answers, chart, coexistence, machine, opentofu, report, scenarios, soak, targets
 from bench.rig import new_rig
 from e2e.stack.cluster import ROOT
 from tests.support.faults import FaultLayer
 from tests.support.server import EC2Server
 from tests.support.strict_ec2 import StrictEC2
 
-_USUAL = ("fleet", "lifecycle", "backlog", "large_edit", "expiry", "opentofu")
+_USUAL = ("fleet", "lifecycle", "backlog", "large_edit", "expiry", "answers", "opentofu")
 _LATENCY_SECONDS = 0.05
 
 
@@ -51,6 +51,8 @@ def main():
 def _run(name, server, scale):
     if name == "soak":
         return soak.run()
+    if name == "answers":
+        return answers.measure(server, scale)
     with tempfile.TemporaryDirectory(prefix="sg-operator-bench-") as folder:
         if name == "coexistence":
             return coexistence.measure(server, Path(folder))

@@ -106,7 +106,16 @@ class Rig:
             end = first + number * apart
             self.api.set_spec(name, fleet.with_visitor(name, end)["spec"])
             ends[name] = end
-        wait_for(lambda: all("nextExpiry" in self.api.get(name)["status"] for name in names))
+
+        def are_in_force():
+            statuses = {name: self.api.get(name)["status"] for name in names}
+            waiting = {name: each for name, each in statuses.items() if "nextExpiry" not in each}
+            if waiting and time.time() >= first:  # an expired rule would be awaited in vain
+                shown = {name: each.get("conditions") for name, each in waiting.items()}
+                raise RuntimeError(f"not in force within {first_in} s: {shown}")
+            return not waiting
+
+        wait_for(are_in_force)
         return {self.api.get(name)["status"]["id"]: end for name, end in ends.items()}
 
     def expire_rules(self, names, first_in, apart):

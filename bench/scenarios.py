@@ -17,6 +17,7 @@ _SWEEPS = 3
 _REPLACEMENTS = 3
 _FIRST_NEW_PORT = 9000
 _SHORT_INTERVAL = 2
+_LIFETIME = 20  # seconds: enough to put every dated rule in force, and then to stop the operator
 
 
 def lifecycle(rig, scale):
@@ -81,9 +82,10 @@ def expiry(rig, scale):
     rig.seed(groups)
     with rig.operator(driftInterval=3600) as operator:
         _wait_for_sweeps(operator, 1)
-        steady = rig.expire_rules(groups[:_EDITS], first_in=3, apart=0.25)
-    with rig.operator(driftInterval=3600):
-        ends = rig.date_rules(groups[:_EDITS], first_in=5, apart=0)
+        steady = rig.expire_rules(groups[:_EDITS], first_in=_LIFETIME, apart=0.25)
+    with rig.operator(driftInterval=3600) as operator:
+        _wait_for_sweeps(operator, 1)
+        ends = rig.date_rules(groups[:_EDITS], first_in=_LIFETIME, apart=0)
     time.sleep(max(0, max(ends.values()) - time.time()))
     with rig.noting_revokes() as revoked, rig.operator(driftInterval=3600):
         ready_at = time.time()

@@ -14,6 +14,7 @@ def rows(results):
         ("backlog", _backlog),
         ("large_edit", _large_edit),
         ("expiry", _expiry),
+        ("answers", _answers),
     ):
         if result := results.get(name):
             judged = result["run"]["scale"] == 1
@@ -114,6 +115,15 @@ def _expiry(result, _tofu):
     yield _at_most(
         "Expiry while down, from ready to the revoke", 2, result["after_start"], "{:.2f} s"
     )
+
+
+def _answers(result, _tofu):
+    audit, label = result["audit"], f"Audit of {result['groups']:,}"
+    yield _at_most(f"{label}, calls", 60, audit["calls"])
+    ratio = audit["cpu_seconds"] / result["plain"]["cpu_seconds"]
+    yield _at_most(f"{label}, CPU over plain boto3's", 2, ratio, "{:.2f} x")
+    calls = max(each["calls"] for each in result["reach"].values())
+    yield _at_most(f"One reach in {result['groups']:,}, calls", 10, calls)
 
 
 def _soak(summary):

@@ -1,0 +1,80 @@
+"""What `audit` and `reach` cost in a large account. They need no cluster."""
+
+import json
+import resource
+import subprocess
+import sys
+from collections import Counter
+from ipaddress import ip_address
+from pathlib import Path
+
+from e2e.stack.cluster import ROOT
+from tests.support.server import REGION
+from tests.support.strict_ec2 import Rule
+
+_ACCOUNT = "400000000001"  # also the access key, so the buckets start full
+_COMMAND = Path(sys.executable).with_name("sg-operator")
+_INTERFACES_PER_GROUP = 4
+_FIRST_ADDRESS = ip_address("172.31.0.10")
+
+
+def measure(server, scale):
+    count = round(2500 * scale)
+    source, target = _seed(server.faults.backend, count)
+    plain, read = _run(server, sys.executable, "-m", "bench.plain_read")
+    audit, report = _run(server, _COMMAND, "audit", "-o", "json")
+    assert (report["groups"], report["unchecked"]) == (read["SecurityGroups"], [])
+    audit["findings"] = Counter(each["kind"] for each in report["findings"])
+    assert {"open-to-internet", "redundant"} <= audit["findings"].keys()
+    reach = {
+        kind: _run(server, _COMMAND, "reach", *ends, "--port", "5432", "-o", "json")[0]
+        for kind, ends in {
+            "groups": (source.name, target.name),
+            "addresses": (_address(count - 2), _address(count - 1)),
+        }.items()
+    }
+    return {"groups": count, "read": read, "plain": plain, "audit": audit, "reach": reach}
+
+
+def _seed(ec2, count):
+    """A chain in which each group admits the one before it. Returns the last two."""
+    offices = ec2.seed_prefix_list(
+        20, entries=[f"192.168.{each}.0/24" for each in range(20)], account=_ACCOUNT
+    )
+    groups = []
+    for number in range(count):
+        rules = _rules(number, groups[-1].id if groups else "10.255.0.0/16", offices)
+        groups.append(ec2.seed_group(f"service-{number}", rules=rules, account=_ACCOUNT))
+        for place in range(_INTERFACES_PER_GROUP):
+            ec2.attach(groups[-1].id, addresses=[_address(number, place)], account=_ACCOUNT)
+    return groups[-2:]
+
+
+def _rules(number, caller, offices):
+    """Ten. One group in ten opens a port to the internet, and one has a redundant rule."""
+    own = f"10.{number // 256}.{number % 256}"
+    odd_one = {0: (22, "0.0.0.0/0"), 1: (8000, f"{own}.0/25")}.get(number % 10, (22, f"{own}.0/24"))
+    admitted = [(5432, caller), (443, "0.0.0.0/0"), (8443, offices), odd_one]
+    admitted += [(port, f"{own}.0/24") for port in range(8000, 8005)]
+    ingress = [Rule("ingress", "tcp", port, port, peer) for port, peer in admitted]
+    return [*ingress, Rule("egress", "-1", -1, -1, "0.0.0.0/0")]
+
+
+def _address(number, place=0):
+    return str(_FIRST_ADDRESS + number * _INTERFACES_PER_GROUP + place)
+
+
+def _run(server, *command):
+    """The costs of a child process, start-up included, and the JSON that it prints."""
+    env = server.environment(_ACCOUNT) | {"AWS_DEFAULT_REGION": REGION}
+    mark, before = server.faults.mark(), _children_cpu_seconds()
+    output = subprocess.check_output(command, env=env, cwd=ROOT, timeout=600)
+    cpu_seconds, calls = _children_cpu_seconds() - before, server.faults.calls(since=mark)
+    assert not any(each.is_write for each in calls)
+    actions = Counter(each.action for each in calls)
+    return {"cpu_seconds": cpu_seconds, "calls": len(calls), "actions": actions}, json.loads(output)
+
+
+def _children_cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
