@@ -7,6 +7,9 @@ region: ""
 
 # Seconds between checks of all groups for changes made outside Kubernetes.
 driftInterval: 30
+# The URL of an SQS queue of CloudTrail's EC2 calls, to repair drift at once and name who caused it. Each
+# release needs its own. Empty means that only the sweep finds drift.
+eventQueueUrl: ""
 # The longest that a write may take to show in EC2's reads, in seconds.
 consistencyWindow: 300
 # The VPC of a SecurityGroup that names none. Empty means the region's default VPC.

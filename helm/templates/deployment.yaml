@@ -13,6 +13,7 @@
 {{- $settings := dict
   "SG_OPERATOR_CLUSTER_NAME" $clusterName
   "SG_OPERATOR_DEFAULT_VPC_ID" .Values.defaultVpcId
+  "SG_OPERATOR_EVENT_QUEUE_URL" .Values.eventQueueUrl
   "SG_OPERATOR_DEFAULT_TAGS" (join "," $tags)
   "SG_OPERATOR_NAMESPACE" (join "," .Values.namespace)
   "SG_OPERATOR_CLASSES" .Values.classes
@@ -77,6 +78,9 @@ spec:
             {{- end }}
             {{- if .Values.paused }}
             - --paused
+            {{- end }}
+            {{- with .Values.eventQueueUrl }}
+            - {{ print "--event-queue-url=" . | quote }}
             {{- end }}
             {{- with .Values.defaultVpcId }}
             - {{ print "--default-vpc-id=" . | quote }}

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from sg_operator.cli.files.envelope import NAMESPACE_REMEDY, is_namespace
+from sg_operator.model.base.queue_url import QueueUrl
 from sg_operator.model.declared import InvalidSpecError
 from sg_operator.model.normalise import normalise
 
@@ -85,6 +86,7 @@ default_tags_flag = partial(flag, "--default-tags", default="", type=_tags, meta
 removal_budget_flag = partial(
     flag, "--removal-budget", default=0, type=click.IntRange(min=0), metavar="N"
 )
+event_queue_flag = partial(flag, "--event-queue-url", type=QueueUrl.parse, metavar="URL")
 rule_quota_flag = flag(
     "--rule-quota",
     default=60,

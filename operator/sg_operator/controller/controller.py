@@ -11,6 +11,8 @@ from typing import Any
 from sg_operator.controller.health import Health
 from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.queue import Lane, Queue
+from sg_operator.controller.sources.events.looks import Looks
+from sg_operator.controller.sources.events.poller import Poller
 from sg_operator.controller.sources.sweeper import Sweeper
 from sg_operator.controller.sources.timers import Timers
 from sg_operator.ec2 import audit
@@ -60,6 +62,11 @@ class Controller:
             async with asyncio.TaskGroup() as sources:
                 sources.create_task(self._timers.run())
                 sources.create_task(sweeper.run())
+                if url := self._context.settings.event_queue_url:
+                    looks = Looks(self._context, self.queue.add_hinted)
+                    poller = Poller(self._context.cloud.event_queue(url), looks.take, self._metrics)
+                    sources.create_task(looks.run())
+                    sources.create_task(poller.run())
 
     def _changed(self, before: Any, after: Any) -> None:
         """An object of any watched kind came, changed or went."""

@@ -84,6 +84,15 @@ class Metrics:
 
         self._orphaned_rules = gauge("orphaned_rules", "Rules whose rule set no longer exists.")
 
+        self.event_messages = counter(
+            "event_messages",
+            "Messages from the event queue: hint, own, failed, unrelated or malformed.",
+            "result",
+        )
+        self.event_queue_failing = gauge(
+            "event_queue_failing", "1 while the leader cannot read or delete the queue's messages."
+        )
+
         self._leader = gauge("leader", "1 on the replica that may write, 0 on a standby.")
         build = gauge("build_info", "Always 1.", "version", "python")
         build.labels(version("sg-operator"), platform.python_version()).set(1)
@@ -105,6 +114,7 @@ class Metrics:
             self._leader.set(0)
             self._objects.leading = False
             self._orphans.set(0)
+            self.event_queue_failing.set(0)
             self._orphaned_rules.set(0)
             self._unready_since.clear()
             self._sweep_failing.clear()

@@ -27,17 +27,24 @@ _TIMER_SLACK = 0.001  # a timer may go off a tick early
 # A lone object's reads go at once. The longer its lane, the longer they wait for company.
 _PATIENCE_PER_OBJECT = 0.04
 _MAX_PATIENCE = 1.25
+_MAX_HINTED_PATIENCE = 0.2  # they come in batches, and a port may be open
 
 
 class Lane(StrEnum):
     LIVE = "live"  # edits and repairs of groups that exist
     BULK = "bulk"  # creating, adopting and deleting
+    HINTED = "hinted"  # looks that only a message asks for, so that a flood holds up no edit
     FAILING = "failing"
 
 
 # Bulk needs enough to keep EC2's buckets drained while its other members wait for shared reads.
-_WORKERS = {Lane.LIVE: 16, Lane.BULK: 64, Lane.FAILING: 24}
-_RANKS = {Lane.LIVE: Rank.FIRST, Lane.BULK: Rank.NORMAL, Lane.FAILING: Rank.LAST}
+_WORKERS = {Lane.LIVE: 16, Lane.BULK: 64, Lane.HINTED: 64, Lane.FAILING: 24}
+_RANKS = {
+    Lane.LIVE: Rank.FIRST,
+    Lane.BULK: Rank.NORMAL,
+    Lane.HINTED: Rank.FIRST,
+    Lane.FAILING: Rank.LAST,
+}
 
 
 @dataclass(slots=True)
@@ -73,6 +80,10 @@ class Queue:
         """For the sweep, whose reads are older than those of a reconcile that is running."""
         if key not in self._active:
             self._add(key, Trigger.SWEEP)
+
+    def add_hinted(self, key: Key) -> None:
+        """For an event. It forgives no failure, and a reconcile that is running may predate it."""
+        self._add(key, Trigger.EVENT)
 
     def add_later(self, key: Key, seconds: float) -> None:
         """It replaces the key's earlier call."""
@@ -121,6 +132,8 @@ class Queue:
         if timer := self._retries.pop(key, None):
             timer.cancel()
         place, lane = self._lane_of(key)
+        if self._triggers[key] == {Trigger.EVENT}:
+            lane = Lane.HINTED
         if key in self._demoted or self._failures.get(key, 0) >= _WAITS_BEFORE_DEMOTION:
             lane = Lane.FAILING
         line = self._lines.setdefault((place, lane), _Line(lane))
@@ -141,7 +154,8 @@ class Queue:
 
     async def _work(self, key: Key, triggers: Triggers, line: _Line) -> None:
         others = line.active + len(line.waiting) - 1
-        urgency.set(Urgency(_RANKS[line.lane], min(others * _PATIENCE_PER_OBJECT, _MAX_PATIENCE)))
+        most = _MAX_HINTED_PATIENCE if line.lane is Lane.HINTED else _MAX_PATIENCE
+        urgency.set(Urgency(_RANKS[line.lane], min(others * _PATIENCE_PER_OBJECT, most)))
         try:
             result = await self._handle(key, triggers)
         except Exception:  # or the key would stay active for ever

@@ -19,14 +19,19 @@ class Author(NamedTuple):
     object: str
     generation: int
     cause: Cause
+    changed_by: str | None = None  # who caused the drift, as an untrusted message says
 
 
 author: ContextVar[Author] = ContextVar("author")
 
 
 def record(action: str, group_id: str | None, change: str, code: str, request_id: str) -> None:
+    its = author.get()
     fields = {
-        **author.get()._asdict(),
+        "object": its.object,
+        "generation": its.generation,
+        "cause": its.cause,
+        **({"changedBy": its.changed_by} if its.changed_by else {}),
         "action": action,
         "group": group_id,
         "change": change,
@@ -35,7 +40,8 @@ def record(action: str, group_id: str | None, change: str, code: str, request_id
     }
     log.info(
         "%(object)s generation %(generation)s (%(cause)s): %(action)s %(group)s: %(change)s:"
-        " %(code)s, request %(requestID)s",
+        " %(code)s, request %(requestID)s"
+        + (", changed by %(changedBy)s" if its.changed_by else ""),
         fields,
         extra=fields,
     )

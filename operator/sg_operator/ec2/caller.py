@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 from botocore import xform_name
 from botocore.client import BaseClient
@@ -23,13 +24,17 @@ from sg_operator.ec2.urgency import urgency
 MAX_CALLS_IN_FLIGHT = 32
 _RETRIES_WHEN_THROTTLED = 2
 
+# CloudTrail records it, so this process knows its own writes even before they are answered.
+# It is random, since another operator's writes are drift like anyone's.
+OWN_AGENT = f"sg-operator-process/{uuid4().hex}"
+
 CLIENT_CONFIG = Config(
     connect_timeout=5,
     read_timeout=30,
     # A hidden retry after a lost reply would turn "in doubt" into a definite-looking refusal.
     retries={"total_max_attempts": 1, "mode": "standard"},
     max_pool_connections=MAX_CALLS_IN_FLIGHT,
-    user_agent_extra="sg-operator",
+    user_agent_extra=f"sg-operator {OWN_AGENT}",
 )
 
 

@@ -13,11 +13,13 @@ from sg_operator.ec2.caller import CLIENT_CONFIG, MAX_CALLS_IN_FLIGHT, Caller, C
 from sg_operator.ec2.changes import Changes
 from sg_operator.ec2.coalescer import Coalescer
 from sg_operator.ec2.dry_runs import DryRuns
+from sg_operator.ec2.event_queue import EventQueue
 from sg_operator.ec2.journal import Journals
 from sg_operator.ec2.lookups import Lookups
 from sg_operator.ec2.reader import Reader
 from sg_operator.ec2.roles import assuming
 from sg_operator.ec2.writer import Writer
+from sg_operator.model.base.queue_url import QueueUrl
 from sg_operator.model.policy.class_policy import ClassPolicy, Role
 
 
@@ -116,6 +118,9 @@ class Cloud:
                 session, region, name, self._policy, pacers, self.journals
             )
         return self._places[region, role]
+
+    def event_queue(self, url: QueueUrl) -> EventQueue:
+        return EventQueue(self._session, url)
 
     def of_class(self, policy: ClassPolicy) -> Ec2:
         return self.ec2(policy.region, policy.role)

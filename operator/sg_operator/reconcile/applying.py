@@ -72,13 +72,14 @@ async def _apply(scope: Scope, writer: StatusWriter, plan: GroupPlan) -> tuple[G
         plan = await read_plan(scope, plan.snapshot.choice, plan.snapshot.leaving)
     await confirm_sets(scope, plan)
     drift = _is_drift(scope, plan)
+    changed_by = scope.context.changed_by.get(scope.key) if drift else None
     over = (
         each for each in plan.rules.remove if plan.has_expired(each) and plan.was_declared(each)
     )
     expiries = {Change(ChangeKind.REMOVE, str(each.rule)) for each in over}
     if drift or (expiries and expiries.issuperset(plan.changes())):
         cause = audit.Cause.DRIFT if drift else audit.Cause.EXPIRY
-        audit.author.set(audit.author.get()._replace(cause=cause))
+        audit.author.set(audit.author.get()._replace(cause=cause, changed_by=changed_by))
     plan, outcome = await apply_rules(scope, writer, plan)
     try:
         plan, tagged = await apply_tags(scope, writer, plan)
@@ -87,16 +88,21 @@ async def _apply(scope: Scope, writer: StatusWriter, plan: GroupPlan) -> tuple[G
     outcome += tagged
     recurrences.count(scope.key, outcome.changes)
     outcome += Outcome(problems=recurrences.problems(scope.key))
-    return plan, outcome + _report(outcome.changes, expiries, drift)
+    if outcome.changes and plan.is_empty and scope.context.changed_by.get(scope.key) == changed_by:
+        scope.context.changed_by.pop(scope.key, None)  # the next drift may be someone else's
+    return plan, outcome + _report(outcome.changes, expiries, drift, changed_by)
 
 
-def _report(made: Sequence[Change], expiries: Container[Change], drift: bool) -> Outcome:
+def _report(
+    made: Sequence[Change], expiries: Container[Change], drift: bool, changed_by: str | None
+) -> Outcome:
     others, expired = map(list, partition(expiries.__contains__, made))
     to_rules = any(each.kind not in (ChangeKind.TAG, ChangeKind.UNTAG) for each in others)
     reason = "DriftRepaired" if drift else "RulesChanged" if to_rules else "TagsChanged"
+    blame = f"Changed by {changed_by}: " if changed_by else ""  # first, since long events are cut
     events = (
-        Event(its_reason, some_of(changes, limit=10))
-        for its_reason, changes in (("RuleExpired", expired), (reason, others))
+        Event(its_reason, opening + some_of(changes, limit=10))
+        for its_reason, opening, changes in (("RuleExpired", "", expired), (reason, blame, others))
         if changes
     )
     repaired = drift and bool(others)

@@ -1,18 +1,23 @@
 """What every reconcile shares, for as long as this process leads."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from weakref import WeakValueDictionary
 
+from cachetools import TTLCache
+
 from sg_operator.ec2.cloud import Cloud, Ec2
+from sg_operator.ec2.journal import monotonic
 from sg_operator.ec2.urgency import urgency
 from sg_operator.kube.client import KubeClient
 from sg_operator.kube.objects import Objects
 from sg_operator.kube.outputs import Outputs
 from sg_operator.kube.store import Store
+from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.live import Owner
@@ -40,6 +45,10 @@ class Context:
         self.brake = Brake(self.settings, self.clock)
         self.recurrences = Recurrences()
         self.failed_deletes = FailedDeletes()
+        # Who last changed each object's group, if the event queue is to be believed.
+        self.changed_by: TTLCache[Key, str | None] = TTLCache(
+            math.inf, self.settings.consistency_window.total_seconds(), monotonic
+        )
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @asynccontextmanager

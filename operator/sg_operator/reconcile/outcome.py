@@ -25,6 +25,7 @@ class Trigger(StrEnum):
     DEPENDENCY = "dependency"  # something that it refers to, or its class
     TIME = "time"  # a rule has expired, or a pause or a delay has ended
     SWEEP = "sweep"
+    EVENT = "event"  # a message says that its group was changed
     RETRY = "retry"
 
 

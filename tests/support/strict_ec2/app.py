@@ -73,7 +73,8 @@ class StrictEC2:
             raise wire.EC2Error("InvalidAction", message)
         read, write = wire.codec(service, action)
         account = self.accounts.get(key, key if re.fullmatch(r"\d{12}", key) else ACCOUNT)
-        request = wire.Request(action, read(form), key, account, region)
+        agent = environ.get("HTTP_USER_AGENT", "")
+        request = wire.Request(action, read(form), key, account, region, agent)
         with self._lock:
             return write(self._perform(request))
 

@@ -24,6 +24,7 @@ class Request:
     access_key: str
     account: str
     region: str
+    user_agent: str = ""
 
     @property
     def is_write(self):

@@ -75,12 +75,13 @@ def _shared_client(service, region, config):
 
 def _intercept(scope, request, **_):
     try:
-        return _carrier.get()(partial(_send, scope, request.body.encode()))
+        return _carrier.get()(partial(_send, scope, request))
     except ReplyDropped as dropped:
         raise ConnectionClosedError(endpoint_url=request.url) from dropped
 
 
-def _send(scope, body, app, access_key):
+def _send(scope, request, app, access_key):
+    body = request.body if isinstance(request.body, bytes) else request.body.encode()
     credential = f"{access_key}/20300101/{scope}/aws4_request"
     environ = {
         "REQUEST_METHOD": "POST",
@@ -94,6 +95,8 @@ def _send(scope, body, app, access_key):
         "CONTENT_LENGTH": str(len(body)),
         "HTTP_HOST": _HOST,
         "HTTP_AUTHORIZATION": f"AWS4-HMAC-SHA256 Credential={credential}, Signature=0",
+        "HTTP_USER_AGENT": request.headers["User-Agent"].decode(),
+        "HTTP_X_AMZ_TARGET": request.headers.get("X-Amz-Target", b"").decode(),
         "wsgi.input": io.BytesIO(body),
         "wsgi.url_scheme": "http",
     }

@@ -1,8 +1,17 @@
 """An event loop on which waiting takes no time."""
 
 import asyncio
+from contextvars import ContextVar
 
 LATENCY = 0.01  # each way, for every call to EC2 or Kubernetes
+has_waited = ContextVar("has_waited", default=False)
+
+
+class WouldBlock(BaseException):
+    """A call that would block its thread. The loop awaits `until()`, and then calls it again."""
+
+    def __init__(self, until):
+        self.until = until
 
 
 class VirtualLoop(asyncio.BaseEventLoop):
@@ -40,6 +49,10 @@ class VirtualLoop(asyncio.BaseEventLoop):
         async def call():
             await asyncio.sleep(LATENCY)
             try:
+                return function(*args)
+            except WouldBlock as blocked:
+                await blocked.until()
+                has_waited.set(True)
                 return function(*args)
             finally:
                 await asyncio.sleep(LATENCY)

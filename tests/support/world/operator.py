@@ -16,6 +16,7 @@ from sg_operator.kube.client import KubeClient, KubeError
 from sg_operator.kube.events import Events
 from sg_operator.kube.store import Store
 from sg_operator.model.base.key import Key
+from sg_operator.model.base.queue_url import QueueUrl
 from sg_operator.model.base.settings import Settings
 from sg_operator.reconcile.clock import Clock
 from sg_operator.reconcile.context import Context
@@ -63,6 +64,8 @@ class Process:
         for name in _SECONDS:
             if isinstance(settings.get(name), int | float):
                 settings[name] = timedelta(seconds=settings[name])
+        if url := settings.get("event_queue_url"):
+            settings["event_queue_url"] = QueueUrl.parse(url)
         self.settings = Settings(**settings)
         self.alive, self.started = True, operator.world.now
         self.tasks = set()
@@ -135,6 +138,8 @@ class Process:
         def lose():
             raise ReplyDropped(action)
 
+        if action in ("ReceiveMessage", "DeleteMessageBatch") and self.alive:
+            return send(self._world.sqs, self._access_key)
         faults = self._world.faults
 
         def deliver():

@@ -14,6 +14,7 @@ from tests.support.world.aws import Session
 from tests.support.world.calls import Calls, Trap
 from tests.support.world.loop import VirtualLoop
 from tests.support.world.operator import Operator, make_task
+from tests.support.world.sqs import VirtualSQS
 
 CLUSTER = "test"
 NAMESPACE = "default"
@@ -43,6 +44,7 @@ class World:
         self.ec2 = StrictEC2(**{"clock": self.loop.time, "seed": seed} | (ec2 or {}))
         self.faults = FaultLayer(self.ec2)
         self.client = Session(REGION, lambda _, send: send(self.faults, TESTER_KEY)).client("ec2")
+        self.sqs = VirtualSQS(self.loop.time)
         self.api = self.new_cluster()
         self.operators = []
         self.operator = self.add_operator(**options)

@@ -16,8 +16,10 @@ from sg_operator.cli.remote.probes import Probe, read_probes, target_probes, wri
 from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import AwsSetupError, Cloud, Ec2, default_session
 from sg_operator.ec2.errors import AwsError, Fault
+from sg_operator.ec2.event_queue import DELETE, RECEIVE
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
 from sg_operator.model.base.names import GROUP
+from sg_operator.model.base.queue_url import QueueUrl
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.policy.class_policy import ClassPolicy
 from sg_operator.model.policy.permit import Permit
@@ -31,6 +33,7 @@ from sg_operator.model.stored.rule_set import RuleSet
 @options.default_vpc_flag(help="The operator's --default-vpc-id.")
 @options.default_tags_flag(help="The operator's --default-tags.")
 @options.namespaces_flag(help="Try writes only on the groups of this namespace. Repeatable.")
+@options.event_queue_flag(help="The operator's --event-queue-url.")
 @flag("--classes", is_flag=True, help="Check each class's account and region instead.")
 @flag("--paused", is_flag=True, help="The operator is paused, so a denied write is only a note.")
 @click.option("--read-only", is_flag=True, help="Check only the permissions to read.")
@@ -77,6 +80,8 @@ class _Checkup:
         except AwsSetupError as error:
             self._fail("AWS", str(error))
             return
+        if self.settings.event_queue_url:
+            await self._check_queue(cloud, self.settings.event_queue_url)
         if not policies:
             await self._check_aws(cloud, cloud.ec2(), Permit())
         for name, policy in policies.items():
@@ -101,6 +106,21 @@ class _Checkup:
             self.rule_sets = [RuleSet.parse(each) async for each in bodies]
         except KubeError as error:
             _say("skip", "rule sets", f"their targets are not checked: {error}")
+
+    async def _check_queue(self, cloud: Cloud, url: QueueUrl) -> None:
+        queue = cloud.event_queue(url)
+        flags = f"--cluster-name {self.settings.cluster_name} --event-queue-url {url.url}"
+        for action, attempt in ((RECEIVE, queue.try_receiving), (DELETE, queue.try_deleting)):
+            try:
+                await attempt()
+            except AwsError as error:
+                remedy = f"attach the policy that `sg-operator iam-policy {flags}` prints."
+                if error.fault is Fault.DENIED:
+                    self._fail(action, f"denied: {error.remedy if error.denied_by else remedy}")
+                else:
+                    self._fail(action, f"{error} Check --event-queue-url and the network.")
+            else:
+                _say("ok", action, f"allowed on {url.name}")
 
     async def _check_aws(self, cloud: Cloud, ec2: Ec2, permit: Permit) -> None:
         _say("ok", "region", ec2.region)

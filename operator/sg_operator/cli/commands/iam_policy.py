@@ -10,6 +10,7 @@ from botocore.exceptions import BotoCoreError
 from sg_operator.cli import options
 from sg_operator.cli.files.inputs import read_input, without_errors
 from sg_operator.cli.output.terminal import warn
+from sg_operator.model.base.queue_url import QueueUrl
 from sg_operator.model.policy import iam
 from sg_operator.model.spec.formats import GroupId, fits
 
@@ -39,6 +40,7 @@ def _group_or_tag(text: str) -> tuple[str, str | None]:
     help="Also allow rule sets to change the rules of this group, or of groups with this tag."
     " Repeatable.",
 )
+@options.event_queue_flag(help="Also allow receiving and deleting this queue's messages.")
 @click.option(
     "--read-only", is_flag=True, help="For the commands that only read, Observe mode and --paused."
 )
@@ -60,6 +62,7 @@ def iam_policy(
     adopt: bool,
     adopt_from: tuple[str, ...],
     rules_on: tuple[tuple[str, str | None], ...],
+    event_queue_url: QueueUrl | None,
     read_only: bool,
     partition: str | None,
     files: tuple[str, ...],
@@ -86,6 +89,8 @@ def iam_policy(
         statements += iam.changing_rules(partition, ids, tags)
         if adopt or adopt_from:
             statements += iam.adopting(cluster_name, partition, adopt_from)
+    if event_queue_url:
+        statements += iam.polling(event_queue_url.arn(partition or _partition_of_region()))
     if files:
         classes = without_errors(read_input(files, "default")).classes.values()
         if not (roles := sorted({each.role.arn for each in classes if each.role})):

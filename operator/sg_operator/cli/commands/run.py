@@ -42,6 +42,9 @@ def _address(text: str) -> Address:
     type=options.seconds,
     help="Seconds between sweeps, which find and repair changes made outside Kubernetes.",
 )
+@options.event_queue_flag(
+    help="An SQS queue of CloudTrail's EC2 calls, to repair drift at once and name who caused it."
+)
 @flag(
     "--consistency-window",
     default="300",

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
 
+from sg_operator.model.base.queue_url import QueueUrl
+
 
 class DeletionPolicy(StrEnum):
     DELETE = "Delete"
@@ -25,6 +27,7 @@ class Settings:
     classes: bool = False
     removal_budget: int = 0  # 0 turns the brake off
     removal_delay: timedelta = timedelta(seconds=15)
+    event_queue_url: QueueUrl | None = None
 
     def watches(self, namespace: str) -> bool:
         return not self.namespaces or namespace in self.namespaces

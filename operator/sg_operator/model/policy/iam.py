@@ -107,6 +107,10 @@ def adopting(cluster_name: str, partition: str, from_clusters: Sequence[str]) ->
     return statements
 
 
+def polling(queue_arn: str) -> list[Statement]:
+    return [_allow("EmptyTheEventQueue", ["sqs:DeleteMessage", "sqs:ReceiveMessage"], [queue_arn])]
+
+
 def assuming(role_arns: list[str]) -> list[Statement]:
     """Pod Identity's session tags pass on to each role that is assumed, which takes TagSession."""
     return [_allow("AssumeTheRolesOfClasses", ["sts:AssumeRole", "sts:TagSession"], role_arns)]
