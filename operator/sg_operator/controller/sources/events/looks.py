@@ -11,7 +11,12 @@ from sg_operator.ec2.journal import monotonic
 from sg_operator.model.base.key import Key
 from sg_operator.reconcile.context import Context
 
-_LOOK_AGAIN_AFTER = (1.0, 4.0, 15.0, 60.0)  # seconds; each may be half as long again, to join others
+_LOOK_AGAIN_AFTER = (
+    1.0,
+    4.0,
+    15.0,
+    60.0,
+)  # seconds; each may be half as long again, to join others
 # A lone hint goes at once. The more a batch held, the longer the next one gathers.
 _PAUSE_PER_HINT = 0.05
 _MAX_PAUSE = 1.0
