@@ -12,6 +12,7 @@ from e2e.stack.operator import VALUES
 from e2e.stack.wait import eventually
 from e2e.support.chart import container, render, template
 from e2e.support.objects import Objects
+from tests.support.fake_sqs import QUEUE_URL
 
 CRD = "crd/securitygroups.ec2.sg-operator.dev"
 POLICY = "ValidatingAdmissionPolicy"
@@ -67,6 +68,7 @@ def test_values_reach_the_pod(cluster):
         listen="[::]:9090",
         driftInterval=7.5,
         consistencyWindow=60,
+        eventQueueUrl=QUEUE_URL,
         defaultVpcId="vpc-0a",
         defaultTags={"team": 'the "core": #1', "env": "prod"},
         defaultDeletionPolicy="Retain",
@@ -90,6 +92,7 @@ def test_values_reach_the_pod(cluster):
         "--log-level=debug",
         "--default-deletion-policy=Retain",
         "--paused",
+        f"--event-queue-url={QUEUE_URL}",
         "--default-vpc-id=vpc-0a",
         '--default-tags=env=prod,team=the "core": #1',
         "--namespace=shop",
@@ -104,6 +107,7 @@ def test_values_reach_the_pod(cluster):
         {"name": "SG_OPERATOR_CLUSTER_NAME", "value": "prod"},
         {"name": "SG_OPERATOR_DEFAULT_TAGS", "value": 'env=prod,team=the "core": #1'},
         {"name": "SG_OPERATOR_DEFAULT_VPC_ID", "value": "vpc-0a"},
+        {"name": "SG_OPERATOR_EVENT_QUEUE_URL", "value": QUEUE_URL},
         {"name": "SG_OPERATOR_NAMESPACE", "value": "shop,billing"},
         {"name": "SG_OPERATOR_PAUSED", "value": "true"},
         {"name": "TZ", "value": "UTC"},

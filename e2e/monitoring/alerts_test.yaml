@@ -109,3 +109,18 @@ tests:
             exp_annotations:
               summary: shop/web has not been Ready for 15 minutes.
               runbook: docs/runbook.md#sgoperatorgroupnotready
+
+  - name: the event queue fails for a moment, and later for good
+    interval: 1m
+    input_series:
+      - {series: 'sg_operator_event_queue_failing{job="sg-operator-metrics", pod="a"}', values: 1x2 0x6 1x20}
+      - {series: 'sg_operator_event_queue_failing{job="sg-operator-metrics", pod="b"}', values: 0x30}
+    alert_rule_test:
+      - {alertname: SgOperatorEventQueueFailing, eval_time: 14m}
+      - alertname: SgOperatorEventQueueFailing
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: sg-operator cannot use its event queue, so drift waits for the next sweep.
+              runbook: docs/runbook.md#sgoperatoreventqueuefailing

@@ -101,6 +101,13 @@ groups:
         annotations:
           summary: Edits to existing security groups have been queueing for 15 minutes.
           runbook: docs/runbook.md#sgoperatorqueuebacklog
+      - alert: SgOperatorEventQueueFailing
+        expr: max(sg_operator_event_queue_failing{job="sg-operator-metrics"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: sg-operator cannot use its event queue, so drift waits for the next sweep.
+          runbook: docs/runbook.md#sgoperatoreventqueuefailing
       - alert: SgOperatorDriftRepaired
         expr: sum(increase(sg_operator_drift_repairs_total{job="sg-operator-metrics"}[15m])) > 0
         labels: {severity: info}

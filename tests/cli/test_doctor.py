@@ -11,6 +11,7 @@ from sg_operator.model.base.names import CLASS_PLURAL, MANAGED_TAG
 from sg_operator.model.live import Owner
 from sg_operator.model.stored.kinds import KINDS
 from tests.support.builders.specs import ingress, tcp
+from tests.support.fake_sqs import QUEUE_URL, FakeSQS
 from tests.support.faults import FaultLayer
 from tests.support.server import EC2Server
 from tests.support.strict_ec2 import Rule
@@ -203,3 +204,19 @@ def test_the_default_vpc_flag_is_for_the_operators_own_account_and_region(
     (create,) = server.faults.calls("CreateSecurityGroup")
     fallback = ec2.default_vpc_id(account=account, region=region)
     assert create.params["VpcId"] == (configured if applies else fallback)
+
+
+@pytest.mark.parametrize(
+    ("denied", "action"),
+    [(None, None), ("ReceiveMessage", "ReceiveMessage"), ("DeleteMessageBatch", "DeleteMessage")],
+)
+def test_the_event_queue_is_tried_and_keeps_its_messages(doctor, monkeypatch, denied, action):
+    sqs = FakeSQS()
+    sqs.send("kept")
+    sqs.denied.add(denied)
+    with EC2Server(sqs) as queue:
+        monkeypatch.setenv("AWS_ENDPOINT_URL_SQS", queue.url)
+        status, lines = doctor("--read-only", "--event-queue-url", QUEUE_URL)
+    assert (status, len(sqs)) == (bool(denied), 1)
+    assert [each.split()[1] for each in lines] == ([f"sqs:{action}:"] if denied else [])
+    assert all(f"--event-queue-url {QUEUE_URL}" in each for each in lines)

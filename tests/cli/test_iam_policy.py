@@ -133,3 +133,12 @@ def test_read_only_and_adopt_contradict_each_other(cli):
     result = cli("iam-policy", "--cluster-name", "prod", "--read-only", "--adopt")
     assert result.exit_code != 0
     assert "either --read-only or --adopt" in result.stderr
+
+
+@pytest.mark.parametrize("flags", [(), ("--read-only",)])
+def test_an_event_queue_adds_two_actions_on_that_queue_alone(policy, flags):
+    url = "https://sqs.eu-west-1.amazonaws.com/111122223333/events"
+    *others, added = policy("--event-queue-url", url, *flags)
+    assert others == policy(*flags)
+    assert added["Action"] == ["sqs:DeleteMessage", "sqs:ReceiveMessage"]
+    assert added["Resource"] == ["arn:aws:sqs:eu-west-1:111122223333:events"]
