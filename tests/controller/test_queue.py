@@ -99,3 +99,15 @@ async def test_an_entry_carries_all_that_put_it_there():
     await asyncio.sleep(2.1)
     assert work.triggers == [{Trigger.SWEEP}, {Trigger.EDIT, Trigger.DEPENDENCY}, {Trigger.RETRY}]
     await work.queue.stop(grace=5)
+
+
+@in_virtual_time
+async def test_a_hint_repeats_a_key_that_is_being_handled_but_skips_no_backoff():
+    synced, failing = Work(), Work(Result.RETRY)
+    for work in (synced, failing):
+        work.queue.add_afresh("web", Trigger.EDIT)
+        work.queue.add_hinted("web")
+    await asyncio.sleep(2)
+    assert synced.times("web") == [0, 1]
+    assert failing.times("web")[1] >= 1.25
+    await failing.queue.stop(0)

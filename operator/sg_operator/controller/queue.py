@@ -166,14 +166,16 @@ class Queue:
 
         failures = self._failures.get(key, 0)
         self.forget(key)
-        if result in (Result.RETRY, Result.STALLED) and key not in self._triggers:
+        changed = self._triggers.get(key, set()) - {Trigger.EVENT}  # a hint waits for the retry
+        will_retry = result in (Result.WAITING, Result.RETRY, Result.ERROR) and not changed
+        if result in (Result.RETRY, Result.STALLED) and not changed:
             self._demoted.add(key)
-        if key in self._triggers:
-            self._line_up(key)
-        elif result in (Result.WAITING, Result.RETRY, Result.ERROR):
+        if will_retry:
             self._failures[key] = min(failures + 1, 16)
             delay = min(_FIRST_RETRY_SECONDS * 2**failures, _LAST_RETRY_SECONDS)
             self._retries[key] = asyncio.get_running_loop().call_later(
                 delay * random.uniform(0.5, 1), self._add, key, Trigger.RETRY
             )
+        elif key in self._triggers:
+            self._line_up(key)
         self._dispatch(line)
