@@ -11,17 +11,19 @@ from tests.promises.draws.edits import Edits
 from tests.promises.draws.lookups import Lookups
 from tests.promises.draws.outsiders import Outsiders
 from tests.promises.draws.sharing import Sharing
+from tests.promises.draws.trail import Trail, deliveries
 from tests.promises.draws.weather import Weather
 from tests.promises.scenario import SWITCHES, Scenario
 
 
-class Promises(Edits, Outsiders, Weather, Sharing, Cluster, Lookups):
+class Promises(Edits, Outsiders, Weather, Sharing, Cluster, Lookups, Trail):
     @initialize(
         switches=st.sets(st.sampled_from(SWITCHES)),
         lag=some.lags,
         quota=some.quotas,
         seed=st.integers(0, 9),
         classes=some.seldom,
+        events=deliveries | st.none(),
         first=st.dictionaries(some.names, st.tuples(some.rule_lists, some.tiers), min_size=2),
         addresses=some.addresses,
         pause=some.pauses,

@@ -12,6 +12,7 @@ from tests.promises.judge.verdicts import NotConverged
 from tests.promises.steps.outsiders import Outsiders
 from tests.promises.steps.restores import Restores
 from tests.promises.steps.stage import SWEEP, WINDOW, step
+from tests.promises.steps.trail import Trail
 from tests.promises.steps.users import Users
 from tests.promises.steps.weather import ROOMY_QUOTA, Weather
 from tests.support.strict_ec2 import Quirks
@@ -21,18 +22,23 @@ _PATIENCE = 600  # twice the operator's longest pause, which follows failed dele
 _REWRITE_IN_DOUBT = 75  # beyond the window, for a process that starts after a rule was rewritten
 
 
-class Scenario(Users, Outsiders, Restores, Weather):
-    def __init__(self, *, switches=(), lag=0, quota=ROOMY_QUOTA, seed=0, classes=False):
+class Scenario(Users, Outsiders, Restores, Trail, Weather):
+    def __init__(
+        self, *, switches=(), lag=0, quota=ROOMY_QUOTA, seed=0, classes=False, events=None
+    ):
         self._patches = ExitStack()
         self.queued = self._patches.enter_context(noting_sweeps())
         super().__init__(seed, classes)
         switches, ec2 = sorted(switches), self.ec2
         self.history.append(
-            f"scenario = Scenario({switches=}, {lag=}, {quota=}, {seed=}, {classes=})"
+            f"scenario = Scenario({switches=}, {lag=}, {quota=}, {seed=}, {classes=}, {events=})"
         )
         ec2.lag, ec2.rule_quota, ec2.page_size = lag, quota, 5
         ec2.writes_lag, ec2.empty_pages = "writes_lag" in switches, "empty_pages" in switches
         ec2.quirks = Quirks(**{name: name in switches for name in Quirks.names()})
+        self.has_events = events is not None
+        if events:
+            self.turn_events_on(events, seed)
 
     def __exit__(self, *_):
         with self._patches:
@@ -71,9 +77,12 @@ class Scenario(Users, Outsiders, Restores, Weather):
 
     @contextmanager
     def _prompt_answers(self):
-        """With no stale read and no late watch, an experiment takes seconds and not windows."""
+        """With no stale read and no late watch, an experiment takes seconds and not windows.
+
+        Events are dropped, or they would do the work of the sweep that is being checked.
+        """
         ec2, operator = self.ec2, self.world.operator
-        earlier = ec2.lag, operator.watch_delay
-        ec2.lag, operator.watch_delay = 0, 0.05
+        earlier = ec2.lag, operator.watch_delay, self.delivery
+        ec2.lag, operator.watch_delay, self.delivery = 0, 0.05, "dropped"
         yield
-        ec2.lag, operator.watch_delay = earlier
+        ec2.lag, operator.watch_delay, self.delivery = earlier
