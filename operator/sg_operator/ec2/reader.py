@@ -19,7 +19,10 @@ from sg_operator.model.live import Interface, LiveGroup, LivePrefixList, LiveRul
 from sg_operator.model.rule import Peer
 
 PAGE_SIZE = 1000
-_GROUPS_PER_PAGE = 500  # each carries all its rules, and parsing a page is the peak of memory
+# A group carries all its rules, and parsing a page is the peak of memory.
+_GROUPS_PER_PAGE = 500
+_RULES_PER_PAGE = 6000
+_SMALLEST_PAGE = 5  # EC2's
 MAX_FILTER_VALUES = 200
 _MAX_FILTER_LENGTH = 255
 _KEYS_ASKED_APART = 3  # with more, one call for them all is worth the groups that it reads in vain
@@ -45,12 +48,13 @@ class Reader:
             account = await self._current_account()
         return [each for each in groups if each.account == account]
 
-    async def groups(self, filters: Filters) -> list[LiveGroup]:
-        """Of any account."""
+    async def groups(self, filters: Filters, rules_each: float = 0) -> list[LiveGroup]:
+        """Of any account. `rules_each` is how many rules they are thought to have."""
+        size = min(_GROUPS_PER_PAGE, max(_SMALLEST_PAGE, int(_RULES_PER_PAGE / (rules_each or 1))))
         return [
             shapes.read_group(shape, self._partition, self._region)
             async for shape in self._items(
-                "DescribeSecurityGroups", "SecurityGroups", filters, MaxResults=_GROUPS_PER_PAGE
+                "DescribeSecurityGroups", "SecurityGroups", filters, MaxResults=size
             )
         ]
 
@@ -67,16 +71,16 @@ class Reader:
         }
 
     async def groups_of_cluster(
-        self, cluster_name: str, namespaces: Collection[str] = ()
+        self, cluster_name: str, namespaces: Collection[str] = (), rules_each: float = 0
     ) -> list[LiveGroup]:
         """Of any account, so that a sweep at rest need not ask STS. See `own`."""
         cluster = {f"tag:{CLUSTER_TAG}": [cluster_name]}
         if not namespaces:
-            return await self.groups(cluster)
+            return await self.groups(cluster, rules_each)
         return [
             group
             for chunk in chunked(namespaces, MAX_FILTER_VALUES - 1)
-            for group in await self.groups({**cluster, f"tag:{NAMESPACE_TAG}": chunk})
+            for group in await self.groups({**cluster, f"tag:{NAMESPACE_TAG}": chunk}, rules_each)
         ]
 
     async def groups_of_owners(self, owners: Iterable[Owner]) -> list[LiveGroup]:

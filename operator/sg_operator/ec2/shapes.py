@@ -1,15 +1,24 @@
 """Between the SDK's dictionaries and the model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from sg_operator.model.base.names import CLUSTER_TAG, MANAGED_TAG
 from sg_operator.model.desired import DesiredRule
-from sg_operator.model.live import Interface, LiveGroup, LivePrefixList, LiveRule, LiveVpc, Owner
+from sg_operator.model.live import (
+    Interface,
+    LiveGroup,
+    LivePrefixList,
+    LiveRule,
+    LiveVpc,
+    Owner,
+    digest_of,
+)
 from sg_operator.model.rule import ALL_PROTOCOLS, ANY, Direction, Peer, PeerKind, Rule, Traffic
 
 Shape = dict[str, Any]
 
+_PERMISSION_KEYS = {Direction.INGRESS: "IpPermissions", Direction.EGRESS: "IpPermissionsEgress"}
 # For each kind of peer: its list and its key in a permission, and its key in a rule.
 _PEER_KEYS = {
     PeerKind.IPV4: ("IpRanges", "CidrIp", "CidrIpv4"),
@@ -20,8 +29,7 @@ _PEER_KEYS = {
 
 
 def read_group(shape: Shape, partition: str, region: str) -> LiveGroup:
-    permissions = [*shape.get("IpPermissions", ()), *shape.get("IpPermissionsEgress", ())]
-    pairs = (pair for each in permissions for pair in each.get("UserIdGroupPairs", ()))
+    rules = list(_rules_within(shape))
     return LiveGroup(
         id=shape["GroupId"],
         name=shape["GroupName"],
@@ -30,9 +38,21 @@ def read_group(shape: Shape, partition: str, region: str) -> LiveGroup:
         account=shape["OwnerId"],
         arn=f"arn:{partition}:ec2:{region}:{shape['OwnerId']}:security-group/{shape['GroupId']}",
         tags=_read_tags(shape),
-        has_rules=any(each.get(keys[0]) for each in permissions for keys in _PEER_KEYS.values()),
-        referenced_groups=frozenset(pair["GroupId"] for pair in pairs if "GroupId" in pair),
+        has_rules=bool(rules),
+        referenced_groups=frozenset(peer for _, peer, _ in rules if peer.startswith("sg-")),
+        rule_digest=digest_of(rules),
     )
+
+
+def _rules_within(group: Shape) -> Iterator[tuple[Traffic, str, str]]:
+    """A group's own shape has all of each rule but its ID and its tags."""
+    for direction, key in _PERMISSION_KEYS.items():
+        for each in group.get(key, ()):
+            ports = each.get("FromPort", ANY), each.get("ToPort", ANY)
+            traffic = Traffic.of(direction, each["IpProtocol"], *ports)
+            for list_key, value_key, _ in _PEER_KEYS.values():
+                for peer in each.get(list_key, ()):
+                    yield traffic, peer.get(value_key, ""), peer.get("Description", "").strip()
 
 
 def read_interface(shape: Shape) -> Interface:

@@ -6,6 +6,7 @@ from typing import Any
 from sg_operator.kube.cache import Cache
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Reason
+from sg_operator.model.label_index import LabelIndex
 from sg_operator.model.stored.address_set import AddressSet
 from sg_operator.model.stored.foreign import Namespace
 from sg_operator.model.stored.group import GroupResource
@@ -36,6 +37,7 @@ class Store(Cache[GroupResource]):
         self.address_sets: Cache[AddressSet] = self.caches[ADDRESS_SETS.name]
         self.namespaces: Cache[Namespace] = self.caches[NAMESPACES.name]
         self._by_group_id: dict[str | None, GroupResource] = {}
+        self.by_label = LabelIndex()
         self._listeners.append(self._index)
         self.rule_sets: Cache[RuleSet] = self.caches[RULE_SETS.name]
         self._by_target: dict[str | None, set[Key]] = {}  # None for a target that may be new
@@ -64,6 +66,10 @@ class Store(Cache[GroupResource]):
             del self._by_group_id[before.status.id]
         if after and after.status.owned:
             self._by_group_id[after.status.id] = after
+        if before:
+            self.by_label.remove(before.key, before.labels)
+        if after:
+            self.by_label.add(after.key, after.labels)
 
     def _index_rule_set(self, before: RuleSet | None, after: RuleSet | None) -> None:
         if before:

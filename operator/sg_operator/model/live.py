@@ -1,12 +1,12 @@
 """A group and its rules as EC2 reports them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import OWNER_TAGS, RULE_SET_KIND
-from sg_operator.model.rule import Peer, PeerKind, Rule
+from sg_operator.model.rule import Peer, PeerKind, Rule, Traffic
 
 
 class Owner(NamedTuple):
@@ -58,10 +58,16 @@ class LiveGroup:
     # The rules themselves come from another call, which can lag behind this one.
     has_rules: bool = False
     referenced_groups: frozenset[str] = frozenset()
+    rule_digest: int = 0  # see `digest_of`
 
     @property
     def owner(self) -> Owner | None:
         return Owner.named_by(self.tags)
+
+
+def digest_of(rules: Iterable[tuple[Traffic, str, str]]) -> int:
+    """Of each rule's traffic, peer and description. It means nothing to another process."""
+    return hash(frozenset(rules))
 
 
 class Interface(NamedTuple):

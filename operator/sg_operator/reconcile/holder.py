@@ -11,8 +11,10 @@ from sg_operator.model.policy.placement import class_name_of
 from sg_operator.model.stored.foreign import Namespace
 from sg_operator.model.stored.group_class import GroupClass
 from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.kind import KindReconciler
 from sg_operator.reconcile.outcome import Outcome, Trigger, Triggers, goal_moved
+from sg_operator.reconcile.rule_memory import RuleMemory
 from sg_operator.reconcile.scope import Scope, placement_of
 from sg_operator.reconcile.status_writer import StatusWriter
 
@@ -24,6 +26,13 @@ class HolderReconciler(KindReconciler[H]):
     kind: ClassVar[str]
     enforce: ClassVar[_Pass]
     delete: ClassVar[_Pass]
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._memories: dict[Ec2, RuleMemory] = {}
+
+    def memory_of(self, ec2: Ec2) -> RuleMemory:
+        return self._memories.setdefault(ec2, RuleMemory(self.context, ec2))
 
     async def reconcile(self, resource: H, triggers: Triggers) -> Outcome:
         if resource.deleting and not resource.has_finalizer:

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator
 
 from sg_operator.model.base.key import Key
 from sg_operator.model.declared import GroupName, ObjectRef, Selector
+from sg_operator.model.label_index import places_of, places_of_matches
 from sg_operator.model.lookup import AddressSetRef, GroupTags
 from sg_operator.model.rule import Peer
 from sg_operator.model.stored.group import GroupResource
@@ -14,7 +15,7 @@ Interest = tuple[str, Hashable]
 
 class Referrers:
     def __init__(self) -> None:
-        # For a selector, the value is the selectors that apply to the namespace.
+        # For a selector, the value is the object's selectors that need that label.
         self._by_interest: dict[Interest, dict[Key, set[Selector]]] = {}
 
     def update(self, before: RuleHolder | None, after: RuleHolder | None) -> None:
@@ -46,9 +47,10 @@ class Referrers:
             tags = (("tag", each) for each in peer.declared.tags.items())
             for interest in (("object", peer.key), ("name", name), ("id", peer.status.id), *tags):
                 affected.update(self._by_interest.get(interest, ()))
-            for key, selectors in self._by_interest.get(("labels", peer.key.namespace), {}).items():
-                if any(each.matches(peer.labels) for each in selectors):
-                    affected.add(key)
+            for place in places_of(peer.key, peer.labels):
+                for key, selectors in self._by_interest.get(("labels", place), {}).items():
+                    if any(each.matches(peer.labels) for each in selectors):
+                        affected.add(key)
         return affected
 
 
@@ -73,4 +75,6 @@ def _interests(resource: RuleHolder) -> Iterator[tuple[Interest, Selector | None
             case GroupTags(tags):
                 yield from ((("tag", each), None) for each in tags)
             case Selector() as selector:
-                yield ("labels", selector.scope(resource.key)), selector
+                choices = filter(None, places_of_matches(selector, selector.scope(resource.key)))
+                narrowest = max(choices, key=lambda places: (len(places[0]), places))
+                yield from ((("labels", each), selector) for each in narrowest)

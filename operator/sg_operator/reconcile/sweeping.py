@@ -15,8 +15,10 @@ from sg_operator.model.group.choose import Choice
 from sg_operator.model.group.plan import plan_group
 from sg_operator.model.group.status import derive_status
 from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.rule import Peer
 from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.context import Context
+from sg_operator.reconcile.rule_memory import RuleMemory
 from sg_operator.reconcile.rules.claims import read_plan
 from sg_operator.reconcile.scope import Scope
 
@@ -33,10 +35,12 @@ class Pages:
         self,
         context: Context,
         ec2: Ec2,
+        memory: RuleMemory,
         groups: Mapping[str, LiveGroup],
         rules: Mapping[str, Sequence[LiveRule]],
     ) -> None:
         self._context, self._ec2, self._groups, self._rules = context, ec2, groups, rules
+        self._memory = memory
         self._find: Lookups = ec2.find.knowing(groups, rules)
 
     async def check(
@@ -52,7 +56,10 @@ class Pages:
             try:
                 scope = Scope.of(self._context, resource)
                 # If its class has just arrived, these reads are of another account.
-                if scope.ec2 is not self._ec2 or await is_at_rest(replace(scope, find=self._find)):
+                if scope.ec2 is not self._ec2:
+                    return
+                if await is_at_rest(replace(scope, find=self._find)):
+                    self._memory.found_at_rest(resource)
                     return
             except Exception as error:  # what one object meets must not end the sweep for others
                 if not isinstance(error, KubeError):
@@ -63,10 +70,28 @@ class Pages:
         async with asyncio.TaskGroup() as checks:
             # One that changed during the reads is newer than they are, and the next sweep's.
             for index, resource in enumerate(resources):
-                if store.find(resource.key) is resource:
+                if self._memory.is_unchanged(resource) and self._stands_alone(resource):
+                    self._memory.found_at_rest(resource)
+                elif store.find(resource.key) is resource:
                     checks.create_task(check_one(resource))
                 if index % _OBJECTS_PER_TURN == 0:
                     await asyncio.sleep(0)
+
+    def _stands_alone(self, resource: RuleHolder) -> bool:
+        """True if its plan follows from the object and its group, and so needs no repeating.
+
+        A change of its class or its namespace is the watch's to tell.
+        """
+        declared, status = resource.declared, resource.status
+        looks_up = declared.keep or declared.vpc_tags or declared.target or declared.dates
+        exports = declared.config_map_name or declared.pod_selector is not None
+        return (
+            resource.is_ready
+            and status.mode == "Enforce"
+            and not (looks_up or exports or self._context.store.rule_sets_on(status.id))
+            and resource.key not in self._context.recurrences
+            and all(isinstance(each.peer, Peer) for each in declared.rules)
+        )
 
     async def problems_at_rest(self, scope: Scope, choice: Choice) -> list[Problem] | None:
         """None if a reconcile would write to EC2 or to the object."""

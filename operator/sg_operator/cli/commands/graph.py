@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -19,15 +18,15 @@ from sg_operator.analysis.graph import (
 from sg_operator.cli.files.directory import FileDirectory
 from sg_operator.cli.files.governance import permit_of
 from sg_operator.cli.files.inputs import manifest_options, read_input, without_errors
-from sg_operator.cli.files.label_index import LabelIndex
 from sg_operator.cli.files.manifests import Manifest, Manifests
 from sg_operator.cli.output.diagrams import as_dot, as_json, as_mermaid
 from sg_operator.cli.output.terminal import printable, warn
 from sg_operator.cli.remote.account import Account
 from sg_operator.cli.remote.live import read_live
 from sg_operator.cli.remote.selection import Selection, selection_options
-from sg_operator.model.declared import GroupName, ObjectRef, Selector
+from sg_operator.model.declared import GroupName, ObjectRef
 from sg_operator.model.desired import Member, Subject, qualified_name, resolve
+from sg_operator.model.label_index import LabelIndex
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.lookup import Answer, Answers, Failure, GroupTags, Lookup, Match
 from sg_operator.model.rule import Peer, PeerKind, Rule
@@ -177,9 +176,7 @@ def _of_manifests(given: Manifests) -> Graph:
     for each in (*manifests, *given.rule_sets):
         host, group_id = _host_of(each, manifests) if each.declared.target else (each, _id_of(each))
         subject = Subject(each.key, group_id, host.declared.name or "", accounts[each.key])
-        selectors = {rule.peer for rule in each.declared.rules if isinstance(rule.peer, Selector)}
-        selected = {key for its in selectors for key in index.matching(its, its.scope(each.key))}
-        nearby = replace(directory(_vpc_of(host), subject.account), selected=selected)
+        nearby = directory(_vpc_of(host), subject.account).narrowed(index, each.resource)
         answers = {**_drawn_by_name(each, host, manifests), **given.sets_of(each)}
         desired = resolve(each.declared.rules, subject, nearby, answers, given.now)
         rules.setdefault(group_id, []).extend(found.rule for found in desired.rules)

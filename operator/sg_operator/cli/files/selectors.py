@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from sg_operator.cli.files.findings import Finding
-from sg_operator.cli.files.label_index import LabelIndex
 from sg_operator.cli.files.manifests import Manifests
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import KIND
 from sg_operator.model.declared import Selector
+from sg_operator.model.label_index import LabelIndex
 from sg_operator.model.mistakes.warnings import selects_nothing
 
 

@@ -21,6 +21,7 @@ from sg_operator.model.declared import ObjectRef, Selector
 from sg_operator.model.desired import Member
 from sg_operator.model.group.choose import Action
 from sg_operator.model.group.snapshot import Snapshot, rules_of_new_group
+from sg_operator.model.label_index import LabelIndex
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.lookup import AddressSetRef
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
@@ -111,6 +112,7 @@ async def _plan_site(
     rules = await account.read.rules_by_group(sorted(ids - new))
     rules |= {each: [] for each in new}  # as a rule set finds them, without the default egress
     known = await SitePeers.read(files, account, everyone, rules)
+    index = LabelIndex((key, each.labels) for key, each in directory.written.items())
     snapshots = []
     for each in chosen:
         _, request, choice, _ = each
@@ -119,7 +121,7 @@ async def _plan_site(
             if choice.group
             else rules_of_new_group(await account.is_dual_stack(choice.vpc_id))
         )
-        peers = await known.of(each, live, directory, tagged)
+        peers = await known.of(each, live, directory.narrowed(index, request.resource), tagged)
         snapshots.append(Snapshot(request, choice, peers, files.now, await account.id(), live))
     plans = plan_together(files, snapshots)
     leaving = [e for e in site.deletions if e.request.rule_owner and e.action == "delete"]

@@ -40,4 +40,4 @@ class Reconciler(HolderReconciler[GroupResource]):
     async def sweep(
         self, ec2: Ec2, resources: Sequence[GroupResource], enqueue: Callable[[Key], None]
     ) -> Swept:
-        return await sweep(self.context, ec2, resources, enqueue)
+        return await sweep(self.context, ec2, self.memory_of(ec2), resources, enqueue)

@@ -15,6 +15,7 @@ from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.group.read import read_choice
 from sg_operator.reconcile.kind import Swept
+from sg_operator.reconcile.rule_memory import RuleMemory
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.sweeping import Pages
 
@@ -22,16 +23,22 @@ log = logging.getLogger(__name__)
 
 
 async def sweep(
-    context: Context, ec2: Ec2, resources: Sequence[GroupResource], enqueue: Callable[[Key], None]
+    context: Context,
+    ec2: Ec2,
+    memory: RuleMemory,
+    resources: Sequence[GroupResource],
+    enqueue: Callable[[Key], None],
 ) -> Swept:
     settings = context.settings
-    tagged = await ec2.read.groups_of_cluster(settings.cluster_name, settings.namespaces)
+    rules_each = sum(len(each.status.rules or ()) for each in resources) / (len(resources) or 1)
+    tagged = await ec2.read.groups_of_cluster(
+        settings.cluster_name, settings.namespaces, rules_each
+    )
     groups = {group.id: group for group in tagged}
     recorded = {each.status.id: each.status for each in resources if each.status.id}
     previewed = {group_id for group_id, status in recorded.items() if not status.owned}
     groups |= await ec2.read.groups_by_id(sorted(previewed - groups.keys()))
-    rules = await ec2.read.rules_by_group(each for each in recorded if each in groups)
-    pages = Pages(context, ec2, groups, rules)
+    pages = Pages(context, ec2, memory, groups, await memory.rules_of(groups, resources))
     outputs: list[tuple[RuleHolder, Output]] = []
 
     async def is_at_rest(scope: Scope) -> bool:

@@ -52,7 +52,8 @@ class Reconciler(HolderReconciler[RuleSet]):
         groups = await ec2.read.groups_by_id(
             sorted({e.status.id for e in resources if e.status.id})
         )
-        pages = Pages(self.context, ec2, groups, await ec2.read.rules_by_group(groups))
+        memory = self.memory_of(ec2)
+        pages = Pages(self.context, ec2, memory, groups, await memory.rules_of(groups, resources))
         hosts = hosts_by_rule_set(made)
 
         async def is_at_rest(scope: Scope) -> bool:

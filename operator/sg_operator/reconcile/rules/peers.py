@@ -39,9 +39,9 @@ class StoreDirectory:
         return self._as_member(resource) if resource else None
 
     def members(self, namespace: str) -> Iterable[Member]:
-        objects = self.context.store.in_namespace(namespace)
-        matches = {e.key: e for its in self.selectors for e in objects if its.matches(e.labels)}
-        return map(self._as_member, matches.values())
+        store = self.context.store
+        keys = {key for each in self.selectors for key in store.by_label.matching(each, namespace)}
+        return map(self._as_member, filter(None, map(store.get, sorted(keys))))
 
     def sees(self, namespace: str) -> bool:
         return self.context.sees(namespace)
