@@ -66,15 +66,22 @@ def seed_foreign(backend, account, name):
 
 def seed(backend, account, api, name):
     """Leave a group and its object as the operator would have, a day ago."""
+    group = seed_group(backend, account, name, _rules({MANAGED_TAG: "true"}))
+    seed_object(api, account, manifest(name), group)
+
+
+def seed_group(backend, account, name, rules):
     owner = Owner(VALUES["clusterName"], NAMESPACE, name)
-    group = backend.seed_group(
+    return backend.seed_group(
         default_name(owner),
         description=DEFAULT_DESCRIPTION,
         tags={"Name": default_name(owner), **owner.tags},
-        rules=_rules({MANAGED_TAG: "true"}),
+        rules=rules,
         account=account,
     )
-    body = manifest(name)
+
+
+def seed_object(api, account, body, group):
     body["metadata"]["finalizers"] = [FINALIZER]
     api.set_status(api.create(body), _ready_status(group, account).as_stored())
 
@@ -92,7 +99,7 @@ def _ready_status(group, account):
         RuleStatus(e.id, e.direction == "egress", *e.identity[1:4], cidr_ipv4=e.peer, declared=True)
         for e in group.rules
     ]
-    rules.sort(key=lambda each: (not each.is_egress, each.from_port))
+    rules.sort(key=lambda each: (not each.is_egress, each.from_port, each.cidr_ipv4))
     egress = sum(each.is_egress for each in rules)
     status = Status(
         region=REGION,

@@ -8,8 +8,8 @@ from tests.support.world import CLUSTER, World, console
 
 GROUPS = 300
 SWEEP_SECONDS = 30
-# 300 groups fill one page. Their rules are asked for by 200 IDs (2,200 rules) and 100 (1,100).
-ONE_SWEEP = {"DescribeSecurityGroups": 1, "DescribeSecurityGroupRules": 3 + 2}
+# 300 groups fill one page, and so do the rules of those whose turn it is.
+ONE_SWEEP = {"DescribeSecurityGroups": 1, "DescribeSecurityGroupRules": 1}
 
 
 @pytest.fixture(scope="module")

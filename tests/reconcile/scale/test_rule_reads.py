@@ -28,7 +28,7 @@ def test_a_sweep_at_rest_asks_for_the_rules_of_a_share(fleet):
     mark = fleet.faults.mark()
     fleet.run(300)
     reads = [e for e in fleet.faults.calls(since=mark) if e.action == "DescribeSecurityGroupRules"]
-    assert {len(each.params["Filters"][0]["Values"]) for each in reads} == {20}
+    assert {sum(".Value." in key for key in each.params) for each in reads} == {20}
 
 
 @pytest.mark.parametrize(
