@@ -60,7 +60,7 @@ def _seed_references(rig, prefix, count, bastion):
         peers = [(number + step + 1) % len(names) for step in range(_SELECTORS)]
         rules = [_tcp(8000, groups[each].id) for each in peers]
         rules += [_tcp(443, _OFFICE), _tcp(53, _VPC), _tcp(22, bastion)]
-        rig.backend.add_rules(groups[number].id, rules)
+        rig.backend.add_rules(groups[number].id, rules, account=rig.account)
         spec = specs.ingress(
             *(specs.from_groups(8000, specs.selector(app=names[each])) for each in peers),
             specs.from_sets(443, "office"),
