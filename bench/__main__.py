@@ -8,14 +8,34 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench import answers, chart, coexistence, machine, opentofu, report, scenarios, soak, targets
+from bench import (
+    answers,
+    chart,
+    coexistence,
+    events,
+    machine,
+    opentofu,
+    report,
+    scenarios,
+    shapes,
+    soak,
+    targets,
+)
 from bench.rig import new_rig
+from bench.stalls import watching_for_stalls
 from e2e.stack.cluster import ROOT
 from tests.support.faults import FaultLayer
 from tests.support.server import EC2Server
 from tests.support.strict_ec2 import StrictEC2
 
-_USUAL = ("fleet", "lifecycle", "backlog", "large_edit", "expiry", "answers", "opentofu")
+_ON_A_CLUSTER = {
+    each.__name__: each
+    for each in (
+        *(scenarios.fleet, scenarios.lifecycle, scenarios.backlog, scenarios.large_edit),
+        *(scenarios.expiry, events.events, shapes.references, shapes.wide, shapes.deep),
+    )
+}
+_USUAL = (*_ON_A_CLUSTER, "answers", "opentofu")
 _LATENCY_SECONDS = 0.05
 
 
@@ -58,8 +78,8 @@ def _run(name, server, scale):
             return coexistence.measure(server, Path(folder))
         if name == "opentofu":
             return opentofu.measure(server, round(500 * scale), Path(folder))
-        with new_rig(server, Path(folder)) as rig:
-            return getattr(scenarios, name)(rig, scale)
+        with new_rig(server, Path(folder)) as rig, watching_for_stalls(rig.cluster) as waits:
+            return _ON_A_CLUSTER[name](rig, scale) | {"stall_seconds": max(waits)}
 
 
 def _options():

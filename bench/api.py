@@ -8,6 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from bench.fleet import NAMESPACE
 from e2e.stack import authority
 from sg_operator.model.base.names import API_VERSION, PLURAL
+from sg_operator.model.stored.kinds import KINDS
 
 CONNECTIONS = 4
 _OBJECTS = f"/apis/{API_VERSION}/namespaces/{NAMESPACE}/{PLURAL}"
@@ -25,7 +26,8 @@ class Api:
         )
 
     def create(self, body):
-        return self._request("POST", _OBJECTS, body).json()
+        plural = KINDS[body["kind"]].plural
+        return self._request("POST", _OBJECTS.replace(PLURAL, plural), body).json()
 
     def get(self, name):
         return self._request("GET", f"{_OBJECTS}/{name}").json()
@@ -44,14 +46,21 @@ class Api:
         return not self._request("GET", f"{_OBJECTS}?limit=1").json()["items"]
 
     def writes(self, resources=(PLURAL, "events")):
-        """Everyone's requests to write so far, refused ones included, by the server's own count."""
+        return self._count(resources, _WRITES)
+
+    def requests(self):
+        resources = [*(each.plural for each in KINDS.values()), "events", "configmaps"]
+        return self._count(resources, (*_WRITES, "GET", "LIST"))
+
+    def _count(self, resources, verbs):
+        """Everyone's requests so far, refused ones included, by the server's own count."""
         lines = self._request("GET", "/metrics").data.decode().splitlines()
         text = "\n".join(line for line in lines if line.startswith("apiserver_request_total{"))
         return sum(
             int(sample.value)
             for family in text_string_to_metric_families(text)
             for sample in family.samples
-            if sample.labels["resource"] in resources and sample.labels["verb"] in _WRITES
+            if sample.labels["resource"] in resources and sample.labels["verb"] in verbs
         )
 
     def _request(self, method, path, body=None):

@@ -1,5 +1,6 @@
 """A new cluster and a new AWS account on the benchmark's EC2 server, with meters on both."""
 
+import gc
 import itertools
 import json
 import queue
@@ -11,8 +12,9 @@ from functools import partial
 from bench import fleet, machine
 from bench.api import CONNECTIONS, Api
 from e2e.stack.cluster import Cluster
-from e2e.stack.operator import Operator
+from e2e.stack.operator import VALUES, Operator
 from e2e.stack.wait import eventually
+from sg_operator.model.base.names import CLUSTER_TAG
 
 # The chart's own, in place of the short ones that tests use.
 _DEFAULTS = {"driftInterval": 30, "consistencyWindow": 300}
@@ -30,37 +32,47 @@ class Rig:
     def __init__(self, server, cluster):
         self.api = Api(cluster)
         self._server = server
-        self._cluster = cluster
+        self.cluster = cluster
         self._faults = server.faults
-        self._backend = server.faults.backend
-        self._account = next(_accounts)  # also the access key, so the buckets start full
+        self.backend = server.faults.backend
+        self.account = next(_accounts)  # also the access key, so the buckets start full
 
-    def operator(self, **values):
+    def operator(self, env=None, **values):
         """Not started until it is entered."""
-        env = {"AWS_ACCESS_KEY_ID": self._account}
-        return Operator(self._cluster, self._server, values=_DEFAULTS | values, env=env)
+        env = {"AWS_ACCESS_KEY_ID": self.account} | (env or {})
+        return Operator(self.cluster, self._server, values=_DEFAULTS | values, env=env)
 
     def seed(self, names):
-        _for_each(partial(fleet.seed, self._backend, self._account, self.api), names)
+        for_each(partial(fleet.seed, self.backend, self.account, self.api), names)
 
     def seed_foreign(self, names):
         for name in names:
-            fleet.seed_foreign(self._backend, self._account, name)
+            fleet.seed_foreign(self.backend, self.account, name)
 
     def submit(self, names):
-        _for_each(self.api.create, map(fleet.manifest, names))
+        for_each(self.api.create, map(fleet.manifest, names))
 
     def delete(self, names):
-        _for_each(self.api.delete, names)
+        for_each(self.api.delete, names)
+
+    def plain_read_seconds(self):
+        """The CPU time of boto3 alone reading the operator's groups."""
+        client = self._server.client(access_key=self.account)
+        filters = [{"Name": f"tag:{CLUSTER_TAG}", "Values": [VALUES["clusterName"]]}]
+        pages = client.get_paginator("describe_security_groups").paginate(
+            Filters=filters, PaginationConfig={"PageSize": 500}
+        )
+        gc.freeze()  # or it would pay for collections of the server's data
+        began = time.thread_time()
+        assert sum(len(page["SecurityGroups"]) for page in pages)
+        return time.thread_time() - began
 
     def groups(self):
         """The operator's groups, as EC2 holds them."""
-        return [each for each in self._backend.groups(account=self._account).values() if each.tags]
+        return [each for each in self.backend.groups(account=self.account).values() if each.tags]
 
     def calls(self, since):
-        return [
-            each for each in self._faults.calls(since=since) if each.access_key == self._account
-        ]
+        return [each for each in self._faults.calls(since=since) if each.access_key == self.account]
 
     def mark(self):
         return self._faults.mark()
@@ -69,6 +81,7 @@ class Rig:
     def meter(self, operator=None):
         """Yield a dictionary, which holds the block's costs afterwards."""
         costs, writes, mark = {}, self.api.writes(), self.mark()
+        requests = self.api.requests()
         cpu = machine.cpu_seconds(operator.process.pid) if operator else None
         began = time.monotonic()
         yield costs
@@ -80,6 +93,7 @@ class Rig:
         costs["ec2_writes"] = sum(each.is_write for each in calls)
         costs["throttled"] = sum(each.code == "RequestLimitExceeded" for each in calls)
         costs["kubernetes_writes"] = self.api.writes() - writes
+        costs["kubernetes_requests"] = self.api.requests() - requests
 
     def move_a_rule(self, name, port):
         """Time from the start of `kubectl apply` until EC2 holds the new rule."""
@@ -90,13 +104,13 @@ class Rig:
             if request.action == "AuthorizeSecurityGroupIngress" and port in ports:
                 arrivals.put(time.monotonic())
 
-        self._backend.observers.append(note_arrival)
+        self.backend.observers.append(note_arrival)
         began = time.monotonic()
-        self._cluster.kubectl("apply", "--filename=-", stdin=json.dumps(fleet.manifest(name, port)))
+        self.cluster.kubectl("apply", "--filename=-", stdin=json.dumps(fleet.manifest(name, port)))
         applied = time.monotonic()
         arrived = arrivals.get(timeout=120)
         with self._faults.lock:
-            self._backend.observers.remove(note_arrival)
+            self.backend.observers.remove(note_arrival)
         return {"seconds": arrived - began, "kubectl_seconds": applied - began}
 
     def date_rules(self, names, first_in, apart):
@@ -134,10 +148,10 @@ class Rig:
             if request.action == "RevokeSecurityGroupIngress":
                 times.setdefault(request.params["GroupId"], time.time())
 
-        self._backend.observers.append(note)
+        self.backend.observers.append(note)
         yield times
         with self._faults.lock:
-            self._backend.observers.remove(note)
+            self.backend.observers.remove(note)
 
 
 def wait_for(check):
@@ -145,6 +159,6 @@ def wait_for(check):
     return eventually(check, timeout=600, interval=0.25)
 
 
-def _for_each(act, items):
+def for_each(act, items):
     with ThreadPoolExecutor(CONNECTIONS) as pool:
         list(pool.map(act, items))

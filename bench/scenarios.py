@@ -61,6 +61,7 @@ def fleet(rig, scale):
     finally:
         operator.close()
     results["medium"] = sweeps(rig)
+    results["plain_cpu_seconds"] = median(rig.plain_read_seconds() for _ in range(_SWEEPS))
 
     rig.seed_foreign(names("foreign", medium))
     results["foreign"] = sweeps(rig)
@@ -166,10 +167,10 @@ def edit_latency(rig, groups, first_port=_FIRST_NEW_PORT):
     return {"p95": seconds[math.ceil(0.95 * len(seconds)) - 1], "samples": samples}
 
 
-def sweeps(rig):
+def sweeps(rig, **values):
     """A new operator's sweeps after its first: the median CPU time, and the most of each count."""
     samples = []
-    with rig.operator(driftInterval=_SHORT_INTERVAL) as operator:
+    with rig.operator(driftInterval=_SHORT_INTERVAL, **values) as operator:
         _wait_for_sweeps(operator, 1)
         for number in range(2, 2 + _SWEEPS):
             with rig.meter(operator) as costs:
@@ -180,6 +181,7 @@ def sweeps(rig):
             "groups": _ready(operator),
             "cpu_seconds": median(each["cpu_seconds"] for each in samples),
             "calls": max(each["calls"] for each in samples),
+            "kubernetes_requests": max(each["kubernetes_requests"] for each in samples),
             "writes": max(each["ec2_writes"] + each["kubernetes_writes"] for each in samples),
             "peak_mib": machine.peak_mib(operator.process.pid),
             "samples": samples,

@@ -1,5 +1,7 @@
 """The targets, and how the saved results compare with them and with OpenTofu."""
 
+from functools import partial
+
 from bench.report import Row
 
 _LEVEL = 1.02  # a measure has levelled off if the soak's last third multiplies it by no more
@@ -15,10 +17,16 @@ def rows(results):
         ("large_edit", _large_edit),
         ("expiry", _expiry),
         ("answers", _answers),
+        ("events", _events),
+        ("references", _references),
+        ("wide", partial(_large_groups, 280)),
+        ("deep", partial(_large_groups, 400)),
     ):
         if result := results.get(name):
             judged = result["run"]["scale"] == 1
             found += [row if judged else row._replace(met=None) for row in describe(result, tofu)]
+    if stalls := [each["stall_seconds"] for each in results.values() if "stall_seconds" in each]:
+        found.append(_at_most("Longest stall of the event loop", 1, max(stalls), "{:.2f} s"))
     if soak := results.get("soak"):
         found += _soak(soak["summary"])
     return found
@@ -73,8 +81,9 @@ def _fleet(result, tofu):
         (f"Sweep of {size}", medium, peer("drift_calls", "{:,}")),
         (f"Sweep beside {size} foreign groups", result["foreign"], None),
     ):
-        yield _at_most(f"{label}, calls", 20, sweep["calls"], peer=theirs)
-        yield _at_most(f"{label}, CPU", 2, sweep["cpu_seconds"], "{:.2f} s")
+        yield _at_most(f"{label}, calls", 5, sweep["calls"], peer=theirs)
+        ratio = sweep["cpu_seconds"] / result["plain_cpu_seconds"]
+        yield _at_most(f"{label}, CPU over plain boto3's", 1.5, ratio, "{:.2f} x")
         yield _at_most(f"{label}, writes", 0, sweep["writes"])
     growth = large["cpu_seconds"] / small["cpu_seconds"]
     label = f"Sweep CPU, {large['groups']:,} groups over {small['groups']:,}"
@@ -124,6 +133,28 @@ def _answers(result, _tofu):
     yield _at_most(f"{label}, CPU over plain boto3's", 2, ratio, "{:.2f} x")
     calls = max(each["calls"] for each in result["reach"].values())
     yield _at_most(f"One reach in {result['groups']:,}, calls", 10, calls)
+
+
+def _events(result, _tofu):
+    burst = result["burst"]
+    yield _at_most("Message to revoke, p95", 1, result["p95"], "{:.2f} s")
+    label = f"{burst['messages']:,} messages about {burst['groups']} groups, calls"
+    yield _at_most(label, 100, burst["calls"])
+
+
+def _references(result, _tofu):
+    small, large = result["small"], result["large"]
+    label = f"Sweep of {large['objects']:,} with references"
+    yield _at_most(f"{label}, calls", 10, large["calls"])
+    yield _at_most(f"{label}, Kubernetes requests", 10, large["kubernetes_requests"])
+    growth = large["cpu_seconds"] / small["cpu_seconds"]
+    yield _at_most(f"{label}, CPU over {small['objects']}", 12, growth, "{:.1f} x")
+    yield _at_most(f"{label}, peak memory", 280, large["peak_mib"], "{:,.0f} MiB")
+
+
+def _large_groups(limit, result, _tofu):
+    label = f"Peak memory, {result['groups']:,} groups of {result['rules_each']} rules"
+    yield _at_most(label, limit, result["peak_mib"], "{:,.0f} MiB")
 
 
 def _soak(summary):

@@ -10,6 +10,8 @@ GROUPS = 300
 SWEEP_SECONDS = 30
 # 300 groups fill one page, and so do the rules of those whose turn it is.
 ONE_SWEEP = {"DescribeSecurityGroups": 1, "DescribeSecurityGroupRules": 1}
+# All rules are asked for by 200 IDs (2,200 rules) and 100 (1,100).
+FIRST_SWEEP = ONE_SWEEP | {"DescribeSecurityGroupRules": 3 + 2}
 
 
 @pytest.fixture(scope="module")
@@ -79,5 +81,5 @@ def test_a_restart_costs_one_sweep_and_writes_nothing(world):
     mark, kubernetes_writes = world.faults.mark(), len(world.api.writes)
     world.restart()
     world.run(SWEEP_SECONDS - 1)
-    assert fleet.actions(world, mark) == ONE_SWEEP
+    assert fleet.actions(world, mark) == FIRST_SWEEP
     assert world.api.writes[kubernetes_writes:] == []
