@@ -2,10 +2,9 @@
 
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import initialize, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import initialize, run_state_machine_as_test
 
 from tests.promises.draws import values as some
-from tests.promises.draws.base import Draws
 from tests.promises.draws.cluster import Cluster
 from tests.promises.draws.edits import Edits
 from tests.promises.draws.lookups import Lookups
@@ -30,25 +29,12 @@ class Promises(Edits, Outsiders, Weather, Sharing, Cluster, Lookups, Trail):
     )
     def start(self, first, addresses, pause, **conditions):
         self.scenario = Scenario(**conditions)
-        self._rested_at = Draws.steps
         if self.scenario.has_classes:
             self.scenario.apply_class("default")
         self.scenario.apply_set("x", addresses)
         for name, (rules, tier) in first.items():
             self.scenario.apply(name, rules, tier=tier)
         self._step(lambda: None, pause=pause)
-
-    @precondition(lambda self: Draws.steps > self._rested_at + 20)  # a rest costs as much
-    @rule()
-    def rest(self):
-        self._rested_at = Draws.steps
-        self._step(self.scenario.rest)
-
-    def teardown(self):
-        if self.scenario:
-            with self.scenario, self._telling_history():
-                if not self._failed:
-                    self.scenario.rest()
 
 
 def explore(histories, machine=Promises, *, seeded=True, shrink=True):

@@ -18,7 +18,7 @@ Body = dict[str, Any]
 JSON_PATCH = "application/json-patch+json"
 MERGE_PATCH = "application/merge-patch+json"
 _TIMEOUT_SECONDS = 20
-_PAGE_SIZE = 250
+PAGE_SIZE = 40  # an object with 500 rules takes over 100 kB, and a page must arrive in time
 _MAX_CONNECTIONS = 100
 
 
@@ -108,7 +108,7 @@ class KubeClient:
         return any(each["name"] == plural for each in discovery["resources"])
 
     async def items(self, path: str, **selectors: str) -> AsyncIterator[Body]:
-        query: dict[str, object] = {"limit": _PAGE_SIZE, **selectors}
+        query: dict[str, object] = {"limit": PAGE_SIZE, **selectors}
         while True:
             page = await self.request("GET", path, query=query)
             for item in page["items"]:

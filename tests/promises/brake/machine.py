@@ -1,11 +1,10 @@
 """Random histories under the brake."""
 
 from hypothesis import strategies as st
-from hypothesis.stateful import initialize, precondition, rule
+from hypothesis.stateful import initialize, rule
 
 from tests.promises.brake.scenario import Scenario
 from tests.promises.draws import values as some
-from tests.promises.draws.base import Draws
 from tests.promises.draws.weather import Weather
 from tests.promises.specs import Allow
 
@@ -19,7 +18,7 @@ rule_lists = st.lists(
 class Brake(Weather):
     @initialize(budget=st.integers(1, 4), lag=some.lags, seed=st.integers(0, 9))
     def start(self, **conditions):
-        self.scenario, self._rested_at = Scenario(**conditions), Draws.steps
+        self.scenario = Scenario(**conditions)
         self.scenario.apply_set("x", {"10.0.1.0/24": None})
 
     @rule(name=names, rules=rule_lists, pause=some.pauses)
@@ -45,15 +44,3 @@ class Brake(Weather):
     @rule(name=names, seconds=st.sampled_from([0.3, 5, 40]), pause=some.pauses)
     def pause_for(self, name, seconds, pause):
         self._step(self.scenario.pause_for, name, seconds, pause=pause)
-
-    @precondition(lambda self: Draws.steps > self._rested_at + 20)
-    @rule()
-    def rest(self):
-        self._rested_at = Draws.steps
-        self._step(self.scenario.rest)
-
-    def teardown(self):
-        if self.scenario:
-            with self.scenario, self._telling_history():
-                if not self._failed:
-                    self.scenario.rest()

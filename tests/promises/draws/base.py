@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from hypothesis.stateful import RuleBasedStateMachine, precondition
+from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
 with_objects = precondition(lambda self: self.scenario.names)
 
@@ -14,6 +14,22 @@ class Draws(RuleBasedStateMachine):
         super().__init__()
         self.scenario = None
         self._failed = False
+        self._rested_at = Draws.steps
+
+    @precondition(lambda self: Draws.steps > self._rested_at + 20)  # a rest costs as much
+    @rule()
+    def rest(self):
+        self._rested_at = Draws.steps
+        self._step(self.scenario.rest)
+
+    def teardown(self):
+        if self.scenario:
+            with self.scenario, self._telling_history():
+                if not self._failed:
+                    self._finish()
+
+    def _finish(self):
+        self.scenario.rest()
 
     def _step(self, action, *arguments, pause=0, **options):
         Draws.steps += 1

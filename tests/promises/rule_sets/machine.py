@@ -1,10 +1,9 @@
 """Random histories of rule sets."""
 
 from hypothesis import strategies as st
-from hypothesis.stateful import initialize, precondition, rule
+from hypothesis.stateful import initialize, rule
 
 from tests.promises.draws import values as some
-from tests.promises.draws.base import Draws
 from tests.promises.draws.weather import Weather
 from tests.promises.rule_sets.scenario import Scenario
 from tests.promises.specs import Allow
@@ -27,7 +26,7 @@ rule_lists = st.lists(rules, max_size=3)
 class RuleSets(Weather):
     @initialize(lag=some.lags, quota=some.quotas, seed=st.integers(0, 9), writes_lag=st.booleans())
     def start(self, **conditions):
-        self.scenario, self._rested_at, self._targets = Scenario(**conditions), Draws.steps, {}
+        self.scenario, self._targets = Scenario(**conditions), {}
 
     @rule(name=names, group=targets, rules=rule_lists, paused=some.seldom, pause=some.pauses)
     def apply(self, name, group, rules, paused, pause):
@@ -58,17 +57,8 @@ class RuleSets(Weather):
     def lose_the_statuses(self, pause):
         self._step(self.scenario.lose_the_statuses, pause=pause)
 
-    @precondition(lambda self: Draws.steps > self._rested_at + 20)
-    @rule()
-    def rest(self):
-        self._rested_at = Draws.steps
-        self._step(self.scenario.rest)
-
-    def teardown(self):
-        if self.scenario:
-            with self.scenario, self._telling_history():
-                if not self._failed:
-                    self.scenario.rest()
-                    for name in NAMES:
-                        self.scenario.delete(name)
-                    self.scenario.rest()
+    def _finish(self):
+        super()._finish()
+        for name in NAMES:
+            self.scenario.delete(name)
+        self.scenario.rest()

@@ -5,6 +5,7 @@ resumes from the last revision that it saw, which an etcd restore may have undon
 are observed, and the first interruption ends the stream.
 """
 
+from sg_operator.kube.client import PAGE_SIZE
 import asyncio
 import threading
 import time
@@ -182,5 +183,5 @@ def _settings() -> kopf.OperatorSettings:
     settings.networking.connect_timeout = 10
     settings.watching.server_timeout = _RENEW_SECONDS
     settings.watching.client_timeout = _RENEW_SECONDS + _SLACK_SECONDS
-    settings.watching.chunk_size = 250
+    settings.watching.chunk_size = PAGE_SIZE
     return settings
