@@ -3,10 +3,9 @@
 import math
 import time
 
-from tests.support.fake_sqs import FakeSQS, record
-
 from bench.fleet import names
 from bench.rig import wait_for
+from tests.support.fake_sqs import FakeSQS, record
 from tests.support.server import EC2Server
 from tests.support.strict_ec2 import Rule
 

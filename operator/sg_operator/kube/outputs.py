@@ -18,6 +18,9 @@ class KindMissingError(Exception):
     pass
 
 
+_PER_PAGE = "500"  # they are small, and each sweep lists them
+
+
 class Outputs:
     def __init__(self, client: KubeClient) -> None:
         self._client = client
@@ -27,7 +30,9 @@ class Outputs:
         return {
             Key.of(body, kind.name): body
             for namespace in namespaces or [EVERYWHERE]
-            async for body in self._client.items(_path(kind, namespace), labelSelector=OUTPUT_LABEL)
+            async for body in self._client.items(
+                _path(kind, namespace), labelSelector=OUTPUT_LABEL, limit=_PER_PAGE
+            )
         }
 
     async def put(self, owner: Resource, kind: OutputKind, name: str, content: Body) -> None:

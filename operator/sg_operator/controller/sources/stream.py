@@ -5,7 +5,6 @@ resumes from the last revision that it saw, which an etcd restore may have undon
 are observed, and the first interruption ends the stream.
 """
 
-from sg_operator.kube.client import PAGE_SIZE
 import asyncio
 import threading
 import time
@@ -18,6 +17,7 @@ from typing import Any
 import kopf
 from aiohttp import ClientHandlerType, ClientRequest, ClientResponse
 
+from sg_operator.kube.client import PAGE_SIZE
 from sg_operator.kube.connection import describe
 from sg_operator.kube.login import login
 from sg_operator.model.base.names import PREFIX
