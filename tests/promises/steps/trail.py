@@ -1,6 +1,7 @@
 """CloudTrail's records reach the event queue, or not, at any time and in any order."""
 
 import random
+from dataclasses import replace
 
 from tests.promises.steps.stage import Stage, step
 from tests.support.fake_sqs import QUEUE_URL, record
@@ -21,7 +22,7 @@ class Trail(Stage):
 
     def turn_events_on(self, delivery, seed):
         self.delivery, self._post_chance = delivery, random.Random(seed)
-        self.ec2.observers.append(lambda request: self._post(record_of(request)))
+        self.ec2.observers.append(self._post_write)
         self.world.restart(event_queue_url=QUEUE_URL)
 
     @step
@@ -42,6 +43,11 @@ class Trail(Stage):
                 if now.get(group_id) != self._groups.get(group_id):
                     self._post(record(group_id))
         super().pass_time(seconds)
+
+    def _post_write(self, request):
+        """Half pass for a former leader's, so that hints come in the middle of reconciles."""
+        is_former = self._post_chance.random() < 0.5
+        self._post(record_of(replace(request, user_agent="former") if is_former else request))
 
     def _post(self, body):
         for delay in DELIVERIES[self.delivery](self._post_chance):
