@@ -1,7 +1,7 @@
 """Answer many tasks' questions of one kind with one read."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Generic, TypeVar
 
 from sg_operator.ec2.urgency import urgency
@@ -23,6 +23,13 @@ class Coalescer(Generic[K, V]):
         self._reads: set[asyncio.Task[None]] = set()
 
     async def get(self, key: K) -> V | None:
+        return await self._ask(key)
+
+    async def get_all(self, keys: Iterable[K]) -> list[V | None]:
+        """From one read, and with no task for each key."""
+        return await asyncio.gather(*map(self._ask, keys))
+
+    def _ask(self, key: K) -> Awaitable[V | None]:
         loop = asyncio.get_running_loop()
         answer: asyncio.Future[V | None] = loop.create_future()
         self._waiting.setdefault(key, []).append(answer)
@@ -31,7 +38,7 @@ class Coalescer(Generic[K, V]):
             if self._timer:
                 self._timer.cancel()
             self._timer = loop.call_at(due, self._send)
-        return await answer
+        return answer
 
     def _send(self) -> None:
         waiting, self._waiting, self._timer = self._waiting, {}, None
@@ -62,7 +69,7 @@ class _Remembering(Coalescer[K, V]):
         self._source = source
         self._answers: dict[K, asyncio.Task[V | None]] = {}
 
-    async def get(self, key: K) -> V | None:
+    def _ask(self, key: K) -> Awaitable[V | None]:
         if key not in self._answers:
             self._answers[key] = asyncio.create_task(self._source.get(key))
-        return await self._answers[key]
+        return self._answers[key]

@@ -14,7 +14,7 @@ from cachetools import TTLCache
 
 from sg_operator.model.base.names import OWNER_TAGS
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
-from sg_operator.model.rule import Rule
+from sg_operator.model.rule import Peer, Rule
 
 
 def monotonic() -> float:
@@ -139,6 +139,12 @@ class Journal:
             self._suspects.pop(each.rule, None)
             self._unseen.pop(each.id, None)
         return rules
+
+    def merge_rules_to(self, peer: Peer, read: Sequence[LiveRule]) -> list[LiveRule]:
+        """Those with one peer, without the cost of merging the rest."""
+        if not self._rewritten:  # which can change a rule's peer
+            read = [each for each in read if each.rule.peer == peer]
+        return [each for each in self.merge_rules(read) if each.rule.peer == peer]
 
     def as_written(self, read: Iterable[LiveRule]) -> list[LiveRule]:
         return [self._newest(each) for each in read if each.id not in self._removed]

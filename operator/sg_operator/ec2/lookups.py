@@ -18,6 +18,7 @@ from sg_operator.ec2.reader import Reader
 from sg_operator.model.base.problem import ProblemError, lagging
 from sg_operator.model.live import Interface, LiveGroup, LivePrefixList, LiveRule, LiveVpc, Owner
 from sg_operator.model.lookup import GroupTags
+from sg_operator.model.rule import Peer
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -85,6 +86,15 @@ class Lookups:
             # Trusting this read would report Ready with the default egress still open.
             raise ProblemError(lagging(f"EC2's answers about the rules of {group_id} disagree."))
         return self._journals.of(group_id).merge_rules(read)
+
+    async def rules_to(
+        self, peer: Peer, group_ids: Sequence[str]
+    ) -> Callable[[str], list[LiveRule]]:
+        """Each group's rules with that peer, picked out when asked for: groups can be many."""
+        read = dict(zip(group_ids, await self._rules.get_all(group_ids), strict=True))
+        return lambda group_id: self._journals.of(group_id).merge_rules_to(
+            peer, read[group_id] or []
+        )
 
     async def groups_of(self, owner: Owner) -> list[LiveGroup]:
         if self._known_owners is None:

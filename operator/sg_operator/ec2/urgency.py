@@ -1,5 +1,7 @@
 """How the running task's calls rank among the others'. The queue sets it for each reconcile."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import IntEnum
 from typing import NamedTuple
@@ -19,3 +21,13 @@ class Urgency(NamedTuple):
 
 
 urgency = ContextVar("urgency", default=Urgency())  # noqa: B039  (it is immutable)
+
+
+@contextmanager
+def at_most_as_patient_as(seconds: float) -> Iterator[None]:
+    usual = urgency.get()
+    earlier = urgency.set(usual._replace(patience=min(usual.patience, seconds)))
+    try:
+        yield
+    finally:
+        urgency.reset(earlier)

@@ -13,6 +13,7 @@ from cachetools import TTLCache
 from sg_operator.ec2.cloud import Cloud, Ec2
 from sg_operator.ec2.journal import monotonic
 from sg_operator.ec2.urgency import urgency
+from sg_operator.ec2.urgency import at_most_as_patient_as
 from sg_operator.kube.client import KubeClient
 from sg_operator.kube.objects import Objects
 from sg_operator.kube.outputs import Outputs
@@ -25,6 +26,7 @@ from sg_operator.reconcile.backoffs import FailedDeletes, Recurrences
 from sg_operator.reconcile.brake import Brake
 from sg_operator.reconcile.clock import Clock
 from sg_operator.reconcile.referrers import Referrers
+from sg_operator.reconcile.vacating import Vacating
 
 
 @dataclass
@@ -40,7 +42,7 @@ class Context:
         self.outputs = Outputs(self.client)
         self.journals = self.cloud.journals
         self.sweep_problems: dict[Ec2, Problem] = {}
-        self.vacating: set[str] = set()  # unused groups whose referrers' rules are being dropped
+        self.vacating = Vacating()
         self.referrers = Referrers()
         self.brake = Brake(self.settings, self.clock)
         self.recurrences = Recurrences()
@@ -56,14 +58,9 @@ class Context:
         """The objects that have rules in one group plan and change it one at a time."""
         lock = self._turns.setdefault(group_id, asyncio.Lock()) if group_id else asyncio.Lock()
         # Whoever had to queue has others behind it, and so does not wait for reads to be shared.
-        earlier = urgency.set(
-            urgency.get()._replace(patience=0) if lock.locked() else urgency.get()
-        )
-        try:
+        with at_most_as_patient_as(0 if lock.locked() else math.inf):
             async with lock:
                 yield
-        finally:
-            urgency.reset(earlier)
 
     def sees(self, namespace: str) -> bool:
         """False if the store may lack objects of that namespace."""

@@ -3,29 +3,19 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from sg_operator.ec2.cloud import Ec2
-from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem, Reason, some_of
 from sg_operator.model.group.deletion import Parties, dropper_of, is_obstacle
 from sg_operator.model.group.target import withheld_consent
-from sg_operator.model.live import Interface, LiveGroup, LiveRule
+from sg_operator.model.live import Interface, LiveGroup
 from sg_operator.model.rule import Peer, PeerKind
 from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.rules.apply import rewrite_in_doubt
 from sg_operator.reconcile.scope import Scope
+from sg_operator.reconcile.vacating import Droppable
 
 _MAX_NAMED = 20
-
-
-class Droppable(NamedTuple):
-    """Rules of ours in another group, which match no traffic once the peer is empty."""
-
-    keys: list[Key]  # the objects that have rules in that group
-    ec2: Ec2  # the referrer's own: the peer's role may have no right to it
-    group_id: str
-    rules: list[LiveRule]
+_REFERRERS_PER_TURN = 10  # then others get the event loop: a whole lane may be doing the same
 
 
 @dataclass(slots=True)
@@ -55,12 +45,14 @@ async def find_blockers(scope: Scope, group: LiveGroup) -> Blockers:
     find, context = scope.find, scope.context
     blockers = Blockers(await find.interfaces_using(group.id))
     referrers = [each for each in await find.groups_referring_to(group.id) if each.id != group.id]
-    parties = {each.id: found for each in referrers if (found := _objects_on(scope, each))}
-    rules = dict(zip(parties, await asyncio.gather(*map(find.rules, parties)), strict=True))
-    peer = Peer(PeerKind.GROUP, group.id)
-    for referrer in referrers:
-        if objects := parties.get(referrer.id):
-            if not (referring := [each for each in rules[referrer.id] if each.rule.peer == peer]):
+    store, peer = context.store, Peer(PeerKind.GROUP, group.id)
+    ours = [e.id for e in referrers if store.owner_of(e.id) or store.rule_sets_on(e.id)]
+    rules_in = await find.rules_to(peer, ours)
+    for index, referrer in enumerate(referrers, 1):
+        if index % _REFERRERS_PER_TURN == 0:
+            await asyncio.sleep(0)
+        if referrer.id in ours and (objects := _objects_on(scope, referrer)):
+            if not (referring := rules_in(referrer.id)):
                 continue
             incomplete = context.journals.of(referrer.id).is_incomplete
             statuses = (each.resource.status for each in objects.values())

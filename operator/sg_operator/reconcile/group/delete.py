@@ -1,7 +1,6 @@
 """Delete an object's group, and only then let the object go."""
 
 import asyncio
-from collections.abc import Sequence
 from dataclasses import replace
 
 from sg_operator.ec2.errors import AwsError, Fault
@@ -15,18 +14,17 @@ from sg_operator.model.live import LiveGroup
 from sg_operator.model.stored.salvage import UnreadableStatus
 from sg_operator.reconcile.applying import judge_cuts
 from sg_operator.reconcile.brake import Wanted
-from sg_operator.reconcile.group.blockers import Blockers, Droppable, find_blockers
+from sg_operator.reconcile.group.blockers import find_blockers
+from sg_operator.reconcile.group.dropping import companions, drop_rules, new_use
 from sg_operator.reconcile.group.enforce import converge
 from sg_operator.reconcile.group.locate import locate
 from sg_operator.reconcile.group.publish import publish
 from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome
-from sg_operator.reconcile.rules.edits import Edits
 from sg_operator.reconcile.rules.snapshot import problem_of
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.status_writer import StatusWriter
 
 _WAITS_AFTER_DROPPING = (0.25, 0.5, 1)  # seconds; EC2's own dependency check can lag
-_REFERRERS_PER_CHECK = 5  # of whether an interface has taken the group meanwhile
 
 
 async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
@@ -36,10 +34,12 @@ async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
     try:
         if not request.settings.removal_budget:
             await publish(scope, writer, ())  # `converge` reports it
-        choice, outcome = await _choose(scope, writer), Outcome()
-        if choice and choice.group:
-            outcome = await _brake(scope, writer, choice.group)
-            outcome += Outcome() if outcome.problems else await _remove_group(scope, choice.group)
+        with scope.context.vacating.deciding(scope.key):
+            choice, outcome = await _choose(scope, writer), Outcome()
+            if choice and choice.group:
+                outcome = await _brake(scope, writer, choice.group)
+                if not outcome.problems:
+                    outcome += await _remove_group(scope, choice.group)
     except (ProblemError, AwsError) as error:
         return await converge(scope, writer, Choice.refusal(writer.status, problem_of(error)))
     if choice is None or not outcome.problems:
@@ -104,13 +104,14 @@ async def _remove_group(scope: Scope, group: LiveGroup) -> Outcome:
     failures = scope.context.failed_deletes
     if problem := failures.reason_to_wait(scope.key) or await _denial(scope, group):
         return Outcome(problems=(problem,))
-    scope.context.vacating.add(group.id)
-    try:
-        outcome = await _drop_rules(scope, group, blockers.droppable)
+    if others := companions(scope, group, blockers):
+        await scope.context.vacating.wait_for(scope.key, others)
+        if problem := await new_use(scope, group):
+            return Outcome(problems=(problem,))
+    with scope.context.vacating.vacate(group.id, blockers.droppable) as vacancy:
+        outcome = await drop_rules(scope, group, vacancy, together=bool(others))
         if not outcome.problems:
             outcome += await _delete_group(scope, group, _WAITS_AFTER_DROPPING)
-    finally:
-        scope.context.vacating.discard(group.id)
     if outcome.problems:
         failures.count(scope.key, outcome.problems[0])
     if outcome.changes:
@@ -130,26 +131,10 @@ async def _denial(scope: Scope, group: LiveGroup) -> Problem | None:
     return None
 
 
-async def _drop_rules(scope: Scope, group: LiveGroup, droppable: Sequence[Droppable]) -> Outcome:
-    outcome = Outcome()
-    for index, each in enumerate(droppable):
-        if index and index % _REFERRERS_PER_CHECK == 0:
-            try:
-                problem = Blockers(await scope.find.interfaces_using(group.id)).problem(group)
-            except AwsError as error:
-                problem = error.problem(f"check what uses {group.id}")
-            outcome += Outcome(problems=(problem,) if problem else ())
-        if outcome.problems:
-            break
-        edits = Edits(each.ec2, each.group_id)
-        await edits.remove(each.rules)
-        outcome += edits.outcome
-    return outcome
-
-
 async def _delete_group(scope: Scope, group: LiveGroup, waits: tuple[float, ...] = ()) -> Outcome:
     try:
-        await scope.ec2.write.delete_group(group.id)
+        async with scope.context.turn_on(group.id):  # another deletion may be dropping its rules
+            await scope.ec2.write.delete_group(group.id)
     except AwsError as error:
         problem = error.problem()
         if error.fault is Fault.IN_USE and waits:

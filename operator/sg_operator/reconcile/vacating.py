@@ -1,0 +1,73 @@
+"""The deletions under way, so that those made together share each referrer's revoke."""
+
+import asyncio
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sg_operator.ec2.cloud import Ec2
+from sg_operator.ec2.journal import monotonic
+from sg_operator.model.base.key import Key
+from sg_operator.model.live import LiveRule
+from sg_operator.model.plan import Change
+
+_LONGEST_WAIT = 20  # seconds; enough for a full lane's dry runs to get their tokens
+_POLL_SECONDS = 0.05
+
+
+class Droppable(NamedTuple):
+    """Rules of ours in another group, which match no traffic once the peer is empty."""
+
+    keys: list[Key]  # the objects that have rules in that group
+    ec2: Ec2  # the referrer's own: the peer's role may have no right to it
+    group_id: str
+    rules: list[LiveRule]
+
+
+@dataclass(slots=True)
+class Vacancy:
+    """One group's part. Any deletion may drop these rules for it."""
+
+    pending: dict[str, Droppable]  # by the referrer's ID
+    dropped: list[Change] = field(default_factory=list)
+
+
+class Vacating:
+    """The unused groups whose referrers' rules are being dropped. Each passed its own checks."""
+
+    def __init__(self) -> None:
+        self._vacancies: dict[str, Vacancy] = {}
+        self._undecided: set[Key] = set()
+
+    def __contains__(self, group_id: str) -> bool:
+        return group_id in self._vacancies
+
+    @contextmanager
+    def deciding(self, key: Key) -> Iterator[None]:
+        """While a deletion checks whether it may go ahead."""
+        self._undecided.add(key)
+        try:
+            yield
+        finally:
+            self._undecided.discard(key)
+
+    async def wait_for(self, key: Key, others: Collection[Key]) -> None:
+        """This deletion may go ahead. Let those of the others that are still checking catch up."""
+        self._undecided.discard(key)
+        deadline = monotonic() + _LONGEST_WAIT
+        while monotonic() < deadline and not self._undecided.isdisjoint(others):  # noqa: ASYNC110
+            await asyncio.sleep(_POLL_SECONDS)
+
+    @contextmanager
+    def vacate(self, group_id: str, droppable: Sequence[Droppable]) -> Iterator[Vacancy]:
+        self._vacancies[group_id] = Vacancy({each.group_id: each for each in droppable})
+        try:
+            yield self._vacancies[group_id]
+        finally:
+            self._vacancies.pop(group_id, None)
+
+    def sharing(self, own: Droppable) -> list[tuple[Vacancy, Droppable]]:
+        """Every part that can go in one call with this one, itself included."""
+        parts = ((each, each.pending.get(own.group_id)) for each in self._vacancies.values())
+        return [(each, part) for each, part in parts if part and part.ec2 is own.ec2]

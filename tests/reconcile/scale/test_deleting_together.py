@@ -1,0 +1,86 @@
+"""Groups that are deleted together share each referrer's revoke, and keep their own checks."""
+
+import pytest
+
+from tests.support.builders import fleet
+from tests.support.builders.legacy import PAUSED
+from tests.support.builders.specs import from_groups, selector
+from tests.support.world import console
+
+RULES = [from_groups(443, selector(mesh="yes"))]
+MESH = {"ingressRules": RULES, "egressRules": RULES}
+LABELS = {"mesh": "yes"}
+
+
+def mesh(world, count):
+    names = [f"node-{number}" for number in range(count)]
+    for name in names:
+        world.apply(name, MESH, labels=LABELS)
+    world.run_until(lambda: sum(len(e.rules) for e in console.groups(world)) == 2 * count**2)
+    world.converge()
+    world.run(5)
+    fleet.throttle(world)
+    return names
+
+
+def peers(world, name):
+    (group,) = (each for each in console.groups(world) if each.id == world.group_id(name))
+    return {each.peer for each in group.rules}
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_mesh_takes_one_revoke_for_each_group_and_direction(world, restarts):
+    names = mesh(world, 20)
+    mark = world.faults.mark()
+    for name in names:
+        world.delete(name)
+    if restarts:
+        world.restart()  # a successor, which finds them all deleted
+    world.run_until(lambda: not world.api.objects, within=40)
+    calls = fleet.actions(world, mark)
+    assert calls["RevokeSecurityGroupIngress"] <= len(names)
+    assert calls["RevokeSecurityGroupEgress"] <= len(names)
+    assert len(world.faults.writes(since=mark)) <= 3 * len(names)
+    assert not console.groups(world)
+
+
+def test_no_rule_to_a_group_that_has_to_stay_is_dropped(world):
+    used, denied, living, *going = mesh(world, 8)
+    ids = {name: world.group_id(name) for name in (used, denied, living)}
+    world.ec2.attach(ids[used])
+    world.faults.deny("DeleteSecurityGroup", when=lambda call: call.mentions(ids[denied]))
+
+    def check(_call):
+        assert all(peers(world, name) >= set(ids.values()) for name in ids)
+
+    world.after_write.append(check)
+    for name in (used, denied, *going):
+        world.delete(name)
+    world.run_until(lambda: len(world.api.objects) == len(ids), within=40)
+    assert all(peers(world, name) == set(ids.values()) for name in ids)
+
+
+def test_a_paused_member_keeps_its_rules_and_so_the_whole_mesh(world):
+    paused, *_ = names = mesh(world, 5)
+    world.apply(paused, MESH, labels=LABELS, annotations=PAUSED)
+    world.run(2)
+    mark = world.faults.mark()
+    for name in names:
+        world.delete(name)
+    world.run(60)
+    assert world.faults.writes(since=mark) == []
+
+
+def test_rules_dropped_in_a_shared_call_come_back_if_the_delete_fails(world):
+    failing, living, *going = mesh(world, 6)
+    group_id = world.group_id(failing)
+
+    def applies(call):
+        return call.mentions(group_id) and not call.is_dry_run
+
+    refusal = world.faults.fail("DeleteSecurityGroup", "DependencyViolation", when=applies)
+    for name in (failing, *going):
+        world.delete(name)
+    world.run_until(lambda: refusal.hits and len(world.api.objects) == 2, within=40)
+    assert group_id not in peers(world, living)
+    world.run_until(lambda: group_id in peers(world, living), within=20)
