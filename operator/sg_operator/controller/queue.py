@@ -13,6 +13,7 @@ from enum import StrEnum
 from functools import partial
 
 from sg_operator.controller.metrics import Metrics
+from sg_operator.ec2.repeats import is_retry
 from sg_operator.ec2.urgency import Rank, Urgency, urgency
 from sg_operator.model.base.key import Key
 from sg_operator.reconcile.outcome import Result, Trigger, Triggers
@@ -156,6 +157,7 @@ class Queue:
         others = line.active + len(line.waiting) - 1
         most = _MAX_HINTED_PATIENCE if line.lane is Lane.HINTED else _MAX_PATIENCE
         urgency.set(Urgency(_RANKS[line.lane], min(others * _PATIENCE_PER_OBJECT, most)))
+        is_retry.set(line.lane is Lane.FAILING)
         try:
             result = await self._handle(key, triggers)
         except Exception:  # or the key would stay active for ever

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Executor
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -23,6 +24,7 @@ from sg_operator.ec2.urgency import urgency
 
 MAX_CALLS_IN_FLIGHT = 32
 _RETRIES_WHEN_THROTTLED = 2
+_WOULD_SUCCEED = "DryRunOperation"
 
 # CloudTrail records it, so this process knows its own writes even before they are answered.
 # It is random, since another operator's writes are drift like anyone's.
@@ -76,6 +78,19 @@ class Caller:
     async def read(self, action: str, **parameters: Any) -> Shape:
         return await self._paced(action, lambda: self._send(action, parameters, lambda: None))
 
+    async def dry_run(self, action: str, **parameters: Any) -> None:
+        """It draws on the write's bucket, so it is rationed like the write."""
+        parameters["DryRun"] = True
+
+        async def attempt() -> Shape:
+            return await self._send(action, parameters, lambda: None)
+
+        try:
+            await self._rationed(action, parameters, attempt)
+        except AwsError as error:
+            if error.code != _WOULD_SUCCEED:
+                raise
+
     async def write(
         self, action: str, group_id: str | None, change: str, /, **parameters: Any
     ) -> Shape:
@@ -95,12 +110,33 @@ class Caller:
             audit.record(action, group_id or reply["GroupId"], change, "OK", request_id)
             return reply
 
-        return await self._paced(action, attempt)
+        return await self._rationed(action, parameters, attempt)
 
-    async def _paced(self, action: str, attempt: Callable[[], Awaitable[Shape]]) -> Shape:
+    async def _rationed(
+        self, action: str, parameters: Shape, attempt: Callable[[], Awaitable[Shape]]
+    ) -> Shape:
+        repeats = self._pacer(action).repeats
+        call = id(self), hash(repr(parameters))  # another role may get another answer
+        repeats.admit(call)
+        try:
+            reply = await self._paced(action, attempt)
+        except AwsError as error:
+            if error.code == _WOULD_SUCCEED:
+                repeats.succeeded(call)
+            else:
+                error.stands = partial(repeats.must_wait, call)
+                repeats.failed(call, error)
+            raise
+        repeats.succeeded(call)
+        return reply
+
+    def _pacer(self, action: str) -> Pacer:
         if action not in (pacers := self._pacers()):
             pacers[action] = Pacer(bucket_of(action), self._policy.rate_share)
-        pacer, retries = pacers[action], _RETRIES_WHEN_THROTTLED
+        return pacers[action]
+
+    async def _paced(self, action: str, attempt: Callable[[], Awaitable[Shape]]) -> Shape:
+        pacer, retries = self._pacer(action), _RETRIES_WHEN_THROTTLED
         while True:
             waited = await pacer.take(urgency.get().rank)
             try:

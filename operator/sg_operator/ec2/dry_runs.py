@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn, cast
 
 from sg_operator.ec2.caller import Caller
-from sg_operator.ec2.errors import AwsError
 from sg_operator.ec2.writer import Writer
 
 Write = Callable[[Writer], Awaitable[object]]
@@ -20,11 +19,7 @@ class DryRuns:
             await write(Writer(cast(Caller, _Recorder())))
         except _Unsent as unsent:
             action, parameters = unsent.args
-            try:
-                await self._call.read(action, DryRun=True, **parameters)
-            except AwsError as error:
-                if error.code != "DryRunOperation":
-                    raise
+            await self._call.dry_run(action, **parameters)
 
 
 class _Unsent(Exception):

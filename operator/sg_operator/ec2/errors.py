@@ -1,6 +1,7 @@
 """The one place that says what an AWS error means."""
 
 import re
+from collections.abc import Callable
 from enum import Enum, auto
 
 from botocore import exceptions as sdk
@@ -58,6 +59,14 @@ class AwsError(Exception):
         self.code = code
         self.message = message
         self.request_id = request_id
+        # True while a repeat of the write would not be sent, but get this error again.
+        self.stands: Callable[[], bool] = lambda: False
+
+    def again(self) -> "AwsError":
+        """A copy that holds on to no traceback."""
+        copy = AwsError(self.action, self.fault, self.code, self.message, self.request_id)
+        copy.stands = self.stands
+        return copy
 
     @classmethod
     def of(cls, action: str, error: Exception) -> "AwsError":

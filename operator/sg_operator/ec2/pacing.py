@@ -8,6 +8,7 @@ import asyncio
 from collections import deque
 from typing import NamedTuple
 
+from sg_operator.ec2.repeats import Repeats
 from sg_operator.ec2.urgency import Rank
 
 
@@ -40,6 +41,7 @@ class Pacer:
         self._loop = asyncio.get_running_loop()
         self._burst = self._tokens = max(1, bucket.burst * share * _USABLE_BURST)
         self._full_rate = self._rate = bucket.refill * share
+        self.repeats = Repeats(self._full_rate)
         self._counted_at = self._loop.time()
         self._slowed_at = -float("inf")
         self._lines: tuple[deque[asyncio.Future[None]], ...] = tuple(deque() for _ in Rank)

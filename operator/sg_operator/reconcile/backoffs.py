@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
+from sg_operator.ec2.errors import AwsError
 from sg_operator.ec2.journal import monotonic
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import RULE_SET_KIND
 from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.plan import Change
+from sg_operator.model.stored.status import Intent
 
 _MAX_RECURRENCES = 3
 _FIRST_PAUSE_SECONDS = 1.0
@@ -69,6 +71,31 @@ class FailedDeletes:
         last = self._last.get(key)
         pause = min(2 * last.pause, _LAST_PAUSE_SECONDS) if last else _FIRST_PAUSE_SECONDS
         self._last[key] = _Failure(problem, monotonic(), pause)
+
+    def forget(self, key: Key) -> None:
+        self._last.pop(key, None)
+
+
+class Refusal(NamedTuple):
+    intent: Intent
+    error: AwsError
+
+
+class RefusedIntents:
+    """Intents that came to nothing, but stay in status so that the next try needs no write.
+
+    Only this process knows that no try is in flight. To a successor they are in doubt.
+    """
+
+    def __init__(self) -> None:
+        self._last: dict[Key, Refusal] = {}
+
+    def of(self, key: Key, intent: Intent | None) -> Refusal | None:
+        last = self._last.get(key)
+        return last if last and last.intent == intent else None
+
+    def record(self, key: Key, intent: Intent, error: AwsError) -> None:
+        self._last[key] = Refusal(intent, error.again())
 
     def forget(self, key: Key) -> None:
         self._last.pop(key, None)

@@ -12,7 +12,6 @@ from cachetools import TTLCache
 
 from sg_operator.ec2.cloud import Cloud, Ec2
 from sg_operator.ec2.journal import monotonic
-from sg_operator.ec2.urgency import urgency
 from sg_operator.ec2.urgency import at_most_as_patient_as
 from sg_operator.kube.client import KubeClient
 from sg_operator.kube.objects import Objects
@@ -22,7 +21,7 @@ from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.live import Owner
-from sg_operator.reconcile.backoffs import FailedDeletes, Recurrences
+from sg_operator.reconcile.backoffs import FailedDeletes, Recurrences, RefusedIntents
 from sg_operator.reconcile.brake import Brake
 from sg_operator.reconcile.clock import Clock
 from sg_operator.reconcile.referrers import Referrers
@@ -51,6 +50,7 @@ class Context:
         self.changed_by: TTLCache[Key, str | None] = TTLCache(
             math.inf, self.settings.consistency_window.total_seconds(), monotonic
         )
+        self.refused_intents = RefusedIntents()
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @asynccontextmanager

@@ -54,6 +54,8 @@ class HolderReconciler(KindReconciler[H]):
         if before and (after is None or after.was_edited_since(before)):
             self.context.recurrences.forget(before.key)
             self.context.failed_deletes.forget(before.key)
+        if before and after is None:
+            self.context.refused_intents.forget(before.key)
 
     def affected_by(self, before: Any, after: Any) -> Iterable[Key]:
         match after or before:

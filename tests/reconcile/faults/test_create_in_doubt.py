@@ -67,7 +67,6 @@ def test_a_definite_refusal_leaves_nothing_to_wait_for(world):
     world.faults.deny("CreateSecurityGroup")
     world.apply("web")
     assert "ec2:CreateSecurityGroup" in world.wait_for("web", "AccessDenied")
-    assert "intent" not in world.status("web")
     world.delete("web")
     world.converge(within=5)
 

@@ -105,6 +105,9 @@ class Intent(_Stored):
     group_id: str | None = Field(None, alias="groupID", description="The group, for an adoption.")
     time: datetime = Field(description="When it was first asked.")
 
+    def asks_the_same_as(self, other: "Intent") -> bool:
+        return self.model_copy(update={"time": other.time}) == other
+
 
 class CutState(StrEnum):
     WAITING = "Waiting"  # for --removal-delay

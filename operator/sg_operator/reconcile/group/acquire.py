@@ -9,7 +9,8 @@ from sg_operator.model.group.identity import DEFAULT_DESCRIPTION
 from sg_operator.model.group.observed import with_ownership
 from sg_operator.model.group.refusals import class_deleted
 from sg_operator.model.live import LiveGroup
-from sg_operator.model.stored.status import Intent
+from sg_operator.model.stored.status import Intent, Status
+from sg_operator.reconcile.backoffs import Refusal
 from sg_operator.reconcile.group.read import read_choice
 from sg_operator.reconcile.outcome import Outcome
 from sg_operator.reconcile.rules.snapshot import problem_of
@@ -22,21 +23,16 @@ async def acquire(scope: Scope, writer: StatusWriter, choice: Choice) -> tuple[C
     await writer.record_choice(choice)
     group, adoption = choice.group, scope.request.declared.adopt
     events: tuple[Event, ...] = ()
+    if (last := _last_refusal(scope, choice)) and last.error.stands():
+        return _refusal(choice.status.but(intent=last.intent), last.error, group), Outcome()
     try:
         adopting = _adopt(scope, writer, adoption, group) if group and adoption else None
         events = await (adopting or _create(scope, writer, choice))
         status = writer.status
     except (ProblemError, AwsError) as error:
-        # An intent stays only while some request may have taken effect.
-        in_doubt = isinstance(error, AwsError) and error.fault is Fault.IN_DOUBT
-        status = writer.status if in_doubt else writer.status.but(intent=choice.status.intent)
+        status = _after_failure(scope, writer.status, choice.status.intent, error)
         if not (isinstance(error, AwsError) and error.fault is Fault.DUPLICATE):
-            problem = (
-                error.problem(f"adopt {group.id}")
-                if group and isinstance(error, AwsError)
-                else problem_of(error)
-            )
-            return Choice(Action.REFUSE, status, [problem], candidate=group), Outcome()
+            return _refusal(status, error, group), Outcome()
     after = await read_choice(scope, status, name_may_be_taken=True)
     if after.action in (Action.CREATE, Action.ADOPT):
         message = (
@@ -44,6 +40,37 @@ async def acquire(scope: Scope, writer: StatusWriter, choice: Choice) -> tuple[C
         )
         after = Choice.refusal(after.status, lagging(message))
     return after, Outcome(events=events)
+
+
+def _last_refusal(scope: Scope, choice: Choice) -> Refusal | None:
+    """Of the very request that this choice makes."""
+    last = scope.context.refused_intents.of(scope.key, scope.status.intent)
+    asked = choice.name, choice.vpc_id, choice.group.id if choice.group else None
+    return (
+        last
+        if last and asked == (last.intent.name, last.intent.vpc_id, last.intent.group_id)
+        else None
+    )
+
+
+def _after_failure(
+    scope: Scope, status: Status, earlier: Intent | None, error: ProblemError | AwsError
+) -> Status:
+    """An intent stays while some request may have taken effect, or is to be made again."""
+    if not isinstance(error, AwsError) or error.fault is Fault.DUPLICATE:
+        return status.but(intent=earlier)
+    if status.intent and not earlier and error.fault is not Fault.IN_DOUBT:
+        scope.context.refused_intents.record(scope.key, status.intent, error)
+    return status
+
+
+def _refusal(status: Status, error: ProblemError | AwsError, group: LiveGroup | None) -> Choice:
+    problem = (
+        error.problem(f"adopt {group.id}")
+        if group and isinstance(error, AwsError)
+        else problem_of(error)
+    )
+    return Choice(Action.REFUSE, status, [problem], candidate=group)
 
 
 async def _create(scope: Scope, writer: StatusWriter, choice: Choice) -> tuple[Event, ...]:
@@ -89,7 +116,11 @@ async def _record_intent(
 ) -> None:
     context, earlier = scope.context, writer.status.intent
     intent = earlier or Intent(region=scope.ec2.region, time=context.clock.stamp(), **asked)
+    refused = context.refused_intents.of(scope.key, scope.status.intent)
+    if refused and not earlier and refused.intent.asks_the_same_as(intent):
+        intent = refused.intent
     await writer.record_intent(intent, tag_keys)
+    context.refused_intents.forget(scope.key)  # it is about to be in doubt
     # From now on the intent keeps the class alive, but its deletion may have begun meanwhile.
     if not earlier and (joined := scope.request.group_class):
         current = context.store.classes.get(joined.key)

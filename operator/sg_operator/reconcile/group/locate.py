@@ -29,6 +29,8 @@ async def locate(scope: Scope, status: Status) -> tuple[Status, Found]:
         context.journals.record(status.id).absent = True
         status = without_group(status)
 
+    if context.refused_intents.of(scope.key, status.intent):
+        status = status.but(intent=None)
     intent = status.intent
     settled = (
         intent and context.settled(intent.time) and not context.journals.may_hide_group_of(owner)

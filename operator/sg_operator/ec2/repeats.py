@@ -1,0 +1,92 @@
+"""Ration the repeats of writes that keep failing, so that they leave the bucket to others.
+
+The call is rationed, and not the reconcile: a failing object's drift is still repaired at once.
+"""
+
+import math
+from collections.abc import Hashable
+from contextvars import ContextVar
+from statistics import fmean
+from typing import NamedTuple
+
+from cachetools import TTLCache
+
+from sg_operator.ec2.errors import AwsError, Fault
+from sg_operator.ec2.journal import monotonic
+
+# True while the running task only tries again what failed, and nothing has changed for it.
+is_retry = ContextVar("is_retry", default=False)
+
+_SHARE = 0.08  # of the action's rate
+_BURST = 10  # so a few failing objects are retried as often as they ask
+_FORGOTTEN_AFTER = 900  # seconds in which nobody asked
+_TRIES_IN_DOUBT = 3  # such a failure mostly passes by itself
+# A Duplicate is taken as proof of what exists, and the pacer deals with throttling.
+_NEVER_REPLAYED = (Fault.DUPLICATE, Fault.THROTTLED)
+
+
+class _Failure(NamedTuple):
+    error: AwsError
+    at: float
+    times: int
+
+
+class Repeats:
+    """For one action. Error codes share the rate evenly, so a crowd holds up no other cause."""
+
+    def __init__(self, full_rate: float) -> None:
+        self._rate = full_rate * _SHARE
+        self._failures: TTLCache[Hashable, _Failure] = TTLCache(
+            math.inf, _FORGOTTEN_AFTER, monotonic
+        )
+        self._tokens: dict[str, float] = {}  # by error code
+        self._healed: set[str] = set()  # codes whose latest repeat succeeded
+        self._counted_at = monotonic()
+
+    def must_wait(self, call: Hashable) -> bool:
+        """True if the call's last error is to stand for its answer."""
+        if not (last := self._rationed(call)):
+            return False
+        self._failures[call] = last  # it is still wanted
+        self._refill()
+        code = last.error.code
+        if not 1 <= (tokens := self._tokens[code]) < _BURST:
+            return tokens < 1
+        # Scarce tokens go to those that have waited longer, or the first to ask would always win.
+        waits = [last.at - each.at for each in self._failures.values() if each.error.code == code]
+        return len(waits) > tokens and fmean(waits) > 0
+
+    def admit(self, call: Hashable) -> None:
+        """Raises the call's last error if it is not its turn."""
+        if self.must_wait(call):
+            raise self._failures[call].error.again()
+        if last := self._rationed(call):
+            self._tokens[last.error.code] -= 1
+
+    def failed(self, call: Hashable, error: AwsError) -> None:
+        last = self._failures.pop(call, None)
+        if error.fault not in _NEVER_REPLAYED:
+            self._healed.discard(error.code)
+            self._tokens.setdefault(error.code, _BURST)
+            self._failures[call] = _Failure(
+                error.again(), monotonic(), last.times + 1 if last else 1
+            )
+
+    def succeeded(self, call: Hashable) -> None:
+        """The cause may be gone for all, so the others go at full rate until one of them fails."""
+        if last := self._failures.pop(call, None):
+            self._tokens[last.error.code] = min(_BURST, self._tokens[last.error.code] + 1)
+            self._healed.add(last.error.code)
+        is_retry.set(False)  # this write may have removed the cause of the task's other failures
+
+    def _rationed(self, call: Hashable) -> _Failure | None:
+        last = self._failures.get(call) if is_retry.get() else None
+        if last is None or last.error.code in self._healed:
+            return None
+        return None if last.error.fault is Fault.IN_DOUBT and last.times < _TRIES_IN_DOUBT else last
+
+    def _refill(self) -> None:
+        earned, self._counted_at = (monotonic() - self._counted_at) * self._rate, monotonic()
+        short = [code for code, tokens in self._tokens.items() if tokens < _BURST]
+        for code in short:
+            self._tokens[code] = min(_BURST, self._tokens[code] + earned / len(short))
