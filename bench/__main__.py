@@ -19,6 +19,7 @@ from bench import (
     scenarios,
     shapes,
     soak,
+    tangles,
     targets,
 )
 from bench.rig import new_rig
@@ -33,6 +34,7 @@ _ON_A_CLUSTER = {
     for each in (
         *(scenarios.fleet, scenarios.lifecycle, scenarios.backlog, scenarios.large_edit),
         *(scenarios.expiry, events.events, shapes.references, shapes.wide, shapes.deep),
+        *(tangles.mesh, tangles.failing),
     )
 }
 _USUAL = (*_ON_A_CLUSTER, "answers", "opentofu")

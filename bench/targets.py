@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from bench import tangles
 from bench.report import Row
 
 _LEVEL = 1.02  # a measure has levelled off if the soak's last third multiplies it by no more
@@ -21,6 +22,8 @@ def rows(results):
         ("references", _references),
         ("wide", partial(_large_groups, 280)),
         ("deep", partial(_large_groups, 400)),
+        ("mesh", tangles.mesh_rows),
+        ("failing", tangles.failing_rows),
     ):
         if result := results.get(name):
             judged = result["run"]["scale"] == 1
