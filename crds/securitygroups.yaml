@@ -1148,7 +1148,7 @@ spec:
                 type: string
                 description: The class that the group is in.
               intent:
-                description: A create or adoption whose outcome is not known yet.
+                description: A create or adoption that is in doubt, or that is being retried.
                 properties:
                   account:
                     description: The AWS account that was asked.

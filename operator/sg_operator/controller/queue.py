@@ -13,7 +13,7 @@ from enum import StrEnum
 from functools import partial
 
 from sg_operator.controller.metrics import Metrics
-from sg_operator.ec2.repeats import is_retry
+from sg_operator.ec2.repeats import is_hinted, is_retry
 from sg_operator.ec2.urgency import Rank, Urgency, urgency
 from sg_operator.model.base.key import Key
 from sg_operator.reconcile.outcome import Result, Trigger, Triggers
@@ -70,6 +70,7 @@ class Queue:
         self._delays: dict[Key, asyncio.TimerHandle] = {}
         self._failures: dict[Key, int] = {}
         self._demoted: set[Key] = set()
+        self._on_a_hint: set[Key] = set()  # active, for no other reason
         self._running = False
 
     def add_afresh(self, key: Key, trigger: Trigger) -> None:
@@ -78,8 +79,11 @@ class Queue:
         self._add(key, trigger)
 
     def add_if_idle(self, key: Key) -> None:
-        """For the sweep, whose reads are older than those of a reconcile that is running."""
-        if key not in self._active:
+        """For the sweep, whose reads are older than those of a reconcile that is running.
+
+        Hints do not count, or a stream of them would keep the sweep away.
+        """
+        if key not in self._active or key in self._on_a_hint:
             self._add(key, Trigger.SWEEP)
 
     def add_hinted(self, key: Key) -> None:
@@ -158,12 +162,16 @@ class Queue:
         most = _MAX_HINTED_PATIENCE if line.lane is Lane.HINTED else _MAX_PATIENCE
         urgency.set(Urgency(_RANKS[line.lane], min(others * _PATIENCE_PER_OBJECT, most)))
         is_retry.set(line.lane is Lane.FAILING)
+        is_hinted.set(set(triggers) == {Trigger.EVENT})
+        if is_hinted.get():
+            self._on_a_hint.add(key)
         try:
             result = await self._handle(key, triggers)
         except Exception:  # or the key would stay active for ever
             log.exception("handling %s failed", key)
             result = Result.ERROR
         del self._active[key]
+        self._on_a_hint.discard(key)
         line.active -= 1
 
         failures = self._failures.get(key, 0)

@@ -16,6 +16,8 @@ from sg_operator.ec2.journal import monotonic
 
 # True while the running task only tries again what failed, and nothing has changed for it.
 is_retry = ContextVar("is_retry", default=False)
+# True while it runs only because of a message, which must not hurry a write that fails.
+is_hinted = ContextVar("is_hinted", default=False)
 
 _SHARE = 0.08  # of the action's rate
 _BURST = 10  # so a few failing objects are retried as often as they ask
@@ -45,6 +47,8 @@ class Repeats:
 
     def must_wait(self, call: Hashable) -> bool:
         """True if the call's last error is to stand for its answer."""
+        if is_hinted.get() and call in self._failures:
+            return True
         if not (last := self._rationed(call)):
             return False
         self._failures[call] = last  # it is still wanted

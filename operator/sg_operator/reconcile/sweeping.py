@@ -15,7 +15,7 @@ from sg_operator.model.group.choose import Choice
 from sg_operator.model.group.plan import plan_group
 from sg_operator.model.group.status import derive_status
 from sg_operator.model.live import LiveGroup, LiveRule
-from sg_operator.model.rule import Peer
+from sg_operator.model.rule import Peer, PeerKind
 from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.rule_memory import RuleMemory
@@ -90,7 +90,7 @@ class Pages:
             and status.mode == "Enforce"
             and not (looks_up or exports or self._context.store.rule_sets_on(status.id))
             and resource.key not in self._context.recurrences
-            and all(isinstance(each.peer, Peer) for each in declared.rules)
+            and all(_is_plain(each.peer) for each in declared.rules)
         )
 
     async def problems_at_rest(self, scope: Scope, choice: Choice) -> list[Problem] | None:
@@ -108,3 +108,8 @@ class Pages:
         problems = [*plan.problems(), *recurrences.problems(scope.key)]
         status = derive_status(plan, choice.status, problems, self._context.clock.now())
         return problems if self._context.objects.is_stored(resource, status) else None
+
+
+def _is_plain(peer: object) -> bool:
+    """A class may trust a prefix list by its name, which each sweep looks up."""
+    return isinstance(peer, Peer) and peer.kind is not PeerKind.PREFIX_LIST

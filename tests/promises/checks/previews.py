@@ -54,6 +54,8 @@ def _compare(key, previews, before, after):
             continue  # `plan` takes ownership tags to mean an object that is not in its files
         if source != "status" and _some_group_lost_its_tags(before):
             continue  # `plan` finds groups by their tags alone
+        if source != "status" and _is_kept_out_of_its_class(key, before):
+            continue  # `plan` fails with that error, but takes the object for a member
         if source == "plan without status":
             if _only_status_knows(key, before):
                 continue
@@ -65,6 +67,12 @@ def _compare(key, previews, before, after):
 def _some_group_lost_its_tags(scene):
     owners = {key: e["status"] for key, e in scene.objects.items() if e["status"].get("owned")}
     return any(scene.group_of(key) is None for key in owners)
+
+
+def _is_kept_out_of_its_class(key, scene):
+    body = scene.objects[key]
+    is_refused = "does not allow the namespace" in manifest.ready_of(body).get("message", "")
+    return is_refused and "className" not in body["status"]
 
 
 def _only_status_knows(key, scene):

@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from tests.support.builders.specs import ingress, tcp
+from tests.support.builders.specs import from_groups, ingress, ref, tcp
 from tests.support.fake_sqs import ALICE, QUEUE_URL, record
 from tests.support.strict_ec2 import Rule
 from tests.support.world import World, console
@@ -164,3 +164,30 @@ def test_a_failing_queue_is_reported_and_stops_nothing_else(world, action):
 
     world.sqs.denied.clear()
     world.run_until(lambda: metric(world, "event_queue_failing") == 0, within=60)
+
+
+def test_a_stream_of_messages_does_not_keep_the_sweep_from_a_group(world, monkeypatch):
+    world.restart(drift_interval=30)
+    world.run(301)
+    monkeypatch.setattr("tests.support.world.loop.LATENCY", 0.05)
+    while world.reason("web") != "NotConverging":
+        if len(console.lines(world, "web")) == 1:
+            open_port(world)
+        world.run(2)
+    console.open_port(world, "web", 3389)
+    for _ in range(350):
+        world.sqs.send(record(world.group_id("web")))
+        world.run(0.1)
+    assert len(console.lines(world, "web")) == 1
+
+
+def test_messages_repeat_no_failing_write_whatever_reason_the_object_shows(world):
+    world.faults.fail("AuthorizeSecurityGroupIngress", "InternalError", times=None)
+    world.apply("web", ingress(tcp(80), tcp(443), from_groups(9, ref("absent"))))
+    world.run(400)
+    mark = world.faults.mark()
+    for _ in range(50):
+        world.sqs.send(record(world.group_id("web")))
+        world.run(0.2)
+    assert world.reason("web") == "ReferenceNotFound"
+    assert len(world.faults.writes(since=mark)) <= 1

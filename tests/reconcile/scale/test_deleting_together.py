@@ -84,3 +84,17 @@ def test_rules_dropped_in_a_shared_call_come_back_if_the_delete_fails(world):
     world.run_until(lambda: refusal.hits and len(world.api.objects) == 2, within=40)
     assert group_id not in peers(world, living)
     world.run_until(lambda: group_id in peers(world, living), within=20)
+
+
+def test_protection_that_comes_while_a_deletion_waits_for_others_saves_the_group(world):
+    first, *_ = names = mesh(world, 20)
+    group_id = world.group_id(first)
+    for name in names:
+        world.delete(name)
+    mark = world.faults.mark()
+    world.run_until(
+        lambda: any(e.is_dry_run and e.mentions(group_id) for e in world.faults.calls(since=mark))
+    )
+    world.apply(first, MESH | {"deletionProtection": True}, labels=LABELS)
+    world.run(60)
+    assert world.ec2.group(group_id)

@@ -163,7 +163,7 @@ class Status(CommonStatus):
     paused_since: AwareDatetime | None = Field(None, description="When the pause was first seen.")
     class_name: str | None = Field(None, description="The class that the group is in.")
     intent: Intent | None = Field(
-        None, description="A create or adoption whose outcome is not known yet."
+        None, description="A create or adoption that is in doubt, or that is being retried."
     )
     last_rewrite_time: datetime | None = Field(
         None, description="When a rule was last modified in place, at the quota. EC2 may lag it."

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.kube.events import Event
-from sg_operator.model.base.problem import Problem, ProblemError, Reason, some_of
+from sg_operator.model.base.problem import Problem, ProblemError, Reason, lagging, some_of
 from sg_operator.model.group.choose import Action, Choice, choose_group
 from sg_operator.model.group.cuts import brake_problems
 from sg_operator.model.group.deletion import deletion_weight
@@ -106,7 +106,7 @@ async def _remove_group(scope: Scope, group: LiveGroup) -> Outcome:
         return Outcome(problems=(problem,))
     if others := companions(scope, group, blockers):
         await scope.context.vacating.wait_for(scope.key, others)
-        if problem := await new_use(scope, group):
+        if problem := await new_use(scope, group) or _second_thoughts(scope):
             return Outcome(problems=(problem,))
     with scope.context.vacating.vacate(group.id, blockers.droppable) as vacancy:
         outcome = await drop_rules(scope, group, vacancy, together=bool(others))
@@ -120,6 +120,13 @@ async def _remove_group(scope: Scope, group: LiveGroup) -> Outcome:
     return outcome + Outcome(
         disturbed=tuple(key for each in blockers.droppable for key in each.keys)
     )
+
+
+def _second_thoughts(scope: Scope) -> Problem | None:
+    """While the deletion waited, someone may have protected, retained or paused the object."""
+    before, now = scope.request.resource, scope.context.store.get(scope.key)
+    is_same = now and now.handling == before.handling
+    return None if is_same else lagging("The object changed during its deletion.")
 
 
 async def _denial(scope: Scope, group: LiveGroup) -> Problem | None:
