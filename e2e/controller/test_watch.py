@@ -109,7 +109,7 @@ def test_after_an_etcd_restore_every_kind_is_followed_again(
     wait_for_port(account, "edited", 80)
     within_a_minute(lambda: team() == "before")
 
-    within_a_minute(lambda: operator.metric("sg_operator_watch_up") == 4)
+    within_a_minute(lambda: operator.metric("sg_operator_watch_up") == 6)
     objects.apply({"web": ingress(tcp(8443))})
     set_vpc(another_vpc)
     cluster.kubectl("label", "namespace", namespace, "tier-")

@@ -209,7 +209,10 @@ def test_what_it_prints_is_what_applying_with_a_prune_does(tmp_path, base, head,
     created = {each["groupName"] for each in said["groups"] if each["action"] == "create"}
     assert created == {groups_after[each].name for each in groups_after.keys() - groups.keys()}
     added = {(each["groupName"], e["rule"]) for each in entries for e in each["add"]}
-    assert len(added) == len(rules_after - rules)
+    # Between the apply and the prune, a rule can still be made for a group that is then retained.
+    retained = {e["groupID"] for e in said["groups"] if e["action"] == "retain" and e in going}
+    made = [e for its in groups_after.values() for e in its.rules if e.id not in rules]
+    assert len(added) == sum(each.peer not in retained for each in made)
     for each in (e for e in said["groups"] if e["groupID"] in groups_after):
         lost = groups[each["groupID"]].tags.keys() - groups_after[each["groupID"]].tags.keys()
         assert len(lost) == (

@@ -39,7 +39,7 @@ def test_nothing_gets_out_of_a_crashed_process(world, monkeypatch):
             unwound.append(scope)
             await scope.context.objects.set_finalizers(scope.request.resource, ["late"])
 
-    monkeypatch.setattr(reconciler, "enforce", write_on_the_way_down)
+    monkeypatch.setattr(reconciler.Reconciler, "enforce", write_on_the_way_down)
     world.apply("web")
     world.run(1)
     world.operator.stop()
@@ -50,7 +50,9 @@ def test_nothing_gets_out_of_a_crashed_process(world, monkeypatch):
 
 @pytest.mark.parametrize("part", ["enforce", "sweep", "_log"])
 def test_a_bug_in_the_operator_fails_the_test(world, monkeypatch, part):
-    monkeypatch.setattr(controller if part == "_log" else reconciler, part, lambda *_: 1 / 0)
+    monkeypatch.setattr(
+        controller if part == "_log" else reconciler.Reconciler, part, lambda *_: 1 / 0
+    )
     world.apply("web")
     with pytest.raises(ZeroDivisionError):
         world.run(5)

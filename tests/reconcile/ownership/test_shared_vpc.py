@@ -3,7 +3,7 @@
 import pytest
 
 from sg_operator.model.live import Owner
-from sg_operator.reconcile.group.sweep import sweep
+from sg_operator.reconcile.group.reconciler import Reconciler
 from tests.support.builders.specs import from_groups, ingress
 from tests.support.strict_ec2 import ACCOUNT, Rule
 from tests.support.world import CLUSTER, NAMESPACE, console
@@ -95,7 +95,7 @@ def test_they_make_no_orphan_either(world, theirs):
     theirs("gone", tags=tags)
     world.run(1)
     context = world.operator.process.context
-    swept = world.loop.create_task(sweep(context, context.cloud.ec2(), [], print))
+    swept = world.loop.create_task(Reconciler(context).sweep(context.cloud.ec2(), [], print))
     world.run_until(swept.done)
     assert swept.result().orphans == {ours}
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import kopf
+from more_itertools import partition
 
 from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.sources.stream import stream
@@ -44,9 +45,13 @@ async def list_all(client: KubeClient, store: Store, settings: Settings) -> None
     an old copy of a spec could undo a newer one. If all are forbidden, that is an error, unless
     the kind is optional.
     """
-    lists = (_list_kind(client, each, settings) for each in stored_kinds(store, settings).values())
-    for failure in filter(None, await asyncio.gather(*lists, return_exceptions=True)):
-        raise failure
+    # The required kinds come first, so that no warning about the others hides their error.
+    for caches in partition(
+        lambda each: each.kind.optional, stored_kinds(store, settings).values()
+    ):
+        lists = (_list_kind(client, each, settings) for each in caches)
+        for failure in filter(None, await asyncio.gather(*lists, return_exceptions=True)):
+            raise failure
 
 
 async def _list_kind(client: KubeClient, cache: Cache[Any], settings: Settings) -> None:
