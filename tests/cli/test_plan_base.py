@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, assume, given, settings
 from hypothesis import strategies as st
 
 from tests.support.builders.manifests import address_set, group, rule_set
@@ -26,6 +26,7 @@ KEPT = group("kept")
 
 def apply(world, manifests):
     """With a prune, which the admission policy refuses for a protected object."""
+    world.operator.stop()  # or an object could act on the new sets just before it is pruned
     keys = {(each["kind"], each["metadata"]["name"]) for each in manifests}
     for each in manifests:
         key, labels = (NAMESPACE, each["metadata"]["name"]), each["metadata"].get("labels", {})
@@ -34,6 +35,7 @@ def apply(world, manifests):
         for key, body in list(table.items()):
             if (kind, key[1]) not in keys and not body["spec"].get("deletionProtection"):
                 world.api.delete(key, kind)
+    world.restart()
     world.settle(quiet=35)
 
 
@@ -177,6 +179,13 @@ def state(world):
     return groups, rules
 
 
+def refers_to_a_retained_object(base, head):
+    """`plan` warns of that. The reference works until the object has gone, so the end varies."""
+    retained = (e for e in base if (e["spec"] or {}).get("deletionPolicy") == "Retain")
+    gone = {e["metadata"]["name"] for e in retained} - {e["metadata"]["name"] for e in head}
+    return any(json.dumps(ref(name)) in json.dumps([*base, *head]) for name in gone)
+
+
 @settings(
     max_examples=40,
     deadline=None,
@@ -187,6 +196,7 @@ def state(world):
 )
 @given(_manifests(), _manifests(), st.sets(_names, max_size=1))
 def test_what_it_prints_is_what_applying_with_a_prune_does(tmp_path, base, head, in_use):
+    assume(not refers_to_a_retained_object(base, head))
     with World(consistency_window=2) as world:
         world.ec2.seed_group("theirs")
         apply(world, base)
@@ -209,7 +219,7 @@ def test_what_it_prints_is_what_applying_with_a_prune_does(tmp_path, base, head,
     created = {each["groupName"] for each in said["groups"] if each["action"] == "create"}
     assert created == {groups_after[each].name for each in groups_after.keys() - groups.keys()}
     added = {(each["groupName"], e["rule"]) for each in entries for e in each["add"]}
-    # Between the apply and the prune, a rule can still be made for a group that is then retained.
+    # Until a retained group's object has gone, a rule can still be made for that group.
     retained = {e["groupID"] for e in said["groups"] if e["action"] == "retain" and e in going}
     made = [e for its in groups_after.values() for e in its.rules if e.id not in rules]
     assert len(added) == sum(each.peer not in retained for each in made)
