@@ -79,14 +79,6 @@ def _directory(sites: Sequence[Site]) -> FileDirectory:
         for site in sites
         for each in site.chosen
     }
-    written |= {  # an object whose deletion is blocked is still a peer
-        key: Member(
-            key, each.manifest.resource.labels, group.id, group.account, site.account.region
-        )
-        for site in sites
-        for each in site.deletions
-        if (key := each.manifest.key) in site.owned and (group := each.group)
-    }
     tagged = {
         key: Member(
             key, {}, None if others else group.id, group.account, site.account.region, is_seen=False

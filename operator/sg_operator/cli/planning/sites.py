@@ -40,8 +40,7 @@ async def read_sites(
         return map_reduce(manifests, lambda _: next(accounts))
 
     removed = [each for each in (*base.groups, *base.rule_sets) if not files.has(each.key)]
-    protected = [each for each in removed if each.resource.handling.protected]  # still enforced
-    staying = await by_account(files, [*files.groups, *files.rule_sets, *protected])
+    staying = await by_account(files, [*files.groups, *files.rule_sets])
     going = await by_account(base, removed)
     earlier_tags = {
         each.key: wanted_tags(each.declared, settings, permit_of(base, each, settings.classes))
@@ -54,7 +53,8 @@ async def read_sites(
         owned = await account.groups_by_owner(settings.cluster_name)
         deletions = await plan_deletions(base, files, going.get(account, []), local, account, owned)
         _prune(account, owned, deletions)
-        of_kind = map_reduce(staying.get(account, []), lambda each: each.key.kind)
+        blocked = [each.manifest for each in deletions if each.blockers]  # and so still enforced
+        of_kind = map_reduce([*staying.get(account, []), *blocked], lambda each: each.key.kind)
         groups = await choose_groups(
             files, of_kind.get(KIND, []), local, account, owned, earlier_tags
         )
