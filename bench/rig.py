@@ -55,6 +55,16 @@ class Rig:
     def delete(self, names):
         for_each(self.api.delete, names)
 
+    def wait_for_a_sweep_to_begin(self):
+        """By EC2's log, since asking the operator would add to its CPU time."""
+        mark = self.mark()
+
+        def is_first_page(call):
+            is_ours = call.mentions(f"tag:{CLUSTER_TAG}") and "NextToken" not in call.params
+            return call.action == "DescribeSecurityGroups" and is_ours
+
+        eventually(lambda: any(map(is_first_page, self.calls(mark))), timeout=600, interval=0.01)
+
     def plain_read_seconds(self):
         """The CPU time of boto3 alone reading the operator's groups."""
         client = self._server.client(access_key=self.account)
@@ -80,9 +90,9 @@ class Rig:
     @contextmanager
     def meter(self, operator=None):
         """Yield a dictionary, which holds the block's costs afterwards."""
-        costs, writes, mark = {}, self.api.writes(), self.mark()
-        requests = self.api.requests()
+        costs, mark = {}, self.mark()
         cpu = machine.cpu_seconds(operator.process.pid) if operator else None
+        writes, requests = self.api.writes(), self.api.requests()
         began = time.monotonic()
         yield costs
         costs["seconds"] = time.monotonic() - began

@@ -172,9 +172,10 @@ def sweeps(rig, **values):
     samples = []
     with rig.operator(driftInterval=_SHORT_INTERVAL, **values) as operator:
         _wait_for_sweeps(operator, 1)
-        for number in range(2, 2 + _SWEEPS):
+        for _ in range(_SWEEPS):
+            rig.wait_for_a_sweep_to_begin()
             with rig.meter(operator) as costs:
-                _wait_for_sweeps(operator, number)
+                rig.wait_for_a_sweep_to_begin()
             samples.append(costs)
         assert not _reconciles(operator), f"the fleet is not at rest:\n{operator.log[-2000:]}"
         return {

@@ -29,6 +29,7 @@ _TIMER_SLACK = 0.001  # a timer may go off a tick early
 _PATIENCE_PER_OBJECT = 0.04
 _MAX_PATIENCE = 1.25
 _MAX_HINTED_PATIENCE = 0.2  # they come in batches, and a port may be open
+_MAX_TIMED_PATIENCE = 0.05  # those that are due together start together
 
 
 class Lane(StrEnum):
@@ -160,6 +161,7 @@ class Queue:
     async def _work(self, key: Key, triggers: Triggers, line: _Line) -> None:
         others = line.active + len(line.waiting) - 1
         most = _MAX_HINTED_PATIENCE if line.lane is Lane.HINTED else _MAX_PATIENCE
+        most = _MAX_TIMED_PATIENCE if Trigger.TIME in triggers else most
         urgency.set(Urgency(_RANKS[line.lane], min(others * _PATIENCE_PER_OBJECT, most)))
         is_retry.set(line.lane is Lane.FAILING)
         is_hinted.set(set(triggers) == {Trigger.EVENT})
