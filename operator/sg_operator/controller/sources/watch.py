@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import kopf
-from more_itertools import partition
 
 from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.sources.stream import stream
@@ -45,13 +44,9 @@ async def list_all(client: KubeClient, store: Store, settings: Settings) -> None
     an old copy of a spec could undo a newer one. If all are forbidden, that is an error, unless
     the kind is optional.
     """
-    # The required kinds come first, so that no warning about the others hides their error.
-    for caches in partition(
-        lambda each: each.kind.optional, stored_kinds(store, settings).values()
-    ):
-        lists = (_list_kind(client, each, settings) for each in caches)
-        for failure in filter(None, await asyncio.gather(*lists, return_exceptions=True)):
-            raise failure
+    lists = (_list_kind(client, each, settings) for each in stored_kinds(store, settings).values())
+    for failure in filter(None, await asyncio.gather(*lists, return_exceptions=True)):
+        raise failure
 
 
 async def _list_kind(client: KubeClient, cache: Cache[Any], settings: Settings) -> None:
@@ -87,6 +82,7 @@ class Watch:
         self._scopes = self._kind.scopes(self._settings.namespaces)
         self._up = self._metrics.watch_up
         self._events = 0
+        self._was_installed = True
         self._revision = 0  # the latest that the present stream has delivered
         self._problems: dict[str, str] = {}  # by scope, as last logged
 
@@ -113,6 +109,10 @@ class Watch:
             return []
         if isinstance(self._kind, OwnKind):
             self._metrics.crd_installed.labels(self._kind.name).set(installed)
+            if self._was_installed and not installed:
+                crd = f"{self._kind.plural}.{self._kind.group}"
+                log.warning("the CRD %s is not installed; it is picked up once you apply it", crd)
+        self._was_installed = installed
         if not installed:
             self._report_nothing()
             return []
@@ -218,15 +218,12 @@ class Watch:
 
 async def _is_installed(client: KubeClient, cache: Cache[Any]) -> bool:
     """A required kind is taken to be, so that listing it fails if it is not."""
-    kind, before = cache.kind, cache.is_installed
+    kind = cache.kind
     cache.is_installed = not kind.optional or await client.serves(kind.api_path, kind.plural)
     if not cache.is_installed:
         cache.unlisted.clear()
         for each in cache:
             cache.remove(each.key, each.uid)
-        if before and isinstance(kind, OwnKind):
-            crd = f"{kind.plural}.{kind.group}"
-            log.warning("the CRD %s is not installed; it is picked up once you apply it", crd)
     return cache.is_installed
 
 
