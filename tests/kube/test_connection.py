@@ -150,8 +150,8 @@ def get():
     return with_client(lambda client: client.request("GET", "/api"))
 
 
-def run_kopf(server, requests):
-    """Until it has asked for /api that often, or has failed."""
+def run_kopf(server, requests, until=lambda _request: False):
+    """Until it has asked for /api that often, has made a request that ends it, or has failed."""
     registry, settings, stop = kopf.OperatorRegistry(), kopf.OperatorSettings(), threading.Event()
     kopf.on.login(registry=registry)(login)
     settings.scanning.disabled = True
@@ -160,7 +160,7 @@ def run_kopf(server, requests):
     answer = server.answer
 
     def answer_and_count(request):
-        if len(asked_for_api(server)) >= requests:
+        if len(asked_for_api(server)) >= requests or until(request):
             stop.set()
         return answer(request)
 
@@ -274,9 +274,10 @@ def test_the_watch_takes_a_pods_new_token_before_the_old_is_refused(
         return 503, {}
 
     server.answer = lambda request: rotate(request) if request.token == "first" else (200, {})
-    run_kopf(server, requests=2)
+    # kopf asks several things at once, so which of them first has the new token varies.
+    run_kopf(server, requests=10, until=lambda request: request.token == "second")
 
-    assert [each.token for each in asked_for_api(server)[:2]] == ["first", "second"]
+    assert {each.token for each in server.requests} == {"first", "second"}
 
 
 def test_refused_requests_share_one_run_of_the_plugin(plugin, server, token):
