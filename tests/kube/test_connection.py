@@ -268,7 +268,9 @@ def test_the_watch_takes_a_pods_new_token_before_the_old_is_refused(
     pod, server, token, monkeypatch
 ):
     def rotate(_):
-        token.write_text("second")
+        # As the kubelet does it: requests overlap, and none may find the file half written.
+        (new := token.with_name(f"token-{threading.get_ident()}")).write_text("second")
+        new.replace(token)
         later = SimpleNamespace(monotonic=lambda: time.monotonic() + 61)
         monkeypatch.setattr(connection, "time", later)
         return 503, {}
