@@ -13,14 +13,12 @@ from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import IN_USE_PREFIX
 from sg_operator.model.base.problem import Problem, Reason, some_of
 from sg_operator.model.policy.placement import class_name_of
-from sg_operator.model.stored.conditions import with_conditions, with_warnings
 from sg_operator.model.stored.foreign import Namespace
 from sg_operator.model.stored.group_class import GroupClass, class_key
 from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.kind import KindReconciler
 from sg_operator.reconcile.outcome import Outcome, Triggers
 from sg_operator.reconcile.scope import Scope, placement_of
-from sg_operator.reconcile.status_writer import warning_events
 
 
 class Reconciler(KindReconciler[GroupClass]):
@@ -46,12 +44,7 @@ class Reconciler(KindReconciler[GroupClass]):
             group_count=sum(usage.values()),
             usage=usage or None,
         )
-        status = with_warnings(status, resource.warnings)
-        now = context.clock.now()
-        status = with_conditions(status, problems, resource.generation, now, "AWS answers.")
-        if status != before:
-            resource = await context.objects.set_status(resource, status)
-        return Outcome(events=warning_events(before, resource.status))
+        return await self.report(resource, status, problems, all_well="AWS answers.")
 
     def ec2_of(self, resource: GroupClass) -> Ec2:
         return self.context.cloud.of_class(resource.policy)

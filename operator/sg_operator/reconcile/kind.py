@@ -5,9 +5,13 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.model.base.key import Key
+from sg_operator.model.base.problem import Problem
+from sg_operator.model.stored.conditions import with_conditions, with_warnings
 from sg_operator.model.stored.resource import Resource
+from sg_operator.model.stored.status import CommonStatus
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.outcome import Outcome, Triggers
+from sg_operator.reconcile.status_writer import warning_events
 
 R = TypeVar("R", bound=Resource)
 FollowUp = Callable[[], Awaitable[None]]
@@ -50,3 +54,14 @@ class KindReconciler(Generic[R]):
         for each in resources:
             enqueue(each.key)
         return Swept()
+
+    async def report(
+        self, resource: R, status: CommonStatus, problems: Sequence[Problem], *, all_well: str
+    ) -> Outcome:
+        """End the reconcile of a kind that writes nothing to EC2, and so needs no StatusWriter."""
+        before, now = resource.status, self.context.clock.now()
+        status = with_warnings(status, resource.warnings)
+        status = with_conditions(status, problems, resource.generation, now, all_well)
+        if status != before:
+            resource = await self.context.objects.set_status(resource, status)
+        return Outcome(events=warning_events(before, resource.status))
