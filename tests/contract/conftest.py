@@ -13,7 +13,7 @@ from botocore.parsers import ResponseParserError
 from tests.contract.plain_moto import plain_moto
 from tests.contract.sandbox import Sandbox
 from tests.support.faults import FaultLayer
-from tests.support.server import EC2Server, loopback_client
+from tests.support.server import OPERATOR_KEY, EC2Server, loopback_client
 from tests.support.strict_ec2 import Quirks, StrictEC2
 
 AWS_ACCOUNT = os.environ.get("SG_CONTRACT_AWS_ACCOUNT")
@@ -84,3 +84,21 @@ def ec2(request, target):
 @pytest.fixture
 def group(ec2):
     return ec2.group()
+
+
+@pytest.fixture(scope="module")
+def server():
+    """For what only the strict server can do. Each test gives it a new `backend`."""
+    with EC2Server(FaultLayer(None)) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def client(server):
+    return server.client(access_key=OPERATOR_KEY)
+
+
+@pytest.fixture
+def backend(server):
+    server.faults.backend = StrictEC2(clock=lambda: 0)
+    return server.faults.backend

@@ -7,26 +7,13 @@ import pytest
 from botocore.exceptions import ClientError
 
 from tests.contract.sandbox import OK, Sandbox, code, tag_list, tcp, update
-from tests.support.faults import FaultLayer
-from tests.support.server import OPERATOR_KEY, EC2Server
-from tests.support.strict_ec2 import ACCOUNT, Rule, StrictEC2
+from tests.support.server import OPERATOR_KEY
+from tests.support.strict_ec2 import ACCOUNT, Rule
 
 PARTICIPANT = "444455556666"
 DENIED = "UnauthorizedOperation"
 EVERYTHING = {"Effect": "Allow", "Action": "*", "Resource": "*"}
 GROUPS = "arn:aws:ec2:*:*:security-group/*"
-
-
-@pytest.fixture(scope="module")
-def server():
-    with EC2Server(FaultLayer(None)) as server:
-        yield server
-
-
-@pytest.fixture
-def backend(server):
-    server.faults.backend = StrictEC2()
-    return server.faults.backend
 
 
 @pytest.fixture

@@ -2,29 +2,8 @@
 
 from ipaddress import ip_address, ip_network
 
-import pytest
-
 from tests.contract.sandbox import OK, code
-from tests.support.faults import FaultLayer
-from tests.support.server import OPERATOR_KEY, EC2Server
-from tests.support.strict_ec2 import Rule, StrictEC2
-
-
-@pytest.fixture(scope="module")
-def server():
-    with EC2Server(FaultLayer(None)) as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def client(server):
-    return server.client(access_key=OPERATOR_KEY)
-
-
-@pytest.fixture
-def backend(server):
-    server.faults.backend = StrictEC2()
-    return server.faults.backend
+from tests.support.strict_ec2 import Rule
 
 
 def pages(client, action, field, **params):

@@ -3,29 +3,10 @@
 import pytest
 
 from tests.contract.sandbox import OK, Sandbox, code, tcp, where
-from tests.support.faults import FaultLayer
-from tests.support.server import OPERATOR_KEY, EC2Server
 from tests.support.strict_ec2 import Quirks, Rule, StrictEC2
 
 OTHER_ACCOUNT = "444455556666"
 HTTPS = Rule("ingress", "tcp", 443, 443, "10.0.0.0/8")
-
-
-@pytest.fixture(scope="module")
-def server():
-    with EC2Server(FaultLayer(None)) as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def client(server):
-    return server.client(access_key=OPERATOR_KEY)
-
-
-@pytest.fixture
-def backend(server):
-    server.faults.backend = StrictEC2(clock=lambda: 0)
-    return server.faults.backend
 
 
 @pytest.fixture

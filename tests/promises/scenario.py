@@ -45,10 +45,6 @@ class Scenario(Users, Outsiders, Restores, Trail, Weather):
             super().__exit__()
 
     @step
-    def run(self, seconds):
-        self.pass_time(seconds)
-
-    @step
     def rest(self):
         """Lift the faults. Everything must converge, and then pass every check."""
         self.lift_faults()

@@ -50,10 +50,6 @@ class Scenario(Users, Weather):
             self._annotate(name, UNTIL, self.world.time_in(seconds))
 
     @step
-    def run(self, seconds):
-        self.pass_time(seconds)
-
-    @step
     def rest(self):
         """Everything converges once it is approved."""
         self.lift_faults()

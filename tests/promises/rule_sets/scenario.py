@@ -87,11 +87,6 @@ class Scenario(Weather):
         self.world.restart()
 
     @step
-    def run(self, seconds):
-        self._before = self.ec2.groups()
-        self.pass_time(seconds)
-
-    @step
     def rest(self):
         self.lift_faults()
         for key, body in list(self.api.rule_sets.items()):
@@ -111,6 +106,10 @@ class Scenario(Weather):
         self.pass_time(SWEEP + 1)
         writes = self.world.faults.writes(since=marks[0]) + self.api.writes[marks[1] :]
         require(not writes, 3, f"at rest, the operator sent {writes}")
+
+    def pass_time(self, seconds):
+        self._before = self.ec2.groups()
+        super().pass_time(seconds)
 
     def _bodies(self):
         rule_sets = {(KIND, key): body for key, body in self.api.rule_sets.items()}

@@ -117,6 +117,10 @@ class Stage:
     def status_of(self, name):
         return self.api.objects.get(key_of(name), {}).get("status", {})
 
+    @step
+    def run(self, seconds):
+        self.pass_time(seconds)
+
     def pass_time(self, seconds):
         self._groups = self._true_groups()
         self.world.run(seconds)
