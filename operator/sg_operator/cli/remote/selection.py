@@ -52,7 +52,7 @@ class Selection:
 
     async def groups(self, account: Account) -> list[LiveGroup]:
         """A flag that finds nothing is an error: a typo must not pass for a complete result."""
-        filters: dict[str, list[str]] = defaultdict(list)
+        filters: dict[str, list[str]] = defaultdict(list)  # they only make the read smaller
         for vpc_id in self.vpc_ids:
             if not await account.groups_in(vpc_id):  # every VPC has its default group
                 raise _unknown(vpc_id, account)
@@ -63,7 +63,7 @@ class Selection:
         if missing := sorted(set(self.group_ids) - named.keys()):
             raise _unknown(", ".join(missing), account)
         candidates = await account.read.groups(filters) if filters else named.values()
-        return _some((e for e in candidates if e.id in named or not self.group_ids), account)
+        return _some(filter(self.matches, candidates), account)
 
 
 def _some(groups: Iterable[LiveGroup], account: Account) -> list[LiveGroup]:
