@@ -47,3 +47,18 @@ def test_the_sweep_sees_that_an_observed_name_means_a_new_group(make_scenario):
     scenario.create_foreign_group("shared")
     scenario.rest()
     assert peers_of(scenario, "a") == {scenario.find_group("shared").id}
+
+
+def test_plan_foretells_nothing_for_a_restored_group_that_its_class_keeps_out(make_scenario):
+    scenario = make_scenario(classes=True)
+    scenario.apply_class("default")
+    scenario.apply("other/d", [Allow("tcp 80", OFFICE)])
+    scenario.run(3)
+    scenario.apply_class("default", exclusive=True)
+    scenario.restore(with_status=False)
+    scenario.apply_class("default", exclusive=True, tags={"team": "x"})
+    scenario.apply("other/d", [])
+    scenario.apply("a", [Allow("tcp 80", "ref other/d")])
+    scenario.rest()
+    assert "team" not in scenario.group_of("other/d").tags
+    assert (peers_of(scenario, "other/d"), peers_of(scenario, "a")) == ({OFFICE}, set())

@@ -54,8 +54,6 @@ def _compare(key, previews, before, after):
             continue  # `plan` takes ownership tags to mean an object that is not in its files
         if source != "status" and _some_group_lost_its_tags(before):
             continue  # `plan` finds groups by their tags alone
-        if source != "status" and _is_kept_out_of_its_class(key, before):
-            continue  # `plan` fails with that error, but takes the object for a member
         if source == "plan without status":
             if _only_status_knows(key, before):
                 continue
@@ -69,14 +67,14 @@ def _some_group_lost_its_tags(scene):
     return any(scene.group_of(key) is None for key in owners)
 
 
-def _is_kept_out_of_its_class(key, scene):
-    body = scene.objects[key]
-    is_refused = "does not allow the namespace" in manifest.ready_of(body).get("message", "")
-    return is_refused and "className" not in body["status"]
-
-
 def _only_status_knows(key, scene):
-    """An unfinished adoption, a declared rule with no tag, or the name of a lost group."""
+    """An unfinished adoption, a declared rule with no tag, or the name of a lost group.
+
+    Also that an object, which this one may refer to, has a group but was never let into its class.
+    """
+    banned = (each for each in scene.objects if not scene.terms_of(each).admit)
+    if any(scene.group_of(e) and "className" not in scene.objects[e]["status"] for e in banned):
+        return True
     status, group = scene.objects[key]["status"], scene.group_of(key)
     if group is None:
         return "name" in status and "id" not in status

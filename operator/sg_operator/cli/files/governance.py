@@ -16,6 +16,7 @@ from sg_operator.model.lookup import Failure
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
 from sg_operator.model.policy.guardrails import Facts
 from sg_operator.model.policy.permit import DEFAULT_CLASS, Permit
+from sg_operator.model.policy.placement import by_membership
 from sg_operator.model.rule import SELF
 
 classes_flag = flag(
@@ -31,9 +32,10 @@ def permit_of(found: Manifests, manifest: Manifest, required: bool) -> Permit:
     name, namespace = manifest.resource.class_name or DEFAULT_CLASS, manifest.key.namespace
     if (policy := found.classes.get(name)) is None:
         return Permit(ban=f"the files have no class {name}: add it, or set spec.className")
-    if namespace not in found.namespace_labels:
-        return Permit(policy)
-    return Permit.under(name, policy, namespace, found.namespace_labels[namespace])
+    labels, status = found.namespace_labels.get(namespace), manifest.reported_status
+    permit = Permit(policy) if labels is None else Permit.under(name, policy, namespace, labels)
+    # With no status to say otherwise, an object that has a group is taken for a member.
+    return permit if status is None else by_membership(permit, name, status)
 
 
 def doubts(found: Manifests, manifest: Manifest, permit: Permit) -> Iterator[Finding]:

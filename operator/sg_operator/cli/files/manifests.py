@@ -21,6 +21,7 @@ from sg_operator.model.spec.written import mapping_or_empty
 from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.model.stored.kinds import KINDS, OwnKind
 from sg_operator.model.stored.resource import Resource
+from sg_operator.model.stored.status import Status
 
 
 class Manifest(NamedTuple):
@@ -36,6 +37,11 @@ class Manifest(NamedTuple):
     @property
     def declared(self) -> Declared:
         return self.resource.declared
+
+    @property
+    def reported_status(self) -> Status | None:
+        """Only a manifest that was taken from a cluster has one."""
+        return self.resource.status if self.resource.status.conditions else None
 
 
 @dataclass

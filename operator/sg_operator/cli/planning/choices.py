@@ -11,7 +11,7 @@ from sg_operator.cli.remote.account import Account
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem, ProblemError, Reason
 from sg_operator.model.base.settings import Settings
-from sg_operator.model.group.choose import Action, Choice, Found, choose_group, search_for
+from sg_operator.model.group.choose import Action, Choice, Found, choose_group, kept_out, search_for
 from sg_operator.model.group.refusals import only_one
 from sg_operator.model.group.request import Request
 from sg_operator.model.group.tags import NAME
@@ -59,6 +59,8 @@ async def choose_groups(
             manifest.resource, replace(settings, classes=True), account.region, permit, files.now
         )
         try:
+            if (status := manifest.reported_status) and (problem := kept_out(permit, status)):
+                raise ProblemError(problem)
             found = Found(only_one(owned.get(manifest.key, ())))
             found = await _gather(request, found, files, account, by_id)
             choice = _with_written_status(choose_group(request, Status(), found), request)

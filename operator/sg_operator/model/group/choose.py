@@ -69,9 +69,14 @@ def refusal_without_reading(request: Request, status: Status) -> Choice | None:
         return Choice.refusal(stored, stored.problem)
     if errors := request.errors:
         return Choice.refusal(status, Problem(Reason.INVALID_SPEC, "; ".join(map(str, errors))))
-    if request.permit.ban and not status.is_bound:  # so it gets no read with the class's role
-        return Choice.refusal(without_previewed_group(status), violation(request.permit.ban))
+    if problem := kept_out(request.permit, status):
+        return Choice.refusal(without_previewed_group(status), problem)
     return None
+
+
+def kept_out(permit: Permit, status: Status) -> Problem | None:
+    """Such an object gets no read with the class's role, even for a group that has its tags."""
+    return violation(permit.ban) if permit.ban and not status.is_bound else None
 
 
 def search_for(request: Request, status: Status, found: Found) -> Search | None:

@@ -52,12 +52,9 @@ def place_in_class(
     if policy and policy.namespaces and labels is None:  # or a NotIn would let it in
         permit = Permit(policy, f"the labels of the namespace {namespace} are not known yet")
 
-    # Only a member keeps a class that refuses it. To join one would be for good.
-    is_member = status.is_bound and status.class_name == name
-    if not is_member and status.owned and status.vpc_id:
-        permit = permit.in_vpc(status.vpc_id)
-    if policy is None or (permit.ban and not is_member):
-        return Placement(status, region, permit=Permit(ban=permit.ban))
+    permit = by_membership(permit, name, status)
+    if (policy := permit.policy) is None:
+        return Placement(status, region, permit=permit)
     if _is_elsewhere(policy, account, region):
         ban = (
             f"the class {name} is for another account or region than this group's ({account},"
@@ -65,6 +62,15 @@ def place_in_class(
         )
         return Placement(status, region, permit=Permit(ban=ban))
     return Placement(status, region or policy.region, policy.role, permit, group_class)
+
+
+def by_membership(permit: Permit, class_name: str, status: Status) -> Permit:
+    """Only a member keeps a class that refuses it. To join one would be for good."""
+    if status.is_bound and status.class_name == class_name:
+        return permit
+    if status.owned and status.vpc_id:
+        permit = permit.in_vpc(status.vpc_id)
+    return Permit(ban=permit.ban) if permit.ban else permit
 
 
 def _is_elsewhere(policy: ClassPolicy, account: str | None, region: str | None) -> bool:
