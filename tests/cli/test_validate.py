@@ -14,6 +14,16 @@ spec:
     - ipProtocol: all
       ipRanges: [{cidrIP: 10.0.0.1/8}]
 """
+OFFICE = """apiVersion: ec2.sg-operator.dev/v1alpha1
+kind: AddressSet
+metadata: {name: office}
+spec: {addresses: [{cidr: 198.51.100.0/24}]}
+"""
+VISIT = """apiVersion: ec2.sg-operator.dev/v1alpha1
+kind: SecurityGroupRuleSet
+metadata: {name: visit}
+spec: {target: {groupName: db}}
+"""
 
 
 def validate(*arguments, stdin=None):
@@ -24,6 +34,19 @@ def test_the_examples_are_valid_and_can_follow_one_flag():
     result = validate("-f", *EXAMPLES)
     assert (result.exit_code, result.stderr) == (0, "")
     assert result.stdout.endswith(" valid SecurityGroups.\n")
+
+
+@pytest.mark.parametrize(
+    ("documents", "summary"),
+    [
+        ([OFFICE], "1 valid AddressSet."),
+        ([OFFICE, VISIT], "1 valid AddressSet and 1 SecurityGroupRuleSet."),
+        ([VISIT, OFFICE, WEB], "1 valid SecurityGroup, 1 AddressSet and 1 SecurityGroupRuleSet."),
+    ],
+)
+def test_the_summary_lists_only_the_kinds_that_were_found(documents, summary):
+    result = validate("-f", "-", stdin="---\n".join(documents))
+    assert (result.exit_code, result.stdout) == (0, f"{summary}\n")
 
 
 def test_a_warning_is_shown_and_fails_nothing():

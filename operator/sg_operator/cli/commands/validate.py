@@ -38,7 +38,15 @@ def validate(
     inputs.without_errors(found)
     if strict:
         inputs.refuse_warnings(found.findings)
-    others = ((KINDS[kind].noun, len(each)) for kind, each in found.objects.items() if kind != KIND)
-    of_others = "".join(f" and {counted(count, noun)}" for noun, count in others if count)
     skipped = f" Skipped {counted(found.skipped, 'other object')}." if found.skipped else ""
-    click.echo(f"{counted(len(found.groups), f'valid {KIND}')}{of_others}.{skipped}")
+    counts = {KINDS[kind].noun: len(each) for kind, each in found.objects.items() if kind != KIND}
+    click.echo(f"{_tally({KIND: len(found.groups), **counts})}.{skipped}")
+
+
+def _tally(counts: dict[str, int]) -> str:
+    """Such as "2 valid SecurityGroups, 1 AddressSet and 1 class". Absent kinds are left out."""
+    present = [(count, noun) for noun, count in counts.items() if count]
+    *most, last = (
+        counted(count, noun if at else f"valid {noun}") for at, (count, noun) in enumerate(present)
+    )
+    return f"{', '.join(most)} and {last}" if most else last
