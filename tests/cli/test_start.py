@@ -37,11 +37,12 @@ def test_an_offline_command_loads_no_client(arguments):
 
 
 def test_the_help_lists_every_command_with_its_own_summary():
-    program = "from sg_operator.cli.main import main; main(terminal_width=200)"
+    program = "from sg_operator.cli.main import main; main(terminal_width=78)"
     listed = subprocess.check_output([sys.executable, "-c", program, "--help"], text=True)
 
     names = [each.name.replace("_", "-") for each in pkgutil.iter_modules(commands.__path__)]
     loaded = click.Group(commands=[main.commands[name] for name in names])
+    # Uncut, though the list is for a terminal of the usual width.
     expected = CliRunner().invoke(loaded, ["--help"], terminal_width=200).stdout
     assert listed.partition("Commands:")[2] == expected.partition("Commands:")[2] != ""
 

@@ -132,6 +132,22 @@ def test_a_malformed_reply_does_not_put_the_token_in_the_error(broken_api_server
 
 
 @pytest.mark.parametrize(
+    ("body", "shown"),
+    [(b'{"kind": "Status", "message": "not for you"}', "not for you"), (b"[1,\n 2]", "[1, 2]")],
+)
+def test_a_refusal_is_told_in_the_api_servers_own_sentence(broken_api_server, body, shown):
+    broken_api_server(b"HTTP/1.0 403 Forbidden\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body))
+
+    async def request():
+        async with aclosing(KubeClient(await load_configuration())) as client:
+            await client.request("GET", "/version")
+
+    with pytest.raises(KubeError) as failure:
+        asyncio.run(request())
+    assert str(failure.value) == f"GET /version gave 403: {shown}"
+
+
+@pytest.mark.parametrize(
     ("reply", "cause"),
     [
         (b"HTTP/1.0 401 Unauthorized\r\nContent-Length: 2\r\n\r\n{}", "gave 401"),

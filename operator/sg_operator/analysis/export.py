@@ -122,7 +122,8 @@ class Export:
             self._keep.append(_EVERY_RULE)
             advice = (
                 "keepRules leaves its rules to that manager, which can still delete the group or"
-                " its ownership tags: keep it in Observe, or export it with --take-over"
+                " its ownership tags: keep it in Observe, export it with --take-over, or add your"
+                " rules with a SecurityGroupRuleSet instead"
             )
         else:
             advice = "make it let go of the group before Enforce, or each undoes the other's work"

@@ -12,14 +12,12 @@ _SUMMARIES = {
     "validate": "Check manifests, with no cluster and no AWS.",
     "plan": "Show what applying manifests would change in EC2.",
     "export": "Print manifests that adopt live groups and change no rule.",
-    "graph": "Draw who may reach whom on which ports, from manifests or live EC2.",
+    "graph": "Draw who may reach whom, from manifests or live EC2.",
     "reach": "Say whether security groups let one end reach another.",
     "audit": "List what is risky, unused or needless in security groups.",
-    "orphans": "List groups and rules that carry this cluster's tags and have no object.",
+    "orphans": "List this cluster's groups and rules that have no object.",
     "iam-policy": "Print the least IAM policy that the operator needs.",
-    "doctor": (
-        "Check the credentials, the region, the CRDs, each IAM permission and rule sets' targets."
-    ),
+    "doctor": "Check the credentials, CRDs, IAM and rule sets' targets.",
 }
 
 

@@ -82,7 +82,7 @@ class KubeClient:
             message = f"cannot reach the Kubernetes API server {self._host}: {describe(error)}"
             raise KubeError(message) from error
         if response.status >= HTTPStatus.BAD_REQUEST:
-            answer = " ".join(data.decode(errors="replace").split())
+            answer = " ".join(_explanation(data).split())
             raise KubeError(f"{method} {path} gave {response.status}: {answer}", response.status)
         try:
             reply: Body = json.loads(data)
@@ -124,3 +124,11 @@ def _retry_after(response: aiohttp.ClientResponse) -> int | None:
     if response.status == HTTPStatus.TOO_MANY_REQUESTS and seconds.isdecimal():
         return max(int(seconds), 1)
     return None
+
+
+def _explanation(refusal: bytes) -> str:
+    """The API server answers with a Status object, and a gateway with anything."""
+    try:
+        return str(json.loads(refusal)["message"])
+    except (ValueError, LookupError, TypeError):
+        return refusal.decode(errors="replace")

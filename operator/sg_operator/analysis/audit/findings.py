@@ -38,8 +38,8 @@ _REMEDIES = {
     Kind.STALE: "Remove these rules, or point them at the group that took the peer's place.",
     Kind.NEAR_QUOTA: "Merge ranges, split the group, or have the quota raised and give it as"
     " --rule-quota.",
-    Kind.UNUSED: "Delete it, but first check that no launch template, idle service or group of"
-    " another account names it: those do not show here.",
+    Kind.UNUSED: "Delete it, through its object if it has one. First check that no launch"
+    " template, idle service or group of another account names it: those do not show here.",
     Kind.REDUNDANT: "Remove them: all can go together. A prefix list is judged by the entries that"
     " it has now.",
 }

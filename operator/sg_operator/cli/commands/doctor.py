@@ -39,7 +39,7 @@ from sg_operator.model.stored.rule_set import RuleSet
 @click.option("--read-only", is_flag=True, help="Check only the permissions to read.")
 @click.option("--adopt", is_flag=True, help="Fail if adopting a group is denied.")
 def doctor(read_only: bool, adopt: bool, **settings: Any) -> None:
-    """Check the credentials, the region, the CRDs, each IAM permission and rule sets' targets.
+    """Check the credentials, CRDs, IAM and rule sets' targets.
 
     Writes are tried with DryRun, which changes nothing. It checks the identity that it runs with,
     so run it in the operator's pod, where it also finds the operator's settings. It exits with 1

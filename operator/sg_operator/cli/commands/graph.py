@@ -66,7 +66,7 @@ def graph(
     output: str,
     **flags: Any,
 ) -> None:
-    """Draw who may reach whom on which ports, from manifests or live EC2.
+    """Draw who may reach whom, from manifests or live EC2.
 
     An arrow points the way that connections are opened: solid for an ingress rule of its target,
     dashed for an egress rule of its source. A connection needs both. It only reads, and with -f

@@ -26,7 +26,7 @@ from sg_operator.model.stored.kinds import GROUPS, RULE_SETS
 )
 @flag("--classes", is_flag=True, help="Also look in the account and region of each class.")
 def orphans(cluster_name: str, classes: bool) -> None:
-    """List groups and rules that carry this cluster's tags and have no object.
+    """List this cluster's groups and rules that have no object.
 
     Prints a command to re-attach each and one to delete it, and runs neither. It needs to list
     SecurityGroups in every namespace.
