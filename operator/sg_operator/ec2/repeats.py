@@ -31,6 +31,7 @@ class _Failure(NamedTuple):
     error: AwsError
     at: float
     times: int
+    has_turn: bool = False  # it has taken a token for its next try
 
 
 class Repeats:
@@ -46,26 +47,24 @@ class Repeats:
         self._counted_at = monotonic()
 
     def must_wait(self, call: Hashable) -> bool:
-        """True if the call's last error is to stand for its answer."""
-        if is_hinted.get() and call in self._failures:
-            return True
-        if not (last := self._rationed(call)):
+        """True if the call's last error is to stand for its answer.
+
+        A turn is kept until it is used, so that a crowd does not prepare for the same one.
+        """
+        if not (is_retry.get() and (last := self._failures.get(call))):
             return False
-        self._failures[call] = last  # it is still wanted
-        self._refill()
-        code = last.error.code
-        if not 1 <= (tokens := self._tokens[code]) < _BURST:
-            return tokens < 1
-        # Scarce tokens go to those that have waited longer, or the first to ask would always win.
-        waits = [last.at - each.at for each in self._failures.values() if each.error.code == code]
-        return len(waits) > tokens and fmean(waits) > 0
+        if is_hinted.get():
+            return True
+        if not self._is_rationed(last):
+            return False
+        has_turn = last.has_turn or self._take_token(last)
+        self._failures[call] = last._replace(has_turn=has_turn)  # stored anew, so it is kept
+        return not has_turn
 
     def admit(self, call: Hashable) -> None:
         """Raises the call's last error if it is not its turn."""
         if self.must_wait(call):
             raise self._failures[call].error.again()
-        if last := self._rationed(call):
-            self._tokens[last.error.code] -= 1
 
     def failed(self, call: Hashable, error: AwsError) -> None:
         last = self._failures.pop(call, None)
@@ -83,11 +82,23 @@ class Repeats:
             self._healed.add(last.error.code)
         is_retry.set(False)  # this write may have removed the cause of the task's other failures
 
-    def _rationed(self, call: Hashable) -> _Failure | None:
-        last = self._failures.get(call) if is_retry.get() else None
-        if last is None or last.error.code in self._healed:
-            return None
-        return None if last.error.fault is Fault.IN_DOUBT and last.times < _TRIES_IN_DOUBT else last
+    def _is_rationed(self, last: _Failure) -> bool:
+        may_pass = last.error.fault is Fault.IN_DOUBT and last.times < _TRIES_IN_DOUBT
+        return not (may_pass or last.error.code in self._healed)
+
+    def _take_token(self, last: _Failure) -> bool:
+        self._refill()
+        tokens = self._tokens[last.error.code]
+        if tokens < 1 or (tokens < _BURST and self._others_go_first(last, tokens)):
+            return False
+        self._tokens[last.error.code] -= 1
+        return True
+
+    def _others_go_first(self, last: _Failure, tokens: float) -> bool:
+        """Scarce tokens go to those that waited longer, or the first to ask would always win."""
+        code = last.error.code
+        waits = [last.at - each.at for each in self._failures.values() if each.error.code == code]
+        return len(waits) > tokens and fmean(waits) > 0
 
     def _refill(self) -> None:
         earned, self._counted_at = (monotonic() - self._counted_at) * self._rate, monotonic()

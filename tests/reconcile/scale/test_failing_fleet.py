@@ -13,9 +13,11 @@ NO_VPC = {"vpcID": "vpc-0dead000000000000"}
 
 def assert_cheap(world, action):
     world.run(70)
-    mark, version = world.faults.mark(), world.api.version
+    mark, version, calls = world.faults.mark(), world.api.version, len(world.calls)
     world.run(SECONDS)
-    assert 0 < fleet.actions(world, mark)[action] <= 0.5 * SECONDS
+    tries = fleet.actions(world, mark)[action]
+    assert 0 < tries <= 0.5 * SECONDS
+    assert sum(each.name == "GET securitygroups" for each in world.calls[calls:]) <= tries + 1
     assert world.api.version == version
 
 
