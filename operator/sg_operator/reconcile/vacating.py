@@ -9,8 +9,9 @@ from typing import NamedTuple
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.ec2.journal import monotonic
 from sg_operator.model.base.key import Key
-from sg_operator.model.live import LiveRule
+from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.plan import Change
+from sg_operator.model.stored.holder import RuleHolder
 
 _LONGEST_WAIT = 20  # seconds; enough for a full lane's dry runs to get their tokens
 _POLL_SECONDS = 0.05
@@ -21,7 +22,7 @@ class Droppable(NamedTuple):
 
     keys: list[Key]  # the objects that have rules in that group
     ec2: Ec2  # the referrer's own: the peer's role may have no right to it
-    group_id: str
+    referrer: LiveGroup
     rules: list[LiveRule]
 
 
@@ -29,6 +30,8 @@ class Droppable(NamedTuple):
 class Vacancy:
     """One group's part. Any deletion may drop these rules for it."""
 
+    resource: RuleHolder  # as it was when its deletion began
+    group: LiveGroup
     pending: dict[str, Droppable]  # by the referrer's ID
     dropped: list[Change] = field(default_factory=list)
 
@@ -60,14 +63,17 @@ class Vacating:
             await asyncio.sleep(_POLL_SECONDS)
 
     @contextmanager
-    def vacate(self, group_id: str, droppable: Sequence[Droppable]) -> Iterator[Vacancy]:
-        self._vacancies[group_id] = Vacancy({each.group_id: each for each in droppable})
+    def vacate(
+        self, resource: RuleHolder, group: LiveGroup, droppable: Sequence[Droppable]
+    ) -> Iterator[Vacancy]:
+        pending = {each.referrer.id: each for each in droppable}
+        self._vacancies[group.id] = Vacancy(resource, group, pending)
         try:
-            yield self._vacancies[group_id]
+            yield self._vacancies[group.id]
         finally:
-            self._vacancies.pop(group_id, None)
+            self._vacancies.pop(group.id, None)
 
     def sharing(self, own: Droppable) -> list[tuple[Vacancy, Droppable]]:
         """Every part that can go in one call with this one, itself included."""
-        parts = ((each, each.pending.get(own.group_id)) for each in self._vacancies.values())
+        parts = ((each, each.pending.get(own.referrer.id)) for each in self._vacancies.values())
         return [(each, part) for each, part in parts if part and part.ec2 is own.ec2]

@@ -98,3 +98,44 @@ def test_protection_that_comes_while_a_deletion_waits_for_others_saves_the_group
     world.apply(first, MESH | {"deletionProtection": True}, labels=LABELS)
     world.run(60)
     assert world.ec2.group(group_id)
+
+
+def run_until_the_first_revoke(world):
+    mark = world.faults.mark()
+    world.run_until(lambda: world.faults.writes(since=mark))
+
+
+@pytest.mark.parametrize("going", [1, 3])
+@pytest.mark.parametrize("change", ["protected", "paused"])
+def test_a_group_that_is_saved_midway_stays_and_gets_its_referrers_back(world, going, change):
+    first, *_, last = names = mesh(world, 8)
+    group_id = world.group_id(first)
+    for name in names[:going]:
+        world.delete(name)
+    run_until_the_first_revoke(world)
+    spec = MESH | {"deletionProtection": change == "protected"}
+    world.apply(first, spec, labels=LABELS, annotations=PAUSED if change == "paused" else None)
+    world.run(30)
+    assert world.ec2.group(group_id)
+    if change == "paused":  # a protected object goes, and then no selector matches its group
+        assert all(group_id in peers(world, name) for name in names[going:])
+    assert world.reason(last) == "Synced"
+
+
+@pytest.mark.parametrize("change", ["paused", "names it"])
+def test_a_referrer_that_changes_its_mind_midway_keeps_its_rules(world, change):
+    first, second, *_ = names = mesh(world, 8)
+    last, group_id = max(names[2:], key=world.group_id), world.group_id(first)
+    world.delete(first)
+    world.delete(second)
+    mark = world.faults.mark()
+    world.run_until(lambda: any(each.is_dry_run for each in world.faults.calls(since=mark)))
+    if change == "paused":
+        world.apply(last, MESH, labels=LABELS, annotations=PAUSED)
+    else:
+        world.apply(last, {"ingressRules": [from_groups(443, {"groupID": group_id})]})
+    kept = []
+    world.after_write.append(lambda _: kept.append(group_id in peers(world, last)))
+    world.run(30)
+    assert all(kept)
+    assert world.reason(first) == "DeletionBlocked"

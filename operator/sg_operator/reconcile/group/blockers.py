@@ -10,6 +10,7 @@ from sg_operator.model.group.target import withheld_consent
 from sg_operator.model.live import Interface, LiveGroup
 from sg_operator.model.rule import Peer, PeerKind
 from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.rules.apply import rewrite_in_doubt
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.vacating import Droppable
@@ -47,11 +48,11 @@ async def find_blockers(scope: Scope, group: LiveGroup) -> Blockers:
     referrers = [each for each in await find.groups_referring_to(group.id) if each.id != group.id]
     store, peer = context.store, Peer(PeerKind.GROUP, group.id)
     ours = [e.id for e in referrers if store.owner_of(e.id) or store.rule_sets_on(e.id)]
-    rules_in = await find.rules_to(peer, ours)
+    rules_in, was_read = await find.rules_to(peer, ours), set(ours)
     for index, referrer in enumerate(referrers, 1):
         if index % _REFERRERS_PER_TURN == 0:
             await asyncio.sleep(0)
-        if referrer.id in ours and (objects := _objects_on(scope, referrer)):
+        if referrer.id in was_read and (objects := parties_in(context, referrer)):
             if not (referring := rules_in(referrer.id)):
                 continue
             incomplete = context.journals.of(referrer.id).is_incomplete
@@ -61,7 +62,7 @@ async def find_blockers(scope: Scope, group: LiveGroup) -> Blockers:
             if dropper := dropper_of(objects, referrer, group, referring):
                 keys = [each.resource.key for each in objects.values()]
                 ec2 = Scope.of(context, dropper.resource).ec2
-                blockers.droppable.append(Droppable(keys, ec2, referrer.id, referring))
+                blockers.droppable.append(Droppable(keys, ec2, referrer, referring))
                 blockers.referrers.append(referrer)
                 continue
         if is_obstacle(referrer, group):
@@ -70,8 +71,7 @@ async def find_blockers(scope: Scope, group: LiveGroup) -> Blockers:
     return blockers
 
 
-def _objects_on(scope: Scope, group: LiveGroup) -> Parties:
-    context = scope.context
+def parties_in(context: Context, group: LiveGroup) -> Parties:
     owner = context.store.owner_of(group.id)
     if owner and group.owner != (context.settings.cluster_name, *owner.key[:2]):
         owner = None

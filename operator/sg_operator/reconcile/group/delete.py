@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.kube.events import Event
-from sg_operator.model.base.problem import Problem, ProblemError, Reason, lagging, some_of
+from sg_operator.model.base.problem import Problem, ProblemError, Reason, some_of
 from sg_operator.model.group.choose import Action, Choice, choose_group
 from sg_operator.model.group.cuts import brake_problems
 from sg_operator.model.group.deletion import deletion_weight
@@ -15,7 +15,7 @@ from sg_operator.model.stored.salvage import UnreadableStatus
 from sg_operator.reconcile.applying import judge_cuts
 from sg_operator.reconcile.brake import Wanted
 from sg_operator.reconcile.group.blockers import find_blockers
-from sg_operator.reconcile.group.dropping import companions, drop_rules, new_use
+from sg_operator.reconcile.group.dropping import companions, drop_rules, new_use, second_thoughts
 from sg_operator.reconcile.group.enforce import converge
 from sg_operator.reconcile.group.locate import locate
 from sg_operator.reconcile.group.publish import publish
@@ -49,7 +49,8 @@ async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
             return outcome + Outcome(interruptions=(error,))
         return outcome + Outcome(released=1)
     # A group that has to stay is still enforced, if its spec can be.
-    usable = choice.action is Action.USE and not request.errors
+    is_outdated = second_thoughts(scope.context, request.resource)
+    usable = choice.action is Action.USE and not (request.errors or is_outdated)
     choice = replace(choice, status=writer.status) if usable else Choice.refusal(writer.status)
     return await converge(scope, writer, choice, outcome)
 
@@ -106,10 +107,12 @@ async def _remove_group(scope: Scope, group: LiveGroup) -> Outcome:
         return Outcome(problems=(problem,))
     if others := companions(scope, group, blockers):
         await scope.context.vacating.wait_for(scope.key, others)
-        if problem := await new_use(scope, group) or _second_thoughts(scope):
+        if problem := await new_use(scope, group):
             return Outcome(problems=(problem,))
-    with scope.context.vacating.vacate(group.id, blockers.droppable) as vacancy:
-        outcome = await drop_rules(scope, group, vacancy, together=bool(others))
+    with scope.context.vacating.vacate(
+        scope.request.resource, group, blockers.droppable
+    ) as vacancy:
+        outcome = await drop_rules(scope, vacancy, together=bool(others))
         if not outcome.problems:
             outcome += await _delete_group(scope, group, _WAITS_AFTER_DROPPING)
     if outcome.problems:
@@ -120,13 +123,6 @@ async def _remove_group(scope: Scope, group: LiveGroup) -> Outcome:
     return outcome + Outcome(
         disturbed=tuple(key for each in blockers.droppable for key in each.keys)
     )
-
-
-def _second_thoughts(scope: Scope) -> Problem | None:
-    """While the deletion waited, someone may have protected, retained or paused the object."""
-    before, now = scope.request.resource, scope.context.store.get(scope.key)
-    is_same = now and now.handling == before.handling
-    return None if is_same else lagging("The object changed during its deletion.")
 
 
 async def _denial(scope: Scope, group: LiveGroup) -> Problem | None:
@@ -141,6 +137,8 @@ async def _denial(scope: Scope, group: LiveGroup) -> Problem | None:
 async def _delete_group(scope: Scope, group: LiveGroup, waits: tuple[float, ...] = ()) -> Outcome:
     try:
         async with scope.context.turn_on(group.id):  # another deletion may be dropping its rules
+            if changed := second_thoughts(scope.context, scope.request.resource):
+                return Outcome(problems=(changed,))
             await scope.ec2.write.delete_group(group.id)
     except AwsError as error:
         problem = error.problem()

@@ -5,11 +5,13 @@ import asyncio
 from sg_operator.ec2.errors import AwsError
 from sg_operator.ec2.urgency import at_most_as_patient_as
 from sg_operator.model.base.key import Key
-from sg_operator.model.base.problem import Problem
+from sg_operator.model.base.problem import Problem, lagging
+from sg_operator.model.group.deletion import Parties, dropper_of
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.plan import Change, ChangeKind
+from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.context import Context
-from sg_operator.reconcile.group.blockers import Blockers
+from sg_operator.reconcile.group.blockers import Blockers, parties_in
 from sg_operator.reconcile.outcome import Outcome
 from sg_operator.reconcile.rules.edits import Edits
 from sg_operator.reconcile.scope import Scope
@@ -35,36 +37,57 @@ async def new_use(scope: Scope, group: LiveGroup) -> Problem | None:
         return error.problem(f"check what uses {group.id}")
 
 
-async def drop_rules(scope: Scope, group: LiveGroup, vacancy: Vacancy, together: bool) -> Outcome:
+def second_thoughts(context: Context, before: RuleHolder) -> Problem | None:
+    """Since its deletion began, someone may have protected, retained or paused the object."""
+    now = context.store.get(before.key)
+    is_same = now and now.handling == before.handling
+    return None if is_same else lagging("The object changed during its deletion.")
+
+
+async def drop_rules(scope: Scope, vacancy: Vacancy, together: bool) -> Outcome:
     referrers, problems = sorted(vacancy.pending), tuple[Problem, ...]()
     if together:
         await asyncio.sleep(_HEAD_START)
     for index, referrer in enumerate(referrers):
-        if index and index % _REFERRERS_PER_CHECK == 0 and (used := await new_use(scope, group)):
+        is_time = index and index % _REFERRERS_PER_CHECK == 0
+        if is_time and (used := await new_use(scope, vacancy.group)):
             problems = (used,)
         if problems:
             break
         async with scope.context.turn_on(referrer):
             if own := vacancy.pending.get(referrer):
-                problems = await _drop_from(scope.context, own)
+                problems = await _drop_from(scope.context, vacancy, own)
     return Outcome(tuple(vacancy.dropped), problems)
 
 
-async def _drop_from(context: Context, own: Droppable) -> tuple[Problem, ...]:
+async def _drop_from(context: Context, asker: Vacancy, own: Droppable) -> tuple[Problem, ...]:
     """A part that fails stays pending, for its own deletion to try and to report."""
-    parts = context.vacating.sharing(own)
-    edits = Edits(own.ec2, own.group_id)
+    parties = parties_in(context, own.referrer)
+    if objection := _objection(context, parties, asker, own):
+        return (objection,)
+    parts = [e for e in context.vacating.sharing(own) if not _objection(context, parties, *e)]
+    edits = Edits(own.ec2, own.referrer.id)
     await edits.remove([rule for _, part in parts for rule in _left(context, part)])
     made, problems = set(edits.outcome.changes), edits.outcome.problems
     for vacancy, part in parts:
         changes = (Change(ChangeKind.REMOVE, str(each.rule)) for each in part.rules)
         vacancy.dropped += filter(made.__contains__, changes)
         if not (problems and _left(context, part)):
-            del vacancy.pending[part.group_id]
+            del vacancy.pending[part.referrer.id]
     return problems if _left(context, own) else ()
+
+
+def _objection(
+    context: Context, parties: Parties, vacancy: Vacancy, part: Droppable
+) -> Problem | None:
+    """A referrer's turn can come a minute after the checks, so both sides are asked again."""
+    left = _left(context, part)
+    if left and not dropper_of(parties, part.referrer, vacancy.group, left):
+        return lagging(f"The object of {part.referrer.id} changed during this deletion.")
+    return second_thoughts(context, vacancy.resource)
 
 
 def _left(context: Context, part: Droppable) -> list[LiveRule]:
     """Since they were read, the referrer may have removed or rewritten them, or have gone."""
-    journal, forms = context.journals.of(part.group_id), {each.rule for each in part.rules}
+    journal, forms = context.journals.of(part.referrer.id), {each.rule for each in part.rules}
     return [] if journal.absent else [e for e in journal.as_written(part.rules) if e.rule in forms]
