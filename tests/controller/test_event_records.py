@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sg_operator.controller.sources.events.records import CALLS, Hint, Skip, read_message
+from sg_operator.controller.sources.events.records import CALLS, Skip, read_message
 from sg_operator.model.base.queue_url import QueueUrl
 from tests.support.fake_sqs import ALICE, record
 
@@ -36,7 +36,8 @@ def read(body):
     ids=lambda body: json.loads(body)["detail"]["eventName"],
 )
 def test_each_call_gives_its_group_and_its_caller(body):
-    assert read(body) == Hint(frozenset({"sg-0a"}), ALICE)
+    hint = read(body)
+    assert (hint.subjects, hint.caller) == ({"sg-0a"}, ALICE)
 
 
 @pytest.mark.parametrize(
@@ -89,4 +90,4 @@ def test_the_template_passes_cfn_lint():
 def test_the_rule_sends_every_call_that_the_operator_reads():
     rule = yaml.load(TEMPLATE.read_text(), yaml.BaseLoader)["Resources"]["Rule"]
     branches = rule["Properties"]["EventPattern"]["detail"]["$or"]
-    assert {call for each in branches for call in each["eventName"]} == CALLS
+    assert {call for each in branches for call in each["eventName"]} == set(CALLS)

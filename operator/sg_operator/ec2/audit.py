@@ -15,6 +15,13 @@ class Cause(StrEnum):
     DELETION = "deletion"
 
 
+class Part(StrEnum):
+    """Of a group. Whoever changed the one is not blamed for drift in the other."""
+
+    RULES = "rules"
+    TAGS = "tags"
+
+
 class Author(NamedTuple):
     object: str
     generation: int
@@ -23,6 +30,11 @@ class Author(NamedTuple):
 
 
 author: ContextVar[Author] = ContextVar("author")
+
+
+def blame(caller: str | None) -> None:
+    """For the running task's next writes."""
+    author.set(author.get()._replace(changed_by=caller))
 
 
 def record(action: str, group_id: str | None, change: str, code: str, request_id: str) -> None:

@@ -1,11 +1,12 @@
 """Apply a plan for an object of either kind, and say what was done and why."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
-from more_itertools import partition
+from more_itertools import map_reduce, partition
 
 from sg_operator.ec2 import audit
+from sg_operator.ec2.audit import Part
 from sg_operator.kube.events import Event
 from sg_operator.model.base.problem import some_of
 from sg_operator.model.desired import Desired
@@ -72,15 +73,18 @@ async def _apply(scope: Scope, writer: StatusWriter, plan: GroupPlan) -> tuple[G
         plan = await read_plan(scope, plan.snapshot.choice, plan.snapshot.leaving)
     await confirm_sets(scope, plan)
     drift = _is_drift(scope, plan)
-    changed_by = scope.context.changed_by.get(scope.key) if drift else None
+    heard = scope.context.changed_by
+    callers = {part: heard.get((scope.key, part)) if drift else None for part in Part}
     over = (
         each for each in plan.rules.remove if plan.has_expired(each) and plan.was_declared(each)
     )
     expiries = {Change(ChangeKind.REMOVE, str(each.rule)) for each in over}
     if drift or (expiries and expiries.issuperset(plan.changes())):
         cause = audit.Cause.DRIFT if drift else audit.Cause.EXPIRY
-        audit.author.set(audit.author.get()._replace(cause=cause, changed_by=changed_by))
+        audit.author.set(audit.author.get()._replace(cause=cause))
+    audit.blame(callers[Part.RULES])
     plan, outcome = await apply_rules(scope, writer, plan)
+    audit.blame(callers[Part.TAGS])
     try:
         plan, tagged = await apply_tags(scope, writer, plan)
     except INTERRUPTIONS as error:
@@ -88,23 +92,29 @@ async def _apply(scope: Scope, writer: StatusWriter, plan: GroupPlan) -> tuple[G
     outcome += tagged
     recurrences.count(scope.key, outcome.changes)
     outcome += Outcome(problems=recurrences.problems(scope.key))
-    if outcome.changes and plan.is_empty and scope.context.changed_by.get(scope.key) == changed_by:
-        scope.context.changed_by.pop(scope.key, None)  # the next drift may be someone else's
-    return plan, outcome + _report(outcome.changes, expiries, drift, changed_by)
+    for part in set(map(_part_of, outcome.changes)) if plan.is_empty else ():
+        if heard.get((scope.key, part)) == callers[part]:
+            heard.pop((scope.key, part), None)  # the next drift may be someone else's
+    return plan, outcome + _report(outcome.changes, expiries, drift, callers)
+
+
+def _part_of(change: Change) -> Part:
+    return Part.TAGS if change.kind in (ChangeKind.TAG, ChangeKind.UNTAG) else Part.RULES
 
 
 def _report(
-    made: Sequence[Change], expiries: Container[Change], drift: bool, changed_by: str | None
+    made: Sequence[Change],
+    expiries: Container[Change],
+    drift: bool,
+    callers: Mapping[Part, str | None],
 ) -> Outcome:
     others, expired = map(list, partition(expiries.__contains__, made))
-    to_rules = any(each.kind not in (ChangeKind.TAG, ChangeKind.UNTAG) for each in others)
+    to_rules = Part.RULES in map(_part_of, others)
     reason = "DriftRepaired" if drift else "RulesChanged" if to_rules else "TagsChanged"
-    blame = f"Changed by {changed_by}: " if changed_by else ""  # first, since long events are cut
-    events = (
-        Event(its_reason, opening + some_of(changes, limit=10))
-        for its_reason, opening, changes in (("RuleExpired", "", expired), (reason, blame, others))
-        if changes
-    )
+    events = [Event("RuleExpired", some_of(expired, limit=10))] if expired else []
+    for caller, changes in map_reduce(others, lambda each: callers[_part_of(each)]).items():
+        blame = f"Changed by {caller}: " if caller else ""  # first, since long events are cut
+        events.append(Event(reason, blame + some_of(changes, limit=10)))
     repaired = drift and bool(others)
     return Outcome(events=tuple(events), expired=len(expired), repaired_drift=repaired)
 

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 
 from cachetools import TTLCache
 
+from sg_operator.ec2.audit import Part
 from sg_operator.ec2.cloud import Cloud, Ec2
 from sg_operator.ec2.journal import monotonic
 from sg_operator.ec2.urgency import at_most_as_patient_as
@@ -47,7 +48,7 @@ class Context:
         self.recurrences = Recurrences()
         self.failed_deletes = FailedDeletes()
         # Who last changed each object's group, if the event queue is to be believed.
-        self.changed_by: TTLCache[Key, str | None] = TTLCache(
+        self.changed_by: TTLCache[tuple[Key, Part], str | None] = TTLCache(
             math.inf, self.settings.consistency_window.total_seconds(), monotonic
         )
         self.refused_intents = RefusedIntents()

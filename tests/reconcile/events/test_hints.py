@@ -4,13 +4,14 @@ import logging
 
 import pytest
 
-from tests.support.builders.specs import from_groups, ingress, ref, tcp
+from tests.support.builders.specs import OFFICE, from_groups, ingress, ref, tcp
 from tests.support.fake_sqs import ALICE, QUEUE_URL, record
 from tests.support.strict_ec2 import Rule
-from tests.support.world import World, console
+from tests.support.world import Mishap, World, console
 from tests.support.world.sqs import record_of
 
 NO_SWEEP = 100_000
+BOB = "arn:aws:iam::111122223333:user/bob"
 
 
 @pytest.fixture
@@ -61,6 +62,45 @@ def test_a_caller_is_not_blamed_for_the_next_drift(world):
     console.open_port(world, "web", 23)
     wait_until_closed(world, within=10)
     assert [ALICE in each for each in drift_events(world)] == [True, False]
+
+
+@pytest.mark.parametrize("call", ["CreateTags", "AssociateSecurityGroupVpc"])
+@pytest.mark.parametrize("heard_of_the_rule", [False, True])
+def test_a_caller_who_changed_no_rule_is_not_blamed_for_one(world, call, heard_of_the_rule):
+    console.open_port(world, "web", 22)
+    if heard_of_the_rule:
+        world.sqs.send(record(world.group_id("web")))
+    world.sqs.send(record(world.group_id("web"), call, BOB))
+    wait_until_closed(world, within=1)
+    (event,) = drift_events(world)
+    assert (ALICE in event, BOB in event) == (heard_of_the_rule, False)
+
+
+def test_a_rule_and_a_tag_are_each_put_down_to_their_own_caller(world, caplog):
+    world.apply("web", ingress(tcp(80)) | {"tags": [{"key": "team", "value": "a"}]})
+    world.run(301)
+    caplog.set_level(logging.INFO, "sg_operator.audit")
+    world.client.delete_tags(Resources=[world.group_id("web")], Tags=[{"Key": "team"}])
+    world.sqs.send(record(world.group_id("web"), "DeleteTags", BOB))
+    open_port(world)
+    wait_until_closed(world, within=1)
+
+    lines = {e.action: e.changedBy for e in caplog.records if e.name == "sg_operator.audit"}
+    assert lines == {"RevokeSecurityGroupIngress": ALICE, "CreateTags": BOB}
+    rule, tag = drift_events(world)
+    assert rule.startswith(f"Changed by {ALICE}: remove")
+    assert tag.startswith(f"Changed by {BOB}: tag")
+
+
+def test_an_error_that_has_passed_does_not_stand_for_a_repair(world):
+    world.inject(Mishap.LOST_REPLY, "AuthorizeSecurityGroupIngress")
+    world.apply("web", ingress(tcp(80), tcp(443)))
+    world.run(400)
+    console.revoke(world, "web", f"in tcp 443 {OFFICE}")
+    events = len(world.events("web"))
+    world.sqs.send(record(world.group_id("web"), "RevokeSecurityGroupIngress"))
+    world.run(2)
+    assert [each["reason"] for each in world.events("web")[events:]] == ["DriftRepaired"]
 
 
 @pytest.mark.parametrize("lag", [0.5, 3, 50])

@@ -7,16 +7,13 @@ from contextlib import suppress
 
 from sg_operator.controller.sources.events.concerns import concerned, is_worth_a_look
 from sg_operator.controller.sources.events.records import Hint, Subject
+from sg_operator.ec2.audit import Part
 from sg_operator.ec2.journal import monotonic
 from sg_operator.model.base.key import Key
 from sg_operator.reconcile.context import Context
 
-_LOOK_AGAIN_AFTER = (
-    1.0,
-    4.0,
-    15.0,
-    60.0,
-)  # seconds; each may be half as long again, to join others
+# In seconds. Each may be half as long again, to join others.
+_LOOK_AGAIN_AFTER = (1.0, 4.0, 15.0, 60.0)
 # A lone hint goes at once. The more a batch held, the longer the next one gathers.
 _PAUSE_PER_HINT = 0.05
 _MAX_PAUSE = 1.0
@@ -28,13 +25,13 @@ class Looks:
         self._enqueue = enqueue
         window = context.settings.consistency_window.total_seconds()
         self._delays = [each for each in _LOOK_AGAIN_AFTER if each * 1.5 <= window] or [window / 2]
-        self._heard: dict[Subject, str | None] = {}
+        self._heard: dict[Part | None, dict[Subject, str | None]] = {}
         self._hints = 0
         self._news = asyncio.Event()
         self._due: dict[Key, list[float]] = {}  # as of each object's last hint
 
     def take(self, hint: Hint) -> None:
-        self._heard.update(dict.fromkeys(hint.subjects, hint.caller))
+        self._heard.setdefault(hint.part, {}).update(dict.fromkeys(hint.subjects, hint.caller))
         self._hints += 1
         self._news.set()
 
@@ -53,9 +50,11 @@ class Looks:
         heard, self._heard, self._hints, now = self._heard, {}, 0, monotonic()
         self._news.clear()
         again = [math.ceil((now + each) / (each / 2)) * each / 2 for each in self._delays]
-        for key, caller in concerned(self._context.store.holders, heard).items():
-            self._due[key] = [now, *again]
-            self._context.changed_by[key] = caller
+        for part, callers in heard.items():
+            for key, caller in concerned(self._context.store.holders, callers).items():
+                self._due[key] = [now, *again]
+                if part:
+                    self._context.changed_by[key, part] = caller
 
     def _look(self) -> None:
         now = monotonic() + 0.001  # a timer may go off a tick early

@@ -6,18 +6,24 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-CALLS = frozenset(
-    {
-        *("AuthorizeSecurityGroupEgress", "AuthorizeSecurityGroupIngress"),
-        *("RevokeSecurityGroupEgress", "RevokeSecurityGroupIngress"),
-        "ModifySecurityGroupRules",
-        "UpdateSecurityGroupRuleDescriptionsEgress",
-        "UpdateSecurityGroupRuleDescriptionsIngress",
-        *("CreateSecurityGroup", "DeleteSecurityGroup"),
-        *("AssociateSecurityGroupVpc", "DisassociateSecurityGroupVpc"),
-        *("CreateTags", "DeleteTags"),
-    }
-)
+from sg_operator.ec2.audit import Part
+
+# Each with the part whose drift its caller can have caused.
+CALLS: dict[str, Part | None] = {
+    "AuthorizeSecurityGroupEgress": Part.RULES,
+    "AuthorizeSecurityGroupIngress": Part.RULES,
+    "RevokeSecurityGroupEgress": Part.RULES,
+    "RevokeSecurityGroupIngress": Part.RULES,
+    "ModifySecurityGroupRules": Part.RULES,
+    "UpdateSecurityGroupRuleDescriptionsEgress": Part.RULES,
+    "UpdateSecurityGroupRuleDescriptionsIngress": Part.RULES,
+    "DeleteSecurityGroup": Part.RULES,
+    "CreateSecurityGroup": None,
+    "AssociateSecurityGroupVpc": None,
+    "DisassociateSecurityGroupVpc": None,
+    "CreateTags": Part.TAGS,
+    "DeleteTags": Part.TAGS,
+}
 _ID = re.compile(r"sgr?-[0-9a-f]{1,32}")
 _ARN = re.compile(r"arn:[\w+=,.@:/-]+", re.ASCII)  # nothing that a log or a terminal acts on
 _MAX_ARN_LENGTH = 256
@@ -38,6 +44,7 @@ Subject = str | GroupName  # or the ID of a group or a rule
 class Hint(NamedTuple):
     subjects: frozenset[Subject]
     caller: str | None
+    part: Part | None
 
 
 class Skip(StrEnum):
@@ -62,7 +69,7 @@ def read_message(body: str, own_agent: str) -> Hint | Skip:
     if own_agent in _text(record, "userAgent"):
         return Skip.OWN
     subjects = frozenset(_subjects(record, call))
-    return Hint(subjects, _caller(record)) if subjects else Skip.UNRELATED
+    return Hint(subjects, _caller(record), CALLS[call]) if subjects else Skip.UNRELATED
 
 
 def _subjects(record: Any, call: str) -> Iterable[Subject]:
