@@ -32,8 +32,13 @@ class Vacancy:
 
     resource: RuleHolder  # as it was when its deletion began
     group: LiveGroup
-    pending: dict[str, Droppable]  # by the referrer's ID
+    pending: dict[str, Droppable] = field(default_factory=dict)  # by the referrer's ID
+    referrers: set[Key] = field(default_factory=set)  # to be woken at the end
     dropped: list[Change] = field(default_factory=list)
+
+    def take_on(self, droppable: Sequence[Droppable]) -> None:
+        self.pending |= {each.referrer.id: each for each in droppable}
+        self.referrers.update(key for each in droppable for key in each.keys)
 
 
 class Vacating:
@@ -45,6 +50,9 @@ class Vacating:
 
     def __contains__(self, group_id: str) -> bool:
         return group_id in self._vacancies
+
+    def __len__(self) -> int:
+        return len(self._vacancies)
 
     @contextmanager
     def deciding(self, key: Key) -> Iterator[None]:
@@ -63,11 +71,8 @@ class Vacating:
             await asyncio.sleep(_POLL_SECONDS)
 
     @contextmanager
-    def vacate(
-        self, resource: RuleHolder, group: LiveGroup, droppable: Sequence[Droppable]
-    ) -> Iterator[Vacancy]:
-        pending = {each.referrer.id: each for each in droppable}
-        self._vacancies[group.id] = Vacancy(resource, group, pending)
+    def vacate(self, resource: RuleHolder, group: LiveGroup) -> Iterator[Vacancy]:
+        self._vacancies[group.id] = Vacancy(resource, group)
         try:
             yield self._vacancies[group.id]
         finally:

@@ -5,7 +5,7 @@ import pytest
 from tests.support.builders import fleet
 from tests.support.builders.legacy import PAUSED
 from tests.support.builders.specs import from_groups, selector
-from tests.support.world import console
+from tests.support.world import Mishap, console
 
 RULES = [from_groups(443, selector(mesh="yes"))]
 MESH = {"ingressRules": RULES, "egressRules": RULES}
@@ -42,6 +42,20 @@ def test_a_mesh_takes_one_revoke_for_each_group_and_direction(world, restarts):
     assert calls["RevokeSecurityGroupEgress"] <= len(names)
     assert len(world.faults.writes(since=mark)) <= 3 * len(names)
     assert not console.groups(world)
+
+
+@pytest.mark.parametrize("lag", [0, 20])
+def test_a_successor_finishes_a_half_deleted_mesh_without_undoing_it(world, lag):
+    living, *going = mesh(world, 10)
+    world.run(lag)
+    world.lag(lag)
+    world.inject(Mishap.CRASH_AFTER, "RevokeSecurityGroupEgress", skip=5)
+    mark = world.faults.mark()
+    for name in going:
+        world.delete(name)
+    world.run_until(lambda: len(world.api.objects) == 1, within=15)
+    assert peers(world, living) == {world.group_id(living)}
+    assert len(world.faults.writes(since=mark)) <= 6 * len(going)
 
 
 def test_no_rule_to_a_group_that_has_to_stay_is_dropped(world):

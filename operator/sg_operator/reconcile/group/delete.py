@@ -15,7 +15,13 @@ from sg_operator.model.stored.salvage import UnreadableStatus
 from sg_operator.reconcile.applying import judge_cuts
 from sg_operator.reconcile.brake import Wanted
 from sg_operator.reconcile.group.blockers import find_blockers
-from sg_operator.reconcile.group.dropping import companions, drop_rules, new_use, second_thoughts
+from sg_operator.reconcile.group.dropping import (
+    companions,
+    drop_new_rules,
+    drop_rules,
+    new_use,
+    second_thoughts,
+)
 from sg_operator.reconcile.group.enforce import converge
 from sg_operator.reconcile.group.locate import locate
 from sg_operator.reconcile.group.publish import publish
@@ -23,6 +29,7 @@ from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome
 from sg_operator.reconcile.rules.snapshot import problem_of
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.status_writer import StatusWriter
+from sg_operator.reconcile.vacating import Vacancy
 
 _WAITS_AFTER_DROPPING = (0.25, 0.5, 1)  # seconds; EC2's own dependency check can lag
 
@@ -109,20 +116,25 @@ async def _remove_group(scope: Scope, group: LiveGroup) -> Outcome:
         await scope.context.vacating.wait_for(scope.key, others)
         if problem := await new_use(scope, group):
             return Outcome(problems=(problem,))
-    with scope.context.vacating.vacate(
-        scope.request.resource, group, blockers.droppable
-    ) as vacancy:
-        outcome = await drop_rules(scope, vacancy, together=bool(others))
-        if not outcome.problems:
-            outcome += await _delete_group(scope, group, _WAITS_AFTER_DROPPING)
+    with scope.context.vacating.vacate(scope.request.resource, group) as vacancy:
+        vacancy.take_on(blockers.droppable)
+        problems = await drop_rules(scope, vacancy, together=bool(others))
+        outcome = Outcome(problems=problems) if problems else await _delete_vacated(scope, vacancy)
     if outcome.problems:
         failures.count(scope.key, outcome.problems[0])
-    if outcome.changes:
-        outcome += Outcome(events=(Event("RulesChanged", some_of(outcome.changes, limit=10)),))
+    if vacancy.dropped:
+        outcome += Outcome(events=(Event("RulesChanged", some_of(vacancy.dropped, limit=10)),))
     # If the group is still there, the referrers' own reconciles put their rules back.
-    return outcome + Outcome(
-        disturbed=tuple(key for each in blockers.droppable for key in each.keys)
-    )
+    return outcome + Outcome(tuple(vacancy.dropped), disturbed=tuple(sorted(vacancy.referrers)))
+
+
+async def _delete_vacated(scope: Scope, vacancy: Vacancy) -> Outcome:
+    outcome = await _delete_group(scope, vacancy.group)
+    if not any(each.reason is Reason.DELETION_BLOCKED for each in outcome.problems):
+        return outcome
+    if problems := await drop_new_rules(scope, vacancy):
+        return Outcome(problems=problems)
+    return await _delete_group(scope, vacancy.group, _WAITS_AFTER_DROPPING)
 
 
 async def _denial(scope: Scope, group: LiveGroup) -> Problem | None:

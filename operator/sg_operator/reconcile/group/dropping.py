@@ -11,8 +11,7 @@ from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.plan import Change, ChangeKind
 from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.context import Context
-from sg_operator.reconcile.group.blockers import Blockers, parties_in
-from sg_operator.reconcile.outcome import Outcome
+from sg_operator.reconcile.group.blockers import Blockers, find_blockers, parties_in
 from sg_operator.reconcile.rules.edits import Edits
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.vacating import Droppable, Vacancy
@@ -44,7 +43,7 @@ def second_thoughts(context: Context, before: RuleHolder) -> Problem | None:
     return None if is_same else lagging("The object changed during its deletion.")
 
 
-async def drop_rules(scope: Scope, vacancy: Vacancy, together: bool) -> Outcome:
+async def drop_rules(scope: Scope, vacancy: Vacancy, together: bool) -> tuple[Problem, ...]:
     referrers, problems = sorted(vacancy.pending), tuple[Problem, ...]()
     if together:
         await asyncio.sleep(_HEAD_START)
@@ -57,7 +56,19 @@ async def drop_rules(scope: Scope, vacancy: Vacancy, together: bool) -> Outcome:
         async with scope.context.turn_on(referrer):
             if own := vacancy.pending.get(referrer):
                 problems = await _drop_from(scope.context, vacancy, own)
-    return Outcome(tuple(vacancy.dropped), problems)
+    return problems
+
+
+async def drop_new_rules(scope: Scope, vacancy: Vacancy) -> tuple[Problem, ...]:
+    """Referrers add rules until the group is vacated, which is well after they were read."""
+    try:
+        blockers = await find_blockers(scope, vacancy.group)
+    except AwsError as error:
+        return (error.problem(f"check what uses {vacancy.group.id}"),)
+    if problem := blockers.problem(vacancy.group):
+        return (problem,)
+    vacancy.take_on(blockers.droppable)
+    return await drop_rules(scope, vacancy, together=len(scope.context.vacating) > 1)
 
 
 async def _drop_from(context: Context, asker: Vacancy, own: Droppable) -> tuple[Problem, ...]:
@@ -66,7 +77,9 @@ async def _drop_from(context: Context, asker: Vacancy, own: Droppable) -> tuple[
     if objection := _objection(context, parties, asker, own):
         return (objection,)
     parts = [e for e in context.vacating.sharing(own) if not _objection(context, parties, *e)]
-    edits = Edits(own.ec2, own.referrer.id)
+    # A stale read can show a whole shared revoke that a former leader made. Halving that would
+    # take two calls for each rule, and the delete finds out if any is left.
+    edits = Edits(own.ec2, own.referrer.id, seeks_missing=len(parts) == 1)
     await edits.remove([rule for _, part in parts for rule in _left(context, part)])
     made, problems = set(edits.outcome.changes), edits.outcome.problems
     for vacancy, part in parts:

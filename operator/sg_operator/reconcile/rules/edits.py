@@ -23,7 +23,9 @@ Send = Callable[[str, Sequence[LiveRule]], Awaitable[None]]
 class Edits:
     """One reconcile asks for each change only once, even if it is refused or undone."""
 
-    def __init__(self, ec2: Ec2, group_id: str) -> None:
+    def __init__(self, ec2: Ec2, group_id: str, *, seeks_missing: bool = True) -> None:
+        """Without `seeks_missing`, a batch in which EC2 misses a rule is given up whole."""
+        self._seeks_missing = seeks_missing
         self._write = ec2.write
         self._group_id = group_id
         self._asked: set[tuple[str, Rule]] = set()
@@ -76,7 +78,8 @@ class Edits:
                 done += batch
                 self.needs_reading = True
             except AwsError as error:
-                if error.about_content and len(batch) > 1:
+                is_given_up = error.fault is Fault.NOT_FOUND and not self._seeks_missing
+                if error.about_content and len(batch) > 1 and not is_given_up:
                     pending[:0] = map(list, divide(2, batch))
                 else:
                     self._refuse(verb, batch, error)
