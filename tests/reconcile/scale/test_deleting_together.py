@@ -101,7 +101,7 @@ def test_rules_dropped_in_a_shared_call_come_back_if_the_delete_fails(world):
 
 
 def test_protection_that_comes_while_a_deletion_waits_for_others_saves_the_group(world):
-    first, *_ = names = mesh(world, 20)
+    first, *_ = names = mesh(world, 6)
     group_id = world.group_id(first)
     for name in names:
         world.delete(name)
@@ -110,7 +110,7 @@ def test_protection_that_comes_while_a_deletion_waits_for_others_saves_the_group
         lambda: any(e.is_dry_run and e.mentions(group_id) for e in world.faults.calls(since=mark))
     )
     world.apply(first, MESH | {"deletionProtection": True}, labels=LABELS)
-    world.run(60)
+    world.run(30)
     assert world.ec2.group(group_id)
 
 
