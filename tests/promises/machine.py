@@ -10,7 +10,7 @@ from tests.promises.draws.edits import Edits
 from tests.promises.draws.lookups import Lookups
 from tests.promises.draws.outsiders import Outsiders
 from tests.promises.draws.sharing import Sharing
-from tests.promises.draws.trail import Trail, deliveries
+from tests.promises.draws.trail import Trail, deliveries_or_off
 from tests.promises.draws.weather import Weather
 from tests.promises.scenario import SWITCHES, Scenario
 
@@ -22,7 +22,8 @@ class Promises(Edits, Outsiders, Weather, Sharing, Cluster, Lookups, Trail):
         quota=some.quotas,
         seed=st.integers(0, 9),
         classes=some.seldom,
-        events=deliveries | st.none(),
+        events=deliveries_or_off,
+        vpc_tags=some.seldom,
         first=st.dictionaries(some.names, st.tuples(some.rule_lists, some.tiers), min_size=2),
         addresses=some.addresses,
         pause=some.pauses,

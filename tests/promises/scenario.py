@@ -24,19 +24,29 @@ _REWRITE_IN_DOUBT = 75  # beyond the window, for a process that starts after a r
 
 class Scenario(Users, Outsiders, Restores, Trail, Weather):
     def __init__(
-        self, *, switches=(), lag=0, quota=ROOMY_QUOTA, seed=0, classes=False, events=None
+        self,
+        *,
+        switches=(),
+        lag=0,
+        quota=ROOMY_QUOTA,
+        seed=0,
+        classes=False,
+        events=None,
+        vpc_tags=False,
     ):
         self._patches = ExitStack()
         self.queued = self._patches.enter_context(noting_sweeps())
         super().__init__(seed, classes)
         switches, ec2 = sorted(switches), self.ec2
         self.history.append(
-            f"scenario = Scenario({switches=}, {lag=}, {quota=}, {seed=}, {classes=}, {events=})"
+            f"scenario = Scenario({switches=}, {lag=}, {quota=}, {seed=}, {classes=}, {events=},"
+            f" {vpc_tags=})"
         )
         ec2.lag, ec2.rule_quota, ec2.page_size = lag, quota, 5
         ec2.writes_lag, ec2.empty_pages = "writes_lag" in switches, "empty_pages" in switches
         ec2.quirks = Quirks(**{name: name in switches for name in Quirks.names()})
-        self.has_events = events is not None
+        self.uses_vpc_tags = vpc_tags
+        self.tag_vpc()
         if events:
             self.turn_events_on(events, seed)
 
@@ -48,6 +58,7 @@ class Scenario(Users, Outsiders, Restores, Trail, Weather):
     def rest(self):
         """Lift the faults. Everything must converge, and then pass every check."""
         self.lift_faults()
+        self.tag_vpc()
         self.pass_time(max(0, self.last_expiry - self.world.now))
         self._converge()
         if any("lastRewriteTime" in each["status"] for each in self.api.objects.values()):

@@ -6,6 +6,7 @@ from tests.promises.judge.oracle import ROLE_TAG
 from tests.support.world import NAMESPACE
 
 INSIDERS = {"insider": "yes"}
+VPC_TAGS = {"Name": "main"}
 
 
 class Allow(NamedTuple):
@@ -46,6 +47,7 @@ class Draft(NamedTuple):
     tier: str = "web"
     group_name: str | None = None
     class_name: str | None = None
+    vpc_tags: bool = False
     adopt: dict | None = None
     observe: bool = False
     paused: bool = False
@@ -59,6 +61,7 @@ class Draft(NamedTuple):
         fields = {
             "name": self.group_name,
             "className": self.class_name,
+            "vpcTags": self.vpc_tags and VPC_TAGS,
             "adopt": self.adopt,
             "mode": "Observe" if self.observe else self.adopt and "Enforce",
             "deletionPolicy": self.deletion_policy,

@@ -5,6 +5,7 @@ from hypothesis.stateful import initialize, rule
 
 from tests.promises.brake.scenario import Scenario
 from tests.promises.draws import values as some
+from tests.promises.draws.trail import Trail, deliveries_or_off
 from tests.promises.draws.weather import Weather
 from tests.promises.specs import Allow
 
@@ -15,8 +16,10 @@ rule_lists = st.lists(
 )
 
 
-class Brake(Weather):
-    @initialize(budget=st.integers(1, 4), lag=some.lags, seed=st.integers(0, 9))
+class Brake(Weather, Trail):
+    @initialize(
+        budget=st.integers(1, 4), lag=some.lags, seed=st.integers(0, 9), events=deliveries_or_off
+    )
     def start(self, **conditions):
         self.scenario = Scenario(**conditions)
         self.scenario.apply_set("x", {"10.0.1.0/24": None})

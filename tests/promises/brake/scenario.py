@@ -9,6 +9,7 @@ from tests.promises.judge.reading import Reading
 from tests.promises.judge.verdicts import NotConverged, require
 from tests.promises.specs import Draft, key_of
 from tests.promises.steps.stage import SWEEP, WINDOW, step
+from tests.promises.steps.trail import Trail
 from tests.promises.steps.users import Users
 from tests.promises.steps.weather import Weather
 
@@ -21,12 +22,14 @@ class OverBudget(AssertionError):
     """More was cut without approval than the budget allows."""
 
 
-class Scenario(Users, Weather):
-    def __init__(self, *, budget=2, lag=0, seed=0):
+class Scenario(Users, Trail, Weather):
+    def __init__(self, *, budget=2, lag=0, seed=0, events=None):
         super().__init__(seed, classes=False)
-        self.history.append(f"scenario = Scenario({budget=}, {lag=}, {seed=})")
+        self.history.append(f"scenario = Scenario({budget=}, {lag=}, {seed=}, {events=})")
         self.ec2.lag, self._budget = lag, budget
         self.world.restart(removal_budget=budget, removal_delay=DELAY)
+        if events:
+            self.turn_events_on(events, seed)
         self._annotations = {}  # by name; they outlast edits
         self._approved = set()  # the IDs of the rules and groups that an approval covered
         self._cuts = []  # (time, the object's UID, count), of those that none covered

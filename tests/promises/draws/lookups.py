@@ -1,7 +1,7 @@
 """What sets and lookups stand for changes, with no edit of their users."""
 
 from hypothesis import strategies as st
-from hypothesis.stateful import rule
+from hypothesis.stateful import precondition, rule
 
 from tests.promises.draws import values as some
 from tests.promises.draws.base import Draws
@@ -23,3 +23,8 @@ class Lookups(Draws):
     @rule(blocks=st.sets(st.sampled_from(["10.0.0.0/16", "10.0.1.0/24"])), pause=some.pauses)
     def set_more_blocks(self, blocks, pause):
         self._step(self.scenario.set_more_blocks, *sorted(blocks), pause=pause)
+
+    @precondition(lambda self: self.scenario.uses_vpc_tags)
+    @rule(pause=some.pauses)
+    def untag_vpc(self, pause):
+        self._step(self.scenario.untag_vpc, pause=pause)

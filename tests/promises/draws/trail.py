@@ -8,6 +8,7 @@ from tests.promises.draws.base import Draws
 from tests.promises.steps.trail import DELIVERIES
 
 deliveries = st.sampled_from(list(DELIVERIES))
+deliveries_or_off = deliveries | st.none()
 with_events = precondition(lambda self: self.scenario.has_events)
 
 
@@ -18,6 +19,6 @@ class Trail(Draws):
         self._step(self.scenario.set_delivery, delivery)
 
     @with_events
-    @rule(name=some.any_groups, pause=some.pauses)
-    def announce(self, name, pause):
-        self._step(self.scenario.announce, name, pause=pause)
+    @rule(position=some.positions, pause=some.pauses)
+    def announce(self, position, pause):
+        self._step(self.scenario.announce, position, pause=pause)

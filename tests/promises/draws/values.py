@@ -63,7 +63,11 @@ quotas = st.sampled_from([60, 1, 2, 3])
 seldom = st.sampled_from([False, False, True])
 keep_rules = st.lists(
     st.sampled_from(
-        [{"description": "*"}, {"description": "t*"}, {"description": "*", "direction": "egress"}]
+        [
+            *({"description": "*"}, {"description": "t*"}),
+            {"description": "*", "direction": "egress"},
+            *({"groupName": "K8S/*"}, {"groupName": "share?", "direction": "ingress"}),
+        ]
     ),
     max_size=2,
 )

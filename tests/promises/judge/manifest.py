@@ -41,7 +41,7 @@ def contradicts(body, group):
     return asked != (group.name, group.id)
 
 
-def spares(body, entry):
+def spares(body, entry, groups):
     """Whether keepRules would spare this rule, if the spec did not declare it."""
     permission = entry.permission
     if entry.managed or (permission == DEFAULT_EGRESS and not entry.description):
@@ -49,9 +49,14 @@ def spares(body, entry):
     return any(
         fnmatchcase(entry.description, keep.get("description", "*"))
         and keep.get("groupID", permission.peer) == permission.peer
+        and ("groupName" not in keep or _is_named(groups.get(permission.peer), keep["groupName"]))
         and keep.get("direction", permission.direction) == permission.direction
         for keep in body["spec"].get("keepRules", ())
     )
+
+
+def _is_named(group, glob):
+    return group is not None and fnmatchcase(group.name.lower(), glob.lower())
 
 
 def tags_of(spec):

@@ -69,7 +69,7 @@ class Referee:
             require(allowed, 5, f"the class of {key} does not allow adding {permission}")
         for rule_id in before.rules.keys() - after.rules.keys():
             entry = before.rules[rule_id]
-            kept = all(manifest.spares(each.objects[key], entry) for each in moments)
+            kept = all(manifest.spares(each.objects[key], entry, scene.groups) for each in moments)
             require(not kept, 5, f"{key} lost {entry}, which keepRules spares")
         self._check_no_gap(key, before, after, scene)
 

@@ -105,7 +105,7 @@ class _Object:
             return True
         literal = ReadingAtRest(key, self._scene, referrer.id).literal_peers
         named = entry.permission.peer in literal and not manifest.is_deleting(body)
-        return named or manifest.spares(body, entry)
+        return named or manifest.spares(body, entry, self._scene.groups)
 
     def _enforced(self, group):
         reading = ReadingAtRest(self._key, self._scene, group.id)
@@ -131,10 +131,12 @@ class _Object:
         if wanted is not None:
             if (entry.managed, entry.description) != (True, wanted):
                 raise NotConverged(f"{key} should manage {entry}, described as {wanted!r}")
-        elif not (manifest.spares(self._body, entry) or self._may_stay(entry, reading, missing)):
+        elif not self._may_stay(entry, reading, missing):
             raise NotConverged(f"{key} has a rule too many: {entry}")
 
     def _may_stay(self, entry, reading, missing):
+        if manifest.spares(self._body, entry, self._scene.groups):
+            return True
         if entry.managed and entry.permission in reading.awaited:
             return True
         declared = entry.managed or any(

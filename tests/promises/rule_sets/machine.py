@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import initialize, rule
 
 from tests.promises.draws import values as some
+from tests.promises.draws.trail import Trail, deliveries_or_off
 from tests.promises.draws.weather import Weather
 from tests.promises.rule_sets.scenario import Scenario
 from tests.promises.specs import Allow
@@ -23,8 +24,14 @@ rules = st.builds(
 rule_lists = st.lists(rules, max_size=3)
 
 
-class RuleSets(Weather):
-    @initialize(lag=some.lags, quota=some.quotas, seed=st.integers(0, 9), writes_lag=st.booleans())
+class RuleSets(Weather, Trail):
+    @initialize(
+        lag=some.lags,
+        quota=some.quotas,
+        seed=st.integers(0, 9),
+        events=deliveries_or_off,
+        writes_lag=st.booleans(),
+    )
     def start(self, **conditions):
         self.scenario, self._targets = Scenario(**conditions), {}
 

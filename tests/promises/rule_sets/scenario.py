@@ -7,6 +7,7 @@ from tests.promises.judge.oracle import Permission, admitted, packets
 from tests.promises.judge.verdicts import NotConverged, require
 from tests.promises.specs import Draft, key_of
 from tests.promises.steps.stage import SWEEP, WINDOW, step
+from tests.promises.steps.trail import Trail
 from tests.promises.steps.weather import ROOMY_QUOTA, Weather
 from tests.support.strict_ec2 import Rule
 
@@ -32,14 +33,18 @@ def maker_of(rule):
     return KIND, (tags["sg-operator.dev/namespace"], tags["sg-operator.dev/name"])
 
 
-class Scenario(Weather):
-    def __init__(self, *, lag=0, quota=ROOMY_QUOTA, seed=0, writes_lag=False):
+class Scenario(Trail, Weather):
+    def __init__(self, *, lag=0, quota=ROOMY_QUOTA, seed=0, writes_lag=False, events=None):
         super().__init__(seed, classes=False)
-        self.history.append(f"scenario = Scenario({lag=}, {quota=}, {seed=}, {writes_lag=})")
+        self.history.append(
+            f"scenario = Scenario({lag=}, {quota=}, {seed=}, {writes_lag=}, {events=})"
+        )
         theirs = [Rule("ingress", "tcp", 80, 80, "10.0.0.0/24", "theirs")]
         for name in ("eks", "terraform"):
             self.referee.unowned.add(self.ec2.seed_group(name, tags={"a": "b"}, rules=theirs).id)
         self._moments, self._before = [], self.ec2.groups()
+        if events:
+            self.turn_events_on(events, seed)
         self.set_owner([], accepts=True)
         self.world.converge()
         self.ec2.lag, self.ec2.rule_quota, self.ec2.writes_lag = lag, quota, writes_lag

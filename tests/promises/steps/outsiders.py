@@ -2,7 +2,7 @@
 
 from tests.promises.judge import oracle
 from tests.promises.judge.oracle import ROLE_TAG
-from tests.promises.specs import key_of
+from tests.promises.specs import VPC_TAGS, key_of
 from tests.promises.steps.stage import Stage, step
 from tests.support.strict_ec2 import Rule
 
@@ -68,6 +68,14 @@ class Outsiders(Stage):
         more = dict.fromkeys(blocks, "associated")
         self.ec2.change_vpc(self.ec2.default_vpc_id(), more_blocks=more)
         self.record.user_changed(self.scene)
+
+    @step
+    def untag_vpc(self):
+        """Until the next rest, vpcTags finds no VPC."""
+        self.ec2.change_vpc(self.ec2.default_vpc_id(), tags={})
+
+    def tag_vpc(self):
+        self.ec2.change_vpc(self.ec2.default_vpc_id(), tags=VPC_TAGS)
 
     @step
     def attach_or_detach_interface(self, name):

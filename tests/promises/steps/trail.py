@@ -18,10 +18,10 @@ DELIVERIES = {
 
 
 class Trail(Stage):
-    delivery = "dropped"
+    has_events, delivery = False, "dropped"
 
     def turn_events_on(self, delivery, seed):
-        self.delivery, self._post_chance = delivery, random.Random(seed)
+        self.has_events, self.delivery, self._post_chance = True, delivery, random.Random(seed)
         self.ec2.observers.append(self._post_write)
         self.world.restart(event_queue_url=QUEUE_URL)
 
@@ -30,10 +30,10 @@ class Trail(Stage):
         self.delivery = delivery
 
     @step
-    def announce(self, name):
+    def announce(self, position):
         """A record of a change that is yet to come, or never comes."""
-        if group := self.find_group(name):
-            self.world.sqs.send(record(group.id))
+        group_ids = sorted(self.ec2.groups(), reverse=True)  # the newest first
+        self.world.sqs.send(record(group_ids[position % len(group_ids)]))
 
     def pass_time(self, seconds):
         """Whatever differs from the operator's last write was changed by hand."""

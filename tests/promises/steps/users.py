@@ -9,6 +9,8 @@ _CLASS_NAMES = {"c": "team"}  # the other objects use the class "default"
 
 
 class Users(Stage):
+    uses_vpc_tags = False
+
     @step
     def apply(self, name, rules=None, **fields):
         """`fields` are those of a Draft. The others stay as they were last written."""
@@ -76,7 +78,7 @@ class Users(Stage):
 
     def edit(self, name, rules=None, **fields):
         class_name = _CLASS_NAMES.get(name) if self.has_classes else None
-        draft = self.drafts.get(name, Draft(class_name=class_name))
+        draft = self.drafts.get(name, Draft(class_name=class_name, vpc_tags=self.uses_vpc_tags))
         if rules is not None:
             rules = tuple(
                 each._replace(peer=self.with_id(each.peer), until=self._time(each.until))
