@@ -9,7 +9,7 @@ from bench import machine
 from bench.fleet import names, with_ranges
 from bench.rig import wait_for
 from e2e.support.conditions import ready
-from sg_operator.model.base.names import PLURAL
+from sg_operator.model.base.names import KIND, PLURAL
 
 SMALLEST_SCALE = 0.025  # the fleet must outnumber the edits
 _EDITS = 20
@@ -172,6 +172,7 @@ def sweeps(rig, **values):
     samples = []
     with rig.operator(driftInterval=_SHORT_INTERVAL, **values) as operator:
         _wait_for_sweeps(operator, 1)
+        wait_for(lambda: operator.metric("sg_operator_watch_up", kind=KIND))  # its lists are over
         for _ in range(_SWEEPS):
             rig.wait_for_a_sweep_to_begin()
             with rig.meter(operator) as costs:

@@ -16,6 +16,7 @@ from sg_operator.controller.leader import Leader
 from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.server import Address, serving
 from sg_operator.controller.sources.watch import Watch, list_all, stored_kinds
+from sg_operator.ec2.cloud import load_ec2_model
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
 from sg_operator.kube.lease import Lease
 from sg_operator.kube.store import Store
@@ -25,9 +26,9 @@ from sg_operator.model.base.settings import Settings
 
 log = logging.getLogger(__name__)
 
-# A page of rules is tens of thousands of short-lived objects. At Python's default they reach the
-# oldest generation, and each collection of that walks the whole store.
-_ALLOCATIONS_PER_COLLECTION = 50_000
+# More than the short-lived objects of one page from EC2, so that a sweep at rest sets off no
+# collection. At Python's default they reach the oldest generation, which holds the whole store.
+_ALLOCATIONS_PER_COLLECTION = 150_000
 
 
 async def run_operator(
@@ -45,7 +46,9 @@ async def run_operator(
         aclosing(KubeClient(await load_configuration())) as client,
         serving(listen, metrics.registry, health),
     ):
-        await _first_list(client, store, settings)
+        await asyncio.gather(
+            _first_list(client, store, settings), asyncio.to_thread(load_ec2_model, session)
+        )
         leadership = await _join_election(client, lease) if lease else Leadership()
         leader = Leader(settings, session, client, store, metrics, health)
         log.info("started", extra={"cluster": settings.cluster_name, "region": session.region_name})

@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import partial
+from typing import NamedTuple
 
 from sg_operator.controller.metrics import Metrics
 from sg_operator.ec2.repeats import is_hinted, is_retry
@@ -24,6 +25,7 @@ _FIRST_RETRY_SECONDS = 0.5
 _LAST_RETRY_SECONDS = 60.0
 _WAITS_BEFORE_DEMOTION = 3
 _TIMER_SLACK = 0.001  # a timer may go off a tick early
+_ONLY_A_HINT = {Trigger.EVENT}
 
 # A lone object's reads go at once. The longer its lane, the longer they wait for company.
 _PATIENCE_PER_OBJECT = 0.04
@@ -39,8 +41,9 @@ class Lane(StrEnum):
     FAILING = "failing"
 
 
+# Live has one for each write of EC2's burst, so that rules that expire together go together.
 # Bulk needs enough to keep EC2's buckets drained while its other members wait for shared reads.
-_WORKERS = {Lane.LIVE: 16, Lane.BULK: 64, Lane.HINTED: 64, Lane.FAILING: 24}
+_WORKERS = {Lane.LIVE: 50, Lane.BULK: 64, Lane.HINTED: 64, Lane.FAILING: 24}
 _RANKS = {
     Lane.LIVE: Rank.FIRST,
     Lane.BULK: Rank.NORMAL,
@@ -56,6 +59,11 @@ class _Line:
     active: int = 0
 
 
+class _Run(NamedTuple):
+    task: asyncio.Task[None]
+    triggers: set[Trigger]
+
+
 @dataclass
 class Queue:
     _handle: Callable[[Key, Triggers], Awaitable[Result]]
@@ -65,13 +73,12 @@ class Queue:
     def __post_init__(self) -> None:
         self._lines: dict[tuple[Hashable, Lane], _Line] = {}
         self._waiting_in: dict[Key, _Line] = {}
-        self._active: dict[Key, asyncio.Task[None]] = {}
+        self._active: dict[Key, _Run] = {}
         self._triggers: dict[Key, set[Trigger]] = {}  # of the next run of each
         self._retries: dict[Key, asyncio.TimerHandle] = {}
         self._delays: dict[Key, asyncio.TimerHandle] = {}
         self._failures: dict[Key, int] = {}
         self._demoted: set[Key] = set()
-        self._on_a_hint: set[Key] = set()  # active, for no other reason
         self._running = False
 
     def add_afresh(self, key: Key, trigger: Trigger) -> None:
@@ -84,7 +91,7 @@ class Queue:
 
         Hints do not count, or a stream of them would keep the sweep away.
         """
-        if key not in self._active or key in self._on_a_hint:
+        if key not in self._active or self._active[key].triggers == _ONLY_A_HINT:
             self._add(key, Trigger.SWEEP)
 
     def add_hinted(self, key: Key) -> None:
@@ -92,7 +99,7 @@ class Queue:
         self._add(key, Trigger.EVENT)
 
     def add_later(self, key: Key, seconds: float) -> None:
-        """It replaces the key's earlier call."""
+        """For a wait, which no step of the wall clock may alter. It replaces the key's last."""
         if earlier := self._delays.get(key):
             earlier.cancel()
 
@@ -124,9 +131,9 @@ class Queue:
     async def stop(self, grace: float) -> None:
         """Give what has started that many seconds to end, and then cancel it."""
         self.pause()
-        if self._active:
-            await asyncio.wait(self._active.values(), timeout=grace)
-        for task in self._active.values():
+        if tasks := [each.task for each in self._active.values()]:
+            await asyncio.wait(tasks, timeout=grace)
+        for task in tasks:
             task.cancel()
         for timer in (*self._retries.values(), *self._delays.values()):
             timer.cancel()
@@ -138,7 +145,7 @@ class Queue:
         if timer := self._retries.pop(key, None):
             timer.cancel()
         place, lane = self._lane_of(key)
-        if self._triggers[key] == {Trigger.EVENT}:
+        if self._triggers[key] == _ONLY_A_HINT:
             lane = Lane.HINTED
         if key in self._demoted or self._failures.get(key, 0) >= _WAITS_BEFORE_DEMOTION:
             lane = Lane.FAILING
@@ -156,29 +163,27 @@ class Queue:
             del self._waiting_in[key]
             self._metrics.queue_wait.labels(line.lane).observe(waited)
             line.active += 1
-            self._active[key] = asyncio.create_task(self._work(key, self._triggers.pop(key), line))
+            triggers = self._triggers.pop(key)
+            self._active[key] = _Run(asyncio.create_task(self._work(key, triggers, line)), triggers)
 
-    async def _work(self, key: Key, triggers: Triggers, line: _Line) -> None:
+    async def _work(self, key: Key, triggers: set[Trigger], line: _Line) -> None:
         others = line.active + len(line.waiting) - 1
         most = _MAX_HINTED_PATIENCE if line.lane is Lane.HINTED else _MAX_PATIENCE
         most = _MAX_TIMED_PATIENCE if Trigger.TIME in triggers else most
         urgency.set(Urgency(_RANKS[line.lane], min(others * _PATIENCE_PER_OBJECT, most)))
         is_retry.set(line.lane is Lane.FAILING)
-        is_hinted.set(set(triggers) == {Trigger.EVENT})
-        if is_hinted.get():
-            self._on_a_hint.add(key)
+        is_hinted.set(triggers == _ONLY_A_HINT)
         try:
             result = await self._handle(key, triggers)
         except Exception:  # or the key would stay active for ever
             log.exception("handling %s failed", key)
             result = Result.ERROR
         del self._active[key]
-        self._on_a_hint.discard(key)
         line.active -= 1
 
         failures = self._failures.get(key, 0)
         self.forget(key)
-        changed = self._triggers.get(key, set()) - {Trigger.EVENT}  # a hint waits for the retry
+        changed = self._triggers.get(key, set()) - _ONLY_A_HINT  # a hint waits for the retry
         will_retry = result in (Result.WAITING, Result.RETRY, Result.ERROR) and not changed
         if result in (Result.RETRY, Result.STALLED) and not changed:
             self._demoted.add(key)

@@ -49,6 +49,11 @@ def default_session() -> boto3.Session:
     return session
 
 
+def load_ec2_model(session: boto3.Session) -> None:
+    """The SDK is slow to make its first client, which a new leader's first repair would await."""
+    session.client("ec2", config=CLIENT_CONFIG).close()
+
+
 class Ec2:
     """EC2 in one account and region."""
 

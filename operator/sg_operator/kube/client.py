@@ -113,6 +113,7 @@ class KubeClient:
             page = await self.request("GET", path, query=query)
             for item in page["items"]:
                 yield item
+                await asyncio.sleep(0)  # a page of large objects takes a second to parse
             if not page["metadata"].get("continue"):
                 return
             query["continue"] = page["metadata"]["continue"]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
 from sg_operator.model.base.key import Key
@@ -145,7 +146,14 @@ class DeclaredRule:
         return self.expires_at is None or now < self.expires_at
 
 
-@dataclass(frozen=True, slots=True)
+# With any other field, such as a new one, each sweep plans the object again.
+_SELF_CONTAINED_FIELDS = {
+    *("name", "description", "vpc_id", "vpc_ref", "tags", "rules", "warnings", "adopt"),
+    "accepts_rules_from",
+}
+
+
+@dataclass(frozen=True)
 class Declared:
     """None stands for an omitted field, which has no opinion about a group that exists."""
 
@@ -165,6 +173,15 @@ class Declared:
     dates: Mapping[str, datetime] = field(default_factory=dict)  # each expiresAt, by its path
     accepts_rules_from: frozenset[str] = frozenset()  # namespaces
     target: Peer | GroupName | GroupTags | ObjectRef | None = None  # of a rule set
+
+    @cached_property
+    def is_self_contained(self) -> bool:
+        """True if a group that matches it goes on matching, whatever else changes."""
+        peers = (each.peer for each in self.rules)
+        # A class may trust a prefix list by its name, which each sweep looks up.
+        are_plain = all(isinstance(e, Peer) and e.kind is not PeerKind.PREFIX_LIST for e in peers)
+        given = {name for name, omitted in vars(Declared()).items() if vars(self)[name] != omitted}
+        return are_plain and given <= _SELF_CONTAINED_FIELDS
 
     def address_sets(self, referrer: Key) -> set[Key]:
         return {each.key(referrer) for each in self.lookups if isinstance(each, AddressSetRef)}

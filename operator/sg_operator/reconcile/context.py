@@ -13,7 +13,7 @@ from cachetools import TTLCache
 from sg_operator.ec2.audit import Part
 from sg_operator.ec2.cloud import Cloud, Ec2
 from sg_operator.ec2.journal import monotonic
-from sg_operator.ec2.urgency import at_most_as_patient_as
+from sg_operator.ec2.urgency import Rank, at_most_as_patient_as, urgency
 from sg_operator.kube.client import KubeClient
 from sg_operator.kube.objects import Objects
 from sg_operator.kube.outputs import Outputs
@@ -53,6 +53,7 @@ class Context:
         )
         self.refused_intents = RefusedIntents()
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._planning = {rank: asyncio.Lock() for rank in Rank}
 
     @asynccontextmanager
     async def turn_on(self, group_id: str | None) -> AsyncIterator[None]:
@@ -62,6 +63,14 @@ class Context:
         with at_most_as_patient_as(0 if lock.locked() else math.inf):
             async with lock:
                 yield
+
+    async def give_way(self) -> None:
+        """Call it before planning: one shared read can wake a thousand tasks at once.
+
+        Those of each rank then go on one at a time, so that probes and edits get in between.
+        """
+        async with self._planning[urgency.get().rank]:
+            await asyncio.sleep(0)
 
     def sees(self, namespace: str) -> bool:
         """False if the store may lack objects of that namespace."""

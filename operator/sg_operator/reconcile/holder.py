@@ -34,6 +34,9 @@ class HolderReconciler(KindReconciler[H]):
     def memory_of(self, ec2: Ec2) -> RuleMemory:
         return self._memories.setdefault(ec2, RuleMemory(self.context, ec2))
 
+    def stop_sweeping(self, ec2: Ec2) -> None:
+        self._memories.pop(ec2, None)
+
     async def reconcile(self, resource: H, triggers: Triggers) -> Outcome:
         if resource.deleting and not resource.has_finalizer:
             return Outcome(released=1)

@@ -55,6 +55,9 @@ class KindReconciler(Generic[R]):
             enqueue(each.key)
         return Swept()
 
+    def stop_sweeping(self, ec2: Ec2) -> None:
+        """Called once no object is left in that account and region."""
+
     async def report(
         self, resource: R, status: CommonStatus, problems: Sequence[Problem], *, all_well: str
     ) -> Outcome:

@@ -15,7 +15,6 @@ from sg_operator.model.group.choose import Choice
 from sg_operator.model.group.plan import plan_group
 from sg_operator.model.group.status import derive_status
 from sg_operator.model.live import LiveGroup, LiveRule
-from sg_operator.model.rule import Peer, PeerKind
 from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.rule_memory import RuleMemory
@@ -82,15 +81,12 @@ class Pages:
 
         A change of its class or its namespace is the watch's to tell.
         """
-        declared, status = resource.declared, resource.status
-        looks_up = declared.keep or declared.vpc_tags or declared.target or declared.dates
-        exports = declared.config_map_name or declared.pod_selector is not None
         return (
-            resource.is_ready
-            and status.mode == "Enforce"
-            and not (looks_up or exports or self._context.store.rule_sets_on(status.id))
+            resource.declared.is_self_contained
+            and resource.is_ready
+            and resource.status.mode == "Enforce"
+            and not self._context.store.rule_sets_on(resource.status.id)
             and resource.key not in self._context.recurrences
-            and all(_is_plain(each.peer) for each in declared.rules)
         )
 
     async def problems_at_rest(self, scope: Scope, choice: Choice) -> list[Problem] | None:
@@ -108,8 +104,3 @@ class Pages:
         problems = [*plan.problems(), *recurrences.problems(scope.key)]
         status = derive_status(plan, choice.status, problems, self._context.clock.now())
         return problems if self._context.objects.is_stored(resource, status) else None
-
-
-def _is_plain(peer: object) -> bool:
-    """A class may trust a prefix list by its name, which each sweep looks up."""
-    return isinstance(peer, Peer) and peer.kind is not PeerKind.PREFIX_LIST

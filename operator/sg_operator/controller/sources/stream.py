@@ -180,6 +180,7 @@ def _settings() -> kopf.OperatorSettings:
     # kopf removes this finalizer wherever it sees it, and its default is other operators' too.
     settings.persistence.finalizer = f"{PREFIX}never-set"
     settings.persistence.diffbase_storage = _NoDiffBase()
+    settings.queueing.idle_timeout = 0.1  # till then, kopf holds each object's whole last event
     settings.networking.connect_timeout = 10
     settings.watching.server_timeout = _RENEW_SECONDS
     settings.watching.client_timeout = _RENEW_SECONDS + _SLACK_SECONDS

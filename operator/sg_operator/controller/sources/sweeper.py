@@ -43,6 +43,8 @@ class Sweeper:
                     self._loops.pop(ec2).cancel()
                     self._orphans.pop(ec2, None)
                     self._failing.discard(ec2)
+                    for reconciler in self._reconcilers.values():
+                        reconciler.stop_sweeping(ec2)
                 self._report()
                 await asyncio.sleep(self._interval)
 

@@ -193,7 +193,7 @@ class Watch:
         self._revision = max(self._revision, int(body["metadata"]["resourceVersion"]))
         if event["type"] == "DELETED":
             self._cache.remove(Key.of(body, self._kind.name), body["metadata"]["uid"])
-        else:
+        elif event["type"]:  # kopf's own list comes all at once, and ours supersedes it
             self._cache.offer(body)
 
     def _report_up(self, scopes: Iterable[str]) -> None:

@@ -44,6 +44,7 @@ async def read_group(
     if leaving := earlier.leaving if earlier else leaving:
         return replace(read, leaving=leaving)
     peers = await read_peers(scope, choice, account, rules, earlier.peers if earlier else None)
+    await context.give_way()
     return replace(read, peers=peers, now=context.clock.now())
 
 
