@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from ipaddress import ip_address
+from sys import intern
 from typing import Any
 
 from sg_operator.model import lookup
@@ -56,7 +57,7 @@ def declared_rules(ingress: Sequence[Permission], egress: Sequence[Permission]) 
             ports = entry.ports or [ports_of(entry)]
             traffics = [Traffic.of(direction, entry.protocol, *each) for each in ports]
             for written, peer, step in _peers(entry):
-                path = f"{entry_path}.{step}"
+                path = intern(f"{entry_path}.{step}")  # kept for each rule, and alike in all specs
                 if warning := host_bits_warning(getattr(written, "cidr", None)):
                     warnings.append(f"{path}: {warning}")
                 text = (written and written.description.strip()) or entry.description.strip()

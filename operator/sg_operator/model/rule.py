@@ -44,7 +44,7 @@ class Peer(NamedTuple):
     value: str
 
     @classmethod
-    @lru_cache(maxsize=65536)  # so that the many rules for one range share an instance
+    @lru_cache(maxsize=16384)  # so that the many rules for one range share an instance
     def of_range(cls, cidr: str) -> "Peer":
         """In canonical form, and without host bits, which even EC2's old rules can carry."""
         kind = PeerKind.IPV6 if ":" in cidr else PeerKind.IPV4

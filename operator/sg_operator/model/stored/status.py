@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from sys import intern
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
@@ -85,6 +86,9 @@ class RuleStatus:
     rule_set: Annotated[str | None, Field(description="The rule set that made it.")] = None
     expires_at: Annotated[AwareDatetime | None, Field(description="When it is to go.")] = None
     given_by: Annotated[list[RuleSource] | None, Field(description="Its sets and lookups.")] = None
+
+    def __post_init__(self) -> None:
+        self.ip_protocol = intern(self.ip_protocol)  # or each rule would keep a copy
 
     @property
     def rule(self) -> Rule:
