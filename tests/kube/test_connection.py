@@ -350,7 +350,8 @@ def test_a_redirect_to_another_server_gets_no_token(kubeconfig, server, serve):
 @pytest.mark.parametrize("client", ["requests", "watch"])
 def test_retry_after_is_waited_for(kubeconfig, server, client):
     throttled = 429, {"Retry-After": "1"}
-    server.answer = lambda _: throttled if len(asked_for_api(server)) == 1 else (200, {})
+    # kopf asks for /apis at the same time, which must not use up its own retries.
+    server.answer = lambda request: throttled if asked_for_api(server) == [request] else (200, {})
 
     get() if client == "requests" else run_kopf(server, requests=2)
 
