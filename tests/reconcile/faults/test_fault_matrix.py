@@ -1,12 +1,13 @@
 """Every mishap at every call of a create, an edit and a deletion, with and without lag."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import pytest
 
 from tests.support.builders.specs import OFFICE, ingress, tags, tcp
+from tests.support.fault_matrix import at_each_call
 from tests.support.world import Mishap, World, console
 
 LAG = 3
@@ -114,12 +115,7 @@ def clean_calls(scenario, lag):
 @pytest.mark.parametrize("lag", [0, LAG], ids=["no lag", "lag"])
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_a_mishap_at_any_call_changes_nothing_in_the_end(scenario, lag, mishap):
-    for position, name in enumerate(clean_calls(scenario, lag)):
-        try:
-            play(SCENARIOS[scenario], lag, mishap, position)
-        except Exception as error:
-            error.add_note(f"{mishap.value} at call {position}, {name}")
-            raise
+    at_each_call(clean_calls(scenario, lag), mishap, partial(play, SCENARIOS[scenario], lag))
 
 
 def test_the_scenarios_reach_every_kind_of_write():

@@ -1,10 +1,11 @@
 """Every mishap at every call of a rule set's create, edit, change of target and deletion."""
 
-from functools import cache
+from functools import cache, partial
 
 import pytest
 
 from tests.support.builders.specs import OFFICE, ingress, rule, tcp
+from tests.support.fault_matrix import at_each_call
 from tests.support.strict_ec2 import Rule
 from tests.support.world import NAMESPACE, Mishap, World, console
 
@@ -69,9 +70,4 @@ clean_calls = cache(play)
 @pytest.mark.parametrize("lag", [0, LAG], ids=["no lag", "lag"])
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_a_mishap_at_any_call_changes_nothing_in_the_end(scenario, lag, mishap):
-    for position, name in enumerate(clean_calls(scenario, lag)):
-        try:
-            play(scenario, lag, mishap, position)
-        except Exception as error:
-            error.add_note(f"{mishap.value} at call {position}, {name}")
-            raise
+    at_each_call(clean_calls(scenario, lag), mishap, partial(play, scenario, lag))
