@@ -147,11 +147,12 @@ def test_the_base_takes_many_paths_and_may_be_empty_but_the_head_may_not(world, 
         assert commands.plan(world, [KEPT], "--base", broken).exit_code == code
 
 
+_REF_PORT = 83
 _names = st.sampled_from("abc")
 _rules = st.lists(
     st.one_of(
         st.sampled_from([tcp(80), tcp(81), rule("tcp", 80, 81), from_sets(82, "office")]),
-        _names.map(lambda name: from_groups(83, ref(name))),
+        _names.map(lambda name: from_groups(_REF_PORT, ref(name))),
         st.just(from_groups(84, selector(tier="web"))),
     ),
     max_size=3,
@@ -186,6 +187,14 @@ def refers_to_a_retained_object(base, head):
     return any(json.dumps(ref(name)) in json.dumps([*base, *head]) for name in gone)
 
 
+def held_for_a_deleted_object(said):
+    """That reference too works until the object has gone, so these may be removed before then."""
+    if all(each["code"] != "ReferenceDeleted" for each in said["findings"]):
+        return set()
+    held = (e for each in [*said["groups"], *said["ruleSets"]] for e in each["held"])
+    return {each["id"] for each in held if each["fromPort"] == _REF_PORT}
+
+
 @settings(
     max_examples=40,
     deadline=None,
@@ -213,7 +222,7 @@ def test_what_it_prints_is_what_applying_with_a_prune_does(tmp_path, base, head,
     removed |= {
         e["id"] for each in going for loser in each.get("referrers", ()) for e in loser["rules"]
     }
-    assert removed == rules - rules_after
+    assert removed <= rules - rules_after <= removed | held_for_a_deleted_object(said)
     deleted = {e["groupID"] for e in said["groups"] if e["action"] == "delete" and e in going}
     assert deleted == groups.keys() - groups_after.keys()
     created = {each["groupName"] for each in said["groups"] if each["action"] == "create"}
