@@ -153,3 +153,14 @@ def test_a_referrer_that_changes_its_mind_midway_keeps_its_rules(world, change):
     world.run(30)
     assert all(kept)
     assert world.reason(first) == "DeletionBlocked"
+
+
+def test_a_referrer_that_goes_while_its_rules_are_read_blocks_nothing(world):
+    world.apply("hub", labels=LABELS)
+    world.apply("spoke", {"ingressRules": RULES})
+    world.run(10)
+    world.faults.fail("DescribeSecurityGroupRules", fleet.THROTTLED, times=4)  # slows its read
+    world.delete("hub")
+    world.delete("spoke")
+    world.run_until(lambda: not world.api.objects, within=10)
+    assert "DeletionBlocked" not in [each["reason"] for each in world.events("hub")]

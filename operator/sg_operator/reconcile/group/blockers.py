@@ -52,9 +52,11 @@ async def find_blockers(scope: Scope, group: LiveGroup) -> Blockers:
     for index, referrer in enumerate(referrers, 1):
         if index % _REFERRERS_PER_TURN == 0:
             await asyncio.sleep(0)
-        if referrer.id in was_read and (objects := parties_in(context, referrer)):
-            if not (referring := rules_in(referrer.id)):
+        if referrer.id in was_read:
+            # While its rules were read, the referrer or its rule set may have been deleted.
+            if context.journals.of(referrer.id).absent or not (referring := rules_in(referrer.id)):
                 continue
+            objects = parties_in(context, referrer)
             incomplete = context.journals.of(referrer.id).is_incomplete
             statuses = (each.resource.status for each in objects.values())
             if incomplete and any(rewrite_in_doubt(context, each) for each in statuses):
