@@ -13,6 +13,7 @@ from bench import (
     chart,
     coexistence,
     events,
+    expiry,
     machine,
     opentofu,
     report,
@@ -33,7 +34,7 @@ _ON_A_CLUSTER = {
     each.__name__: each
     for each in (
         *(scenarios.fleet, scenarios.lifecycle, scenarios.backlog, scenarios.large_edit),
-        *(scenarios.expiry, events.events, shapes.references, shapes.wide, shapes.deep),
+        *(expiry.expiry, events.events, shapes.references, shapes.wide, shapes.deep),
         *(tangles.mesh, tangles.failing),
     )
 }

@@ -123,32 +123,6 @@ class Rig:
             self.backend.observers.remove(note_arrival)
         return {"seconds": arrived - began, "kubectl_seconds": applied - began}
 
-    def date_rules(self, names, first_in, apart):
-        """Give each group a rule that expires, and return its time by the group's ID."""
-        ends, first = {}, time.time() + first_in
-        for number, name in enumerate(names):
-            end = first + number * apart
-            self.api.set_spec(name, fleet.with_visitor(name, end)["spec"])
-            ends[name] = end
-
-        def are_in_force():
-            statuses = {name: self.api.get(name)["status"] for name in names}
-            waiting = {name: each for name, each in statuses.items() if "nextExpiry" not in each}
-            if waiting and time.time() >= first:  # an expired rule would be awaited in vain
-                shown = {name: each.get("conditions") for name, each in waiting.items()}
-                raise RuntimeError(f"not in force within {first_in} s: {shown}")
-            return not waiting
-
-        wait_for(are_in_force)
-        return {self.api.get(name)["status"]["id"]: end for name, end in ends.items()}
-
-    def expire_rules(self, names, first_in, apart):
-        """The seconds from each rule's time until EC2 has revoked it."""
-        with self.noting_revokes() as revoked:
-            ends = self.date_rules(names, first_in, apart)
-            wait_for(lambda: len(revoked) == len(ends))
-        return sorted(revoked[each] - end for each, end in ends.items())
-
     @contextmanager
     def noting_revokes(self):
         """Yield a dictionary, which gains the time of each group's first revoke."""

@@ -17,13 +17,12 @@ _SWEEPS = 3
 _REPLACEMENTS = 3
 _FIRST_NEW_PORT = 9000
 _SHORT_INTERVAL = 2
-_LIFETIME = 20  # seconds: enough to put every dated rule in force, and then to stop the operator
 
 
 def lifecycle(rig, scale):
     groups = names("new", round(500 * scale))
     with rig.operator() as operator:
-        _wait_for_sweeps(operator, 1)
+        wait_for_sweeps(operator, 1)
         return {"create": create(rig, operator, groups), "delete": delete(rig, operator, groups)}
 
 
@@ -31,7 +30,7 @@ def backlog(rig, scale):
     live, queued = names("live", _EDITS), names("new", round(500 * scale))
     rig.seed(live)
     with rig.operator() as operator:
-        _wait_for_sweeps(operator, 1)
+        wait_for_sweeps(operator, 1)
         rig.move_a_rule(live[0], _FIRST_NEW_PORT - 1)  # fills kubectl's cache of the schema
         before = edit_latency(rig, live)
         rig.submit(queued)
@@ -77,23 +76,6 @@ def large_edit(rig, scale):
     return {"small": small, "large": large}
 
 
-def expiry(rig, scale):
-    """How long after its time each rule goes, in a fleet whose sweep is not due."""
-    groups = names("live", max(_EDITS, round(200 * scale)))
-    rig.seed(groups)
-    with rig.operator(driftInterval=3600) as operator:
-        _wait_for_sweeps(operator, 1)
-        steady = rig.expire_rules(groups[:_EDITS], first_in=_LIFETIME, apart=0.25)
-    with rig.operator(driftInterval=3600) as operator:
-        _wait_for_sweeps(operator, 1)
-        ends = rig.date_rules(groups[:_EDITS], first_in=_LIFETIME, apart=0)
-    time.sleep(max(0, max(ends.values()) - time.time()))
-    with rig.noting_revokes() as revoked, rig.operator(driftInterval=3600):
-        ready_at = time.time()
-        wait_for(lambda: len(revoked) == len(ends))
-    return {"late": steady, "after_start": max(revoked.values()) - ready_at}
-
-
 def replace_ranges(rig, count):
     """Each sample is a new operator's first edit, when it cannot yet trust its reads."""
     name, samples = f"ranges-{count}", []
@@ -106,7 +88,7 @@ def replace_ranges(rig, count):
         wait_for(is_synced)
     for network in range(1, 1 + _REPLACEMENTS):
         with rig.operator() as operator:
-            _wait_for_sweeps(operator, 1)
+            wait_for_sweeps(operator, 1)
             with rig.meter(operator) as costs:
                 rig.api.set_spec(name, with_ranges(name, count, network)["spec"])
                 wait_for(is_synced)
@@ -149,7 +131,7 @@ def restart(rig, operator):
         began = time.monotonic()
         operator.start()
         costs["ready_seconds"] = time.monotonic() - began
-        _wait_for_sweeps(operator, 1)
+        wait_for_sweeps(operator, 1)
     return costs
 
 
@@ -171,7 +153,7 @@ def sweeps(rig, **values):
     """A new operator's sweeps after its first: the median CPU time, and the most of each count."""
     samples = []
     with rig.operator(driftInterval=_SHORT_INTERVAL, **values) as operator:
-        _wait_for_sweeps(operator, 1)
+        wait_for_sweeps(operator, 1)
         wait_for(lambda: operator.metric("sg_operator_watch_up", kind=KIND))  # its lists are over
         for _ in range(_SWEEPS):
             rig.wait_for_a_sweep_to_begin()
@@ -190,7 +172,7 @@ def sweeps(rig, **values):
         }
 
 
-def _wait_for_sweeps(operator, count):
+def wait_for_sweeps(operator, count):
     wait_for(lambda: operator.metric("sg_operator_sweeps_total") >= count)
 
 

@@ -119,14 +119,16 @@ def _large_edit(result, _tofu):
 
 
 def _expiry(result, _tofu):
-    first, *_, last = result["late"]
-    measured = f"{first:.2f} to {last:.2f} s"
-    yield Row(
-        "Expiry, from its time to the revoke", "0 to 2 s", measured, met=0 <= first <= last <= 2
-    )
-    yield _at_most(
-        "Expiry while down, from ready to the revoke", 2, result["after_start"], "{:.2f} s"
-    )
+    for label, (first, *_, last) in (
+        ("Expiry, from its time to the revoke", result["late"]),
+        ("Expiry in a handover, from its time", result["sigterm"]["late"]),
+    ):
+        yield Row(label, "0 to 2 s", f"{first:.2f} to {last:.2f} s", met=0 <= first <= last <= 2)
+    for label, seconds in (
+        ("Expiry after a crash, from the standby's lead", result["sigkill"]["after_lead"]),
+        ("Expiry while down, from ready to the revoke", result["after_start"]),
+    ):
+        yield _at_most(label, 2, seconds, "{:.2f} s")
 
 
 def _answers(result, _tofu):

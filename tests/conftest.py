@@ -1,8 +1,11 @@
+import gc
 from contextlib import ExitStack
 
 import pytest
 
 from tests.support.world import World
+
+gc.set_threshold(100_000)  # at the default, the suite keeps walking the SDK's large models
 
 
 @pytest.fixture

@@ -180,3 +180,19 @@ def test_reopening_an_expired_rule_by_hand_is_drift(make_world):
     console.open_port(world, "web", 22, VISITOR)
     world.settle()
     assert [each["reason"] for each in world.events("web")[-2:]] == ["RuleExpired", "DriftRepaired"]
+
+
+def test_rules_that_expired_under_no_leader_go_in_one_wave(world):
+    names = [f"g{each}" for each in range(30)]
+    for name in names:
+        world.apply(name, ingress(visit(world)))
+    world.converge()
+    world.operator.stop()
+    world.run(200)
+    mark = world.faults.mark()
+    world.restart()
+    world.run(2)
+    actions = [each.action for each in world.faults.calls(since=mark)]
+    revokes = [at for at, each in enumerate(actions) if each == "RevokeSecurityGroupIngress"]
+    assert len(revokes) == len(names)
+    assert "DescribeSecurityGroups" not in actions[revokes[0] : revokes[-1]]

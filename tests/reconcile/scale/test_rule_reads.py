@@ -1,8 +1,13 @@
 """A sweep reads rules only for the groups that differ, and for a share of the rest in turn."""
 
+import asyncio
+
 import pytest
 
-from tests.support.builders.specs import OFFICE, ingress, tcp
+from sg_operator.model.group.plan import plan_group
+from sg_operator.model.normalise import normalise
+from sg_operator.reconcile.rules import claims
+from tests.support.builders.specs import OFFICE, ingress, ranges, tcp
 from tests.support.strict_ec2 import Rule
 from tests.support.world import console
 
@@ -55,6 +60,39 @@ def test_a_rule_replaced_by_an_identical_one_is_noticed_within_ten_minutes(fleet
     fleet.run(600)
     listed = [e["securityGroupRuleID"] for name in NAMES for e in fleet.status(name)["rules"]]
     assert [(each.id, each.tags) for each in rules(fleet)] == [(each, MANAGED) for each in listed]
+
+
+def test_the_objects_that_one_lookup_wakes_are_planned_in_turns_of_their_own(fleet, monkeypatch):
+    for name in NAMES:
+        fleet.apply(name, ingress(tcp(80, vpcCIDRs=True)))
+    fleet.converge()
+    since_turn, most = [], []
+
+    def counting(snapshot):
+        since_turn.append(snapshot)
+        most.append(len(since_turn))
+        asyncio.get_running_loop().call_soon(since_turn.clear)
+        return plan_group(snapshot)
+
+    monkeypatch.setattr(claims, "plan_group", counting)
+    fleet.run(35)
+    assert len(most) >= len(NAMES)
+    assert max(most) == 1
+
+
+@pytest.mark.parametrize(
+    ("spec", "is_self_contained"),
+    [
+        ({"name": "web", "tags": [{"key": "a", "value": "b"}]}, True),
+        ({"vpcTags": {"Name": "prod"}}, False),
+        ({"podSelector": {"matchLabels": {"app": "web"}}}, False),
+        ({"keepRules": [{"groupName": "k8s-*"}]}, False),
+        (ingress(tcp(80, expiresAt="2040-01-01T00:00:00Z", **ranges(OFFICE))), False),
+        (ingress(tcp(80, prefixListIDs=[{"prefixListID": "pl-12345678"}])), False),
+    ],
+)
+def test_only_a_spec_that_depends_on_nothing_is_spared_the_plan(spec, is_self_contained):
+    assert normalise(ingress(tcp(80)) | spec).is_self_contained is is_self_contained
 
 
 def replace_rules(world, rule):
