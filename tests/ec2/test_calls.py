@@ -86,6 +86,12 @@ def test_those_who_ask_for_the_account_together_share_a_failure(faults):
     assert len(faults.calls("GetCallerIdentity")) == 2
 
 
+def test_an_endpoint_that_is_no_url_is_named(faults, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "no url")
+    with pytest.raises(AwsSetupError, match="no url; check AWS_ENDPOINT_URL"):
+        default_session()
+
+
 def test_a_mistyped_region_is_named(faults, monkeypatch):
     monkeypatch.setenv("AWS_REGION", "eu-west1")
     with pytest.raises(AwsSetupError, match='unknown AWS region "eu-west1"'):

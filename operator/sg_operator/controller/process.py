@@ -16,7 +16,6 @@ from sg_operator.controller.leader import Leader
 from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.server import Address, serving
 from sg_operator.controller.sources.watch import Watch, list_all, stored_kinds
-from sg_operator.ec2.cloud import load_ec2_model
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
 from sg_operator.kube.lease import Lease
 from sg_operator.kube.store import Store
@@ -46,9 +45,7 @@ async def run_operator(
         aclosing(KubeClient(await load_configuration())) as client,
         serving(listen, metrics.registry, health),
     ):
-        await asyncio.gather(
-            _first_list(client, store, settings), asyncio.to_thread(load_ec2_model, session)
-        )
+        await _first_list(client, store, settings)
         leadership = await _join_election(client, lease) if lease else Leadership()
         leader = Leader(settings, session, client, store, metrics, health)
         log.info("started", extra={"cluster": settings.cluster_name, "region": session.region_name})

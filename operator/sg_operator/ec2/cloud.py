@@ -46,12 +46,12 @@ def default_session() -> boto3.Session:
             "no AWS credentials: use IRSA or Pod Identity, "
             "or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
         )
+    try:
+        # The first client is slow to make, so a new leader's first repair must not wait for it.
+        session.client("ec2", config=CLIENT_CONFIG).close()
+    except (BotoCoreError, ValueError) as error:
+        raise AwsSetupError(f"cannot use EC2: {error}; check AWS_ENDPOINT_URL") from error
     return session
-
-
-def load_ec2_model(session: boto3.Session) -> None:
-    """The SDK is slow to make its first client, which a new leader's first repair would await."""
-    session.client("ec2", config=CLIENT_CONFIG).close()
 
 
 class Ec2:
