@@ -10,8 +10,7 @@ from sg_operator.model.stored.conditions import with_conditions, with_warnings
 from sg_operator.model.stored.resource import Resource
 from sg_operator.model.stored.status import CommonStatus
 from sg_operator.reconcile.context import Context
-from sg_operator.reconcile.outcome import Outcome, Triggers
-from sg_operator.reconcile.status_writer import warning_events
+from sg_operator.reconcile.outcome import Outcome, Triggers, warning_events
 
 R = TypeVar("R", bound=Resource)
 FollowUp = Callable[[], Awaitable[None]]

@@ -11,6 +11,7 @@ from sg_operator.kube.objects import ObjectGoneError
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.plan import Change
+from sg_operator.model.stored.status import CommonStatus
 
 # These end a reconcile before its status is stored.
 INTERRUPTIONS = (KubeError, ObjectGoneError, WritesStoppedError)
@@ -86,3 +87,11 @@ class Outcome:
         if reasons and all(each.stalled or each is Reason.NOT_CONVERGING for each in reasons):
             return Result.STALLED
         return Result.WAITING if reasons <= {Reason.PROGRESSING, Reason.THROTTLED} else Result.RETRY
+
+
+def warning_events(before: CommonStatus, after: CommonStatus) -> tuple[Event, ...]:
+    """Status lists the warnings, so that not even a restart raises one again."""
+    new = (each for each in after.warnings or () if each not in (before.warnings or ()))
+    return tuple(
+        Event(code, text, warning=True) for code, _, text in (e.partition(": ") for e in new)
+    )

@@ -12,7 +12,8 @@ from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.group.choose import Choice
 from sg_operator.model.group.outputs import OutputKind
 from sg_operator.model.stored.conditions import with_conditions
-from sg_operator.model.stored.status import CommonStatus, Intent, Status
+from sg_operator.model.stored.status import Intent, Status
+from sg_operator.reconcile.outcome import warning_events
 from sg_operator.reconcile.scope import Scope
 
 _SAVE_TRIES = 5
@@ -147,11 +148,3 @@ class StatusWriter:
                 if current.status != self._stored.status:
                     raise
                 self._stored = current
-
-
-def warning_events(before: CommonStatus, after: CommonStatus) -> tuple[Event, ...]:
-    """Status lists the warnings, so that not even a restart raises one again."""
-    new = (each for each in after.warnings or () if each not in (before.warnings or ()))
-    return tuple(
-        Event(code, text, warning=True) for code, _, text in (e.partition(": ") for e in new)
-    )
