@@ -28,7 +28,7 @@ demo: sync
 
 test: sync
 	@$(BIN)/python -m e2e.stack.tools > /dev/null
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 test-image-python: sync
 	@$(BIN)/python -m e2e.stack.tools > /dev/null
