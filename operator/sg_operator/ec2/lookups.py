@@ -26,6 +26,7 @@ V = TypeVar("V")
 _Tag = tuple[str, str]
 
 _VPC_SECONDS = 60
+_MANY_REFERRERS = 10
 
 
 class _Name(NamedTuple):
@@ -55,6 +56,7 @@ class Lookups:
         self._vpcs = Coalescer(self._fetch_vpcs)
         self._vpc_facts: TTLCache[str | None, Any] = TTLCache(1000, _VPC_SECONDS, monotonic)
         self._asking_about_vpcs = asyncio.Lock()
+        self._large_reads: set[asyncio.Task[Any]] = set()
 
     def knowing(
         self, groups: Mapping[str, LiveGroup], rules: Mapping[str, Sequence[LiveRule]]
@@ -91,7 +93,14 @@ class Lookups:
         self, peer: Peer, group_ids: Sequence[str]
     ) -> Callable[[str], list[LiveRule]]:
         """Each group's rules with that peer, picked out when asked for: groups can be many."""
-        read = dict(zip(group_ids, await self._rules.get_all(group_ids), strict=True))
+        if (is_large := len(group_ids) >= _MANY_REFERRERS) and self._large_reads:
+            # Such reads are large and much alike, so all who come during one share the next.
+            await asyncio.wait(self._large_reads)
+        reading = asyncio.create_task(self._rules.get_all(group_ids))
+        if is_large:
+            self._large_reads.add(reading)
+            reading.add_done_callback(self._large_reads.discard)
+        read = dict(zip(group_ids, await reading, strict=True))
         return lambda group_id: self._journals.of(group_id).merge_rules_to(
             peer, read[group_id] or []
         )
