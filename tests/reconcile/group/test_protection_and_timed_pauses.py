@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.builders.specs import OFFICE, ingress, tcp
+from tests.support.builders.specs import OFFICE, from_groups, ingress, selector, tcp
 from tests.support.world import NAMESPACE, console
 
 UNTIL = "sg-operator.dev/paused-until"
@@ -80,3 +80,19 @@ def test_an_older_crd_that_drops_the_mode_causes_no_churn(world, monkeypatch):
     world.run(300)
     assert "mode" not in world.api.objects[NAMESPACE, "web"]["status"]
     assert [each.name[:8] for each in world.calls[calls:]] == ["Describe"] * 20
+
+
+@pytest.mark.parametrize("apart", [0.02, 0.07])
+def test_selected_groups_keep_their_access_if_their_objects_go_during_a_reconcile(world, apart):
+    peers = [f"peer-{each}" for each in range(6)]
+    for name in peers:
+        world.apply(name, {"deletionProtection": True}, labels={"tier": "web"})
+    world.apply("db", ingress(from_groups(5432, selector(tier="web"))))
+    world.settle()
+    mark = world.faults.mark()
+    for name in peers:
+        world.delete(name)
+        world.run(apart)
+    world.run(40)
+    assert len(console.group(world, "db").rules) == len(peers)
+    assert world.faults.writes(since=mark) == []

@@ -40,6 +40,8 @@ class Peers:
     # For keepRules, by group ID. None is a name that EC2 does not show, and may yet.
     names: Mapping[str, str | None] = field(default_factory=dict)
     problems: Sequence[Problem] = ()  # met in reading those names
+    # True for a group that is not in `groups` because it had an object, which has since gone.
+    lost_its_object: Callable[[str], bool] = lambda _: False
 
 
 class Claim(NamedTuple):
@@ -152,23 +154,29 @@ def _keeping_selected(desired: Desired, snapshot: Snapshot, group: LiveGroup) ->
     earlier: list[tuple[LiveRule, Selector]] = []
     readable: dict[str, LiveGroup] = {}
     unreadable: dict[LiveRule, Problem] = {}
+    undecided: list[LiveRule] = []  # until the next plan, which reads the peer
     for live, selector in selected_earlier(snapshot.in_force, desired, own):
         peer = peers.groups.get(live.rule.peer.value)
         if isinstance(peer, Problem):
             unreadable[live] = peer
-        elif not peers.is_empty(live.rule.peer.value):
+        elif peers.is_empty(live.rule.peer.value):
+            continue
+        elif peers.lost_its_object(live.rule.peer.value):
+            undecided.append(live)
+        else:
             earlier.append((live, selector))
             readable |= {peer.id: peer} if peer else {}
-    if not (earlier or unreadable):
+    if not (earlier or unreadable or undecided):
         return desired
     # A rule set's selectors look in its own namespace, whoever owns the group.
     referrer = replace(group, tags=request.owner.tags) if request.rule_owner else group
     desired = keeping_unrestored(desired, earlier, readable, referrer, peers.directory)
+    staying = dict.fromkeys([*unreadable, *undecided])
     return replace(
         desired,
-        rules=[*desired.rules, *(DesiredRule(e.rule, e.description) for e in unreadable)],
+        rules=[*desired.rules, *(DesiredRule(e.rule, e.description) for e in staying)],
         violations=sorted(set(unreadable.values())),
-        barred=frozenset(each.rule for each in unreadable),
+        barred=frozenset(each.rule for each in staying),
     )
 
 

@@ -83,20 +83,27 @@ async def read_peers(
     selected = {each.traffic for each in declared if isinstance(each.peer, Selector)}
     # No selector made a rule that the last spec named outright.
     named = {each.id for each in (choice.status.rules or () if selected else ()) if each.literal}
-    strangers = {
+    candidates = {
         each.rule.peer.value: each.user_id or account
         for each in (scope.request.own_among(live) if selected else ())
         if each.managed and each.rule.peer.kind is PeerKind.GROUP and each.rule.traffic in selected
         if each.rule.peer not in literal and each.id not in named
-        if not context.store.owner_of(each.rule.peer.value)
     }
+    strangers = {e: its for e, its in candidates.items() if not context.store.owner_of(e)}
     groups = await _found({e: _read_peer(scope, e, its, account) for e, its in strangers.items()})
 
     unproven = literal - {each.rule.peer for each in live} if scope.request.only_observes else ()
     ids = sorted(each.value for each in unproven if each.kind is PeerKind.GROUP)
     missing = frozenset(ids).difference(await _found({e: scope.find.visible(e) for e in ids}))
     names, problems = await _read_names(scope, live, account)
-    return Peers(directory, groups, missing, context.is_empty, answers, names, problems)
+    unread = candidates.keys() - strangers.keys()
+
+    def lost_its_object(group_id: str) -> bool:
+        return group_id in unread and not context.store.owner_of(group_id)
+
+    return Peers(
+        directory, groups, missing, context.is_empty, answers, names, problems, lost_its_object
+    )
 
 
 async def _read_names(
