@@ -2,10 +2,13 @@
 
 import asyncio
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
+from yarl import URL
 
 from sg_operator.controller.metrics import Metrics
+from sg_operator.controller.sources.stream import _Observer
 from sg_operator.controller.sources.watch import Watch, list_all
 from sg_operator.kube.cache import Cache
 from sg_operator.kube.client import KubeError
@@ -248,3 +251,18 @@ def test_an_object_that_cannot_be_parsed_does_not_end_a_list(caplog):
     asyncio.run(cache.replace(listed()))
     assert [each.key.name for each in cache] == ["plain"]
     assert "cannot read an object" in caplog.text
+
+
+def test_a_second_list_by_kopf_interrupts_the_stream_however_long_it_takes():
+    causes = []
+    observer = _Observer({"/groups": ""}, answered=lambda _: None, interrupted=causes.append)
+
+    async def send(_request):
+        return SimpleNamespace(status=200, ok=True)
+
+    def causes_after(query):
+        asyncio.run(observer(SimpleNamespace(url=URL(f"/groups?{query}")), send))
+        return len(causes)
+
+    queries = ("limit=40", "limit=40&continue=x", "watch=true", "limit=40")
+    assert list(map(causes_after, queries)) == [0, 0, 0, 1]

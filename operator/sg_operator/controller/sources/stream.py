@@ -102,10 +102,12 @@ class _Observer:
     _watched_at: dict[str, float] = field(default_factory=dict)
 
     async def __call__(self, request: ClientRequest, send: ClientHandlerType) -> ClientResponse:
-        scope = self._watched_scope(request)
+        scope, is_watch = self._scope_of(request), "watch" in request.url.query
         if scope is not None and scope in self._watched_at:
             lasted = time.monotonic() - self._watched_at[scope]
-            if not _RENEW_SECONDS - 1 < lasted < _RENEW_SECONDS + _SLACK_SECONDS:
+            if not is_watch:
+                self.interrupted("the API server no longer has the changes since its last event")
+            elif not _RENEW_SECONDS - 1 < lasted < _RENEW_SECONDS + _SLACK_SECONDS:
                 self.interrupted(f"the connection ended after {lasted:.0f} s")
         began = time.monotonic()
         try:
@@ -118,16 +120,15 @@ class _Observer:
         if not response.ok:
             self.interrupted(f"GET {request.url.path} gave {response.status}")
             return response
-        if scope is not None:
+        if scope is not None and is_watch:
             self._watched_at[scope] = began
-        self.answered(scope)
+        self.answered(scope if is_watch else None)
         return response
 
-    def _watched_scope(self, request: ClientRequest) -> str | None:
-        if "watch" in request.url.query:
-            for path, scope in self.scopes_by_path.items():
-                if request.url.path.endswith(path):  # the server's URL may have a path too
-                    return scope
+    def _scope_of(self, request: ClientRequest) -> str | None:
+        for path, scope in self.scopes_by_path.items():
+            if request.url.path.endswith(path):  # the server's URL may have a path too
+                return scope
         return None
 
 
