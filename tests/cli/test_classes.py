@@ -50,6 +50,13 @@ def test_a_violation_fails_the_command(run, command, policy, spec, complaint):
     assert complaint in result.stderr
 
 
+def test_an_object_from_a_cluster_is_judged_by_the_class_that_it_is_in(run):
+    body = group("web", SSH) | {"status": {"className": "team", "owned": True}}
+    result = run(["validate"], class_manifest("default", {}), class_manifest("team", GUARDED), body)
+    assert result.exit_code == 1
+    assert "ingress tcp 22 from 0.0.0.0/0" in result.stderr
+
+
 def test_what_the_files_cannot_settle_is_said(run):
     unchecked = run(["validate"], class_manifest("default", TEAM), group("web", {}))
     assert (unchecked.exit_code, "add the Namespace default" in unchecked.stderr) == (0, True)

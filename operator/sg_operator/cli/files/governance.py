@@ -15,8 +15,8 @@ from sg_operator.model.group.target import withheld_consent
 from sg_operator.model.lookup import Failure
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
 from sg_operator.model.policy.guardrails import Facts
-from sg_operator.model.policy.permit import DEFAULT_CLASS, Permit
-from sg_operator.model.policy.placement import by_membership
+from sg_operator.model.policy.permit import Permit
+from sg_operator.model.policy.placement import by_membership, class_name_of
 from sg_operator.model.rule import SELF
 
 classes_flag = flag(
@@ -29,7 +29,7 @@ classes_flag = flag(
 def permit_of(found: Manifests, manifest: Manifest, required: bool) -> Permit:
     if not (required or found.classes):
         return Permit()
-    name, namespace = manifest.resource.class_name or DEFAULT_CLASS, manifest.key.namespace
+    name, namespace = class_name_of(manifest.resource), manifest.key.namespace
     if (policy := found.classes.get(name)) is None:
         return Permit(ban=f"the files have no class {name}: add it, or set spec.className")
     labels, status = found.namespace_labels.get(namespace), manifest.reported_status
