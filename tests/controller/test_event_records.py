@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from sg_operator.controller.sources.events.records import CALLS, Skip, read_message
+from sg_operator.ec2.audit import Part
 from sg_operator.model.base.queue_url import QueueUrl
 from tests.support.fake_sqs import ALICE, record
 
@@ -61,6 +62,11 @@ def test_other_messages_are_skipped(body, reason):
 @pytest.mark.parametrize("caller", [None, 1, "alice", f"{ALICE}\n", "arn:\x1b[2J", "arn:%(x)s"])
 def test_a_caller_that_is_no_plain_arn_is_not_named(caller):
     assert read(record("sg-0a", caller=caller)).caller is None
+
+
+def test_whoever_tags_a_rule_is_blamed_for_no_drift():
+    parts = [read(record(each, "CreateTags")).part for each in ("sg-0a", "sgr-0a")]
+    assert parts == [Part.TAGS, None]
 
 
 def test_a_long_arn_is_cut():

@@ -69,7 +69,9 @@ def read_message(body: str, own_agent: str) -> Hint | Skip:
     if own_agent in _text(record, "userAgent"):
         return Skip.OWN
     subjects = frozenset(_subjects(record, call))
-    return Hint(subjects, _caller(record), CALLS[call]) if subjects else Skip.UNRELATED
+    is_about_rules = all(str(each).startswith("sgr-") for each in subjects)
+    part = None if is_about_rules else CALLS[call]  # a rule's tags explain no drift of its group
+    return Hint(subjects, _caller(record), part) if subjects else Skip.UNRELATED
 
 
 def _subjects(record: Any, call: str) -> Iterable[Subject]:
