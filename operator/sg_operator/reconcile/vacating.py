@@ -78,6 +78,11 @@ class Vacating:
         finally:
             self._vacancies.pop(group.id, None)
 
+    def referrer_has_gone(self, group_id: str) -> None:
+        """Its turn in a long deletion may come after the journal has forgotten it."""
+        for each in self._vacancies.values():
+            each.pending.pop(group_id, None)
+
     def sharing(self, own: Droppable) -> list[tuple[Vacancy, Droppable]]:
         """Every part that can go in one call with this one, itself included."""
         parts = ((each, each.pending.get(own.referrer.id)) for each in self._vacancies.values())

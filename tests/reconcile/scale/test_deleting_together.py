@@ -164,3 +164,19 @@ def test_a_referrer_that_goes_while_its_rules_are_read_blocks_nothing(world):
     world.delete("spoke")
     world.run_until(lambda: not world.api.objects, within=10)
     assert "DeletionBlocked" not in [each["reason"] for each in world.events("hub")]
+
+
+def test_a_referrer_that_went_long_before_its_turn_does_not_stop_a_deletion(make_world):
+    world = make_world(consistency_window=15, ec2_rate_share=0.1)
+    world.apply("hub", labels=LABELS)
+    spokes = [f"spoke-{each}" for each in range(20)]
+    for name in spokes:
+        world.apply(name, {"ingressRules": RULES})
+    world.converge()
+    world.run(20)
+    mark, messages = world.faults.mark(), set()
+    world.delete("hub")
+    world.run_until(lambda: fleet.actions(world, mark)["RevokeSecurityGroupIngress"])
+    world.delete(max(spokes, key=world.group_id))
+    world.run_until(lambda: not world.get("hub") or messages.add(world.message("hub")))
+    assert not [each for each in messages if "changed during" in str(each)]

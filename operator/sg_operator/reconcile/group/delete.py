@@ -152,6 +152,7 @@ async def _delete_group(scope: Scope, group: LiveGroup, waits: tuple[float, ...]
             if changed := second_thoughts(scope.context, scope.request.resource):
                 return Outcome(problems=(changed,))
             await scope.ec2.write.delete_group(group.id)
+            scope.context.vacating.referrer_has_gone(group.id)
     except AwsError as error:
         problem = error.problem()
         if error.fault is Fault.IN_USE and waits:
