@@ -1,10 +1,15 @@
 """The `sg-operator` command. It imports a subcommand only to use it: some take a second to load."""
 
+import gc
 from collections import UserDict
 from importlib import import_module
 from typing import Any
 
 import click
+
+# More than the short-lived objects of one page from EC2, so that reading one sets off no garbage
+# collection. At Python's default they reach the oldest generation, which holds all that is kept.
+_ALLOCATIONS_PER_COLLECTION = 150_000
 
 # The first line of each command's help. Its module and its function are named after it.
 _SUMMARIES = {
@@ -51,3 +56,4 @@ class _LazyGroup(click.Group):
 @click.version_option(package_name="sg-operator")
 def main() -> None:
     """Manage AWS EC2 security groups from Kubernetes."""
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)

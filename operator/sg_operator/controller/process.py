@@ -1,7 +1,6 @@
 """The operator's process: start its parts in order, supervise them, and stop them gracefully."""
 
 import asyncio
-import gc
 import logging
 import signal
 import socket
@@ -25,15 +24,10 @@ from sg_operator.model.base.settings import Settings
 
 log = logging.getLogger(__name__)
 
-# More than the short-lived objects of one page from EC2, so that a sweep at rest sets off no
-# collection. At Python's default they reach the oldest generation, which holds the whole store.
-_ALLOCATIONS_PER_COLLECTION = 150_000
-
 
 async def run_operator(
     settings: Settings, session: boto3.Session, listen: Address, lease: Key | None = None
 ) -> None:
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     loop = asyncio.get_running_loop()
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
