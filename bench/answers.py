@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from ipaddress import ip_address
 from pathlib import Path
+from statistics import mean
 
 from e2e.stack.cluster import ROOT
 from tests.support.server import REGION
@@ -15,14 +16,20 @@ from tests.support.strict_ec2 import Rule
 _ACCOUNT = "400000000001"  # also the access key, so the buckets start full
 _COMMAND = Path(sys.executable).with_name("sg-operator")
 _INTERFACES_PER_GROUP = 4
+_TURNS = 3
 _FIRST_ADDRESS = ip_address("172.31.0.10")
 
 
 def measure(server, scale):
     count = round(2500 * scale)
     source, target = _seed(server.faults.backend, count)
-    plain, read = _run(server, sys.executable, "-m", "bench.plain_read")
-    audit, report = _run(server, _COMMAND, "audit", "-o", "json")
+    plains, audits = [], []
+    for _ in range(_TURNS):  # in turn, since a shared machine's speed drifts
+        plain, read = _run(server, sys.executable, "-m", "bench.plain_read")
+        audit, report = _run(server, _COMMAND, "audit", "-o", "json")
+        plains.append(plain["cpu_seconds"])
+        audits.append(audit["cpu_seconds"])
+    plain["cpu_seconds"], audit["cpu_seconds"] = mean(plains), mean(audits)
     assert (report["groups"], report["unchecked"]) == (read["SecurityGroups"], [])
     audit["findings"] = Counter(each["kind"] for each in report["findings"])
     assert {"open-to-internet", "redundant"} <= audit["findings"].keys()

@@ -7,7 +7,7 @@ from functools import partial
 
 from bench.fleet import names, with_visitor
 from bench.rig import wait_for
-from bench.scenarios import wait_for_sweeps
+from bench.sweeps import wait_for_sweeps
 from e2e.stack.wait import eventually
 
 _DATED = 20

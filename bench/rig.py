@@ -42,6 +42,12 @@ class Rig:
         env = {"AWS_ACCESS_KEY_ID": self.account} | (env or {})
         return Operator(self.cluster, self._server, values=_DEFAULTS | values, env=env)
 
+    def another(self):
+        """A context with a second cluster and account, for a fleet that runs beside this one."""
+        folder = self.cluster.folder / "another"
+        folder.mkdir()
+        return new_rig(self._server, folder)
+
     def seed(self, names):
         for_each(partial(fleet.seed, self.backend, self.account, self.api), names)
 

@@ -5,18 +5,17 @@ import time
 from collections import Counter
 from statistics import median
 
-from bench import machine
+from bench import machine, sweeps
 from bench.fleet import names, with_ranges
 from bench.rig import wait_for
+from bench.sweeps import wait_for_sweeps
 from e2e.support.conditions import ready
-from sg_operator.model.base.names import KIND, PLURAL
+from sg_operator.model.base.names import PLURAL
 
 SMALLEST_SCALE = 0.025  # the fleet must outnumber the edits
 _EDITS = 20
-_SWEEPS = 3
 _REPLACEMENTS = 3
 _FIRST_NEW_PORT = 9000
-_SHORT_INTERVAL = 2
 
 
 def lifecycle(rig, scale):
@@ -44,10 +43,7 @@ def backlog(rig, scale):
 def fleet(rig, scale):
     small, medium, large = (round(size * scale) for size in (500, 1000, 5000))
     results = {}
-    rig.seed(names("live", small))
-    results["small"] = sweeps(rig)
-
-    rig.seed(names("live", medium, small))
+    rig.seed(names("live", medium))
     operator = rig.operator()
     try:
         results["restart"] = restart(rig, operator)
@@ -59,15 +55,15 @@ def fleet(rig, scale):
         results["edit"]["peak_mib"] = machine.peak_mib(operator.process.pid)
     finally:
         operator.close()
-    results["medium"] = sweeps(rig)
-    results["plain_cpu_seconds"] = median(rig.plain_read_seconds() for _ in range(_SWEEPS))
+    results["medium"] = sweeps.beside_plain_boto3(rig)
 
     rig.seed_foreign(names("foreign", medium))
-    results["foreign"] = sweeps(rig)
+    results["foreign"] = sweeps.beside_plain_boto3(rig)
 
     rig.seed(names("live", large, medium))
-    results["large"] = sweeps(rig)
-    return results
+    with rig.another() as small_rig:
+        small_rig.seed(names("live", small))
+        return results | sweeps.side_by_side(small_rig, rig)
 
 
 def large_edit(rig, scale):
@@ -147,33 +143,6 @@ def edit_latency(rig, groups, first_port=_FIRST_NEW_PORT):
     samples = [rig.move_a_rule(name, port) for port, name in enumerate(groups, first_port)]
     seconds = sorted(each["seconds"] for each in samples)
     return {"p95": seconds[math.ceil(0.95 * len(seconds)) - 1], "samples": samples}
-
-
-def sweeps(rig, **values):
-    """A new operator's sweeps after its first: the median CPU time, and the most of each count."""
-    samples = []
-    with rig.operator(driftInterval=_SHORT_INTERVAL, **values) as operator:
-        wait_for_sweeps(operator, 1)
-        wait_for(lambda: operator.metric("sg_operator_watch_up", kind=KIND))  # its lists are over
-        for _ in range(_SWEEPS):
-            rig.wait_for_a_sweep_to_begin()
-            with rig.meter(operator) as costs:
-                rig.wait_for_a_sweep_to_begin()
-            samples.append(costs)
-        assert not _reconciles(operator), f"the fleet is not at rest:\n{operator.log[-2000:]}"
-        return {
-            "groups": _ready(operator),
-            "cpu_seconds": median(each["cpu_seconds"] for each in samples),
-            "calls": max(each["calls"] for each in samples),
-            "kubernetes_requests": max(each["kubernetes_requests"] for each in samples),
-            "writes": max(each["ec2_writes"] + each["kubernetes_writes"] for each in samples),
-            "peak_mib": machine.peak_mib(operator.process.pid),
-            "samples": samples,
-        }
-
-
-def wait_for_sweeps(operator, count):
-    wait_for(lambda: operator.metric("sg_operator_sweeps_total") >= count)
 
 
 def _ready(operator):

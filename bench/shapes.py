@@ -1,8 +1,7 @@
 """Fleets that are harder than the usual one: large groups, and objects that refer to others."""
 
-from bench import fleet
+from bench import fleet, sweeps
 from bench.rig import for_each, wait_for
-from bench.scenarios import sweeps
 from e2e.stack.operator import VALUES
 from sg_operator.model.base.names import MANAGED_TAG
 from sg_operator.model.live import Owner
@@ -13,6 +12,7 @@ from tests.support.strict_ec2 import Rule
 _MANAGED = {MANAGED_TAG: "true"}
 _OFFICE = "192.168.0.0/24"
 _VPC = "172.31.0.0/16"
+_EXPORTING = {"exports": {"configMaps": True}}
 _SELECTORS = 3
 _RULE_SET_SHARE = 10  # one object in this many
 
@@ -27,16 +27,21 @@ def deep(rig, scale):
 
 def references(rig, scale):
     """Each SecurityGroup has selectors, a set, two lookups and an export."""
+    small, large = round(100 * scale), round(1000 * scale)
+    with rig.another() as small_rig:
+        _settle_references(small_rig, small)
+        _settle_references(rig, large)
+        results = sweeps.side_by_side(small_rig, rig, **_EXPORTING)
+    results["small"]["objects"], results["large"]["objects"] = small, large
+    return results
+
+
+def _settle_references(rig, count):
     bastion = rig.backend.seed_group("bastion", tags={"role": "bastion"}, account=rig.account).id
     rig.api.create(address_set("office", _OFFICE))
-    results, total = {}, 0
-    for size, count in (("small", round(100 * scale)), ("large", round(1000 * scale))):
-        _seed_references(rig, size, count - total, bastion)
-        total, values = count, {"exports": {"configMaps": True}}
-        with rig.operator(driftInterval=2, **values) as operator:
-            wait_for(_is_settled(operator))
-        results[size] = sweeps(rig, **values) | {"objects": count}
-    return results
+    _seed_references(rig, count, bastion)
+    with rig.operator(driftInterval=2, **_EXPORTING) as operator:
+        wait_for(_is_settled(operator))
 
 
 def _with_large_groups(rig, count, size):
@@ -48,12 +53,12 @@ def _with_large_groups(rig, count, size):
         fleet.seed_object(rig.api, rig.account, body, its)
 
     for_each(seed, range(count))
-    return sweeps(rig) | {"rules_each": size}
+    return sweeps.alone(rig) | {"rules_each": size}
 
 
-def _seed_references(rig, prefix, count, bastion):
+def _seed_references(rig, count, bastion):
     """EC2 already has every rule, so that the operator need only write status and exports."""
-    names = fleet.names(prefix, count - count // _RULE_SET_SHARE)
+    names = fleet.names("live", count - count // _RULE_SET_SHARE)
     groups = [fleet.seed_group(rig.backend, rig.account, name, []) for name in names]
 
     def seed(number):
@@ -72,7 +77,7 @@ def _seed_references(rig, prefix, count, bastion):
 
     for number in range(len(names)):
         seed(number)
-    for name in fleet.names(prefix, count, len(names)):
+    for name in fleet.names("live", count, len(names)):
         tags = _MANAGED | Owner(VALUES["clusterName"], fleet.NAMESPACE, name).tags
         theirs = rig.backend.seed_group(name, rules=[_tcp(443, _OFFICE, tags)], account=rig.account)
         rig.api.create(rule_set(name, theirs.id, specs.ingress(specs.from_sets(443, "office"))))

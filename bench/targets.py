@@ -85,7 +85,7 @@ def _fleet(result, tofu):
         (f"Sweep beside {size} foreign groups", result["foreign"], None),
     ):
         yield _at_most(f"{label}, calls", 5, sweep["calls"], peer=theirs)
-        ratio = sweep["cpu_seconds"] / result["plain_cpu_seconds"]
+        ratio = sweep["cpu_seconds"] / sweep["plain_cpu_seconds"]
         yield _at_most(f"{label}, CPU over plain boto3's", 1.5, ratio, "{:.2f} x")
         yield _at_most(f"{label}, writes", 0, sweep["writes"])
     growth = large["cpu_seconds"] / small["cpu_seconds"]
