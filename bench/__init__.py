@@ -1,1 +1,1 @@
-"""The benchmark behind docs/design/performance.md: `make bench`."""
+"""The benchmark behind docs/performance.md: `make bench`."""

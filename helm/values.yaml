@@ -94,7 +94,8 @@ userRoles:
   # namespace may write firewall rules.
   aggregate: false
 
-# The memory request is enough for about 1,000 groups, and the limit for about 5,000.
+# The memory request is enough for 1,000 groups of 60 rules. The limit is enough for 5,000 groups
+# of 10 rules, or 200 of 500.
 resources:
   requests: {cpu: 50m, memory: 256Mi}
   limits: {memory: 512Mi}
