@@ -26,6 +26,8 @@ help:
 demo: sync
 	@$(BIN)/python -m tools.demo
 
+# A fixed order of sets makes each run of the in-process world the same.
+test: export PYTHONHASHSEED ?= 0
 test: sync
 	@$(BIN)/python -m e2e.stack.tools > /dev/null
 	$(BIN)/pytest -n 3 --dist loadfile

@@ -140,10 +140,13 @@ def test_a_group_that_is_saved_midway_stays_and_gets_its_referrers_back(world, g
 def test_a_referrer_that_changes_its_mind_midway_keeps_its_rules(world, change):
     first, second, *_ = names = mesh(world, 8)
     last, group_id = max(names[2:], key=world.group_id), world.group_id(first)
+    world.faults.fail("DeleteSecurityGroup", fleet.THROTTLED, times=3)  # slows the dry runs
     world.delete(first)
     world.delete(second)
     mark = world.faults.mark()
     world.run_until(lambda: any(each.is_dry_run for each in world.faults.calls(since=mark)))
+    world.run(0.5)  # or a reconcile of the referrer may be under way, and finish as it began
+    assert not fleet.actions(world, mark)["RevokeSecurityGroupIngress"]
     if change == "paused":
         world.apply(last, MESH, labels=LABELS, annotations=PAUSED)
     else:
