@@ -149,6 +149,10 @@ def wait_for(check):
     return eventually(check, timeout=600, interval=0.25)
 
 
+def groups_with(operator, reason):
+    return int(operator.metric("sg_operator_groups", reason=reason))
+
+
 def for_each(act, items):
     with ThreadPoolExecutor(CONNECTIONS) as pool:
         list(pool.map(act, items))

@@ -7,7 +7,7 @@ from statistics import median
 
 from bench import machine, sweeps
 from bench.fleet import names, with_ranges
-from bench.rig import wait_for
+from bench.rig import groups_with, wait_for
 from bench.sweeps import wait_for_sweeps
 from e2e.support.conditions import ready
 from sg_operator.model.base.names import PLURAL
@@ -36,7 +36,7 @@ def backlog(rig, scale):
         return edit_latency(rig, live, _FIRST_NEW_PORT + _EDITS) | {
             "before": before,
             "queued": len(queued),
-            "left": len(queued + live) - _ready(operator),
+            "left": len(queued + live) - groups_with(operator, "Synced"),
         }
 
 
@@ -103,7 +103,7 @@ def create(rig, operator, groups):
     writes, mark = rig.api.writes([PLURAL]), rig.mark()
     with rig.meter(operator) as costs:
         rig.submit(groups)
-        wait_for(lambda: _ready(operator) == len(groups))
+        wait_for(lambda: groups_with(operator, "Synced") == len(groups))
     assert [len(each.rules) for each in rig.groups()] == [11] * len(groups)
     return costs | {
         "groups": len(groups),
@@ -143,10 +143,6 @@ def edit_latency(rig, groups, first_port=_FIRST_NEW_PORT):
     samples = [rig.move_a_rule(name, port) for port, name in enumerate(groups, first_port)]
     seconds = sorted(each["seconds"] for each in samples)
     return {"p95": seconds[math.ceil(0.95 * len(seconds)) - 1], "samples": samples}
-
-
-def _ready(operator):
-    return int(operator.metric("sg_operator_groups", reason="Synced"))
 
 
 def _reconciles(operator):

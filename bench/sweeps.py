@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from statistics import mean
 
 from bench import machine
-from bench.rig import wait_for
+from bench.rig import groups_with, wait_for
 from sg_operator.model.base.names import KIND
 
 _SWEEPS = 3
@@ -73,7 +73,7 @@ def _one_sweep(rig, operator):
 def _summary(operator, samples):
     """The mean CPU time, and the most of each count."""
     return {
-        "groups": int(operator.metric("sg_operator_groups", reason="Synced")),
+        "groups": groups_with(operator, "Synced"),
         "cpu_seconds": mean(each["cpu_seconds"] for each in samples),
         "calls": max(each["calls"] for each in samples),
         "kubernetes_requests": max(each["kubernetes_requests"] for each in samples),

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from bench.api import CONNECTIONS
 from bench.fleet import manifest, names
 from bench.report import Row
-from bench.rig import wait_for
+from bench.rig import groups_with, wait_for
 
 _LABELS = {"mesh": "yes"}
 _NO_VPC = "vpc-0dead000000000000"
@@ -21,7 +21,7 @@ def mesh(rig, scale):
     with rig.operator() as operator:
         _create(rig, map(_node, groups))
         wait_for(lambda: sum(len(_ingress(each)) for each in rig.groups()) == len(groups) ** 2)
-        wait_for(lambda: _count(operator, "Synced") == len(groups))
+        wait_for(lambda: groups_with(operator, "Synced") == len(groups))
         with rig.meter(operator) as costs:
             rig.delete(groups)
             wait_for(rig.api.is_empty)
@@ -34,7 +34,7 @@ def failing(rig, scale):
     groups, share = names("bad", round(1000 * scale)), min(1, max(scale, 0.25))
     with rig.operator() as operator:
         _create(rig, (manifest(name) | {"spec": {"vpcID": _NO_VPC}} for name in groups))
-        wait_for(lambda: _count(operator, "AWSError") == len(groups))
+        wait_for(lambda: groups_with(operator, "AWSError") == len(groups))
         time.sleep(_SETTLING_SECONDS * share)
         with rig.meter(operator) as costs:
             time.sleep(_STEADY_SECONDS * share)
@@ -71,7 +71,3 @@ def _ingress(group):
 def _create(rig, manifests):
     with ThreadPoolExecutor(CONNECTIONS) as pool:
         list(pool.map(rig.api.create, manifests))
-
-
-def _count(operator, reason):
-    return operator.metric("sg_operator_groups", reason=reason)
