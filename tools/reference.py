@@ -62,6 +62,16 @@ WARNINGS = {
         "`plan`, event",
         "With the ownership tags and the declared ones, the group would pass EC2's 50 tags.",
     ),
+    Code.EXPIRY_NOT_TAGGED: (
+        "event",
+        "IAM denies the update of a rule's `sg-operator.dev/expires-at` tag. The rule still "
+        "follows its spec.",
+    ),
+    Code.CANNOT_EXPIRE: (
+        "event",
+        "A rule set's entry has an `expiresAt`, but another writer made its rule, so the rule set "
+        "cannot remove it.",
+    ),
     Code.NO_ROOM_FOR_RULES: (_PLAN, "The rules are likely to pass `--rule-quota`."),
     Code.ALREADY_EXPIRED: (_CLI, "An `expiresAt` is past, so its entry or address allows nothing."),
     Code.ADDRESS_SET_NOT_CHECKED: (

@@ -1053,6 +1053,80 @@ spec:
                   type: object
                 type: array
                 description: The rules in EC2.
+              provenance:
+                description: Why each declared rule exists. Unlike rules, it is never cut short.
+                properties:
+                  uid:
+                    type: string
+                    description: The object that this was recorded for.
+                  records:
+                    items:
+                      description: Rules that have the same sources and the same end.
+                      properties:
+                        rules:
+                          description: Each rule's fingerprint, a colon and its ID.
+                          items:
+                            type: string
+                          type: array
+                        expiresAt:
+                          format: date-time
+                          type: string
+                          description: When they are to go.
+                        givenBy:
+                          items:
+                            description: A set, lookup, reference or selector that gave a rule.
+                            properties:
+                              source:
+                                description: The fingerprint of the source and its traffic.
+                                type: string
+                              expiresAt:
+                                format: date-time
+                                type: string
+                                description: Its address's end.
+                              assumed:
+                                type: boolean
+                                description: True if the rule was found without a record.
+                            required:
+                            - source
+                            type: object
+                          type: array
+                          description: Their sources.
+                        heldFor:
+                          items:
+                            type: string
+                          type: array
+                          description: The replacements that they wait for.
+                        removed:
+                          type: boolean
+                          description: True once they have left the spec.
+                      required:
+                      - rules
+                      type: object
+                    type: array
+                    description: Of its rules.
+                  sources:
+                    items:
+                      type: string
+                    type: array
+                    description: Every source in its spec.
+                  unresolved:
+                    items:
+                      type: string
+                    type: array
+                    description: The sources that fail.
+                  restoredAt:
+                    format: date-time
+                    type: string
+                    description: When it was restored, while rules wait for other objects to be.
+                  awaitedRuleSets:
+                    items:
+                      type: string
+                    type: array
+                    description: The rule sets that it waits for.
+                type: object
+              overdueRuleCount:
+                type: integer
+                description: How many rules are still in EC2 after their removal or their expiry.
               omittedRuleCount:
                 type: integer
                 description: How many rules were left out of the list to keep the object small.

@@ -56,6 +56,10 @@ class Requirement:
             case Operator.DOES_NOT_EXIST:
                 return self.key not in labels
 
+    def __str__(self) -> str:
+        values = f" ({', '.join(sorted(self.values))})" if self.values else ""
+        return f"{self.key} {self.operator}{values}"
+
 
 @dataclass(frozen=True, slots=True)
 class Selector:
@@ -69,6 +73,11 @@ class Selector:
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         return all(each.met_by(labels) for each in self.requirements)
+
+    def __str__(self) -> str:
+        terms = sorted(map(str, self.requirements))
+        within = f" in {self.namespace}" if self.namespace else ""
+        return f"the groups selected by {{{', '.join(terms)}}}{within}"
 
 
 Reference = GroupName | ObjectRef | Selector
@@ -141,6 +150,9 @@ class DeclaredRule:
     description: str = ""
     user_id: str | None = None
     expires_at: datetime | None = None
+    # Why this entry alone is refused, and what to write. It keeps its rules, and gains none.
+    refusal: str | None = None
+    peer_vpc: str | ObjectRef | None = None  # the vpcID or vpcRef beside a group's name or tags
 
     def is_in_force(self, now: datetime) -> bool:
         return self.expires_at is None or now < self.expires_at

@@ -139,6 +139,10 @@ def resolve(
         else:
             targets = _targets(each, subject, directory)
         for target in targets:
+            if each.refusal:
+                target = Unresolved(
+                    target.rule, each.path, each.refusal, Reason.INVALID_SPEC, True, (), None
+                )
             if (end := target.expires_at) and now and end <= now:
                 expired[target.rule] = max(end, expired.get(target.rule, end))
                 continue
@@ -187,7 +191,10 @@ def _matches(
         rule, end = stand_in(traffic, name), declared.expires_at
         yield Unresolved(rule, declared.path, answer.cause, reason, True, lookup.gives, end)
         return
-    for peer, description, own_end in answer:
+    for peer, description, own_end, refusal in answer:
+        if refusal:
+            yield Unresolved(Rule(traffic, peer), declared.path, refusal, Reason.INVALID_SPEC)
+            continue
         given = sources.setdefault(rule := Rule(traffic, peer), {})
         given[name] = latest([own_end, given.get(name, own_end)])
         end = earliest([own_end, declared.expires_at])

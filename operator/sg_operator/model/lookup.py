@@ -21,6 +21,7 @@ class Match(NamedTuple):
     peer: Peer
     description: str = ""
     expires_at: datetime | None = None
+    refusal: str | None = None  # why this address alone is refused, and what to write
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,6 +26,8 @@ class Code(StrEnum):
     ANNOTATION_OVERRIDDEN = "AnnotationOverridden"
     SELECTS_NOTHING = "SelectsNothing"
     NO_ROOM_FOR_TAGS = "NoRoomForTags"
+    EXPIRY_NOT_TAGGED = "ExpiryNotTagged"
+    CANNOT_EXPIRE = "CannotExpire"
     # Only the CLI raises the rest.
     NO_ROOM_FOR_RULES = "NoRoomForRules"
     ALREADY_EXPIRED = "AlreadyExpired"

@@ -10,6 +10,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from sg_operator.model.rule import SELF, Direction, Peer, PeerKind, Rule, Traffic
+from sg_operator.model.stored.provenance import Provenance
 
 
 class _Stored(BaseModel):
@@ -181,6 +182,12 @@ class Status(CommonStatus):
         "ones are wanted, any difference is drift.",
     )
     rules: list[RuleStatus] | None = Field(None, description="The rules in EC2.")
+    provenance: Provenance | None = Field(
+        None, description="Why each declared rule exists. Unlike rules, it is never cut short."
+    )
+    overdue_rule_count: int | None = Field(
+        None, description="How many rules are still in EC2 after their removal or their expiry."
+    )
     omitted_rule_count: int | None = Field(
         None, description="How many rules were left out of the list to keep the object small."
     )
