@@ -37,6 +37,21 @@ def test_omitted_null_and_blank_fields_have_no_opinion():
     assert normalise({}) == normalise({"name": None, "description": " "}) == Declared()
 
 
+@pytest.mark.parametrize(
+    ("spec", "omitted"),
+    [
+        ({}, {"ingress", "egress"}),
+        ({"ingressRules": [], "egressRules": None}, {"egress"}),
+        ({"egressRules": []}, {"ingress"}),
+        ({"ingressRules": [], "egressRules": []}, set()),
+    ],
+)
+def test_a_null_list_of_rules_is_omitted_and_an_empty_one_is_not(spec, omitted):
+    declared = normalise(spec)
+    assert declared.omitted_directions == omitted
+    assert declared.is_self_contained
+
+
 def test_name_and_description_are_trimmed_and_tags_are_not():
     spec = {"name": " web ", "description": "Web\n", "vpcID": spec_cases.VPC}
     spec["tags"] = [{"key": "team", "value": " shop "}, {"key": "bare"}]

@@ -161,7 +161,7 @@ class DeclaredRule:
 # With any other field, such as a new one, each sweep plans the object again.
 _SELF_CONTAINED_FIELDS = {
     *("name", "description", "vpc_id", "vpc_ref", "tags", "rules", "warnings", "adopt"),
-    "accepts_rules_from",
+    *("accepts_rules_from", "omitted_directions"),
 }
 
 
@@ -185,6 +185,8 @@ class Declared:
     dates: Mapping[str, datetime] = field(default_factory=dict)  # each expiresAt, by its path
     accepts_rules_from: frozenset[str] = frozenset()  # namespaces
     target: Peer | GroupName | GroupTags | ObjectRef | None = None  # of a rule set
+    # The rule lists that the spec does not have. A null is omitted, and [] is not.
+    omitted_directions: frozenset[Direction] = frozenset(Direction)
 
     @cached_property
     def is_self_contained(self) -> bool:

@@ -1,6 +1,6 @@
 """Turns a spec into what it means: canonical one-peer rules, each of them once."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from ipaddress import ip_address
@@ -11,6 +11,7 @@ from sg_operator.model import lookup
 from sg_operator.model.declared import Declared, DeclaredRule, GroupName, ObjectRef, Reference
 from sg_operator.model.rule import SELF, Direction, Peer, PeerKind, Traffic
 from sg_operator.model.spec.checks import ports_of
+from sg_operator.model.spec.group import Spec
 from sg_operator.model.spec.parse import parse_spec, parse_with_rules
 from sg_operator.model.spec.rule_set import RuleSetSpec, RuleTarget
 from sg_operator.model.spec.rules import GroupPair, Permission, WrittenPeer
@@ -23,7 +24,7 @@ def normalise(raw_spec: Mapping[str, Any]) -> Declared:
     spec = parse_spec(raw_spec)
     pods = spec.pod_selector
     return replace(
-        declared_rules(spec.ingress_rules, spec.egress_rules),
+        declared_rules(spec),
         name=_trimmed(spec.name),
         description=_trimmed(spec.description),
         vpc_id=spec.vpc_id,
@@ -41,16 +42,16 @@ def normalise(raw_spec: Mapping[str, Any]) -> Declared:
 def normalise_rule_set(raw_spec: Mapping[str, Any]) -> Declared:
     """Raises InvalidSpecError likewise."""
     spec = parse_with_rules(RuleSetSpec, raw_spec)
-    declared = declared_rules(spec.ingress_rules, spec.egress_rules)
+    declared = declared_rules(spec)
     return replace(declared, target=_named_group(spec.target), vpc_id=spec.target.vpc_id)
 
 
-def declared_rules(ingress: Sequence[Permission], egress: Sequence[Permission]) -> Declared:
+def declared_rules(spec: Spec | RuleSetSpec) -> Declared:
     """What the two lists of rules declare by themselves."""
     rules: dict[object, DeclaredRule] = {}
     warnings: list[str] = []
     dates: dict[str, datetime] = {}
-    for direction, entries in zip(Direction, (ingress, egress), strict=True):
+    for direction, entries in zip(Direction, (spec.ingress_rules, spec.egress_rules), strict=True):
         for index, entry in enumerate(entries):
             entry_path, end = f"spec.{direction}Rules[{index}]", entry.expires_at
             dates |= {f"{entry_path}.expiresAt": end} if end else {}
@@ -69,8 +70,13 @@ def declared_rules(ingress: Sequence[Permission], egress: Sequence[Permission]) 
                         DeclaredRule(traffic, peer, path, text, user_id, end),
                     )
     lookups = frozenset(e.peer for e in rules.values() if isinstance(e.peer, lookup.Lookup))
+    omitted = frozenset(d for d in Direction if f"{d}_rules" not in spec.model_fields_set)
     return Declared(
-        rules=tuple(rules.values()), warnings=tuple(warnings), lookups=lookups, dates=dates
+        rules=tuple(rules.values()),
+        warnings=tuple(warnings),
+        lookups=lookups,
+        dates=dates,
+        omitted_directions=omitted,
     )
 
 
