@@ -2,7 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from sg_operator.model.rule import PORT_PROTOCOLS, Peer, PeerKind, Rule, Traffic, address_span
+from sg_operator.model.rule import (
+    ALL_PROTOCOLS,
+    PORT_PROTOCOLS,
+    Peer,
+    PeerKind,
+    Rule,
+    Traffic,
+    address_span,
+)
 from sg_operator.model.rule_index import RuleIndex
 
 EVERYONE = {PeerKind.IPV4: "0.0.0.0/0", PeerKind.IPV6: "::/0"}
@@ -15,6 +23,8 @@ def is_covered(rule: Rule, others: RuleIndex) -> bool:
 
 def is_covered_by(rule: Rule, near: Sequence[Rule], ignoring: Sequence[str] = ()) -> bool:
     """`near` has every rule that may overlap it. Addresses in `ignoring` need no cover."""
+    if _carries_efa(rule):
+        return any(other.covers(rule) for other in near)
     for sample in samples(rule.traffic, near):
         peers = [each.peer for each in near if each.traffic.covers(sample)]
         needed = [rule.peer] if rule.peer.is_cidr else [Peer(*each) for each in EVERYONE.items()]
@@ -24,6 +34,11 @@ def is_covered_by(rule: Rule, near: Sequence[Rule], ignoring: Sequence[str] = ()
         ):
             return False
     return True
+
+
+def _carries_efa(rule: Rule) -> bool:
+    """EFA traffic has no IP address, so only a rule for all traffic with a group matches it."""
+    return rule.traffic.protocol == ALL_PROTOCOLS and rule.peer.kind is PeerKind.GROUP
 
 
 def samples(traffic: Traffic, near: Iterable[Rule]) -> Iterator[Traffic]:
