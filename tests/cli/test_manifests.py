@@ -150,7 +150,22 @@ FAULTS = {
         "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 10}]\n" for n in range(30)),
         *(7, "", "1,000,000 values"),
     ),
+    "aliases of a long text": (
+        f"a: &a {'x' * 10_000}\nb: &b [{'*a,' * 100}]\nc: [{'*b,' * 100}]\n",
+        *(3, "", "32 MiB of text"),
+    ),
+    "aliases of a long key": (
+        f"a: &a {{{'x' * 1000}: 1}}\nb: &b [{'*a,' * 500}]\nc: [{'*b,' * 100}]\n",
+        *(3, "", "32 MiB of text"),
+    ),
 }
+
+
+def test_aliases_of_a_long_key_do_not_multiply_the_size_of_the_errors(read):
+    nested = "{*k : " * 20 + "[&c {a: 1, a: 2}" + ", *c" * 200 + "]" + "}" * 20
+    errors = read(f"{NAMED}status: {{key: &k {'x' * 10_000}, nested: {nested}}}\n").errors
+    assert "repeated key" in errors[0].message
+    assert sum(len(error.field) for error in errors) < 100_000
 
 
 @pytest.mark.parametrize("fault", FAULTS)

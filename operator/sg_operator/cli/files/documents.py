@@ -13,7 +13,9 @@ import yaml
 
 MAX_DEPTH = 100
 MAX_VALUES = 1_000_000  # in one file, with aliases expanded
+MAX_TEXT = 32 * 1024 * 1024  # characters in those values
 
+_MAX_PATH = 300
 _TOO_DEEP = f"nested more than {MAX_DEPTH} deep: flatten it"
 _WORDS: dict[str, bool | None] = {
     spelling: meaning
@@ -96,6 +98,7 @@ def line_of(value: Any, path: str, line: int) -> int:
 
 
 def clashes_in(value: Any, path: str = "") -> Iterator[tuple[str, Clash]]:
+    path = path[:_MAX_PATH]  # it is copied for every value below, and aliases can make it huge
     if isinstance(value, Fields):
         prefix = f"{path}." if path else ""
         yield from ((prefix + each.key, each) for each in value.clashes)
@@ -118,7 +121,8 @@ def _json_as_yaml(data: bytes) -> bytes:
 
 class _Anchored(NamedTuple):
     value: Any
-    size: int
+    values: int
+    characters: int
     height: int
 
 
@@ -127,6 +131,7 @@ class _Builder:
         self._events = events
         self._anchors: dict[str, _Anchored] = {}
         self._values = 0
+        self._characters = 0
         self._deepest = 0  # within the value that is being built
 
     def documents(self) -> Iterator[tuple[int, Any]]:
@@ -142,10 +147,11 @@ class _Builder:
             if (anchored := self._anchors.get(event.anchor or "")) is None:
                 message = f"*{event.anchor} needs a complete &{event.anchor} above it"
                 raise DocumentError(_line(event), f"{message}, in the same document")
-            self._count(event, anchored.size, depth + anchored.height)
+            self._count(event, anchored.values, anchored.characters, depth + anchored.height)
             return anchored.value
-        before, outer, self._deepest = self._values, self._deepest, depth
-        self._count(event, 1, depth)
+        values_before, characters_before = self._values, self._characters
+        outer, self._deepest = self._deepest, depth
+        self._count(event, 1, len(event.value) if isinstance(event, yaml.ScalarEvent) else 0, depth)
         if isinstance(event, yaml.ScalarEvent):
             value = _scalar(event)
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -153,19 +159,25 @@ class _Builder:
         else:
             value = self._fields(depth + 1)
         if event.anchor:
-            size, height = self._values - before, self._deepest - depth
-            self._anchors[event.anchor] = _Anchored(value, size, height)
+            values, characters = self._values - values_before, self._characters - characters_before
+            self._anchors[event.anchor] = _Anchored(
+                value, values, characters, self._deepest - depth
+            )
         self._deepest = max(outer, self._deepest)
         return value
 
-    def _count(self, event: Any, values: int, depth: int) -> None:
+    def _count(self, event: Any, values: int, characters: int, depth: int) -> None:
         self._values += values
+        self._characters += characters
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
             raise DocumentError(_line(event), _TOO_DEEP)
         if self._values > MAX_VALUES:
             message = f"more than {MAX_VALUES:,} values, with aliases expanded: split the file"
             raise DocumentError(_line(event), message)
+        if self._characters > MAX_TEXT:
+            message = f"more than {MAX_TEXT >> 20} MiB of text, with aliases expanded"
+            raise DocumentError(_line(event), f"{message}: shorten the text, or split the file")
 
     def _items(self, depth: int) -> Items:
         items = Items()
