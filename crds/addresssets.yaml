@@ -43,6 +43,7 @@ spec:
       openAPIV3Schema:
         description: A named list of IPv4 and IPv6 ranges, for rules to use as peers.
         type: object
+        x-kubernetes-preserve-unknown-fields: true
         properties:
           apiVersion:
             type: string
@@ -76,11 +77,13 @@ spec:
                   required:
                   - cidr
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 maxItems: 1000
                 type: array
             required:
             - addresses
             type: object
+            x-kubernetes-preserve-unknown-fields: true
           status:
             description: What the operator has learnt of a set.
             properties:

@@ -46,6 +46,7 @@ spec:
       openAPIV3Schema:
         description: An account, a region and limits for the SecurityGroups that name it.
         type: object
+        x-kubernetes-preserve-unknown-fields: true
         properties:
           apiVersion:
             type: string
@@ -126,6 +127,7 @@ spec:
                       - key
                       - operator
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     maxItems: 64
                     type: array
                     nullable: true
@@ -182,6 +184,7 @@ spec:
                         type: string
                       description: Each group with all these tag values.
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
                   - rule: has(self.groupID) != has(self.groupTags)
                     message: 'say which groups are allowed: give either groupID or groupTags'
@@ -242,6 +245,7 @@ spec:
                         type: array
                         nullable: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   maxPortRange:
                     maximum: 65535
                     minimum: 1

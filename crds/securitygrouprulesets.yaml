@@ -49,6 +49,7 @@ spec:
       openAPIV3Schema:
         description: Rules on an EC2 security group that something else owns.
         type: object
+        x-kubernetes-preserve-unknown-fields: true
         properties:
           apiVersion:
             type: string
@@ -97,10 +98,12 @@ spec:
                         required:
                         - name
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                         description: The object referred to.
                     required:
                     - from
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                     description: The group of a SecurityGroup object.
                   vpcID:
                     maxLength: 36
@@ -109,6 +112,7 @@ spec:
                     description: Where to look for groupName or groupTags; if omitted, the class's VPC,
                       else --default-vpc-id, else the region's default VPC.
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
                 - rule: '(has(self.groupID) ? 1 : 0) + (has(self.groupName) ? 1 : 0) + (has(self.groupTags)
                     ? 1 : 0) + (has(self.groupRef) ? 1 : 0) == 1'
@@ -180,6 +184,7 @@ spec:
                         required:
                         - cidrIP
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       maxItems: 1000
                       type: array
                       nullable: true
@@ -202,6 +207,7 @@ spec:
                         required:
                         - cidrIPv6
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       maxItems: 1000
                       type: array
                       nullable: true
@@ -227,6 +233,7 @@ spec:
                             description: In place of the ID, the name of one of AWS's lists or of this
                               account's.
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-validations:
                         - rule: has(self.prefixListID) != has(self.prefixListName)
                           message: 'say which list is meant: give either prefixListID or prefixListName'
@@ -273,10 +280,12 @@ spec:
                                 required:
                                 - name
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                                 description: The object referred to.
                             required:
                             - from
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                             description: The peer group, as another SecurityGroup object.
                           groupSelector:
                             properties:
@@ -318,6 +327,7 @@ spec:
                                   - key
                                   - operator
                                   type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                 maxItems: 64
                                 type: array
                                 nullable: true
@@ -348,7 +358,8 @@ spec:
                               group is meant in a shared VPC.
                           vpcID:
                             type: string
-                            description: 'Accepted and ignored: EC2 works it out from the group.'
+                            description: Beside groupName or groupTags, it must be this group's VPC. Else
+                              ignored.
                           vpcRef:
                             properties:
                               from:
@@ -360,15 +371,19 @@ spec:
                                     type: string
                                     description: The object's namespace.
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                                 description: The object referred to.
                             type: object
-                            description: 'Accepted and ignored: EC2 works it out from the group.'
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: Beside groupName or groupTags, it must equal spec.vpcRef. Else
+                              ignored.
                           peeringStatus:
                             type: string
-                            description: 'Accepted and ignored: EC2 works it out from the group.'
+                            description: Accepted and ignored.
                           vpcPeeringConnectionID:
                             type: string
-                            description: 'Accepted and ignored: EC2 works it out from the group.'
+                            description: Refused beside groupName or groupTags, which find no group in
+                              a peered VPC. Else ignored.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-validations:
@@ -407,6 +422,7 @@ spec:
                         required:
                         - name
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       maxItems: 1000
                       type: array
                       nullable: true
@@ -416,6 +432,7 @@ spec:
                   required:
                   - ipProtocol
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
                   - rule: '(has(self.ipRanges) ? size(self.ipRanges) : 0) + (has(self.ipv6Ranges) ? size(self.ipv6Ranges)
                       : 0) + (has(self.prefixListIDs) ? size(self.prefixListIDs) : 0) + (has(self.userIDGroupPairs)
@@ -538,6 +555,7 @@ spec:
                         required:
                         - cidrIP
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       maxItems: 1000
                       type: array
                       nullable: true
@@ -560,6 +578,7 @@ spec:
                         required:
                         - cidrIPv6
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       maxItems: 1000
                       type: array
                       nullable: true
@@ -585,6 +604,7 @@ spec:
                             description: In place of the ID, the name of one of AWS's lists or of this
                               account's.
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-validations:
                         - rule: has(self.prefixListID) != has(self.prefixListName)
                           message: 'say which list is meant: give either prefixListID or prefixListName'
@@ -631,10 +651,12 @@ spec:
                                 required:
                                 - name
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                                 description: The object referred to.
                             required:
                             - from
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                             description: The peer group, as another SecurityGroup object.
                           groupSelector:
                             properties:
@@ -676,6 +698,7 @@ spec:
                                   - key
                                   - operator
                                   type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                 maxItems: 64
                                 type: array
                                 nullable: true
@@ -706,7 +729,8 @@ spec:
                               group is meant in a shared VPC.
                           vpcID:
                             type: string
-                            description: 'Accepted and ignored: EC2 works it out from the group.'
+                            description: Beside groupName or groupTags, it must be this group's VPC. Else
+                              ignored.
                           vpcRef:
                             properties:
                               from:
@@ -718,15 +742,19 @@ spec:
                                     type: string
                                     description: The object's namespace.
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                                 description: The object referred to.
                             type: object
-                            description: 'Accepted and ignored: EC2 works it out from the group.'
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: Beside groupName or groupTags, it must equal spec.vpcRef. Else
+                              ignored.
                           peeringStatus:
                             type: string
-                            description: 'Accepted and ignored: EC2 works it out from the group.'
+                            description: Accepted and ignored.
                           vpcPeeringConnectionID:
                             type: string
-                            description: 'Accepted and ignored: EC2 works it out from the group.'
+                            description: Refused beside groupName or groupTags, which find no group in
+                              a peered VPC. Else ignored.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-validations:
@@ -765,6 +793,7 @@ spec:
                         required:
                         - name
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       maxItems: 1000
                       type: array
                       nullable: true
@@ -774,6 +803,7 @@ spec:
                   required:
                   - ipProtocol
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
                   - rule: '(has(self.ipRanges) ? size(self.ipRanges) : 0) + (has(self.ipv6Ranges) ? size(self.ipv6Ranges)
                       : 0) + (has(self.prefixListIDs) ? size(self.prefixListIDs) : 0) + (has(self.userIDGroupPairs)
@@ -860,6 +890,7 @@ spec:
             required:
             - target
             type: object
+            x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
             - rule: '!has(self.ingressRules) || self.ingressRules.map(r, ((has(r.ipRanges) ? size(r.ipRanges)
                 : 0) + (has(r.ipv6Ranges) ? size(r.ipv6Ranges) : 0) + (has(r.prefixListIDs) ? size(r.prefixListIDs)

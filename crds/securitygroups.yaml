@@ -49,6 +49,7 @@ spec:
       openAPIV3Schema:
         description: An AWS EC2 security group with its rules and tags.
         type: object
+        x-kubernetes-preserve-unknown-fields: true
         properties:
           apiVersion:
             type: string
@@ -95,10 +96,12 @@ spec:
                     required:
                     - name
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                     description: The object referred to.
                 required:
                 - from
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
                 description: The group's VPC, as a VPC object of AWS Controllers for Kubernetes. It cannot
                   change once the group exists.
               vpcTags:
@@ -202,6 +205,7 @@ spec:
                         required:
                         - cidrIP
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       maxItems: 1000
                       type: array
                       nullable: true
@@ -224,6 +228,7 @@ spec:
                         required:
                         - cidrIPv6
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       maxItems: 1000
                       type: array
                       nullable: true
@@ -249,6 +254,7 @@ spec:
                             description: In place of the ID, the name of one of AWS's lists or of this
                               account's.
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-validations:
                         - rule: has(self.prefixListID) != has(self.prefixListName)
                           message: 'say which list is meant: give either prefixListID or prefixListName'
@@ -295,10 +301,12 @@ spec:
                                 required:
                                 - name
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                                 description: The object referred to.
                             required:
                             - from
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                             description: The peer group, as another SecurityGroup object.
                           groupSelector:
                             properties:
@@ -340,6 +348,7 @@ spec:
                                   - key
                                   - operator
                                   type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                 maxItems: 64
                                 type: array
                                 nullable: true
@@ -370,7 +379,8 @@ spec:
                               group is meant in a shared VPC.
                           vpcID:
                             type: string
-                            description: 'Accepted and ignored: EC2 works it out from the group.'
+                            description: Beside groupName or groupTags, it must be this group's VPC. Else
+                              ignored.
                           vpcRef:
                             properties:
                               from:
@@ -382,15 +392,19 @@ spec:
                                     type: string
                                     description: The object's namespace.
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                                 description: The object referred to.
                             type: object
-                            description: 'Accepted and ignored: EC2 works it out from the group.'
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: Beside groupName or groupTags, it must equal spec.vpcRef. Else
+                              ignored.
                           peeringStatus:
                             type: string
-                            description: 'Accepted and ignored: EC2 works it out from the group.'
+                            description: Accepted and ignored.
                           vpcPeeringConnectionID:
                             type: string
-                            description: 'Accepted and ignored: EC2 works it out from the group.'
+                            description: Refused beside groupName or groupTags, which find no group in
+                              a peered VPC. Else ignored.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-validations:
@@ -429,6 +443,7 @@ spec:
                         required:
                         - name
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       maxItems: 1000
                       type: array
                       nullable: true
@@ -438,6 +453,7 @@ spec:
                   required:
                   - ipProtocol
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
                   - rule: '(has(self.ipRanges) ? size(self.ipRanges) : 0) + (has(self.ipv6Ranges) ? size(self.ipv6Ranges)
                       : 0) + (has(self.prefixListIDs) ? size(self.prefixListIDs) : 0) + (has(self.userIDGroupPairs)
@@ -561,6 +577,7 @@ spec:
                         required:
                         - cidrIP
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       maxItems: 1000
                       type: array
                       nullable: true
@@ -583,6 +600,7 @@ spec:
                         required:
                         - cidrIPv6
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       maxItems: 1000
                       type: array
                       nullable: true
@@ -608,6 +626,7 @@ spec:
                             description: In place of the ID, the name of one of AWS's lists or of this
                               account's.
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-validations:
                         - rule: has(self.prefixListID) != has(self.prefixListName)
                           message: 'say which list is meant: give either prefixListID or prefixListName'
@@ -654,10 +673,12 @@ spec:
                                 required:
                                 - name
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                                 description: The object referred to.
                             required:
                             - from
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                             description: The peer group, as another SecurityGroup object.
                           groupSelector:
                             properties:
@@ -699,6 +720,7 @@ spec:
                                   - key
                                   - operator
                                   type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                 maxItems: 64
                                 type: array
                                 nullable: true
@@ -729,7 +751,8 @@ spec:
                               group is meant in a shared VPC.
                           vpcID:
                             type: string
-                            description: 'Accepted and ignored: EC2 works it out from the group.'
+                            description: Beside groupName or groupTags, it must be this group's VPC. Else
+                              ignored.
                           vpcRef:
                             properties:
                               from:
@@ -741,15 +764,19 @@ spec:
                                     type: string
                                     description: The object's namespace.
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                                 description: The object referred to.
                             type: object
-                            description: 'Accepted and ignored: EC2 works it out from the group.'
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: Beside groupName or groupTags, it must equal spec.vpcRef. Else
+                              ignored.
                           peeringStatus:
                             type: string
-                            description: 'Accepted and ignored: EC2 works it out from the group.'
+                            description: Accepted and ignored.
                           vpcPeeringConnectionID:
                             type: string
-                            description: 'Accepted and ignored: EC2 works it out from the group.'
+                            description: Refused beside groupName or groupTags, which find no group in
+                              a peered VPC. Else ignored.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-validations:
@@ -788,6 +815,7 @@ spec:
                         required:
                         - name
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       maxItems: 1000
                       type: array
                       nullable: true
@@ -797,6 +825,7 @@ spec:
                   required:
                   - ipProtocol
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
                   - rule: '(has(self.ipRanges) ? size(self.ipRanges) : 0) + (has(self.ipv6Ranges) ? size(self.ipv6Ranges)
                       : 0) + (has(self.prefixListIDs) ? size(self.prefixListIDs) : 0) + (has(self.userIDGroupPairs)
@@ -890,6 +919,7 @@ spec:
                     description: cluster/namespace/name of the object that owns the group now, if one
                       does.
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
                 - rule: has(self.groupID) != (has(self.byName) && self.byName)
                   message: 'say which group to adopt: give either groupID or byName: true'
@@ -995,6 +1025,7 @@ spec:
                       - key
                       - operator
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     maxItems: 64
                     type: array
                     nullable: true
@@ -1003,6 +1034,7 @@ spec:
                 description: On EKS, give the group to these pods through a SecurityGroupPolicy. They
                   then need egress rules, DNS included.
             type: object
+            x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
             - rule: '!has(self.name) || self.name.trim() != '''''
               message: 'the name is blank: write one, or omit the field for the default name'

@@ -73,6 +73,8 @@ def _object_schema(kind: OwnKind) -> Schema:
     schema = {
         "description": kind.description,
         "type": "object",
+        # A misspelt spec, or a field that is not indented under it, must reach the operator.
+        "x-kubernetes-preserve-unknown-fields": True,
         "properties": {
             "apiVersion": {"type": "string"},
             "kind": {"type": "string"},

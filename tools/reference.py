@@ -21,14 +21,15 @@ _ALL, _CLI, _PLAN = "`validate`, `plan`, event", "`validate`, `plan`", "`plan`"
 WARNINGS = {
     Code.EMPTY_VALUE: (
         _ALL,
-        'A field has no value, and omitting it means something other than "none": `groupID:` means '
-        "the group itself, and `vpcID:` the default VPC. In a class, `vpcIDs: []` gets this "
-        "warning too, since it allows every VPC.",
+        'A field has no value, and omitting it means something other than "none": `name:` means '
+        "the default name. If that could allow more, as with `groupID:` or `vpcID:`, the field is "
+        "[refused](commands/validate.md#refused-mistakes), and the commands report an error.",
     ),
     Code.SELECTS_EVERYTHING: (
-        _ALL,
-        "A selector's `matchLabels` or `matchExpressions` is empty, and it has no other term. To "
-        "select everything on purpose, leave both out: `groupSelector: {}`.",
+        "event",
+        "A selector's `matchLabels` or `matchExpressions` is empty, and it has no other term. It "
+        "is [refused](commands/validate.md#refused-mistakes). To select everything on purpose, "
+        "leave both out: `groupSelector: {}`.",
     ),
     Code.CARRIES_NOTHING: (
         _ALL,
@@ -46,8 +47,9 @@ WARNINGS = {
     ),
     Code.ANNOTATION_IGNORED: (
         _ALL,
-        "An annotation has `sg-operator` in its prefix and no effect, as `sg-operator.dev/pause` "
-        "has, or `sg-operator.dev/paused` is written as a label or on a class.",
+        "An annotation has `sg-operator` in its prefix and the operator does not read it, or "
+        "`sg-operator.dev/paused` is written as a label or on a class. One that seems to pause or "
+        "protect a group or a rule set is [refused](commands/validate.md#refused-mistakes).",
     ),
     Code.ANNOTATION_OVERRIDDEN: (
         _ALL,

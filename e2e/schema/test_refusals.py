@@ -8,9 +8,17 @@ import pytest
 from e2e.stack.wait import eventually
 from sg_operator.model.declared import InvalidSpecError
 from sg_operator.model.normalise import normalise
+from sg_operator.model.stored.kinds import KINDS
 from tests.support import spec_cases
-from tests.support.builders.manifests import group
-from tests.support.spec_cases import ACCEPTED, REFUSED, REFUSED_BY_OPERATOR, described
+from tests.support.builders.classes import class_manifest
+from tests.support.builders.manifests import address_set, group, rule_set
+from tests.support.spec_cases import (
+    ACCEPTED,
+    REFUSED,
+    REFUSED_BY_OPERATOR,
+    REFUSED_ENTRIES,
+    described,
+)
 
 IDENTITY = {"name": "orders", "description": "Orders service", "vpcID": spec_cases.VPC}
 OTHER = {"name": "billing", "description": "Billing", "vpcID": "vpc-0bbb0000000000002"}
@@ -70,6 +78,37 @@ def test_a_misspelt_group_is_never_pruned_into_a_self_reference(cluster, tmp_pat
     for title, case in REFUSED_BY_OPERATOR.items():
         with pytest.raises(InvalidSpecError, match=re.escape(case.path)):
             normalise(stored[title])
+
+
+@pytest.mark.parametrize("validation", ["strict", "ignore"])
+def test_a_key_whose_loss_would_widen_an_entry_reaches_the_operator(cluster, tmp_path, validation):
+    stored, _ = dry_run_all(cluster, tmp_path, REFUSED_ENTRIES, f"--validate={validation}")
+    assert stored == {title: case.spec for title, case in REFUSED_ENTRIES.items()}
+
+
+END = "2131-03-01T18:00:00Z"
+UNKNOWN_KEYS = {
+    "sepc": group("a", {}) | {"sepc": {"egressRules": []}},
+    "deletionProtection": group("a", {}) | {"deletionProtection": True},
+    "spec.addresses[0].expires": address_set("a", {"cidr": "192.0.2.7/32", "expires": END}),
+    "spec.expiresAt": address_set("a") | {"spec": {"addresses": [], "expiresAt": END}},
+    "spec.Mode": rule_set("a", spec_cases.GROUP, {"Mode": "Observe"}),
+    "spec.target.vpcId": rule_set("a", {"groupName": "db", "vpcId": spec_cases.VPC}),
+    "spec.guardrails.egress.maxPortRange": class_manifest(
+        "a", {"guardrails": {"egress": {"maxPortRange": 1}}}
+    ),
+    "spec.ruleTargets[0].vpcID": class_manifest(
+        "a", {"ruleTargets": [{"groupTags": {"a": "b"}, "vpcID": spec_cases.VPC}]}
+    ),
+    "guardrails": class_manifest("a", {}) | {"guardrails": {}},
+}
+
+
+@pytest.mark.parametrize(("path", "body"), UNKNOWN_KEYS.items(), ids=UNKNOWN_KEYS)
+def test_no_kind_loses_a_key_that_may_limit_or_protect(cluster, path, body):
+    stored = json.loads(dry_run(cluster, body, "--validate=ignore").stdout)
+    resource = KINDS[body["kind"]].parse(stored, None)
+    assert [error.path for error in (*resource.errors, *resource.refusals)] == [path]
 
 
 def test_an_object_without_a_spec_is_valid_and_starts_unobserved(cluster):

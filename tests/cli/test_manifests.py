@@ -7,8 +7,15 @@ import yaml
 from sg_operator.cli.files.documents import MAX_DEPTH, read_documents
 from sg_operator.cli.files.manifests import read_manifests
 from sg_operator.cli.files.sources import MAX_FILE_BYTES
-from tests.support.spec_cases import ACCEPTED, REFUSED, REFUSED_BY_OPERATOR, described
+from tests.support.spec_cases import (
+    ACCEPTED,
+    REFUSED,
+    REFUSED_BY_OPERATOR,
+    REFUSED_ENTRIES,
+    described,
+)
 
+ALL_REFUSED = REFUSED | REFUSED_BY_OPERATOR | REFUSED_ENTRIES
 HEAD = "apiVersion: ec2.sg-operator.dev/v1alpha1\nkind: SecurityGroup\n"
 NAMED = HEAD + "metadata:\n  name: web\n"
 WEB = f"""{NAMED}spec:
@@ -40,9 +47,9 @@ def test_it_accepts_what_the_api_server_and_the_operator_accept(read, name):
     assert described(found.groups[0].declared) == ACCEPTED[name].rules
 
 
-@pytest.mark.parametrize("name", REFUSED | REFUSED_BY_OPERATOR)
+@pytest.mark.parametrize("name", ALL_REFUSED)
 def test_it_refuses_what_the_api_server_or_the_operator_refuses(read, name):
-    case = (REFUSED | REFUSED_BY_OPERATOR)[name]
+    case = ALL_REFUSED[name]
     found = read(json.dumps(BODY | {"spec": case.spec}, indent=1))
     assert found.groups == []
     assert [

@@ -1,15 +1,16 @@
 """The warnings of `validate` and `plan`, and --strict."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 import yaml
 
-from sg_operator.model.base.names import CLASS_KIND
+from sg_operator.model.base.names import CLASS_KIND, PAUSED_ANNOTATION
 from tests.cli.test_plan import adopting, owned
-from tests.support.builders.manifests import group
-from tests.support.spec_cases import PREFIX_LIST, ipv4, pair, prefix_list, service, tags
+from tests.support.builders.manifests import address_set, group, rule_set
+from tests.support.spec_cases import PREFIX_LIST, ipv4, keep, pair, prefix_list, service, tags
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 VALIDATE, PLAN = ("validate",), ("plan", "--cluster-name", "test")
@@ -23,8 +24,8 @@ spec:
     - ipProtocol: tcp
       fromPort: 5432
       userIDGroupPairs:
-        - description: the application
-          groupID:
+        - self: true
+      toPort:
 """
 
 
@@ -45,22 +46,50 @@ def default_class(spec):
 @both
 def test_a_warning_has_its_file_line_field_remedy_and_code(cli, command):
     assert cli(*command, "-f", "-", stdin=TEMPLATED).stderr == (
-        "<stdin>:10: warning: spec.ingressRules[0].userIDGroupPairs[0].groupID: it is empty and"
-        " counts as omitted, so the entry means this group itself: give it a value, or remove it"
-        " [EmptyValue]\n"
+        "<stdin>:10: warning: spec.ingressRules[0].toPort: it is empty, and without it only"
+        " fromPort is opened: give it a value, or remove it [EmptyValue]\n"
     )
+
+
+@both
+def test_an_empty_value_that_would_allow_more_is_an_error_and_no_warning(cli, command):
+    result = cli(*command, "-f", "-", stdin=TEMPLATED.replace("self: true", "groupID:"))
+    assert result.exit_code == 1
+    assert [line for line in result.stderr.splitlines() if "groupID" in line] == [
+        "<stdin>:9: error: spec.ingressRules[0].userIDGroupPairs[0].groupID: it is empty, and"
+        " without it the entry means this group itself: give it a value, or remove it"
+    ]
+
+
+@both
+@pytest.mark.parametrize(
+    ("field", "body"),
+    {
+        "spec.vpcID": group("a", {"vpcID": None}),
+        "spec.deletionProtection": group("a", {"deletionProtection": None}),
+        "spec.keepRules[0].groupID": group("a", keep(description="*", groupID=None)),
+        "spec.guardrails": default_class({"guardrails": None}),
+        "spec.vpcIDs": default_class({"vpcIDs": []}),
+        "spec.target.vpcID": rule_set("a", {"groupName": "db", "vpcID": None}),
+        "spec.addresses[0].expiresAt": address_set("a", {"cidr": "::/0", "expiresAt": None}),
+        "metadata.labels[sg-operator.dev/paused]": group("a", labels={PAUSED_ANNOTATION: "true"}),
+    }.items(),
+)
+def test_a_mistake_that_would_lift_a_limit_is_an_error(run, command, field, body):
+    result = run(command, body)
+    assert (result.exit_code, codes(result)) == (1, [])
+    assert re.match(rf"<stdin>:\d+: error: {re.escape(field)}: ", result.stderr)
 
 
 @both
 @pytest.mark.parametrize(
     ("code", "bodies"),
     {
-        "EmptyValue": [default_class({"guardrails": None}), group("a")],
-        "SelectsEverything": [group("a", pair(groupSelector={"matchLabels": {}}))],
+        "EmptyValue": [group("a", {"name": None})],
         "CarriesNothing": [group("a", service("icmp", 8, 8))],
         "HostBitsCleared": [group("a", ipv4("10.0.0.1/8"))],
         "EgressOmitted": [group("a", {"adopt": {"byName": True}, "mode": "Enforce"})],
-        "AnnotationIgnored": [group("a", annotations={"sg-operator.dev/pause": "true"})],
+        "AnnotationIgnored": [group("a", annotations={"sg-operator.dev/resync": "true"})],
         "AnnotationOverridden": [
             group("a", {"mode": "Enforce"}, annotations={"services.k8s.aws/read-only": "true"})
         ],

@@ -3,12 +3,18 @@ from types import MappingProxyType
 
 import pytest
 
-from sg_operator.model.declared import Declared, InvalidSpecError
+from sg_operator.model.declared import Declared, InvalidSpecError, ObjectRef
 from sg_operator.model.normalise import normalise
 from sg_operator.model.rule import SELF
 from tests.support import spec_cases
 from tests.support.builders.specs import ingress, rule
-from tests.support.spec_cases import ACCEPTED, REFUSED, REFUSED_BY_OPERATOR, described
+from tests.support.spec_cases import (
+    ACCEPTED,
+    REFUSED,
+    REFUSED_BY_OPERATOR,
+    REFUSED_ENTRIES,
+    described,
+)
 
 ALL_REFUSED = REFUSED | REFUSED_BY_OPERATOR
 
@@ -31,6 +37,57 @@ def test_a_refusal_names_the_one_field_and_its_remedy(case):
     (error,) = errors_of(case.spec)
     assert error.path == case.path
     assert case.remedy in error.message
+
+
+@pytest.mark.parametrize("case", REFUSED_ENTRIES.values(), ids=REFUSED_ENTRIES)
+def test_a_refused_entry_says_why_and_leaves_the_others_alone(case):
+    declared = normalise(case.spec | {"egressRules": [rule("tcp", 443)]})
+    refused, other = declared.rules
+    assert case.path in refused.refusal
+    assert case.remedy in refused.refusal
+    assert other.refusal is None
+    assert not declared.is_self_contained
+
+
+def test_an_unknown_key_in_a_peer_refuses_that_peer_alone():
+    peers = [{"cidrIP": "10.0.0.0/24", "until": "noon"}, {"cidrIP": "10.0.1.0/24"}]
+    rules = normalise(ingress(rule("tcp", 22, ipRanges=peers))).rules
+    assert [bool(declared.refusal) for declared in rules] == [True, False]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_refused_entry_and_its_good_twin_do_not_hide_each_other(order):
+    entries = [rule("tcp", 22), rule("tcp", 22) | {"expires": "noon"}][::order]
+    rules = normalise(ingress(*entries)).rules
+    assert [bool(declared.refusal) for declared in rules] == [False, True][::order]
+
+
+def test_a_huge_unknown_key_is_not_repeated_for_each_rule():
+    (declared,) = normalise(spec_cases.entry(ports=[22], **{"x" * 100_000: 1})).rules
+    assert len(declared.refusal) < 500
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [{"toPort": 1}, {"userIDGroupPairs": [{"groupID": "web"}]}],
+    ids=["a check", "the schema"],
+)
+def test_an_invalid_spec_names_its_unknown_keys_too(fault):
+    paths = [error.path for error in errors_of(ingress(rule("tcp", 22) | fault | {"until": 1}))]
+    assert len(paths) == 2
+    assert f"{spec_cases.RULE}.until" in paths
+
+
+def test_the_vpc_beside_a_name_or_tags_is_kept_and_tells_twins_apart():
+    pairs = [
+        {"groupName": "bastion"},
+        {"groupName": "bastion", "vpcID": spec_cases.VPC},
+        {"groupTags": {"a": "b"}, "vpcRef": {"from": {"name": "main", "namespace": "network"}}},
+        {"groupID": spec_cases.GROUP, "vpcID": spec_cases.VPC},
+    ]
+    rules = normalise(ingress(rule("tcp", 22, userIDGroupPairs=pairs))).rules
+    vpcs = [declared.peer_vpc for declared in rules]
+    assert vpcs == [None, spec_cases.VPC, ObjectRef("main", "network"), None]
 
 
 def test_omitted_null_and_blank_fields_have_no_opinion():

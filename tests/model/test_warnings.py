@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sg_operator.model.mistakes.find import class_warnings
+from sg_operator.model.mistakes.find import class_mistakes
 from sg_operator.model.mistakes.last_applied import LAST_APPLIED
 from sg_operator.model.mistakes.warnings import no_room_for_tags
 from sg_operator.model.stored.group import GroupResource
@@ -34,7 +34,11 @@ MISTAKES = [
         EMPTY,
         f"{PAIR}.groupID".replace("in", "e"),
     ),
+    ({"deletionProtection": None}, EMPTY, "spec.deletionProtection"),
+    (spec_cases.entry(ports=[22], expiresAt=None), EMPTY, f"{RULE}.expiresAt"),
     (pair(groupName="bastion", userID=None), EMPTY, f"{PAIR}.userID"),
+    (pair(groupID=GROUP, userID=None), EMPTY, f"{PAIR}.userID"),
+    (pair(groupName="bastion", vpcID=None), EMPTY, f"{PAIR}.vpcID"),
     (
         pair(groupRef={"from": {"name": "a", "namespace": None}}),
         EMPTY,
@@ -77,6 +81,17 @@ MISTAKES = [
     (adopt(byName=True) | {"egressRules": None}, "EgressOmitted", "spec.egressRules"),
     (adopt(byName=True) | spec_cases.keep(description="*"), "EgressOmitted", "spec.egressRules"),
 ]
+HARMLESS_NULLS = [
+    {"name": None},
+    {"adopt": None},
+    service("tcp", 80, None),
+    pair(groupID=GROUP, userID=None),
+]
+# An empty value at one of these refuses the whole object.
+INVALIDATING = {
+    *("spec.vpcID", "spec.vpcRef", "spec.vpcRef.from.namespace", "spec.className", "spec.mode"),
+    "spec.podSelector.matchExpressions",
+}
 ORDINARY = [
     {},
     dict.fromkeys(("description", "tags", "ingressRules", "egressRules", "keepRules", "export")),
@@ -124,20 +139,25 @@ def found(resource):
 
 
 @pytest.mark.parametrize(("spec", "code", "path"), MISTAKES, ids=str)
-def test_a_mistake_is_valid_and_gets_one_warning(spec, code, path):
-    assert applied(spec).errors == ()
+def test_a_mistake_gets_one_warning_and_is_refused_if_it_could_allow_more(spec, code, path):
+    for resource in (applied(spec), stored(spec)):
+        is_refused = code in (EMPTY, ALL) and spec not in HARMLESS_NULLS
+        assert [error.path for error in resource.errors] == [path] * (path in INVALIDATING)
+        refused = [error.path for error in (*resource.errors, *resource.refusals)]
+        assert refused == [path] * is_refused
     assert found(applied(spec)) == [(code, path)]
     assert found(stored(spec)) == [(code, path)], "where the nulls are stored"
 
 
 @pytest.mark.parametrize("spec", ORDINARY, ids=str)
 def test_an_ordinary_spec_gets_none(spec):
-    assert (applied(spec).errors, found(applied(spec))) == ((), [])
+    assert (applied(spec).errors, applied(spec).refusals, found(applied(spec))) == ((), (), [])
 
 
 def test_a_label_that_kubectl_dropped_is_named():
     resource = applied(pair(groupSelector={"matchLabels": {"tier": None, "app": "shop"}}))
     assert found(resource) == [(EMPTY, f"{SELECTOR}.matchLabels.tier")]
+    assert "matchLabels.tier" in resource.declared.rules[0].refusal
 
 
 @pytest.mark.parametrize("edited", [pair(groupID=GROUP), ipv4(), {}])
@@ -193,7 +213,7 @@ def test_warnings_are_worked_out_again_only_after_a_change():
     ids=str,
 )
 def test_a_class_is_warned_of_an_empty_value_that_allows_more(spec, expected):
-    assert [(each.code, each.path) for each in class_warnings(spec, {})] == expected
+    assert [mistake.warning[:2] for mistake in class_mistakes(spec, {})] == expected
 
 
 def test_the_room_for_tags_is_counted_as_ec2_counts_it():

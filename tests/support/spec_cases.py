@@ -110,7 +110,7 @@ ACCEPTED = {
             "adopt the default group": adopt(byName=True) | {"name": "default"},
             "enforce and retain": {"mode": "Enforce", "deletionPolicy": "Retain"},
             "observe and delete": {"mode": "Observe", "deletionPolicy": "Delete"},
-            "null sharing fields": dict.fromkeys(["adopt", "mode", "deletionPolicy", "keepRules"]),
+            "null sharing fields": dict.fromkeys(["adopt", "keepRules"]),
             "keep by description": keep(description="elbv2.k8s.aws/*=?"),
             "keep the undescribed": keep(description=""),
             "keep by group and direction": keep(groupID=GROUP, direction="egress"),
@@ -158,7 +158,7 @@ ACCEPTED = {
     "another group and not itself": _peer_means(GROUP, pair(self=False, groupID=GROUP)),
     "empty lists": Accepted({"tags": [], "ingressRules": [], "egressRules": []}, []),
     "null fields": Accepted(
-        dict.fromkeys(["name", "description", "vpcID", "tags", "ingressRules", "egressRules"]), []
+        dict.fromkeys(["name", "description", "tags", "ingressRules", "egressRules"]), []
     ),
     "null fields in a rule": _peer_means(
         "self",
@@ -540,13 +540,19 @@ REFUSED = {
     "keep an unknown direction": Refused(
         keep(description="*", direction="in"), f"{_KEEP}.direction", "ingress", _CHOICE
     ),
-    "misspelt list": _unknown({"ingresRules": []}, "spec.ingresRules"),
-    "Python's name for a field": _unknown({"vpc_id": VPC}, "spec.vpc_id"),
-    "misspelt port": _unknown(ingress(rule("tcp", 80) | {"toport": 90}), f"{RULE}.toport"),
+    "misspelt tag value": _unknown({"tags": [{"key": "a", "val": "b"}]}, "spec.tags[0].val"),
+    "misspelt export": _unknown({"export": {"configMapName": "a", "key": "b"}}, "spec.export.key"),
 }
 
 # The API server stores these as written, and the operator refuses them.
 REFUSED_BY_OPERATOR = {
+    "misspelt list": _unknown({"ingresRules": []}, "spec.ingresRules"),
+    "Python's name for a field": _unknown({"vpc_id": VPC}, "spec.vpc_id"),
+    "misspelt protection": _unknown({"deleteProtection": True}, "spec.deleteProtection"),
+    "misspelt group to adopt": _unknown(adopt(byName=True, groupId=GROUP), "spec.adopt.groupId"),
+    "misplaced namespace of the VPC": _unknown(
+        {"vpcRef": {"from": {"name": "main"}, "namespace": "network"}}, "spec.vpcRef.namespace"
+    ),
     "a reversed range in a list": Refused(entry(ports=["90-80"]), f"{RULE}.ports[0]", "reversed"),
     "misspelt selector": _unknown(
         pair(groupSelector={"matchLabel": {"tier": "web"}}), f"{_PAIR}.groupSelector.matchLabel"
@@ -560,5 +566,51 @@ REFUSED_BY_OPERATOR = {
     "misspelt group": _unknown(pair(groupId=GROUP), f"{_PAIR}.groupId"),
     "misspelt group beside a description": _unknown(
         pair(description="web", group="web"), f"{_PAIR}.group"
+    ),
+}
+
+_END = "2131-03-01T18:00:00Z"
+_WEB = {"name": "web"}
+
+# The API server stores these as written. The operator refuses the entry, and enforces the rest.
+REFUSED_ENTRIES = {
+    "misspelt port": _unknown(ingress(rule("tcp", 80) | {"toport": 90}), f"{RULE}.toport"),
+    "misspelt ICMP type": _unknown(entry(ipProtocol="icmp", type=8), f"{RULE}.type"),
+    "misspelt expiry": _unknown(entry(ports=[80], expireAt=_END), f"{RULE}.expireAt"),
+    **{
+        f"expiry in {path}": Refused(spec, f"{path}.expiresAt", "beside a rule's ipProtocol")
+        for path, spec in {
+            _IPV4: ipv4(expiresAt=_END),
+            _IPV6: ipv6(expiresAt=_END),
+            _LIST: prefix_list(expiresAt=_END),
+            f"{RULE}.addressSets[0]": ingress(
+                rule("tcp", 80, addressSets=[{"name": "office", "expiresAt": _END}])
+            ),
+        }.items()
+    },
+    "misplaced namespace of a peer": _unknown(
+        pair(groupRef={"from": _WEB, "namespace": "shop"}), f"{_PAIR}.groupRef.namespace"
+    ),
+    "misspelt namespace of a peer": _unknown(
+        pair(groupRef={"from": _WEB | {"ns": "shop"}}), f"{_PAIR}.groupRef.from.ns"
+    ),
+    "misspelt values of a term": _unknown(
+        pair(groupSelector={"matchExpressions": [{"key": "a", "operator": "Exists", "in": ["b"]}]}),
+        f"{_PAIR}.groupSelector.matchExpressions[0].in",
+    ),
+    "selector with no labels": Refused(
+        pair(groupSelector={"matchLabels": {}}), f"{_PAIR}.groupSelector", "it has no terms"
+    ),
+    "selector with no expressions": Refused(
+        pair(groupSelector={"matchExpressions": []}), f"{_PAIR}.groupSelector", "it has no terms"
+    ),
+    "name in a peered VPC": Refused(
+        pair(groupName="bastion", vpcPeeringConnectionID="pcx-0eee0000000000005"),
+        f"{_PAIR}.vpcPeeringConnectionID",
+        "groupID",
+    ),
+    "name in a blank VPC": Refused(pair(groupName="bastion", vpcID=""), f"{_PAIR}.vpcID", "no VPC"),
+    "tags in two VPCs": Refused(
+        pair(groupTags={"a": "b"}, vpcID=VPC, vpcRef={"from": _WEB}), f"{_PAIR}.vpcRef", "two ways"
     ),
 }

@@ -132,7 +132,7 @@ def written_back(declared):
     for each in declared.rules:
         direction, protocol, first, last = each.traffic
         peers, key = _KEYS[each.peer.kind]
-        peer = {key: None if each.peer.value == "self" else each.peer.value}
+        peer = {} if each.peer.value == "self" else {key: each.peer.value}
         peer["description"] = each.description
         if each.user_id:
             peer["userID"] = each.user_id

@@ -13,7 +13,7 @@ from sg_operator.model.base.names import ACK_PREFIX, API_VERSION, KIND
 from sg_operator.model.declared import InvalidSpecError, KeepRule
 from sg_operator.model.group.tags import NAME
 from sg_operator.model.live import LiveGroup, LiveRule
-from sg_operator.model.mistakes.find import group_warnings
+from sg_operator.model.mistakes.find import group_mistakes
 from sg_operator.model.mistakes.warnings import no_room_for_tags
 from sg_operator.model.normalise import normalise
 from sg_operator.model.rule import (
@@ -111,7 +111,8 @@ class Export:
     def _check(self, spec: Fields) -> None:
         """A live rule can be a mistake too. It is declared all the same, so that it stays."""
         try:
-            self.warnings += map(str, group_warnings(spec, normalise(spec), {}, {}))
+            mistakes = group_mistakes(spec, normalise(spec), {}, {})
+            self.warnings += (str(mistake.warning) for mistake in mistakes)
         except InvalidSpecError as error:
             self.warnings.append(f"correct its manifest before you apply it: {error}")
 

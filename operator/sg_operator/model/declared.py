@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem, Reason
@@ -158,6 +158,22 @@ class DeclaredRule:
         return self.expires_at is None or now < self.expires_at
 
 
+@dataclass(frozen=True, slots=True)
+class FieldError:
+    path: str
+    message: str  # the fault and its remedy
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.message}"
+
+
+class Refusal(NamedTuple):
+    """An error that refuses one part of a spec, and leaves the rest in force."""
+
+    part: str  # the path of an entry, of one of its peers, or of an address of a set
+    error: FieldError
+
+
 # With any other field, such as a new one, each sweep plans the object again.
 _SELF_CONTAINED_FIELDS = {
     *("name", "description", "vpc_id", "vpc_ref", "tags", "rules", "warnings", "adopt"),
@@ -173,7 +189,7 @@ class Declared:
     description: str | None = None
     vpc_id: str | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
-    rules: tuple[DeclaredRule, ...] = ()  # in written order; repeated only with another expiry
+    rules: tuple[DeclaredRule, ...] = ()  # in written order; only expiry or refusal repeats one
     warnings: tuple[str, ...] = ()
     vpc_ref: ObjectRef | None = None  # an ACK VPC object
     adopt: Adoption | None = None
@@ -187,6 +203,7 @@ class Declared:
     target: Peer | GroupName | GroupTags | ObjectRef | None = None  # of a rule set
     # The rule lists that the spec does not have. A null is omitted, and [] is not.
     omitted_directions: frozenset[Direction] = frozenset(Direction)
+    refusals: tuple[FieldError, ...] = ()  # the errors behind the rules that have a `refusal`
 
     @cached_property
     def is_self_contained(self) -> bool:
@@ -199,15 +216,6 @@ class Declared:
 
     def address_sets(self, referrer: Key) -> set[Key]:
         return {each.key(referrer) for each in self.lookups if isinstance(each, AddressSetRef)}
-
-
-@dataclass(frozen=True, slots=True)
-class FieldError:
-    path: str
-    message: str  # the fault and its remedy
-
-    def __str__(self) -> str:
-        return f"{self.path}: {self.message}"
 
 
 class InvalidSpecError(Exception):

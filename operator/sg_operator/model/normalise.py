@@ -1,30 +1,45 @@
 """Turns a spec into what it means: canonical one-peer rules, each of them once."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from ipaddress import ip_address
 from sys import intern
-from typing import Any
+from typing import Any, TypeVar
 
 from sg_operator.model import lookup
-from sg_operator.model.declared import Declared, DeclaredRule, GroupName, ObjectRef, Reference
+from sg_operator.model.declared import (
+    Declared,
+    DeclaredRule,
+    FieldError,
+    GroupName,
+    ObjectRef,
+    Reference,
+    Refusal,
+)
+from sg_operator.model.mistakes.empty_values import empty_rule_values
+from sg_operator.model.mistakes.warnings import refusals_among
 from sg_operator.model.rule import SELF, Direction, Peer, PeerKind, Traffic
 from sg_operator.model.spec.checks import ports_of
 from sg_operator.model.spec.group import Spec
-from sg_operator.model.spec.parse import parse_spec, parse_with_rules
+from sg_operator.model.spec.parse import causes_by_part, check_size, parse_with_refusals
 from sg_operator.model.spec.rule_set import RuleSetSpec, RuleTarget
 from sg_operator.model.spec.rules import GroupPair, Permission, WrittenPeer
 
 AnyPeer = Peer | Reference | lookup.Lookup
+RawSpec = Mapping[str, Any]
+WithRules = TypeVar("WithRules", bound=Spec | RuleSetSpec)
 
 
-def normalise(raw_spec: Mapping[str, Any]) -> Declared:
-    """Raises InvalidSpecError for whatever the API server should have refused."""
-    spec = parse_spec(raw_spec)
+def normalise(raw_spec: RawSpec, with_nulls: RawSpec | None = None) -> Declared:
+    """Raises InvalidSpecError if the spec as a whole cannot be read.
+
+    `with_nulls` is the same spec with the nulls that the API server dropped, if they are known.
+    """
+    spec, refusals = _parse(Spec, raw_spec, with_nulls)
     pods = spec.pod_selector
     return replace(
-        declared_rules(spec),
+        declared_rules(spec, refusals),
         name=_trimmed(spec.name),
         description=_trimmed(spec.description),
         vpc_id=spec.vpc_id,
@@ -39,36 +54,39 @@ def normalise(raw_spec: Mapping[str, Any]) -> Declared:
     )
 
 
-def normalise_rule_set(raw_spec: Mapping[str, Any]) -> Declared:
-    """Raises InvalidSpecError likewise."""
-    spec = parse_with_rules(RuleSetSpec, raw_spec)
-    declared = declared_rules(spec)
+def normalise_rule_set(raw_spec: RawSpec, with_nulls: RawSpec | None = None) -> Declared:
+    """The same as `normalise`, for a rule set's spec."""
+    spec, refusals = _parse(RuleSetSpec, raw_spec, with_nulls)
+    declared = declared_rules(spec, refusals)
     return replace(declared, target=_named_group(spec.target), vpc_id=spec.target.vpc_id)
 
 
-def declared_rules(spec: Spec | RuleSetSpec) -> Declared:
+def declared_rules(spec: Spec | RuleSetSpec, refusals: Sequence[Refusal]) -> Declared:
     """What the two lists of rules declare by themselves."""
     rules: dict[object, DeclaredRule] = {}
     warnings: list[str] = []
     dates: dict[str, datetime] = {}
-    for direction, entries in zip(Direction, (spec.ingress_rules, spec.egress_rules), strict=True):
-        for index, entry in enumerate(entries):
-            entry_path, end = f"spec.{direction}Rules[{index}]", entry.expires_at
-            dates |= {f"{entry_path}.expiresAt": end} if end else {}
-            ports = entry.ports or [ports_of(entry)]
-            traffics = [Traffic.of(direction, entry.protocol, *each) for each in ports]
-            for written, peer, step in _peers(entry):
-                path = intern(f"{entry_path}.{step}")  # kept for each rule, and alike in all specs
-                if warning := host_bits_warning(getattr(written, "cidr", None)):
-                    warnings.append(f"{path}: {warning}")
-                text = (written and written.description.strip()) or entry.description.strip()
-                user_id = getattr(written, "user_id", None)
-                for traffic in traffics:
-                    rules.setdefault(
-                        # In a shared VPC, one name can stand for a group of each account.
-                        (traffic, peer, user_id if isinstance(peer, GroupName) else None, end),
-                        DeclaredRule(traffic, peer, path, text, user_id, end),
-                    )
+    causes = causes_by_part(refusals)
+    for direction, entry, entry_path in _entries(spec):
+        end = entry.expires_at
+        dates |= {f"{entry_path}.expiresAt": end} if end else {}
+        ports = entry.ports or [ports_of(entry)]
+        traffics = [Traffic.of(direction, entry.protocol, *each) for each in ports]
+        for written, peer, step in _peers(entry):
+            path = intern(f"{entry_path}.{step}")  # kept for each rule, and alike in all specs
+            if warning := host_bits_warning(getattr(written, "cidr", None)):
+                warnings.append(f"{path}: {warning}")
+            text = (written and written.description.strip()) or entry.description.strip()
+            user_id = getattr(written, "user_id", None)
+            refusal = causes.get(path) or causes.get(entry_path)
+            vpc = _peer_vpc(written) if isinstance(written, GroupPair) else None
+            # In a shared VPC, one name can stand for a group of each account.
+            account = user_id if isinstance(peer, GroupName) else None
+            for traffic in traffics:
+                rules.setdefault(
+                    (traffic, peer, account, end, refusal, vpc),
+                    DeclaredRule(traffic, peer, path, text, user_id, end, refusal, vpc),
+                )
     lookups = frozenset(e.peer for e in rules.values() if isinstance(e.peer, lookup.Lookup))
     omitted = frozenset(d for d in Direction if f"{d}_rules" not in spec.model_fields_set)
     return Declared(
@@ -77,7 +95,51 @@ def declared_rules(spec: Spec | RuleSetSpec) -> Declared:
         lookups=lookups,
         dates=dates,
         omitted_directions=omitted,
+        refusals=tuple(refusal.error for refusal in refusals),
     )
+
+
+def _parse(
+    model: type[WithRules], raw_spec: RawSpec, with_nulls: RawSpec | None
+) -> tuple[WithRules, list[Refusal]]:
+    check_size(raw_spec)
+    spec, unknown = parse_with_refusals(model, raw_spec)
+    empty = refusals_among(empty_rule_values(with_nulls or raw_spec))
+    return spec, [*unknown, *empty, *_unfindable_peers(spec)]
+
+
+def _entries(spec: Spec | RuleSetSpec) -> Iterator[tuple[Direction, Permission, str]]:
+    for direction, entries in zip(Direction, (spec.ingress_rules, spec.egress_rules), strict=True):
+        for index, entry in enumerate(entries):
+            yield direction, entry, f"spec.{direction}Rules[{index}]"
+
+
+def _unfindable_peers(spec: Spec | RuleSetSpec) -> Iterator[Refusal]:
+    """A name or tags find a group only in this group's VPC, so they must not point elsewhere."""
+    for _, entry, entry_path in _entries(spec):
+        for index, pair in enumerate(entry.group_pairs):
+            if not (pair.group_name or pair.group_tags):
+                continue
+            path = f"{entry_path}.userIDGroupPairs[{index}]"
+            if pair.vpc_peering_connection_id:
+                message = "a name or tags find no group in a peered VPC: give the peer's groupID"
+                yield Refusal(path, FieldError(f"{path}.vpcPeeringConnectionID", message))
+            elif pair.vpc_id and pair.vpc_ref:
+                message = "the VPC is named in two ways: keep one, or give the peer's groupID"
+                yield Refusal(path, FieldError(f"{path}.vpcRef", message))
+            elif (pair.vpc_id, pair.vpc_ref) != (None, None) and not _peer_vpc(pair):
+                message = "it names no VPC: name one, remove it, or give the peer's groupID"
+                field = "vpcRef" if pair.vpc_ref else "vpcID"
+                yield Refusal(path, FieldError(f"{path}.{field}", message))
+
+
+def _peer_vpc(pair: GroupPair) -> str | ObjectRef | None:
+    """The VPC in which the entry expects its groupName or groupTags to be looked up."""
+    if not (pair.group_name or pair.group_tags):
+        return None
+    if pair.vpc_ref and (target := pair.vpc_ref.target) and target.name:
+        return ObjectRef(target.name, target.namespace or None)
+    return pair.vpc_id or None
 
 
 def _trimmed(text: str | None) -> str | None:

@@ -13,7 +13,7 @@ from sg_operator.reconcile.outcome import Outcome, Triggers
 
 class Reconciler(KindReconciler[AddressSet]):
     async def reconcile(self, resource: AddressSet, triggers: Triggers) -> Outcome:
-        errors = "; ".join(map(str, resource.errors))
+        errors = "; ".join(map(str, (*resource.errors, *resource.refusals)))
         problems = [Problem(Reason.INVALID_SPEC, errors)] if errors else []
         users = self.context.referrers.of_set(resource.key)
         status = resource.status.but(address_count=len(resource.ranges), user_count=len(users))

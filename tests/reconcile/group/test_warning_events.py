@@ -28,7 +28,7 @@ def test_a_warning_is_raised_once_across_edits_and_restarts(world):
 def test_a_misspelt_annotation_on_a_ready_object_is_warned_of(world):
     world.apply("web")
     world.settle()
-    world.apply("web", annotations={"sg-operator.dev/pause": "true"})
+    world.apply("web", annotations={"sg-operator.dev/resync": "true"})
     world.run(1)
     assert warned(world, "web") == ["AnnotationIgnored"]
 

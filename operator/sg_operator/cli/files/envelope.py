@@ -1,15 +1,14 @@
-"""What the API server checks around a spec: an object's top-level keys and its metadata."""
+"""What the API server checks around a spec: an object's metadata, and a list's keys."""
 
 from collections.abc import Iterator, Mapping
-from difflib import get_close_matches
 from typing import Any
 
 from sg_operator.model.declared import FieldError
 from sg_operator.model.spec.formats import LabelKey, LabelValue, Namespace, ObjectName, fits
+from sg_operator.model.spec.parse import unknown_keys
 
 _MAX_ANNOTATION_BYTES = 256 * 1024
 
-OBJECT_KEYS = ("apiVersion", "kind", "metadata", "spec", "status")
 LIST_KEYS = ("apiVersion", "kind", "metadata", "items")
 _METADATA_KEYS = (
     *("name", "namespace", "labels", "annotations", "finalizers", "ownerReferences"),
@@ -21,16 +20,6 @@ NAMESPACE_REMEDY = "write up to 63 lower-case letters, digits and -"
 
 def is_namespace(value: object) -> bool:
     return fits(Namespace, value)
-
-
-def unknown_keys(
-    fields: Mapping[str, Any], known: tuple[str, ...], prefix: str = ""
-) -> Iterator[FieldError]:
-    for key in fields:
-        if key not in known:
-            close = get_close_matches(key[:50], known, n=1)
-            remedy = f"write {close[0]}" if close else "correct its spelling or its indentation"
-            yield FieldError(prefix + key, f"unknown field: {remedy}, or remove it")
 
 
 def metadata_errors(metadata: object) -> Iterator[FieldError]:

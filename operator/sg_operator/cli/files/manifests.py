@@ -17,6 +17,7 @@ from sg_operator.model.declared import Declared, FieldError
 from sg_operator.model.lookup import AddressSetRef, Answers, Failure
 from sg_operator.model.mistakes.warnings import Code, SpecWarning, already_expired
 from sg_operator.model.policy.class_policy import ClassPolicy
+from sg_operator.model.spec.parse import unknown_keys
 from sg_operator.model.spec.written import mapping_or_empty
 from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.model.stored.kinds import KINDS, OwnKind
@@ -144,7 +145,7 @@ class _Reader:
         return None
 
     def _list(self, source: Source) -> None:
-        self._refuse(source, envelope.unknown_keys(source.body, envelope.LIST_KEYS))
+        self._refuse(source, unknown_keys(source.body, envelope.LIST_KEYS))
         items = source.body.get("items")
         if isinstance(items, Items):
             for line, item in zip(items.lines, items, strict=True):
@@ -154,10 +155,7 @@ class _Reader:
 
     def _own_object(self, kind: OwnKind, source: Source) -> None:
         written = source.body.get("metadata")
-        errors = [
-            *envelope.unknown_keys(source.body, envelope.OBJECT_KEYS),
-            *envelope.metadata_errors(written),
-        ]
+        errors = list(envelope.metadata_errors(written))
         written = mapping_or_empty(written)
         key = self._key(written if kind.namespaced else {"name": written.get("name")})
         metadata = {
@@ -166,7 +164,7 @@ class _Reader:
             **{each: envelope.strings(written.get(each)) for each in ("labels", "annotations")},
         }
         resource: Resource = kind.parse({**source.body, "metadata": metadata}, None)
-        errors += resource.errors
+        errors += dict.fromkeys((*resource.errors, *resource.refusals))
         if key and (first := self._sources.setdefault(resource.key, source)) is not source:
             name = str(resource.key).removeprefix("/")
             errors.append(FieldError("metadata.name", f"{name} is also at {first}: keep one"))
@@ -175,7 +173,9 @@ class _Reader:
         if key and errors:
             self.found.refused.setdefault(resource.key, []).extend(self.found.findings[earlier:])
         past = (each for each in resource.dates.items() if each[1] <= self.found.now)
-        self._warn(source, [*resource.warnings, *(already_expired(*each) for each in past)])
+        refused = {error.path for error in errors}
+        warnings = (warning for warning in resource.warnings if warning.path not in refused)
+        self._warn(source, [*warnings, *(already_expired(*each) for each in past)])
         if not (errors or any(clashes_in(source.body))):
             self.found.objects[kind.name][resource.key] = resource
             if isinstance(resource, RuleHolder):

@@ -1,27 +1,30 @@
 """Fields that are written with no value, as a template renders a variable that is not set.
 
-A null counts as omitted. That is worth a warning only where omitting the field means something
-other than "none": another VPC, another peer, or fewer limits.
+A null counts as omitted. That is a mistake only where omitting the field means something other
+than "none". Where it means another VPC, another peer or fewer limits, the null is refused.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from sg_operator.model.mistakes.warnings import Code, SpecWarning
+from sg_operator.model.mistakes.warnings import Code, Mistake, Refuses, SpecWarning
 from sg_operator.model.rule import ICMP_PROTOCOLS, PORT_PROTOCOLS, canonical_protocol
 from sg_operator.model.spec.rules import RULE_LISTS
 
 Fields = Mapping[str, Any]
 
 # Each table says what follows from omitting a field.
-_SPEC = {
+_IDENTITY = {
     "name": "a new group gets the default name, for good",
-    "mode": "the spec is enforced, unless an annotation says otherwise",
-    "deletionPolicy": "the default decides whether the group is deleted with this object",
-    "deletionProtection": "the object is not protected",
     "adopt": "no group is adopted, and a new one is created",
-    "className": "the default class gives the account and the region",
 }
+_MODE = {"mode": "the spec is enforced, unless an annotation says otherwise"}
+_DELETION = {
+    "deletionPolicy": "the default decides what is deleted with this object",
+    "deletionProtection": "the object is not protected",
+}
+_CLASS_NAME = {"className": "the default class gives the account and the region"}
+_TARGET_VPC = {"vpcID": "the group is looked for in the default VPC"}
 _VPC = dict.fromkeys(
     ("vpcID", "vpcRef", "vpcTags"), "a new group lands in the default VPC, for good"
 )
@@ -33,6 +36,7 @@ _GROUP = dict.fromkeys(
 )
 _EXPIRY = {"expiresAt": "the entry never expires"}
 _ACCOUNT = {"userID": "the peer is taken to be in this group's account"}
+_PEER_VPC = dict.fromkeys(("vpcID", "vpcRef"), "the peer is looked for in this group's VPC")
 _NAMESPACE = {"namespace": "this object's namespace is meant"}
 _TERMS = dict.fromkeys(("matchLabels", "matchExpressions"), "the selector matches more")
 _KEEP = {
@@ -57,65 +61,102 @@ _GUARDRAILS = {
 _ROLE = {"externalID": "the role is assumed without an external ID"}
 
 
-def empty_values(spec: Fields) -> Iterator[SpecWarning]:
-    """`spec` must be valid, its nulls aside."""
-    yield from _nulls(spec, "spec", _SPEC)
-    yield from _null_choices(spec, "spec", _VPC)
-    yield from _in_reference(spec.get("vpcRef"), "spec.vpcRef")
-    target = spec.get("target") or {}
-    yield from _nulls(
-        target, "spec.target", {"vpcID": "the group is looked for in the default VPC"}
-    )
-    yield from _in_tags(target.get("groupTags"), "spec.target.groupTags")
-    yield from _in_reference(target.get("groupRef"), "spec.target.groupRef")
-    yield from _in_tags(spec.get("vpcTags"), "spec.vpcTags")
-    yield from _in_selector(spec.get("podSelector"), "spec.podSelector", "every pod")
+def empty_protections(spec: Fields) -> Iterator[Mistake]:
+    """`spec` need not be valid: another mistake must not lift a protection."""
+    yield from _refusing(Refuses.OBJECT_AND_DELETION, _nulls(spec, "spec", _MODE))
+    yield from _refusing(Refuses.DELETION, _nulls(spec, "spec", _DELETION))
+
+
+def empty_values(spec: Fields) -> Iterator[Mistake]:
+    """All but `empty_protections`. `spec` must be valid, its nulls aside."""
+    yield from map(Mistake, _nulls(spec, "spec", _IDENTITY))
+    yield from _refusing(Refuses.CREATION, _in_placement(spec))
+    yield from _refusing(Refuses.OBJECT, _in_target(spec.get("target") or {}))
+    pods = _in_selector(spec.get("podSelector"), "spec.podSelector", "every pod")
+    yield from _refusing(Refuses.OBJECT, pods)
     for keep, path in _items(spec, "spec", "keepRules"):
-        yield from _nulls(keep, path, _KEEP)
+        yield from _refusing(Refuses.PART, _nulls(keep, path, _KEEP), path)
+    yield from empty_rule_values(spec)
+
+
+def empty_rule_values(spec: Fields) -> Iterator[Mistake]:
+    """`spec` must be valid, its nulls aside."""
     for direction in RULE_LISTS:
         for rule, path in _items(spec, "spec", direction):
             yield from _in_rule(rule, path)
 
 
-def empty_class_values(spec: Fields) -> Iterator[SpecWarning]:
+def empty_class_values(spec: Fields) -> Iterator[Mistake]:
     """`spec` must be valid, its nulls aside."""
+    yield from map(Mistake, _nulls(spec.get("assumeRole"), "spec.assumeRole", _ROLE))
+    yield from _refusing(Refuses.OBJECT, _in_class_limits(spec))
+
+
+def empty_address_values(spec: Fields) -> Iterator[Mistake]:
+    for address, path in _items(spec, "spec", "addresses"):
+        yield from _refusing(Refuses.PART, _nulls(address, path, _EXPIRY), path)
+
+
+def _in_placement(spec: Fields) -> Iterator[SpecWarning]:
+    """The fields that say where a group is made. Once it exists, they change nothing."""
+    yield from _nulls(spec, "spec", _CLASS_NAME)
+    yield from _null_choices(spec, "spec", _VPC)
+    yield from _in_reference(spec.get("vpcRef"), "spec.vpcRef")
+    yield from _in_tags(spec.get("vpcTags"), "spec.vpcTags")
+
+
+def _in_target(target: Fields) -> Iterator[SpecWarning]:
+    if target.get("groupName") or target.get("groupTags"):
+        yield from _nulls(target, "spec.target", _TARGET_VPC)
+    yield from _in_tags(target.get("groupTags"), "spec.target.groupTags")
+    yield from _in_reference(target.get("groupRef"), "spec.target.groupRef")
+
+
+def _in_class_limits(spec: Fields) -> Iterator[SpecWarning]:
     yield from _nulls(spec, "spec", _CLASS)
-    yield from _nulls(spec.get("assumeRole"), "spec.assumeRole", _ROLE)
     yield from _nulls(spec.get("guardrails"), "spec.guardrails", _GUARDRAILS)
     yield from _in_selector(
         spec.get("namespaceSelector"), "spec.namespaceSelector", "every namespace"
     )
-    if spec.get("vpcIDs") == []:  # it reads as "none", and means "any"
+    if spec.get("vpcIDs") == []:  # it reads as "none", and would mean "any"
         yield _warning("spec.vpcIDs", _CLASS["vpcIDs"])
+    for target, path in _items(spec, "spec", "ruleTargets"):
+        yield from _in_tags(target.get("groupTags"), f"{path}.groupTags")
 
 
-def empty_address_values(spec: Fields) -> Iterator[SpecWarning]:
-    for address, path in _items(spec, "spec", "addresses"):
-        yield from _nulls(address, path, _EXPIRY)
-
-
-def _in_rule(rule: Fields, path: str) -> Iterator[SpecWarning]:
+def _in_rule(rule: Fields, path: str) -> Iterator[Mistake]:
     written = rule["ipProtocol"]
     protocol = canonical_protocol(written if isinstance(written, str) else int(written))
-    if protocol in PORT_PROTOCOLS | ICMP_PROTOCOLS and not rule.get("ports"):
-        yield from _nulls(rule, path, _PORTS if protocol in PORT_PROTOCOLS else _ICMP)
-    yield from _nulls(rule, path, _EXPIRY)
+    if protocol in PORT_PROTOCOLS and not rule.get("ports"):
+        yield from map(Mistake, _nulls(rule, path, _PORTS))
+    if protocol in ICMP_PROTOCOLS:
+        yield from _refusing(Refuses.PART, _nulls(rule, path, _ICMP), path)
+    yield from _refusing(Refuses.PART, _nulls(rule, path, _EXPIRY), path)
     for target, at in _items(rule, path, "addressSets"):
-        yield from _nulls(target, at, _NAMESPACE)
+        yield from _refusing(Refuses.PART, _nulls(target, at, _NAMESPACE), at)
     for pair, at in _items(rule, path, "userIDGroupPairs"):
-        yield from _in_tags(pair.get("groupTags"), f"{at}.groupTags")
-        yield from _null_choices(pair, at, _GROUP)
-        if pair.get("groupID") or pair.get("groupName"):
-            yield from _nulls(pair, at, _ACCOUNT)
-        yield from _in_reference(pair.get("groupRef"), f"{at}.groupRef")
-        selector, at = pair.get("groupSelector"), f"{at}.groupSelector"
-        yield from _nulls(selector, at, _NAMESPACE)
-        yield from _in_selector(selector, at, "every SecurityGroup of the namespace")
+        yield from _refusing(Refuses.PART, _in_pair(pair, at), at)
+        if pair.get("groupID"):  # an ID means one group, whatever its account
+            yield from map(Mistake, _nulls(pair, at, _ACCOUNT))
+
+
+def _in_pair(pair: Fields, path: str) -> Iterator[SpecWarning]:
+    yield from _in_tags(pair.get("groupTags"), f"{path}.groupTags")
+    yield from _null_choices(pair, path, _GROUP)
+    if pair.get("groupName"):
+        yield from _nulls(pair, path, _ACCOUNT)
+    if pair.get("groupName") or pair.get("groupTags"):
+        yield from _null_choices(pair, path, _PEER_VPC)
+        yield from _in_reference(pair.get("vpcRef"), f"{path}.vpcRef")
+    yield from _in_reference(pair.get("groupRef"), f"{path}.groupRef")
+    selector, at = pair.get("groupSelector"), f"{path}.groupSelector"
+    yield from _nulls(selector, at, _NAMESPACE)
+    yield from _in_selector(selector, at, "every SecurityGroup of the namespace")
 
 
 def _in_reference(reference: Fields | None, path: str) -> Iterator[SpecWarning]:
     if reference:
-        yield from _nulls(reference["from"], f"{path}.from", _NAMESPACE)
+        yield from _nulls(reference.get("from"), f"{path}.from", _NAMESPACE)
 
 
 def _in_tags(tags: Fields | None, path: str) -> Iterator[SpecWarning]:
@@ -134,8 +175,8 @@ def _in_selector(selector: Fields | None, path: str, everything: str) -> Iterato
         yield from _nulls(selector, path, _TERMS)
     elif written := [key for key in _TERMS if key in selector]:
         message = (
-            f"it has no terms, so it matches {everything}: give it labels with values, or remove"
-            f" {' and '.join(written)} if that is meant"
+            f"it has no terms, so it would match {everything}: give it labels with values, or"
+            f" remove {' and '.join(written)} if that is meant"
         )
         yield SpecWarning(Code.SELECTS_EVERYTHING, path, message)
 
@@ -156,6 +197,10 @@ def _null_choices(fields: Fields, path: str, effects: Mapping[str, str]) -> Iter
         yield from _nulls(fields, path, effects)
 
 
+def _refusing(what: Refuses, warnings: Iterable[SpecWarning], part: str = "") -> Iterator[Mistake]:
+    return (Mistake(warning, what, part) for warning in warnings)
+
+
 def _warning(path: str, effect: str) -> SpecWarning:
-    message = f"it is empty and counts as omitted, so {effect}: give it a value, or remove it"
+    message = f"it is empty, and without it {effect}: give it a value, or remove it"
     return SpecWarning(Code.EMPTY_VALUE, path, message)

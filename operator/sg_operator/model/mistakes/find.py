@@ -1,4 +1,4 @@
-"""The warnings that an object earns by itself. The operator, `validate` and `plan` all ask here."""
+"""The mistakes that an object shows by itself. The operator, `validate` and `plan` all ask here."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,10 +15,11 @@ from sg_operator.model.declared import Declared
 from sg_operator.model.mistakes.empty_values import (
     empty_address_values,
     empty_class_values,
+    empty_protections,
     empty_values,
 )
 from sg_operator.model.mistakes.idle_rules import idle_rules
-from sg_operator.model.mistakes.warnings import Code, SpecWarning
+from sg_operator.model.mistakes.warnings import Code, Mistake, Refuses, SpecWarning
 from sg_operator.model.normalise import host_bits_warning
 from sg_operator.model.spec.handling import Handling
 from sg_operator.model.spec.rules import RULE_LISTS
@@ -27,45 +28,56 @@ from sg_operator.model.spec.rules import RULE_LISTS
 _ACTED_ON = {PAUSED_ANNOTATION, PAUSED_UNTIL_ANNOTATION, APPROVED_ANNOTATION}
 _KNOWN = (*_ACTED_ON, f"{PREFIX}reconcile-requested-at")
 _OUR_NAME = re.compile(r"\bsg-operator\b", re.IGNORECASE)  # as a word: msg-operator is not ours
+# What an ignored key refuses, by the protection that its name seems to ask for. A note such
+# as paused-by asks for none.
+_PROTECTIONS = {
+    re.compile("(pause|suspend)(e?d)?(.?(un)?till?)?$"): Refuses.OBJECT_AND_DELETION,
+    re.compile("protect|retain|deletion"): Refuses.DELETION,
+}
 
 
-def group_warnings(
+def group_mistakes(
     spec: Mapping[str, Any],
     declared: Declared | None,
     annotations: Mapping[str, str],
     labels: Mapping[str, str],
-) -> tuple[SpecWarning, ...]:
+) -> tuple[Mistake, ...]:
     """`declared` is what `spec` means, or None if it is invalid."""
-    overrides = Handling.of(spec, annotations).warnings
+    overrides = (
+        SpecWarning(Code.ANNOTATION_OVERRIDDEN, "metadata.annotations", message)
+        for message in Handling.of(spec, annotations).warnings
+    )
     return (
-        *_ignored("annotations", annotations.keys() - _KNOWN),
-        *_ignored("labels", labels.keys() & _ACTED_ON),
-        *(SpecWarning(Code.ANNOTATION_OVERRIDDEN, "metadata.annotations", m) for m in overrides),
-        *(_in_spec(spec, declared) if declared else ()),
+        *_ignored_by_group("annotations", annotations, annotations.keys() - _KNOWN),
+        *_ignored_by_group("labels", labels, labels.keys() & _ACTED_ON),
+        *map(Mistake, overrides),
+        *empty_protections(spec),
+        *((*empty_values(spec), *map(Mistake, _in_spec(spec, declared))) if declared else ()),
     )
 
 
-def class_warnings(
-    spec: Mapping[str, Any], annotations: Mapping[str, str]
-) -> tuple[SpecWarning, ...]:
+def class_mistakes(spec: Mapping[str, Any], annotations: Mapping[str, str]) -> tuple[Mistake, ...]:
     """`spec` must be valid, its nulls aside."""
-    return (*_ignored("annotations", annotations), *empty_class_values(spec))
+    return (*map(Mistake, _ignored("annotations", annotations)), *empty_class_values(spec))
 
 
-def address_set_warnings(
+def address_set_mistakes(
     spec: Mapping[str, Any], annotations: Mapping[str, str]
-) -> tuple[SpecWarning, ...]:
+) -> tuple[Mistake, ...]:
     """`spec` must be valid or empty, its nulls aside."""
     host_bits = (
         SpecWarning(Code.HOST_BITS_CLEARED, f"spec.addresses[{index}].cidr", message)
         for index, each in enumerate(spec.get("addresses", ()))
         if (message := host_bits_warning(each["cidr"]))
     )
-    return (*_ignored("annotations", annotations), *empty_address_values(spec), *host_bits)
+    return (
+        *map(Mistake, _ignored("annotations", annotations)),
+        *empty_address_values(spec),
+        *map(Mistake, host_bits),
+    )
 
 
 def _in_spec(spec: Mapping[str, Any], declared: Declared) -> Iterator[SpecWarning]:
-    yield from empty_values(spec)
     listing_ports = {
         f"spec.{key}[{index}]"
         for key in RULE_LISTS
@@ -87,9 +99,21 @@ def _in_spec(spec: Mapping[str, Any], declared: Declared) -> Iterator[SpecWarnin
 def _ignored(field: str, keys: Iterable[str]) -> Iterator[SpecWarning]:
     """Of keys that the operator does not read, those that seem to be meant for it."""
     message = (
-        f"the operator ignores this: remove it, or to pause a {KIND} give it the annotation"
-        f" {PAUSED_ANNOTATION}"
+        f"the operator does not read this: remove it. To pause a {KIND}, give it the annotation"
+        f" {PAUSED_ANNOTATION}; to protect it, set spec.deletionProtection"
     )
     for key in sorted(keys):
         if _OUR_NAME.search(key.partition("/")[0]):
             yield SpecWarning(Code.ANNOTATION_IGNORED, f"metadata.{field}[{key}]", message)
+
+
+def _ignored_by_group(
+    field: str, values: Mapping[str, str], keys: Iterable[str]
+) -> Iterator[Mistake]:
+    """A misspelt pause must not enforce, and a misplaced protection must not delete."""
+    for key in sorted(keys):
+        for warning in _ignored(field, [key]):
+            is_off = values[key].lower() in ("false", "delete")
+            name = "" if is_off else key.rpartition("/")[2].lower()
+            asked = (what for pattern, what in _PROTECTIONS.items() if pattern.search(name))
+            yield Mistake(warning, next(asked, Refuses.NOTHING))

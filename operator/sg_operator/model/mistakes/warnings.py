@@ -4,12 +4,13 @@
 both the operator and the CLI raise them.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 from sg_operator.model.base.names import OWNER_TAGS
+from sg_operator.model.declared import FieldError, Refusal
 
 _EC2_MAX_TAGS = 50
 
@@ -50,6 +51,37 @@ class SpecWarning(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.path}: {self.message}"
+
+
+class Refuses(Enum):
+    """What a mistake stops, because going on could widen access or lift a protection."""
+
+    NOTHING = auto()
+    PART = auto()  # one entry, peer or address
+    CREATION = auto()  # the whole object, until it has its group or its target
+    OBJECT = auto()  # the whole object, which can still be deleted
+    DELETION = auto()  # the object counts as protected
+    OBJECT_AND_DELETION = auto()
+
+
+class Mistake(NamedTuple):
+    """The operator raises the warning in any case. To the commands, a refusal is an error."""
+
+    warning: SpecWarning
+    refuses: Refuses = Refuses.NOTHING
+    part: str = ""  # the path of the part that it refuses
+
+    @property
+    def error(self) -> FieldError:
+        return FieldError(self.warning.path, self.warning.message)
+
+
+def refusals_among(mistakes: Iterable[Mistake]) -> list[Refusal]:
+    return [Refusal(m.part, m.error) for m in mistakes if m.refuses is Refuses.PART]
+
+
+def errors_among(mistakes: Iterable[Mistake], *refusing: Refuses) -> tuple[FieldError, ...]:
+    return tuple(mistake.error for mistake in mistakes if mistake.refuses in refusing)
 
 
 def selects_nothing(peer_path: str, namespace: str, in_files: bool = False) -> SpecWarning:

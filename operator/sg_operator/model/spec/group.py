@@ -17,7 +17,7 @@ from sg_operator.model.spec.formats import (
 from sg_operator.model.spec.references import LabelSelector, WrittenReference
 from sg_operator.model.spec.rules import MAX_ITEMS, Permission
 from sg_operator.model.spec.sharing import Adopt, Keep
-from sg_operator.model.spec.written import Written
+from sg_operator.model.spec.written import KEEP_UNKNOWN, Written
 
 MAX_TAGS = 46  # EC2's 50, less Name and the three ownership tags
 
@@ -39,6 +39,8 @@ class Export(Written):
 
 class Spec(Written):
     """The security group that should exist. The operator never writes here."""
+
+    model_config = KEEP_UNKNOWN  # a lost key can lift a protection, or revoke every rule
 
     name: Text | None = Field(
         None,

@@ -34,6 +34,8 @@ class AssumeRole(Written):
 class WrittenAddressLimit(Written):
     """A rule with an address outside trustedCIDRs is allowed only on publicPorts."""
 
+    model_config = KEEP_UNKNOWN  # a lost key is a lost limit
+
     trusted_cidrs: list[Cidr] = Field(
         default_factory=list,
         alias="trustedCIDRs",
@@ -49,8 +51,6 @@ class WrittenAddressLimit(Written):
 
 class WrittenGuardrails(WrittenAddressLimit):
     """trustedCIDRs and publicPorts limit ingress, even if omitted. The others are opt-in."""
-
-    model_config = KEEP_UNKNOWN  # with a key fewer, it allows more
 
     trusted_prefix_lists: list[ListIdOrName] = Field(
         default_factory=list,
@@ -78,6 +78,8 @@ class WrittenGuardrails(WrittenAddressLimit):
 
 
 class AllowedTarget(Written):
+    model_config = KEEP_UNKNOWN  # with a key fewer, it allows more
+
     group_id: GroupId | None = Field(None, alias="groupID", description="This group.")
     group_tags: TagValues | None = Field(None, description="Each group with all these tag values.")
 

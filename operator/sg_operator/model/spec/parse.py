@@ -1,12 +1,13 @@
 """Reads a raw spec into its models, or refuses it with each faulty field and its remedy."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from sg_operator.model.declared import FieldError, InvalidSpecError
+from sg_operator.model.declared import FieldError, InvalidSpecError, Refusal
 from sg_operator.model.spec.checks import CHECKS, SIZE_CHECKS, Check
 from sg_operator.model.spec.formats import REMEDIES
 from sg_operator.model.spec.group import Spec
@@ -16,6 +17,10 @@ T = TypeVar("T")
 W = TypeVar("W", bound=Written)
 
 _UNKNOWN = "unknown field: correct its spelling or remove it (kubectl explain lists the fields)"
+_MISPLACED_EXPIRY = (
+    "unknown field here: move it beside a rule's ipProtocol, or beside the cidr of a set's address"
+)
+_MAX_PATH = 200
 # By pydantic's error type. The braces are filled from the error's context.
 _MESSAGES = {
     "missing": "this field is required: add it",
@@ -39,22 +44,78 @@ _MESSAGES = {
 
 
 def parse_spec(raw_spec: Mapping[str, Any]) -> Spec:
-    return parse_with_rules(Spec, raw_spec)
+    check_size(raw_spec)
+    return parse_written(Spec, raw_spec)
 
 
-def parse_with_rules(model: type[W], raw_spec: Mapping[str, Any]) -> W:
+def check_size(raw_spec: Mapping[str, Any]) -> None:
+    """Refuses a spec with too many rules, before any of them is read."""
     if isinstance(raw_spec, Mapping):
         _refuse(_failures(SIZE_CHECKS, raw_spec, "spec"))
-    return parse_written(model, raw_spec)
 
 
 def parse_written(model: type[W], raw_spec: Mapping[str, Any]) -> W:
+    """Any fault refuses the whole spec."""
+    spec, refusals = parse_with_refusals(model, raw_spec)
+    _refuse(refusal.error for refusal in refusals)
+    return spec
+
+
+def parse_with_refusals(model: type[W], raw_spec: Mapping[str, Any]) -> tuple[W, list[Refusal]]:
+    """An unknown key in an entry refuses only that entry. Other faults refuse the whole spec."""
+    refusals: list[Refusal] = []
     try:
         spec = model.model_validate(raw_spec)
     except ValidationError as invalid:
-        raise InvalidSpecError(*map(_field_error, invalid.errors())) from None
-    _refuse(_failed_checks(spec, "spec"))
-    return spec
+        details = invalid.errors()
+        refusals = [Refusal(part, _field_error(e)) for e in details if (part := _refused_part(e))]
+        if len(refusals) < len(details):
+            raise InvalidSpecError(*map(_field_error, details)) from None
+        spec = _without_unknown_keys(model, raw_spec, refusals)
+    if failed := list(_failed_checks(spec, "spec")):
+        raise InvalidSpecError(*(refusal.error for refusal in refusals), *failed)
+    return spec, refusals
+
+
+def causes_by_part(refusals: Sequence[Refusal]) -> dict[str, str]:
+    """The first error of each part, in words that are short enough to repeat for each rule."""
+    return {
+        part: f"{error.path[:_MAX_PATH]}: {error.message}" for part, error in reversed(refusals)
+    }
+
+
+def unknown_keys(
+    fields: Mapping[str, Any], known: Collection[str], prefix: str = ""
+) -> Iterator[FieldError]:
+    for key in fields:
+        if key not in known:
+            close = get_close_matches(key[:50], known, n=1)
+            remedy = f"write {close[0]}" if close else "correct its spelling or its indentation"
+            yield FieldError(prefix + key, f"unknown field: {remedy}, or remove it")
+
+
+def _refused_part(error: ErrorDetails) -> str | None:
+    """The entry or peer that an unknown key is in. None if the error refuses the whole spec."""
+    if error["type"] != "extra_forbidden":
+        return None
+    match error["loc"]:
+        case (_, _, "userIDGroupPairs", _, _) | (_, _, "userIDGroupPairs", _, "groupSelector", _):
+            return None  # the key may be what names the peer, so the entry's rules are not known
+        case ("ingressRules" | "egressRules", int(), str(), int(), _, *_):
+            return _path(error["loc"][:4])
+        case ("ingressRules" | "egressRules" | "addresses", int(), _):
+            return _path(error["loc"][:2])
+    return None
+
+
+def _without_unknown_keys(
+    model: type[W], raw_spec: Mapping[str, Any], refusals: Iterable[Refusal]
+) -> W:
+    try:
+        return model.model_validate(raw_spec, extra="ignore")
+    except ValidationError as invalid:  # from a model's own validator, which had not run yet
+        errors = (*(refusal.error for refusal in refusals), *map(_field_error, invalid.errors()))
+        raise InvalidSpecError(*errors) from None
 
 
 def _failed_checks(model: Written, path: str) -> Iterator[FieldError]:
@@ -78,12 +139,17 @@ def _refuse(errors: Iterable[FieldError]) -> None:
 
 
 def _field_error(error: ErrorDetails) -> FieldError:
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in error["loc"])
     context = error.get("ctx", {})
     if error["type"] == "string_pattern_mismatch":
         message = REMEDIES[context["pattern"]]
+    elif error["type"] == "extra_forbidden" and error["loc"][-1] == "expiresAt":
+        message = _MISPLACED_EXPIRY
     elif template := _MESSAGES.get(error["type"]):
         message = template.format_map(context)
     else:
         message = error["msg"]
-    return FieldError("spec" + "".join(steps), message)
+    return FieldError(_path(error["loc"]), message)
+
+
+def _path(steps: Iterable[str | int]) -> str:
+    return "spec" + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)

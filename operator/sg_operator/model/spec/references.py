@@ -12,6 +12,8 @@ MAX_TERMS = 64
 
 
 class Target(Written):
+    model_config = KEEP_UNKNOWN  # without its namespace, it means another object
+
     name: ObjectName = Field(description="The object's name.")
     namespace: Namespace | None = Field(
         None, description="The object's namespace; this object's if omitted."
@@ -19,6 +21,8 @@ class Target(Written):
 
 
 class WrittenReference(Written):
+    model_config = KEEP_UNKNOWN  # a namespace may be misplaced here
+
     target: Target = Field(alias="from", description="The object referred to.")
 
     def meaning(self) -> ObjectRef:
@@ -26,6 +30,8 @@ class WrittenReference(Written):
 
 
 class Expression(Written):
+    model_config = KEEP_UNKNOWN  # with a key fewer, it matches more
+
     key: LabelKey = Field(description="The label's key.")
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"] = Field(
         description="How the label relates to the values."

@@ -7,11 +7,13 @@ from pydantic import Field
 from sg_operator.model.spec.formats import GroupId, ObjectName, PeerName, TagValues, VpcId
 from sg_operator.model.spec.references import WrittenReference
 from sg_operator.model.spec.rules import MAX_ITEMS, Permission
-from sg_operator.model.spec.written import Written
+from sg_operator.model.spec.written import KEEP_UNKNOWN, Written
 
 
 class RuleTarget(Written):
     """One of groupID, groupName, groupTags and groupRef."""
+
+    model_config = KEEP_UNKNOWN  # without its vpcID, it means another group
 
     group_id: GroupId | None = Field(None, alias="groupID", description="The group's sg- ID.")
     group_name: PeerName | None = Field(None, description="The group's name, in any case.")
@@ -31,6 +33,8 @@ class RuleTarget(Written):
 
 class RuleSetSpec(Written):
     """Rules for a group that something else owns. The operator never writes here."""
+
+    model_config = KEEP_UNKNOWN  # a lost key can lift a protection, or revoke every rule
 
     target: RuleTarget = Field(description="The group to put the rules on.")
     ingress_rules: list[Permission] = Field(

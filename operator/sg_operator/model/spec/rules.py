@@ -11,10 +11,10 @@ MAX_ITEMS = 1000
 RULE_LISTS = ("ingressRules", "egressRules")
 PEER_LISTS = ("ipRanges", "ipv6Ranges", "prefixListIDs", "userIDGroupPairs")
 
-_IGNORED = "Accepted and ignored: EC2 works it out from the group."
-
 
 class WrittenPeer(Written):
+    model_config = KEEP_UNKNOWN  # a lost expiresAt is for good, and a lost groupID means this group
+
     description: formats.Text = Field(
         "", description="The description of this peer's rule in EC2. It is changed in place."
     )
@@ -43,18 +43,20 @@ class PrefixList(WrittenPeer):
     )
 
 
-class _IgnoredName(Written):
+class PeerVpcName(Written):
+    model_config = KEEP_UNKNOWN  # without a name, the peer is looked for in this group's VPC
+
     name: str | None = Field(None, description="The object's name.")
     namespace: str | None = Field(None, description="The object's namespace.")
 
 
-class _IgnoredReference(Written):
-    target: _IgnoredName | None = Field(None, alias="from", description="The object referred to.")
+class PeerVpcReference(Written):
+    model_config = KEEP_UNKNOWN  # without a name, the peer is looked for in this group's VPC
+
+    target: PeerVpcName | None = Field(None, alias="from", description="The object referred to.")
 
 
 class GroupPair(WrittenPeer):
-    model_config = KEEP_UNKNOWN  # a pair that names no group opens the port to this group's members
-
     group_id: formats.GroupId | None = Field(
         None,
         alias="groupID",
@@ -83,16 +85,28 @@ class GroupPair(WrittenPeer):
         description="The AWS account of the peer group. With groupName, it says whose group is "
         "meant in a shared VPC.",
     )
-    vpc_id: str | None = Field(None, alias="vpcID", description=_IGNORED)
-    vpc_ref: _IgnoredReference | None = Field(None, description=_IGNORED)
-    peering_status: str | None = Field(None, description=_IGNORED)
+    vpc_id: str | None = Field(
+        None,
+        alias="vpcID",
+        description="Beside groupName or groupTags, it must be this group's VPC. Else ignored.",
+    )
+    vpc_ref: PeerVpcReference | None = Field(
+        None,
+        description="Beside groupName or groupTags, it must equal spec.vpcRef. Else ignored.",
+    )
+    peering_status: str | None = Field(None, description="Accepted and ignored.")
     vpc_peering_connection_id: str | None = Field(
-        None, alias="vpcPeeringConnectionID", description=_IGNORED
+        None,
+        alias="vpcPeeringConnectionID",
+        description="Refused beside groupName or groupTags, which find no group in a peered VPC. "
+        "Else ignored.",
     )
 
 
 class Permission(Written):
     """A protocol and ports with their peers. EC2 holds one rule for each peer."""
+
+    model_config = KEEP_UNKNOWN  # a lost key can mean no expiry, or every ICMP type
 
     protocol: formats.Protocol = Field(
         alias="ipProtocol",

@@ -12,6 +12,8 @@ from sg_operator.model.spec.written import KEEP_UNKNOWN, Written
 
 
 class Adopt(Written):
+    model_config = KEEP_UNKNOWN  # without its groupID, byName takes another group
+
     group_id: GroupId | None = Field(
         None, alias="groupID", description="Take over this group. It is never created."
     )

@@ -6,14 +6,21 @@ from datetime import datetime
 from typing import Any, Self
 
 from sg_operator.model.base.names import SET_KIND
-from sg_operator.model.declared import FieldError, InvalidSpecError
+from sg_operator.model.declared import FieldError, InvalidSpecError, Refusal
 from sg_operator.model.lookup import Answer, Failure, Match
-from sg_operator.model.mistakes.find import address_set_warnings
+from sg_operator.model.mistakes.find import address_set_mistakes
 from sg_operator.model.mistakes.last_applied import as_written
+from sg_operator.model.mistakes.warnings import refusals_among
 from sg_operator.model.rule import Peer
 from sg_operator.model.spec.address_set import Address, AddressSetSpec
-from sg_operator.model.spec.parse import parse_written
-from sg_operator.model.stored.resource import Resource, metadata_of, size_and_digest, spec_of
+from sg_operator.model.spec.parse import causes_by_part, parse_with_refusals
+from sg_operator.model.stored.resource import (
+    Resource,
+    errors_beside_spec,
+    metadata_of,
+    size_and_digest,
+    spec_of,
+)
 from sg_operator.model.stored.salvage import read_derived_status
 from sg_operator.model.stored.status import AddressSetStatus
 
@@ -21,29 +28,46 @@ from sg_operator.model.stored.status import AddressSetStatus
 @dataclass(frozen=True, slots=True)
 class AddressSet(Resource):
     status: AddressSetStatus
-    ranges: tuple[Match, ...]  # as written, repeats and expired ones included
+    ranges: tuple[Match, ...]  # as written, with repeats, and expired and refused ones
+    refused_addresses: tuple[FieldError, ...]
 
     @classmethod
     def parse(cls, body: Mapping[str, Any], earlier: object = None) -> Self:
         spec, annotations = spec_of(body), body["metadata"].get("annotations", {})
+        written = as_written(spec, annotations)
         addresses: list[Address] = []
-        errors: tuple[FieldError, ...] = ()
+        refusals: list[Refusal] = []
+        errors = errors_beside_spec(body)
         try:
-            addresses = parse_written(AddressSetSpec, spec).addresses
+            parsed, refusals = parse_with_refusals(AddressSetSpec, spec)
+            addresses = parsed.addresses
         except InvalidSpecError as invalid:
-            errors = invalid.errors
-        written = {} if errors else as_written(spec, annotations)
+            errors += invalid.errors
+        mistakes = address_set_mistakes({} if errors else written, annotations)
+        refusals += refusals_among(mistakes)
+        causes = causes_by_part(refusals)
+        owner = f"{SET_KIND} {body['metadata'].get('name')}"
+
+        def match(index: int, address: Address) -> Match:
+            cause = causes.get(f"spec.addresses[{index}]")
+            peer, description = Peer.of_range(address.cidr), address.description.strip()
+            return Match(
+                peer, description, address.expires_at, cause and f"in the {owner}, {cause}"
+            )
+
         return cls(
             **metadata_of(body, SET_KIND),
-            spec_digest=size_and_digest(spec)[1],
+            spec_digest=size_and_digest(written)[1],
             errors=errors,
-            warnings=address_set_warnings(written, annotations),
+            warnings=tuple(mistake.warning for mistake in mistakes),
             status=read_derived_status(AddressSetStatus, body.get("status")),
-            ranges=tuple(
-                Match(Peer.of_range(each.cidr), each.description.strip(), each.expires_at)
-                for each in addresses
-            ),
+            ranges=tuple(match(index, address) for index, address in enumerate(addresses)),
+            refused_addresses=tuple(refusal.error for refusal in refusals),
         )
+
+    @property
+    def refusals(self) -> tuple[FieldError, ...]:
+        return self.refused_addresses
 
     @property
     def answer(self) -> Answer:

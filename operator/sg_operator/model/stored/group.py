@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sg_operator.model.base.names import KIND
 from sg_operator.model.base.problem import Reason
 from sg_operator.model.normalise import normalise
+from sg_operator.model.spec.group import Spec
 from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.model.stored.salvage import UnreadableStatus
 
@@ -14,6 +15,7 @@ _FAILED_CALLS = (Reason.AWS_ERROR, Reason.THROTTLED, Reason.ACCESS_DENIED)
 @dataclass(frozen=True, slots=True)
 class GroupResource(RuleHolder):
     kind = KIND
+    spec_model = Spec
     meaning_of = staticmethod(normalise)
 
     @property

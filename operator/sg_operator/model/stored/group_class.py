@@ -6,11 +6,18 @@ from typing import Any, Self
 
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import CLASS_KIND, IN_USE_PREFIX
-from sg_operator.model.declared import FieldError, InvalidSpecError
-from sg_operator.model.mistakes.find import class_warnings
+from sg_operator.model.declared import InvalidSpecError
+from sg_operator.model.mistakes.find import class_mistakes
 from sg_operator.model.mistakes.last_applied import as_written
+from sg_operator.model.mistakes.warnings import Mistake, Refuses, errors_among
 from sg_operator.model.policy.class_policy import ClassPolicy
-from sg_operator.model.stored.resource import Resource, metadata_of, size_and_digest, spec_of
+from sg_operator.model.stored.resource import (
+    Resource,
+    errors_beside_spec,
+    metadata_of,
+    size_and_digest,
+    spec_of,
+)
 from sg_operator.model.stored.salvage import read_derived_status
 from sg_operator.model.stored.status import ClassStatus
 
@@ -28,16 +35,21 @@ class GroupClass(Resource):
     def parse(cls, body: Mapping[str, Any], earlier: object = None) -> Self:
         name, spec = body["metadata"]["name"], spec_of(body)
         annotations = body["metadata"].get("annotations", {})
-        errors: tuple[FieldError, ...] = ()
+        written = as_written(spec, annotations)
+        mistakes: tuple[Mistake, ...] = ()
         try:
             policy = ClassPolicy.parse(name, spec)
+            mistakes = class_mistakes(written, annotations)
+            errors = errors_among(mistakes, Refuses.OBJECT)
         except InvalidSpecError as invalid:
-            policy, errors = ClassPolicy.invalid_one(name, spec, str(invalid)), invalid.errors
+            errors = invalid.errors
+        if errors := (*errors_beside_spec(body), *errors):
+            policy = ClassPolicy.invalid_one(name, spec, "; ".join(map(str, errors)))
         return cls(
             **metadata_of(body, CLASS_KIND),
-            spec_digest=size_and_digest(spec)[1],
+            spec_digest=size_and_digest(written)[1],
             errors=errors,
-            warnings=() if errors else class_warnings(as_written(spec, annotations), annotations),
+            warnings=tuple(mistake.warning for mistake in mistakes),
             status=read_derived_status(ClassStatus, body.get("status")),
             policy=policy,
         )

@@ -1,20 +1,40 @@
 """An object that declares rules, reduced to what a reconcile needs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from sg_operator.model.base.names import FINALIZER
 from sg_operator.model.base.problem import Reason
 from sg_operator.model.declared import Declared, FieldError, InvalidSpecError
 from sg_operator.model.desired import earliest
-from sg_operator.model.mistakes.find import group_warnings
+from sg_operator.model.mistakes.find import group_mistakes
 from sg_operator.model.mistakes.last_applied import LAST_APPLIED, as_written
+from sg_operator.model.mistakes.warnings import Mistake, Refuses, SpecWarning, errors_among
 from sg_operator.model.spec.handling import Handling
-from sg_operator.model.stored.resource import Resource, metadata_of, size_and_digest, spec_of
+from sg_operator.model.spec.written import Written, mapping_or_empty
+from sg_operator.model.stored.resource import (
+    Resource,
+    errors_beside_spec,
+    metadata_of,
+    size_and_digest,
+    spec_of,
+)
 from sg_operator.model.stored.salvage import read_status
 from sg_operator.model.stored.status import Status
+
+_FATAL = Refuses.OBJECT, Refuses.OBJECT_AND_DELETION
+_PROTECTING = Refuses.DELETION, Refuses.OBJECT_AND_DELETION
+
+
+class _Reading(NamedTuple):
+    """What follows from the spec and the metadata alone, and so outlasts a change of status."""
+
+    declared: Declared
+    errors: tuple[FieldError, ...]
+    mistakes: tuple[Mistake, ...]
+    warnings: tuple[SpecWarning, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,14 +42,16 @@ class RuleHolder(Resource):
     """What a SecurityGroup and a SecurityGroupRuleSet have in common."""
 
     kind: ClassVar[str]
+    spec_model: ClassVar[type[Written]]
     status: Status
     labels: Mapping[str, str]
     annotations: Mapping[str, str]
-    declared: Declared  # empty if the spec is invalid, so look at `errors` first
+    declared: Declared  # empty if the spec cannot be read, so look at `errors` first
     handling: Handling
     class_name: str | None  # as written, and known even if the rest is invalid
     size: int  # bytes of spec and metadata, which share etcd's limit with status
     metadata_digest: bytes  # of the labels and annotations
+    reading: _Reading
 
     @classmethod
     def parse(cls, body: Mapping[str, Any], earlier: Self | None = None) -> Self:
@@ -39,29 +61,37 @@ class RuleHolder(Resource):
         fields = spec if isinstance(spec, Mapping) else {"deletionPolicy": "Retain"}
         labels, annotations = metadata.get("labels", {}), metadata.get("annotations", {})
         spec_size, spec_digest = size_and_digest(spec)
+        if (written := as_written(spec, annotations)) is not spec:
+            _, spec_digest = size_and_digest(written)
         metadata_size, metadata_digest = size_and_digest([labels, annotations])
-        handling = Handling.of(fields, annotations)
         digests = spec_digest, metadata_digest
         if earlier and (earlier.spec_digest, earlier.metadata_digest) == digests:
-            declared, errors, warnings = earlier.declared, earlier.errors, earlier.warnings
+            reading = earlier.reading
         else:
-            declared, errors = cls._read(spec)
-            written = fields if errors else as_written(spec, annotations)
-            warnings = group_warnings(written, None if errors else declared, annotations, labels)
-            errors += handling.errors
+            reading = cls._read(spec, written, annotations, labels)
+
+        status, misplaced = read_status(body.get("status")), errors_beside_spec(body)
+        handling = Handling.of(fields, annotations)
+        # An unknown key may be a misspelt mode, deletionPolicy or deletionProtection.
+        has_unknown_keys = misplaced or not fields.keys() <= cls.spec_model.keys()
+        if has_unknown_keys or errors_among(reading.mistakes, *_PROTECTING):
+            handling = replace(handling, protected=True)
+        fatal = _FATAL if status.is_bound else (*_FATAL, Refuses.CREATION)
+        errors = *reading.errors, *errors_among(reading.mistakes, *fatal), *handling.errors
         return cls(
             **metadata_of(body, cls.kind),
             spec_digest=spec_digest,
-            errors=errors,
-            warnings=warnings,
-            status=read_status(body.get("status")),
+            errors=(*misplaced, *errors),
+            warnings=reading.warnings,
+            status=status,
             labels=labels,
             annotations={key: text for key, text in annotations.items() if key != LAST_APPLIED},
-            declared=declared,
+            declared=reading.declared,
             handling=handling,
             class_name=None if (name := fields.get("className")) is None else str(name),
             size=spec_size + metadata_size,
             metadata_digest=metadata_digest,
+            reading=reading,
         )
 
     @property
@@ -79,6 +109,17 @@ class RuleHolder(Resource):
         return self.is_ready or self.reason == Reason.CHANGES_PENDING
 
     @property
+    def refusals(self) -> tuple[FieldError, ...]:
+        return (*self.declared.refusals, *self.refused_fields)
+
+    @property
+    def refused_fields(self) -> tuple[FieldError, ...]:
+        """The refusals that are about no rule, such as an empty deletionProtection."""
+        refused = errors_among(self.reading.mistakes, Refuses.PART, Refuses.DELETION)
+        of_rules = set(self.declared.refusals)
+        return tuple(error for error in refused if error not in of_rules)
+
+    @property
     def dates(self) -> Mapping[str, datetime]:
         return self.declared.dates
 
@@ -89,15 +130,27 @@ class RuleHolder(Resource):
 
     def asks_more_than(self, earlier: Self) -> bool:
         lost_finalizer = earlier.has_finalizer and not self.has_finalizer
-        return lost_finalizer or self.annotations != earlier.annotations
+        # A label can make it invalid.
+        changed = (self.annotations, self.errors) != (earlier.annotations, earlier.errors)
+        return lost_finalizer or changed
 
     @staticmethod
-    def meaning_of(raw_spec: Mapping[str, Any]) -> Declared:
+    def meaning_of(raw_spec: Mapping[str, Any], with_nulls: Mapping[str, Any] | None) -> Declared:
         raise NotImplementedError
 
     @classmethod
-    def _read(cls, spec: Mapping[str, Any]) -> tuple[Declared, tuple[FieldError, ...]]:
+    def _read(
+        cls,
+        spec: Mapping[str, Any],
+        written: Mapping[str, Any],
+        annotations: Mapping[str, str],
+        labels: Mapping[str, str],
+    ) -> _Reading:
+        errors: tuple[FieldError, ...] = ()
         try:
-            return cls.meaning_of(spec), ()
+            declared = cls.meaning_of(spec, written)
         except InvalidSpecError as invalid:
-            return Declared(), invalid.errors
+            declared, errors = None, invalid.errors
+        mistakes = group_mistakes(mapping_or_empty(written), declared, annotations, labels)
+        warnings = tuple(mistake.warning for mistake in mistakes)
+        return _Reading(declared or Declared(), errors, mistakes, warnings)

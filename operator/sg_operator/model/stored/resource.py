@@ -10,7 +10,10 @@ from typing import Any, Self
 from sg_operator.model.base.key import Key
 from sg_operator.model.declared import FieldError
 from sg_operator.model.mistakes.warnings import SpecWarning
+from sg_operator.model.spec.parse import unknown_keys
 from sg_operator.model.stored.status import CommonStatus
+
+_OBJECT_KEYS = ("apiVersion", "kind", "metadata", "spec", "status")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +24,9 @@ class Resource:
     version: str
     finalizers: tuple[str, ...]
     deleting: bool
-    spec_digest: bytes  # after an etcd restore, one generation can stand for two specs
+    # Of the spec with its nulls. One generation can stand for two specs after an etcd restore, or
+    # when an edit changes only a null, which the API server drops.
+    spec_digest: bytes
     errors: tuple[FieldError, ...]  # what makes it invalid
     warnings: tuple[SpecWarning, ...]
     status: CommonStatus
@@ -38,6 +43,11 @@ class Resource:
     def is_at_rest(self) -> bool:
         """True if a process that starts can leave it to the first sweep."""
         return False
+
+    @property
+    def refusals(self) -> tuple[FieldError, ...]:
+        """The errors that each refuse one part of it. Unlike `errors`, they leave it in force."""
+        return ()
 
     @property
     def dates(self) -> Mapping[str, datetime]:
@@ -69,6 +79,11 @@ def metadata_of(body: Mapping[str, Any], kind: str) -> dict[str, Any]:
         "finalizers": tuple(metadata.get("finalizers", ())),
         "deleting": "deletionTimestamp" in metadata,
     }
+
+
+def errors_beside_spec(body: Mapping[str, Any]) -> tuple[FieldError, ...]:
+    """An unknown key at the top may be a misspelt `spec`, or a field that belongs under it."""
+    return tuple(unknown_keys(body, _OBJECT_KEYS))
 
 
 def spec_of(body: Mapping[str, Any]) -> Any:
