@@ -188,6 +188,9 @@ spec:
                   x-kubernetes-validations:
                   - rule: has(self.groupID) != has(self.groupTags)
                     message: 'say which groups are allowed: give either groupID or groupTags'
+                  - rule: dyn(self).all(key, key in ['groupID', 'groupTags'])
+                    message: 'unknown field: correct its spelling or its indentation (sg-operator validate
+                      names it); the fields here are groupID, groupTags'
                 maxItems: 1000
                 type: array
                 nullable: true
@@ -246,6 +249,10 @@ spec:
                         nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: dyn(self).all(key, key in ['publicPorts', 'trustedCIDRs'])
+                      message: 'unknown field: correct its spelling or its indentation (sg-operator validate
+                        names it); the fields here are publicPorts, trustedCIDRs'
                   maxPortRange:
                     maximum: 65535
                     minimum: 1
@@ -344,3 +351,6 @@ spec:
             6)[4] : '''')'
           message: 'a class''s groups cannot move to another account: restore it, and create another class'
           fieldPath: .spec.assumeRole
+        - rule: dyn(self).all(key, key in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])
+          message: 'unknown field: correct its spelling or its indentation (sg-operator validate names
+            it); the fields here are apiVersion, kind, metadata, spec, status'

@@ -121,6 +121,9 @@ spec:
                 - rule: '!has(self.vpcID) || !has(self.groupID) && !has(self.groupRef)'
                   message: 'vpcID only says where to look for groupName or groupTags: remove it'
                   fieldPath: .vpcID
+                - rule: dyn(self).all(key, key in ['groupID', 'groupName', 'groupRef', 'groupTags', 'vpcID'])
+                  message: 'unknown field: correct its spelling or its indentation (sg-operator validate
+                    names it); the fields here are groupID, groupName, groupRef, groupTags, vpcID'
               ingressRules:
                 description: The inbound traffic to allow. The group's other rules are left alone.
                 items:
@@ -892,6 +895,11 @@ spec:
             type: object
             x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
+            - rule: dyn(self).all(key, key in ['className', 'deletionPolicy', 'deletionProtection', 'egressRules',
+                'ingressRules', 'mode', 'target'])
+              message: 'unknown field: correct its spelling or its indentation (sg-operator validate names
+                it); the fields here are className, deletionPolicy, deletionProtection, egressRules, ingressRules,
+                mode, target'
             - rule: '!has(self.ingressRules) || self.ingressRules.map(r, ((has(r.ipRanges) ? size(r.ipRanges)
                 : 0) + (has(r.ipv6Ranges) ? size(r.ipv6Ranges) : 0) + (has(r.prefixListIDs) ? size(r.prefixListIDs)
                 : 0) + (has(r.userIDGroupPairs) ? size(r.userIDGroupPairs) : 0) + (has(r.addressSets)
@@ -1252,3 +1260,6 @@ spec:
           message: 'a group cannot change its class: restore the value in status.className or omit the
             field'
           fieldPath: .spec.className
+        - rule: dyn(self).all(key, key in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])
+          message: 'unknown field: correct its spelling or its indentation (sg-operator validate names
+            it); the fields here are apiVersion, kind, metadata, spec, status'

@@ -923,6 +923,9 @@ spec:
                 x-kubernetes-validations:
                 - rule: has(self.groupID) != (has(self.byName) && self.byName)
                   message: 'say which group to adopt: give either groupID or byName: true'
+                - rule: dyn(self).all(key, key in ['byName', 'from', 'groupID'])
+                  message: 'unknown field: correct its spelling or its indentation (sg-operator validate
+                    names it); the fields here are byName, from, groupID'
                 description: Take over a group that exists.
               keepRules:
                 description: Undeclared rules to spare, such as those of a load balancer controller.
@@ -1064,6 +1067,13 @@ spec:
                 ? a.value : '''') == (has(b.value) ? b.value : '''')))'
               message: 'a key is given twice with different values: keep one of them'
               fieldPath: .tags
+            - rule: dyn(self).all(key, key in ['acceptRulesFrom', 'adopt', 'className', 'deletionPolicy',
+                'deletionProtection', 'description', 'egressRules', 'export', 'ingressRules', 'keepRules',
+                'mode', 'name', 'podSelector', 'tags', 'vpcID', 'vpcRef', 'vpcTags'])
+              message: 'unknown field: correct its spelling or its indentation (sg-operator validate names
+                it); the fields here are acceptRulesFrom, adopt, className, deletionPolicy, deletionProtection,
+                description, egressRules, export, ingressRules, keepRules, mode, name, podSelector, tags,
+                vpcID, vpcRef, vpcTags'
             - rule: '!has(self.ingressRules) || self.ingressRules.map(r, ((has(r.ipRanges) ? size(r.ipRanges)
                 : 0) + (has(r.ipv6Ranges) ? size(r.ipv6Ranges) : 0) + (has(r.prefixListIDs) ? size(r.prefixListIDs)
                 : 0) + (has(r.userIDGroupPairs) ? size(r.userIDGroupPairs) : 0) + (has(r.addressSets)
@@ -1499,3 +1509,6 @@ spec:
           message: 'a group cannot change its class: restore the value in status.className or omit the
             field'
           fieldPath: .spec.className
+        - rule: dyn(self).all(key, key in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])
+          message: 'unknown field: correct its spelling or its indentation (sg-operator validate names
+            it); the fields here are apiVersion, kind, metadata, spec, status'

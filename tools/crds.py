@@ -11,6 +11,7 @@ from typing import Any
 
 import yaml
 
+from sg_operator.model.spec.checks import only_known_keys
 from sg_operator.model.stored.kinds import GROUPS, KINDS, OwnKind
 from tools.schema import Schema, add_validations, structural_schema
 
@@ -70,10 +71,10 @@ def _object_schema(kind: OwnKind) -> Schema:
     status["default"] = {"observedGeneration": unseen}
     status["properties"]["observedGeneration"]["default"] = unseen
 
-    schema = {
+    schema: Schema = {
         "description": kind.description,
         "type": "object",
-        # A misspelt spec, or a field that is not indented under it, must reach the operator.
+        # A misspelt spec, or a field that is not indented under it, must not be dropped.
         "x-kubernetes-preserve-unknown-fields": True,
         "properties": {
             "apiVersion": {"type": "string"},
@@ -85,7 +86,7 @@ def _object_schema(kind: OwnKind) -> Schema:
     }
     if "required" in spec:
         schema["required"] = ["spec"]
-    add_validations(schema, kind.edit_checks)
+    add_validations(schema, [*kind.edit_checks, only_known_keys(schema["properties"])])
     return schema
 
 
