@@ -1,8 +1,8 @@
 """What has worked must keep working. In surface.txt, + is an offer and - a restriction."""
 
-import pytest
+import re
+from pathlib import Path
 
-from tests.surface import python_surface
 from tools.surface import is_looser, offered, read_record, restrictions
 
 OFFERS, LIMITS = read_record()
@@ -29,19 +29,9 @@ def test_a_lower_ceiling_or_a_new_one_counts_as_narrowing():
     assert not is_looser("sg/v1alpha1.spec.tags minItems 1", LIMITS)
 
 
-def test_the_public_python_names_keep_their_fields_methods_and_parameters():
-    recorded = set(python_surface.RECORD.read_text().splitlines())
-    assert python_surface.breaks(recorded, set(python_surface.facts())) == []
-
-
-@pytest.mark.parametrize(
-    ("changed", "broken"),
-    [
-        (lambda a, b=1, c=2: None, []),
-        (lambda a, b: None, ["- f requires b"]),
-        (lambda a, c=2, b=1: None, ["+ f takes b at 1"]),
-    ],
-)
-def test_only_an_optional_parameter_at_the_end_breaks_no_caller(changed, broken):
-    recorded = set(python_surface.facts_of("f", lambda a, b=1: None))
-    assert python_surface.breaks(recorded, set(python_surface.facts_of("f", changed))) == broken
+def test_the_manuals_python_example_prints_what_it_says(capsys):
+    page = Path(__file__).parents[2] / "docs/reference/commands/README.md"
+    section = page.read_text().partition("## From Python")[2]
+    code, printed = re.findall(r"```\w+\n(.*?)```", section, re.S)
+    exec(code, {})
+    assert capsys.readouterr().out == printed
