@@ -84,10 +84,6 @@ spec:
             - addresses
             type: object
             x-kubernetes-preserve-unknown-fields: true
-            x-kubernetes-validations:
-            - rule: dyn(self).all(key, key in ['addresses'])
-              message: 'unknown field: correct its spelling or its indentation (sg-operator validate names
-                it); the fields here are addresses'
           status:
             description: What the operator has learnt of a set.
             properties:
@@ -148,7 +144,3 @@ spec:
               observedGeneration: -1
         required:
         - spec
-        x-kubernetes-validations:
-        - rule: dyn(self).all(key, key in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])
-          message: 'unknown field: correct its spelling or its indentation (sg-operator validate names
-            it); the fields here are apiVersion, kind, metadata, spec, status'

@@ -121,9 +121,6 @@ spec:
                 - rule: '!has(self.vpcID) || !has(self.groupID) && !has(self.groupRef)'
                   message: 'vpcID only says where to look for groupName or groupTags: remove it'
                   fieldPath: .vpcID
-                - rule: dyn(self).all(key, key in ['groupID', 'groupName', 'groupRef', 'groupTags', 'vpcID'])
-                  message: 'unknown field: correct its spelling or its indentation (sg-operator validate
-                    names it); the fields here are groupID, groupName, groupRef, groupTags, vpcID'
               ingressRules:
                 description: The inbound traffic to allow. The group's other rules are left alone.
                 items:
@@ -895,11 +892,6 @@ spec:
             type: object
             x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
-            - rule: dyn(self).all(key, key in ['className', 'deletionPolicy', 'deletionProtection', 'egressRules',
-                'ingressRules', 'mode', 'target'])
-              message: 'unknown field: correct its spelling or its indentation (sg-operator validate names
-                it); the fields here are className, deletionPolicy, deletionProtection, egressRules, ingressRules,
-                mode, target'
             - rule: '!has(self.ingressRules) || self.ingressRules.map(r, ((has(r.ipRanges) ? size(r.ipRanges)
                 : 0) + (has(r.ipv6Ranges) ? size(r.ipv6Ranges) : 0) + (has(r.prefixListIDs) ? size(r.prefixListIDs)
                 : 0) + (has(r.userIDGroupPairs) ? size(r.userIDGroupPairs) : 0) + (has(r.addressSets)
@@ -1052,7 +1044,7 @@ spec:
                       description: True if a spec ever declared it.
                     literal:
                       type: boolean
-                      description: True if a spec gave its userID.
+                      description: 'From 0.1.0: no selector gave it.'
                     kept:
                       type: boolean
                       description: True if it is spared, though undeclared.
@@ -1125,6 +1117,9 @@ spec:
                               assumed:
                                 type: boolean
                                 description: True if the rule was found without a record.
+                              unowned:
+                                type: boolean
+                                description: True if its peer then lacked this cluster's tags.
                             required:
                             - source
                             type: object
@@ -1138,6 +1133,9 @@ spec:
                         removed:
                           type: boolean
                           description: True once they have left the spec.
+                        shared:
+                          type: boolean
+                          description: True if another writer made them.
                       required:
                       - rules
                       type: object
@@ -1260,6 +1258,3 @@ spec:
           message: 'a group cannot change its class: restore the value in status.className or omit the
             field'
           fieldPath: .spec.className
-        - rule: dyn(self).all(key, key in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])
-          message: 'unknown field: correct its spelling or its indentation (sg-operator validate names
-            it); the fields here are apiVersion, kind, metadata, spec, status'

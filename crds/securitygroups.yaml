@@ -923,9 +923,6 @@ spec:
                 x-kubernetes-validations:
                 - rule: has(self.groupID) != (has(self.byName) && self.byName)
                   message: 'say which group to adopt: give either groupID or byName: true'
-                - rule: dyn(self).all(key, key in ['byName', 'from', 'groupID'])
-                  message: 'unknown field: correct its spelling or its indentation (sg-operator validate
-                    names it); the fields here are byName, from, groupID'
                 description: Take over a group that exists.
               keepRules:
                 description: Undeclared rules to spare, such as those of a load balancer controller.
@@ -1067,13 +1064,6 @@ spec:
                 ? a.value : '''') == (has(b.value) ? b.value : '''')))'
               message: 'a key is given twice with different values: keep one of them'
               fieldPath: .tags
-            - rule: dyn(self).all(key, key in ['acceptRulesFrom', 'adopt', 'className', 'deletionPolicy',
-                'deletionProtection', 'description', 'egressRules', 'export', 'ingressRules', 'keepRules',
-                'mode', 'name', 'podSelector', 'tags', 'vpcID', 'vpcRef', 'vpcTags'])
-              message: 'unknown field: correct its spelling or its indentation (sg-operator validate names
-                it); the fields here are acceptRulesFrom, adopt, className, deletionPolicy, deletionProtection,
-                description, egressRules, export, ingressRules, keepRules, mode, name, podSelector, tags,
-                vpcID, vpcRef, vpcTags'
             - rule: '!has(self.ingressRules) || self.ingressRules.map(r, ((has(r.ipRanges) ? size(r.ipRanges)
                 : 0) + (has(r.ipv6Ranges) ? size(r.ipv6Ranges) : 0) + (has(r.prefixListIDs) ? size(r.prefixListIDs)
                 : 0) + (has(r.userIDGroupPairs) ? size(r.userIDGroupPairs) : 0) + (has(r.addressSets)
@@ -1270,7 +1260,7 @@ spec:
                       description: True if a spec ever declared it.
                     literal:
                       type: boolean
-                      description: True if a spec gave its userID.
+                      description: 'From 0.1.0: no selector gave it.'
                     kept:
                       type: boolean
                       description: True if it is spared, though undeclared.
@@ -1343,6 +1333,9 @@ spec:
                               assumed:
                                 type: boolean
                                 description: True if the rule was found without a record.
+                              unowned:
+                                type: boolean
+                                description: True if its peer then lacked this cluster's tags.
                             required:
                             - source
                             type: object
@@ -1356,6 +1349,9 @@ spec:
                         removed:
                           type: boolean
                           description: True once they have left the spec.
+                        shared:
+                          type: boolean
+                          description: True if another writer made them.
                       required:
                       - rules
                       type: object
@@ -1509,6 +1505,3 @@ spec:
           message: 'a group cannot change its class: restore the value in status.className or omit the
             field'
           fieldPath: .spec.className
-        - rule: dyn(self).all(key, key in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])
-          message: 'unknown field: correct its spelling or its indentation (sg-operator validate names
-            it); the fields here are apiVersion, kind, metadata, spec, status'

@@ -11,7 +11,6 @@ from typing import Any
 
 import yaml
 
-from sg_operator.model.spec.checks import only_known_keys
 from sg_operator.model.stored.kinds import GROUPS, KINDS, OwnKind
 from tools.schema import Schema, add_validations, structural_schema
 
@@ -71,10 +70,10 @@ def _object_schema(kind: OwnKind) -> Schema:
     status["default"] = {"observedGeneration": unseen}
     status["properties"]["observedGeneration"]["default"] = unseen
 
-    schema: Schema = {
+    schema = {
         "description": kind.description,
         "type": "object",
-        # A misspelt spec, or a field that is not indented under it, must not be dropped.
+        # A misspelt spec, or a field that is not indented under it, must reach the operator.
         "x-kubernetes-preserve-unknown-fields": True,
         "properties": {
             "apiVersion": {"type": "string"},
@@ -86,7 +85,7 @@ def _object_schema(kind: OwnKind) -> Schema:
     }
     if "required" in spec:
         schema["required"] = ["spec"]
-    add_validations(schema, [*kind.edit_checks, only_known_keys(schema["properties"])])
+    add_validations(schema, kind.edit_checks)
     return schema
 
 

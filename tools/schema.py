@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from sg_operator.model.spec.checks import CHECKS, ONLY_KNOWN_KEYS, Validation, only_known_keys
+from sg_operator.model.spec.checks import CHECKS, Validation
 from sg_operator.model.spec.written import Written
 
 Schema = dict[str, Any]
@@ -18,7 +18,6 @@ def structural_schema(model: type[BaseModel]) -> Schema:
     """The model's schema with references inlined and its checks attached."""
     root = model.model_json_schema()
     checks = {checked.__name__: each for checked, each in CHECKS.items()}
-    closed = {checked.__name__ for checked in ONLY_KNOWN_KEYS}
 
     def convert(node: Mapping[str, Any]) -> Schema:
         own = {key: value for key, value in node.items() if key not in _DROPPED}
@@ -36,8 +35,6 @@ def structural_schema(model: type[BaseModel]) -> Schema:
             if issubclass(model, Written):
                 _allow_empty_fields(node, own["properties"])
             add_validations(own, checks.get(node["title"], ()))
-            if node["title"] in closed:
-                add_validations(own, [only_known_keys(own["properties"])])
         return own
 
     return convert(root)

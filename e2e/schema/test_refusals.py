@@ -87,11 +87,10 @@ def test_a_key_whose_loss_would_widen_an_entry_reaches_the_operator(cluster, tmp
 
 
 END = "2131-03-01T18:00:00Z"
-# By the path of the unknown key.
-OBJECTS_WITH_UNKNOWN_KEYS = {
-    **{case.path: group("a", case.spec) for case in spec_cases.UNKNOWN_KEYS.values()},
+UNKNOWN_KEYS = {
     "sepc": group("a", {}) | {"sepc": {"egressRules": []}},
     "deletionProtection": group("a", {}) | {"deletionProtection": True},
+    "spec.addresses[0].expires": address_set("a", {"cidr": "192.0.2.7/32", "expires": END}),
     "spec.expiresAt": address_set("a") | {"spec": {"addresses": [], "expiresAt": END}},
     "spec.Mode": rule_set("a", spec_cases.GROUP, {"Mode": "Observe"}),
     "spec.target.vpcId": rule_set("a", {"groupName": "db", "vpcId": spec_cases.VPC}),
@@ -105,19 +104,11 @@ OBJECTS_WITH_UNKNOWN_KEYS = {
 }
 
 
-@pytest.mark.parametrize("path", OBJECTS_WITH_UNKNOWN_KEYS)
-def test_a_key_that_may_limit_or_protect_the_object_is_refused_for_any_client(cluster, path):
-    body = OBJECTS_WITH_UNKNOWN_KEYS[path]
-    parent = re.escape(path.rpartition(".")[0])
-    for options in ([], ["--validate=ignore"], ["--server-side", "--validate=ignore"]):
-        refusal = dry_run(cluster, body, *options).stderr
-        assert re.search(f"{parent}: Invalid value: .*unknown field: correct", refusal), refusal
-    assert [error.path for error in KINDS[body["kind"]].parse(body, None).errors] == [path]
-
-
-def test_an_unknown_key_in_an_address_reaches_the_operator(cluster):
-    body = address_set("a", {"cidr": "192.0.2.7/32", "expires": END})
-    assert json.loads(dry_run(cluster, body, "--validate=ignore").stdout)["spec"] == body["spec"]
+@pytest.mark.parametrize(("path", "body"), UNKNOWN_KEYS.items(), ids=UNKNOWN_KEYS)
+def test_no_kind_loses_a_key_that_may_limit_or_protect(cluster, path, body):
+    stored = json.loads(dry_run(cluster, body, "--validate=ignore").stdout)
+    resource = KINDS[body["kind"]].parse(stored, None)
+    assert [error.path for error in (*resource.errors, *resource.refusals)] == [path]
 
 
 def test_an_object_without_a_spec_is_valid_and_starts_unobserved(cluster):

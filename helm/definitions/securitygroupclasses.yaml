@@ -188,9 +188,6 @@ spec:
                   x-kubernetes-validations:
                   - rule: has(self.groupID) != has(self.groupTags)
                     message: 'say which groups are allowed: give either groupID or groupTags'
-                  - rule: dyn(self).all(key, key in ['groupID', 'groupTags'])
-                    message: 'unknown field: correct its spelling or its indentation (sg-operator validate
-                      names it); the fields here are groupID, groupTags'
                 maxItems: 1000
                 type: array
                 nullable: true
@@ -249,10 +246,6 @@ spec:
                         nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
-                    x-kubernetes-validations:
-                    - rule: dyn(self).all(key, key in ['publicPorts', 'trustedCIDRs'])
-                      message: 'unknown field: correct its spelling or its indentation (sg-operator validate
-                        names it); the fields here are publicPorts, trustedCIDRs'
                   maxPortRange:
                     maximum: 65535
                     minimum: 1
@@ -351,6 +344,3 @@ spec:
             6)[4] : '''')'
           message: 'a class''s groups cannot move to another account: restore it, and create another class'
           fieldPath: .spec.assumeRole
-        - rule: dyn(self).all(key, key in ['apiVersion', 'kind', 'metadata', 'spec', 'status'])
-          message: 'unknown field: correct its spelling or its indentation (sg-operator validate names
-            it); the fields here are apiVersion, kind, metadata, spec, status'

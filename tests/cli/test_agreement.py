@@ -44,7 +44,7 @@ def cases(draw):
     for way in draw(st.sets(st.sampled_from(Direction)).map(sorted)):
         rule = {"ipProtocol": "all", "userIDGroupPairs": [draw(st.sampled_from(PAIRS))]}
         spec.setdefault(f"{way}Rules", []).append(rule)
-    return spec, draw(live_rules(meaning))
+    return {"ingressRules": [], "egressRules": []} | spec, draw(live_rules(meaning))
 
 
 @settings(

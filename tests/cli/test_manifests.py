@@ -12,11 +12,10 @@ from tests.support.spec_cases import (
     REFUSED,
     REFUSED_BY_OPERATOR,
     REFUSED_ENTRIES,
-    UNKNOWN_KEYS,
     described,
 )
 
-ALL_REFUSED = REFUSED | UNKNOWN_KEYS | REFUSED_BY_OPERATOR | REFUSED_ENTRIES
+ALL_REFUSED = REFUSED | REFUSED_BY_OPERATOR | REFUSED_ENTRIES
 HEAD = "apiVersion: ec2.sg-operator.dev/v1alpha1\nkind: SecurityGroup\n"
 NAMED = HEAD + "metadata:\n  name: web\n"
 WEB = f"""{NAMED}spec:

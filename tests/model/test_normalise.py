@@ -13,11 +13,10 @@ from tests.support.spec_cases import (
     REFUSED,
     REFUSED_BY_OPERATOR,
     REFUSED_ENTRIES,
-    UNKNOWN_KEYS,
     described,
 )
 
-ALL_REFUSED = REFUSED | UNKNOWN_KEYS | REFUSED_BY_OPERATOR
+ALL_REFUSED = REFUSED | REFUSED_BY_OPERATOR
 
 
 def errors_of(spec):

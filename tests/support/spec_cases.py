@@ -544,16 +544,12 @@ REFUSED = {
     "misspelt export": _unknown({"export": {"configMapName": "a", "key": "b"}}, "spec.export.key"),
 }
 
-# The API server refuses these for every client, but can name only the object that has the key.
-UNKNOWN_KEYS = {
+# The API server stores these as written, and the operator refuses them.
+REFUSED_BY_OPERATOR = {
     "misspelt list": _unknown({"ingresRules": []}, "spec.ingresRules"),
     "Python's name for a field": _unknown({"vpc_id": VPC}, "spec.vpc_id"),
     "misspelt protection": _unknown({"deleteProtection": True}, "spec.deleteProtection"),
     "misspelt group to adopt": _unknown(adopt(byName=True, groupId=GROUP), "spec.adopt.groupId"),
-}
-
-# The API server stores these as written, and the operator refuses them.
-REFUSED_BY_OPERATOR = {
     "misplaced namespace of the VPC": _unknown(
         {"vpcRef": {"from": {"name": "main"}, "namespace": "network"}}, "spec.vpcRef.namespace"
     ),

@@ -208,12 +208,10 @@ class Export:
             if left_out:
                 self._keep.append(KeepRule("*", direction=direction))
                 self._warn_of(left_out, direction)
-        return (
-            _present({"ingressRules": fields["ingressRules"]})
-            # Even if empty: an adoption that omits the field looks like an oversight.
-            | {"egressRules": fields["egressRules"]}
-            | _present({"keepRules": [_keep_entry(each) for each in self._keep]})
-        )
+        if not any(live.rule.traffic.direction is Direction.INGRESS for live in rules):
+            del fields["ingressRules"]
+        # An empty list stays, since an adoption leaves alone a direction that it omits.
+        return fields | _present({"keepRules": [_keep_entry(each) for each in self._keep]})
 
     def _warn_of(self, left_out: Sequence[LiveRule], direction: Direction) -> None:
         self.warnings.append(

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Hashable
 from contextlib import ExitStack, suppress
+from datetime import datetime
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -19,6 +20,7 @@ from sg_operator.ec2 import audit
 from sg_operator.kube.client import KubeError
 from sg_operator.kube.events import Events
 from sg_operator.model.base.key import Key
+from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.model.stored.kinds import KINDS
 from sg_operator.model.stored.resource import Resource
 from sg_operator.reconcile.context import Context
@@ -52,7 +54,9 @@ class Controller:
                 for resource in self._store.caches[kind]:
                     reconciler.track(None, resource)
                     self._timers.set(resource.key, resource.due_at)
-                    if not resource.is_at_rest:  # the sweep checks a thousand others in a few calls
+                    if _is_overdue(resource, self._context.clock.now()):
+                        self.queue.add_afresh(resource.key, Trigger.TIME)
+                    elif not resource.is_at_rest:  # the sweep checks the others in a few calls
                         self.queue.add_afresh(resource.key, Trigger.START)
             self.queue.start()
             enqueue = self.queue.add_if_idle
@@ -134,6 +138,12 @@ class Controller:
             with suppress(*INTERRUPTIONS):
                 await self._context.objects.reload(resource)
         return outcome
+
+
+def _is_overdue(resource: Resource, now: datetime) -> bool:
+    """True if a time passed while no process led, or a rule was still to go when the last ended."""
+    has_overdue_rules = isinstance(resource, RuleHolder) and resource.status.overdue_rule_count
+    return bool(has_overdue_rules or (resource.due_at and resource.due_at <= now))
 
 
 def _trigger(before: Resource | None, after: Resource) -> Trigger | None:

@@ -215,6 +215,11 @@ class _Objects(Collector):
         held = _family("held_removals", "Rules that stay until an overlapping addition exists.")
         held.add_metric([], sum(self.held.get(each.uid, 0) for each, _ in reasons))
         yield held
+        overdue = _family(
+            "overdue_rules", "Rules that are still in EC2 after their removal or their expiry."
+        )
+        overdue.add_metric([], sum(each.status.overdue_rule_count or 0 for each in holders))
+        yield overdue
 
 
 def _family(name: str, text: str, *labels: str) -> GaugeMetricFamily:

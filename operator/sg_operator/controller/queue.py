@@ -7,6 +7,7 @@ account can starve another.
 import asyncio
 import logging
 import random
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -55,7 +56,7 @@ _RANKS = {
 @dataclass(slots=True)
 class _Line:
     lane: Lane
-    waiting: dict[Key, float] = field(default_factory=dict)  # in order, with the time of arrival
+    waiting: OrderedDict[Key, float] = field(default_factory=OrderedDict)  # with times of arrival
     active: int = 0
 
 
@@ -154,6 +155,8 @@ class Queue:
             del earlier.waiting[key]
         self._waiting_in[key] = line
         line.waiting.setdefault(key, asyncio.get_running_loop().time())
+        if Trigger.TIME in self._triggers[key]:  # a rule that has expired waits for no backlog
+            line.waiting.move_to_end(key, last=False)
         self._dispatch(line)
 
     def _dispatch(self, line: _Line) -> None:

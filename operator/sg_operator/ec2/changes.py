@@ -87,6 +87,17 @@ class Changes:
         await self._writer.mark_managed(group_id, rules)
         self._record(group_id).marked(rules)
 
+    async def retag(
+        self, group_id: str, rules: Sequence[LiveRule], key: str, value: str | None
+    ) -> None:
+        try:
+            await self._writer.retag_rules(group_id, rules, key, value)
+        except AwsError as error:
+            if error.fault is Fault.DENIED:
+                self._record(group_id).retag_denied()
+            raise
+        self._record(group_id).retagged(rules, key, value)
+
     async def hand_over(self, group_id: str, rules: Sequence[LiveRule], heir: Owner | None) -> None:
         """To another rule set, or else to the group's own object."""
         if heir:

@@ -64,6 +64,11 @@ class _Addition(NamedTuple):
     asked: frozenset[Rule]  # what the call that made it asked for
 
 
+class _Unseen(NamedTuple):
+    fingerprint: str
+    owner: Owner
+
+
 class Journal:
     """Entries last for the window at most.
 
@@ -78,6 +83,8 @@ class Journal:
         self.known_rewrite: datetime | None = None  # the one in status, if its outcome is in here
         self._window = window
         self._unknown_writes_at = started
+        self._retag_denied_at = -math.inf
+        self._rule_tags: TTLCache[str, dict[str, str | None]] = _expiring(window)
         self._added: TTLCache[str, _Addition] = _expiring(window)
         self._awaited: TTLCache[Rule, bool] = _expiring(window)
         self._removed: TTLCache[str, bool] = _expiring(window)
@@ -89,13 +96,18 @@ class Journal:
         self._made: TTLCache[str, bool] = _expiring(window)  # even once a read has shown them
         self._heirs: TTLCache[str, Owner | None] = _expiring(window)
         self._suspects: TTLCache[Rule | None, set[Owner]] = _expiring(window)
-        self._unseen: TTLCache[str, LiveRule] = _expiring(window)
+        self._unseen: TTLCache[str, _Unseen] = _expiring(window)
         self._misread: TTLCache[str, frozenset[Rule]] = _expiring(window)
 
     @property
     def is_incomplete(self) -> bool:
         """True while a read may predate a write that is not in this journal."""
         return monotonic() < self._unknown_writes_at + self._window
+
+    @property
+    def may_retag(self) -> bool:
+        """False for a window after IAM denied it, so that an older policy costs few calls."""
+        return monotonic() >= self._retag_denied_at + self._window
 
     @property
     def claimant(self) -> Owner | None:
@@ -125,13 +137,16 @@ class Journal:
         """Drop the entries that this read shows, and return it with the rest applied."""
         pending = self._added, self._awaited, self._removed, self._marked, self._described
         of_rule_sets = self._heirs, self._suspects, self._unseen
-        if self.is_blank or not (any(pending) or self._rewritten or any(of_rule_sets)):
+        edits = self._rewritten, self._rule_tags
+        if self.is_blank or not (any(pending) or any(edits) or any(of_rule_sets)):
             return list(read)
         for each in read:
             if addition := self._added.pop(each.id, None):
                 self._check_form(each, addition.asked)
             if self._described.get(each.id) == each.description:
                 self._described.pop(each.id, None)
+            if (tags := self._rule_tags.get(each.id)) and each.with_tags(tags) == each:
+                del self._rule_tags[each.id]
         unseen = [addition.live for addition in self._added.values()]
         rules = self.as_written([*unseen, *read])
         for each in rules:
@@ -186,9 +201,10 @@ class Journal:
         forms = frozenset(asked)
         self.confirmed |= forms
         self._awaited.update(dict.fromkeys(forms - {each.rule for each in reply}, True))
-        made = {each.rule for each in reply}  # so an earlier rule of the same form is gone
-        for gone in [each for each in self._unseen.values() if each.rule in made]:
-            del self._unseen[gone.id]
+        if self._unseen:  # an earlier rule of the same form as a new one is gone
+            made = {each.rule.fingerprint for each in reply}
+            for gone in [key for key, each in self._unseen.items() if each.fingerprint in made]:
+                del self._unseen[gone]
         for each in reply:
             self._added[each.id], self._made[each.id] = _Addition(each, forms), True
             self._check_form(each, forms)
@@ -198,10 +214,10 @@ class Journal:
         for each in rules:
             self._suspects.setdefault(each, set()).add(rule_set)
 
-    def missed(self, rules: Iterable[LiveRule]) -> None:
-        """A read lacks these rules of a rule set, and may only be too old to show them."""
-        for each in rules:
-            self._unseen.setdefault(each.id, each)
+    def missed(self, rule_set: Owner, fingerprints: Mapping[str, str]) -> None:
+        """A read lacks these rules, given by ID, and may only be too old to show them."""
+        for rule_id, fingerprint in fingerprints.items():
+            self._unseen.setdefault(rule_id, _Unseen(fingerprint, rule_set))
 
     def handed_over(self, rules: Iterable[LiveRule], heir: Owner | None) -> None:
         self._heirs.update({each.id: heir for each in rules})
@@ -216,6 +232,13 @@ class Journal:
 
     def marked(self, rules: Iterable[LiveRule]) -> None:
         self._marked.update({each.id: True for each in rules})
+
+    def retagged(self, rules: Iterable[LiveRule], key: str, value: str | None) -> None:
+        for rule in rules:
+            self._rule_tags[rule.id] = self._rule_tags.get(rule.id, {}) | {key: value}
+
+    def retag_denied(self) -> None:
+        self._retag_denied_at = monotonic()
 
     def modified(self, before: LiveRule, after: LiveRule) -> None:
         self._described[after.id] = after.description
@@ -232,6 +255,8 @@ class Journal:
             self._misread[live.id] = asked
 
     def _newest(self, read: LiveRule) -> LiveRule:
+        if tags := self._rule_tags.get(read.id):
+            read = read.with_tags(tags)
         return read._replace(
             rule=self._rewritten.get(read.id, read.rule),
             description=self._described.get(read.id, read.description),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from sg_operator.model.base.names import CLUSTER_TAG, MANAGED_TAG
+from sg_operator.model.base.names import CLUSTER_TAG, EXPIRY_TAG, KEPT_FOR_TAG, MANAGED_TAG
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.live import (
     Interface,
@@ -82,6 +82,8 @@ def read_rule(shape: Shape) -> LiveRule:
         managed=MANAGED_TAG in tags,
         owner=Owner.named_by(tags) if CLUSTER_TAG in tags else None,
         user_id=shape.get("ReferencedGroupInfo", {}).get("UserId"),
+        expiry_tag=tags.get(EXPIRY_TAG),
+        kept_for=tags.get(KEPT_FOR_TAG),
     )
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from sg_operator.ec2 import shapes
 from sg_operator.ec2.caller import Caller
-from sg_operator.model.base.names import MANAGED_TAG
+from sg_operator.model.base.names import EXPIRY_TAG, MANAGED_TAG
 from sg_operator.model.desired import DesiredRule
-from sg_operator.model.live import LiveRule, Owner
+from sg_operator.model.live import LiveRule, Owner, expiry_tag_for
 
 _MANAGED = {MANAGED_TAG: "true"}
 
@@ -42,19 +42,19 @@ class Writer:
     async def authorize(
         self, group_id: str, rules: Sequence[DesiredRule], owner: Owner | None = None
     ) -> list[LiveRule]:
-        """Add rules of one direction, and return those that the reply lists."""
+        """Add rules of one direction and one end, and return those that the reply lists."""
+        end = expiry_tag_for(rules[0].expires_at)
+        tags = _MANAGED | (owner.tags if owner else {}) | ({EXPIRY_TAG: end} if end else {})
         reply = await self._write(
             _for("AuthorizeSecurityGroup", rules),
             group_id,
             "; ".join(f"add {each.rule}" for each in rules),
             GroupId=group_id,
             IpPermissions=[shapes.permission(each) for each in rules],
-            TagSpecifications=shapes.tags_on(
-                "security-group-rule", _MANAGED | (owner.tags if owner else {})
-            ),
+            TagSpecifications=shapes.tags_on("security-group-rule", tags),
         )
-        listed = reply.get("SecurityGroupRules", ())
-        return [shapes.read_rule(shape)._replace(managed=True, owner=owner) for shape in listed]
+        listed = map(shapes.read_rule, reply.get("SecurityGroupRules", ()))
+        return [rule._replace(managed=True, owner=owner, expiry_tag=end) for rule in listed]
 
     async def revoke(self, group_id: str, rules: Sequence[LiveRule]) -> None:
         """Remove rules of one direction."""
@@ -114,6 +114,19 @@ class Writer:
             "; ".join(f"let go of {each.rule} ({each.id})" for each in rules),
             Resources=[each.id for each in rules],
             Tags=[{"Key": key} for key in keys],
+        )
+
+    async def retag_rules(
+        self, group_id: str, rules: Sequence[LiveRule], key: str, value: str | None
+    ) -> None:
+        """Set one tag, or with no value remove it."""
+        change = f"untag {key}" if value is None else f"tag {key}={value}"
+        await self._write(
+            "DeleteTags" if value is None else "CreateTags",
+            group_id,
+            "; ".join(f"{change} on {each.rule} ({each.id})" for each in rules),
+            Resources=[each.id for each in rules],
+            Tags=[{"Key": key}] if value is None else shapes.tag_list({key: value}),
         )
 
     async def put_tags(self, group_id: str, tags: Mapping[str, str]) -> None:

@@ -5,7 +5,6 @@ from typing import Any
 
 from sg_operator.kube.cache import Cache
 from sg_operator.model.base.key import Key
-from sg_operator.model.base.problem import Reason
 from sg_operator.model.label_index import LabelIndex
 from sg_operator.model.stored.address_set import AddressSet
 from sg_operator.model.stored.foreign import Namespace
@@ -49,7 +48,7 @@ class Store(Cache[GroupResource]):
         return [*self, *self.rule_sets]
 
     def rule_sets_on(self, *group_ids: str | None, also: Iterable[Key] = ()) -> list[RuleSet]:
-        """Those whose status records one of these groups. None gives those not yet reconciled."""
+        """Those whose status records one of these groups. None gives those that are not Ready."""
         keys = {key for each in group_ids for key in self._by_target.get(each, ())}.union(also)
         return list(filter(None, map(self.rule_sets.get, sorted(keys))))
 
@@ -83,5 +82,5 @@ class Store(Cache[GroupResource]):
 
 
 def _targets(rule_set: RuleSet) -> set[str | None]:
-    is_behind = rule_set.reason in (None, Reason.PROGRESSING)
-    return {*rule_set.status.group_ids, *([None] if is_behind else [])}
+    # One that is refused may attach as soon as the group's object changes, with no edit of its own.
+    return {*rule_set.status.group_ids, *([] if rule_set.is_ready else [None])}

@@ -9,14 +9,12 @@ from typing import NamedTuple, Protocol
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.declared import Declared, DeclaredRule, GroupName, ObjectRef, Selector
-from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.live import LiveRule
 from sg_operator.model.lookup import NOT_ASKED, Answer, Answers, Failure, Lookup
 from sg_operator.model.rule import SELF, Direction, Peer, PeerKind, Rule, Traffic
+from sg_operator.model.stored.provenance import Giver
 
 MAX_PEERS = 2000  # in one direction, each counted once for each of its ports
-
-# The sets and lookups that give a rule, by name, each with the end of its own address.
-Sources = Mapping[str, datetime | None]
 
 
 def earliest(ends: Iterable[datetime | None]) -> datetime | None:
@@ -42,15 +40,19 @@ class DesiredRule(NamedTuple):
 
 
 class Unresolved(NamedTuple):
-    """An addition that cannot be sent. It holds the removals whose traffic it may take over."""
+    """An addition that cannot be sent.
+
+    One that is only refused or delayed `shelters` every removal whose traffic it may take over.
+    One whose peer is not there keeps just what its `source` gave, and what went when it came.
+    """
 
     rule: Rule  # a peer with no ID is a description
     path: str
     cause: str
     reason: Reason = Reason.REFERENCE_NOT_FOUND
-    holds: bool = True
-    gives: tuple[PeerKind, ...] = ()  # what a set or a lookup could turn out to be
     expires_at: datetime | None = None
+    source: str | None = None  # see `source_of`
+    shelters: bool = False
 
     def __str__(self) -> str:
         return f"Cannot add {self.rule} ({self.path}): {self.cause}."
@@ -66,6 +68,7 @@ class Member(NamedTuple):
     region: str | None = None
     leaving: bool = False  # its group is empty and about to be deleted, or already is
     has_no_group: bool = False  # known for sure, which a missing ID alone is not
+    is_pending: bool = False  # its reconcile is about to find or create its group
     adopts: str | None = None  # the ID in its spec
     is_seen: bool = True  # False if only its group's tags tell of it
 
@@ -94,6 +97,14 @@ class Subject(NamedTuple):
     group_name: str
     account: str | None = None
     region: str | None = None
+    vpc_id: str | None = None
+    vpc_ref: ObjectRef | None = None  # the object's own
+
+    def is_other_vpc(self, named: str | ObjectRef | None) -> bool:
+        """False unless that VPC is known to differ, or is an object that may."""
+        if isinstance(named, ObjectRef):
+            return not self.vpc_ref or named.key(self.key) != self.vpc_ref.key(self.key)
+        return bool(named and self.vpc_id and named != self.vpc_id)
 
     def other_account(self, declared: DeclaredRule) -> str | None:
         """Whose group a name means, if not this account's. Accounts can share a VPC."""
@@ -111,11 +122,22 @@ class Desired:
     barred: frozenset[Rule] = frozenset()  # these may stay, but must never be sent
     expired: Mapping[Rule, datetime] = field(default_factory=dict)  # by entries that are over
     next_expiry: datetime | None = None
-    sources: Mapping[Rule, Sources] = field(default_factory=dict)
+    sources: Mapping[str, DeclaredRule] = field(default_factory=dict)  # in force; see `source_of`
+    ended: Mapping[str, datetime] = field(default_factory=dict)  # the sources that are over
+    givers: Mapping[Rule, Mapping[str, Giver]] = field(default_factory=dict)  # each by its source
+    spared: Mapping[Rule, Problem] = field(default_factory=dict)  # among `rules`, and why
 
     @property
     def problems(self) -> list[Problem]:
         return [*self.violations, *(Problem(each.reason, str(each)) for each in self.unresolved)]
+
+
+def source_of(declared: DeclaredRule, subject: Subject) -> str:
+    """A fingerprint of an entry's traffic and peer, as written. Status stores it.
+
+    For a peer that is written as an address or an ID, it is the rule's own fingerprint.
+    """
+    return _as_written(declared, subject).fingerprint
 
 
 def resolve(
@@ -126,33 +148,121 @@ def resolve(
     now: datetime | None = None,  # without it, nothing has expired
 ) -> Desired:
     """Of two rules that turn out to be the same, the first wins, and lasts as long as either."""
-    declared, answers = list(declared), answers or {}
-    sizes = _sizes(declared, answers, now) if answers else {}
-    rules: dict[Rule, DesiredRule] = {}
-    sources: dict[Rule, dict[str, datetime | None]] = {}
-    unresolved, dates = [], []
-    expired: dict[Rule, datetime] = {}
-    for each in declared:
-        if isinstance(each.peer, Lookup):
-            answer, size = answers.get(each.peer, NOT_ASKED), sizes.get(_share(each, now), 0)
-            targets = _matches(each, each.peer, answer, size, sources)
+    entries, answers = list(declared), answers or {}
+    sizes = _sizes(entries, answers, now) if answers else {}
+    resolution = _Resolution(now)
+    for entry in entries:
+        is_address = isinstance(entry.peer, Peer) and entry.peer.is_cidr
+        source = None if is_address else source_of(entry, subject)
+        targets: Iterable[_Target]
+        if refusal := _refusal(entry, subject):
+            targets = [refusal]
+        elif isinstance(entry.peer, Lookup):
+            answer, size = answers.get(entry.peer, NOT_ASKED), sizes.get(_share(entry, now), 0)
+            targets = _matches(entry, entry.peer, answer, size, source)
         else:
-            targets = _targets(each, subject, directory)
+            targets = _targets(entry, subject, directory, source)
+        resolution.add(entry, source, targets)
+    return resolution.desired()
+
+
+class _Given(NamedTuple):
+    """A rule of a set or a lookup, with the end of its own address."""
+
+    wanted: DesiredRule
+    own_end: datetime | None
+
+
+_Target = DesiredRule | _Given | Unresolved
+
+
+class _Resolution:
+    """Adds up what the entries of a spec resolve to."""
+
+    def __init__(self, now: datetime | None) -> None:
+        self._now = now
+        self._rules: dict[Rule, DesiredRule] = {}
+        self._unresolved: list[Unresolved] = []
+        self._expired: dict[Rule, datetime] = {}
+        self._ends: list[datetime | None] = []
+        self._sources: dict[str, DeclaredRule] = {}
+        self._working: set[str] = set()  # the sources of entries that resolve
+        self._ended: dict[str, datetime] = {}
+        self._givers: dict[Rule, dict[str, Giver]] = {}
+
+    def add(self, entry: DeclaredRule, source: str | None, targets: Iterable[_Target]) -> None:
+        is_over, fails = self._is_past(entry.expires_at), False
         for target in targets:
-            if each.refusal:
-                target = Unresolved(
-                    target.rule, each.path, each.refusal, Reason.INVALID_SPEC, True, (), None
-                )
-            if (end := target.expires_at) and now and end <= now:
-                expired[target.rule] = max(end, expired.get(target.rule, end))
+            target, own_end = target if isinstance(target, _Given) else (target, None)
+            if (end := target.expires_at) and self._is_past(end):
+                self._expired[target.rule] = max(end, self._expired.get(target.rule, end))
                 continue
-            dates += [end] if end else []
+            self._ends += [end] if end else []
             if isinstance(target, Unresolved):
-                unresolved.append(target)
-            elif (first := rules.setdefault(target.rule, target)).expires_at:
-                rules[target.rule] = first._replace(expires_at=latest([end, first.expires_at]))
-    return Desired(
-        [*rules.values()], unresolved, expired=expired, next_expiry=earliest(dates), sources=sources
+                self._unresolved.append(target)
+                fails |= target.source == source
+            else:
+                self._add_rule(target, None if isinstance(entry.peer, Peer) else source, own_end)
+        if source and is_over and (end := entry.expires_at):
+            self._ended[source] = max(end, self._ended.get(source, end))
+        elif source:
+            self._sources.setdefault(source, entry)
+            if not fails:
+                self._working.add(source)
+
+    def desired(self) -> Desired:
+        # A refused entry has no rules of its own if a good twin gives them.
+        unresolved = [
+            failure._replace(source=None) if failure.source in self._working else failure
+            for failure in self._unresolved
+        ]
+        return Desired(
+            list(self._rules.values()),
+            unresolved,
+            expired=self._expired,
+            next_expiry=earliest(self._ends),
+            sources=self._sources,
+            ended=self._ended,
+            givers=self._givers,
+        )
+
+    def _add_rule(self, wanted: DesiredRule, source: str | None, own_end: datetime | None) -> None:
+        if (first := self._rules.setdefault(wanted.rule, wanted)).expires_at:
+            end = latest([wanted.expires_at, first.expires_at])
+            self._rules[wanted.rule] = first._replace(expires_at=end)
+        if source:
+            givers = self._givers.setdefault(wanted.rule, {})
+            ends = [own_end, givers[source].expires_at] if source in givers else [own_end]
+            givers[source] = Giver(source, latest(ends))
+
+    def _is_past(self, end: datetime | None) -> bool:
+        return bool(end and self._now and end <= self._now)
+
+
+def _as_written(declared: DeclaredRule, subject: Subject) -> Rule:
+    match declared.peer:
+        case Peer() as peer:
+            own = Peer(PeerKind.GROUP, subject.group_id)
+            return Rule(declared.traffic, own if peer == SELF else peer)
+        case ObjectRef() as reference:
+            return stand_in(declared.traffic, reference.key(subject.key))
+        case GroupName() if account := subject.other_account(declared):
+            return stand_in(declared.traffic, f"{declared.peer} of account {account}")
+    return stand_in(declared.traffic, declared.peer)
+
+
+def _refusal(declared: DeclaredRule, subject: Subject) -> Unresolved | None:
+    cause = declared.refusal
+    if not cause and subject.is_other_vpc(declared.peer_vpc):
+        cause = (
+            "the VPC beside it is not this group's own, and names and tags are looked up only"
+            " there; give the peer's groupID"
+        )
+    if not cause:
+        return None
+    rule = _as_written(declared, subject)
+    return Unresolved(
+        rule, declared.path, cause, Reason.INVALID_SPEC, declared.expires_at, rule.fingerprint
     )
 
 
@@ -173,13 +283,8 @@ def _sizes(
 
 
 def _matches(
-    declared: DeclaredRule,
-    lookup: Lookup,
-    answer: Answer,
-    size: int,
-    sources: dict[Rule, dict[str, datetime | None]],
-) -> Iterator[DesiredRule | Unresolved]:
-    """It notes each rule in `sources`."""
+    declared: DeclaredRule, lookup: Lookup, answer: Answer, size: int, source: str | None
+) -> Iterator[_Given | Unresolved]:
     traffic, name, reason = declared.traffic, str(lookup), Reason.REFERENCE_NOT_FOUND
     if size > MAX_PEERS and PeerKind.IPV4 in lookup.gives:
         reason = Reason.INVALID_SPEC
@@ -188,21 +293,22 @@ def _matches(
             " move addresses into a prefix list, or split the group"
         )
     if isinstance(answer, Failure):
-        rule, end = stand_in(traffic, name), declared.expires_at
-        yield Unresolved(rule, declared.path, answer.cause, reason, True, lookup.gives, end)
+        rule = stand_in(traffic, name)
+        yield Unresolved(rule, declared.path, answer.cause, reason, declared.expires_at, source)
         return
     for peer, description, own_end, refusal in answer:
+        rule, end = Rule(traffic, peer), earliest([own_end, declared.expires_at])
         if refusal:
-            yield Unresolved(Rule(traffic, peer), declared.path, refusal, Reason.INVALID_SPEC)
-            continue
-        given = sources.setdefault(rule := Rule(traffic, peer), {})
-        given[name] = latest([own_end, given.get(name, own_end)])
-        end = earliest([own_end, declared.expires_at])
-        yield DesiredRule(rule, description or declared.description, declared.path, None, end)
+            yield Unresolved(
+                rule, declared.path, refusal, Reason.INVALID_SPEC, end, rule.fingerprint
+            )
+        else:
+            text = description or declared.description
+            yield _Given(DesiredRule(rule, text, declared.path, None, end), own_end)
 
 
 def _targets(
-    declared: DeclaredRule, subject: Subject, directory: Directory
+    declared: DeclaredRule, subject: Subject, directory: Directory, source: str | None
 ) -> Iterator[DesiredRule | Unresolved]:
     def wanted(rule: Rule, account: str | None) -> DesiredRule:
         return DesiredRule(rule, declared.description, declared.path, account, declared.expires_at)
@@ -214,7 +320,7 @@ def _targets(
 
     def missing(peer: object, cause: str) -> Unresolved:
         rule = stand_in(declared.traffic, peer)
-        return Unresolved(rule, declared.path, cause, expires_at=declared.expires_at)
+        return Unresolved(rule, declared.path, cause, expires_at=declared.expires_at, source=source)
 
     def to_member(member: Member) -> DesiredRule | Unresolved:
         if member.key == subject.key:
@@ -225,7 +331,8 @@ def _targets(
             cause = f"it is in {member.region}, and EC2 refers to no other region; use addresses"
             return missing(member.key, cause)
         if member.group_id is None:
-            return missing(member.key, "that SecurityGroup has no group yet; see its conditions")
+            cause = "that SecurityGroup has no group yet; see its conditions"
+            return missing(member.key, cause)._replace(shelters=member.is_pending)
         return to_group(member.group_id, member.account)
 
     match declared.peer:
@@ -264,53 +371,11 @@ def _targets(
                 usable = subject.can_refer_to(member) and not member.leaving
                 if usable and selector.matches(member.labels):
                     target = to_member(member)
-                    if isinstance(target, Unresolved):  # a group that is not there sends nothing
-                        target = target._replace(holds=not member.has_no_group)
+                    if isinstance(target, Unresolved):
+                        # The match fails, and not the selector. With no group, it sends nothing.
+                        its = None if member.has_no_group else target.rule.fingerprint
+                        target = target._replace(source=its)
                     yield target
-
-
-def selected_earlier(
-    declared: Iterable[DeclaredRule], desired: Desired, live: Iterable[LiveRule]
-) -> list[tuple[LiveRule, Selector]]:
-    """Live rules that a selector could have made, and that nothing asks for now."""
-    selectors = [(each.traffic, each.peer) for each in declared if isinstance(each.peer, Selector)]
-    if not selectors:
-        return []
-    wanted = {each.rule for each in desired.rules}
-    return [
-        (each, selector)
-        for each in live
-        if each.managed and each.rule.peer.kind is PeerKind.GROUP and each.rule not in wanted
-        for traffic, selector in selectors
-        if traffic == each.rule.traffic
-    ]
-
-
-def keeping_unrestored(
-    desired: Desired,
-    candidates: Iterable[tuple[LiveRule, Selector]],
-    peers: Mapping[str, LiveGroup],
-    referrer: LiveGroup,
-    directory: Directory,
-) -> Desired:
-    """Keep a selector's rule whose peer is the group of an object that is not fully restored.
-
-    That object is missing, or it matches and has not found its group yet.
-    """
-    kept: dict[Rule, DesiredRule] = {}
-    for live, selector in candidates:
-        if referrer.owner is None:
-            continue
-        peer, scope = peers.get(live.rule.peer.value), selector.scope(referrer.owner.key)
-        tagged = peer.owner if peer and peer.owner else None
-        key = tagged.key if tagged and tagged[:2] == (referrer.owner.cluster, scope) else None
-        owner = directory.member(key) if key else None
-        members = [m for m in directory.members(scope) if m.adopts == live.rule.peer.value]
-        members += [owner] if owner else []
-        waiting = (not (m.group_id or m.leaving) and selector.matches(m.labels) for m in members)
-        if any(waiting) or (key and not (owner and owner.is_seen)):
-            kept[live.rule] = DesiredRule(live.rule, live.description, user_id=live.user_id)
-    return replace(desired, rules=[*desired.rules, *kept.values()])
 
 
 def new_literal_peers(
@@ -330,9 +395,22 @@ def new_literal_peers(
 def without_peers(desired: Desired, missing: Collection[str]) -> Desired:
     """For a preview, which cannot learn from EC2's refusal that these groups do not exist."""
     cause = "EC2 has no such group; correct the ID, or give the userID of its account"
-    refused = [each for each in desired.rules if each.rule.peer.value in missing]
+    refused = [wanted for wanted in desired.rules if wanted.rule.peer.value in missing]
     return replace(
         desired,
-        rules=[each for each in desired.rules if each.rule.peer.value not in missing],
-        unresolved=[*desired.unresolved, *(Unresolved(e.rule, e.path, cause) for e in refused)],
+        rules=[wanted for wanted in desired.rules if wanted.rule.peer.value not in missing],
+        unresolved=[*desired.unresolved, *(not_there(wanted, cause) for wanted in refused)],
     )
+
+
+def not_there(wanted: DesiredRule, cause: str) -> Unresolved:
+    """For a rule whose peer is written as an ID that EC2 does not know."""
+    rule, end = wanted.rule, wanted.expires_at
+    return Unresolved(rule, wanted.path, cause, expires_at=end, source=rule.fingerprint)
+
+
+def delayed(
+    wanted: DesiredRule, cause: str, reason: Reason = Reason.REFERENCE_NOT_FOUND
+) -> Unresolved:
+    """For a rule whose peer exists, so that its traffic may well be flowing."""
+    return Unresolved(wanted.rule, wanted.path, cause, reason, wanted.expires_at, shelters=True)

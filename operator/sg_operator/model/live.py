@@ -1,11 +1,13 @@
 """A group and its rules as EC2 reports them."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from sg_operator.model.base.key import Key
-from sg_operator.model.base.names import OWNER_TAGS, RULE_SET_KIND
+from sg_operator.model.base.names import EXPIRY_TAG, KEPT_FOR_TAG, OWNER_TAGS, RULE_SET_KIND
 from sg_operator.model.rule import Peer, PeerKind, Rule, Traffic
 
 
@@ -44,6 +46,29 @@ class LiveRule(NamedTuple):
     managed: bool = False  # carries the managed tag, so some spec once declared it
     user_id: str | None = None
     owner: Owner | None = None  # the rule set that its tags name
+    expiry_tag: str | None = None
+    kept_for: str | None = None  # a tag: the rule set that declares it, though it did not make it
+
+    @property
+    def tagged_end(self) -> datetime | None:
+        """The time in the expiry tag, which counts only on a rule that the operator declared."""
+        if not self.managed:
+            return None
+        with suppress(ValueError, OverflowError):  # anyone may have written it
+            if self.expiry_tag and (end := datetime.fromisoformat(self.expiry_tag)).tzinfo:
+                return end.astimezone(UTC)
+        return None
+
+    def with_tags(self, tags: Mapping[str, str | None]) -> "LiveRule":
+        """The rule once those tags are set. None removes a tag."""
+        return self._replace(
+            expiry_tag=tags.get(EXPIRY_TAG, self.expiry_tag),
+            kept_for=tags.get(KEPT_FOR_TAG, self.kept_for),
+        )
+
+
+def expiry_tag_for(end: datetime | None) -> str | None:
+    return end.astimezone(UTC).isoformat().replace("+00:00", "Z") if end else None
 
 
 @dataclass(frozen=True, slots=True)

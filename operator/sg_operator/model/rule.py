@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 from functools import lru_cache
+from hashlib import blake2b
 from ipaddress import ip_network
 from typing import NamedTuple
 
@@ -136,6 +137,11 @@ class Rule(NamedTuple):
         """What a rule keeps when it is modified in place, and what the quota counts it under."""
         return self.traffic.direction, self.peer.kind
 
+    @property
+    def fingerprint(self) -> str:
+        """A short name for the rule. Status stores it, so it must never change."""
+        return _fingerprint(self)
+
     def may_overlap(self, other: "Rule") -> bool:
         return self.traffic.overlaps(other.traffic) and self.peer.may_overlap(other.peer)
 
@@ -144,6 +150,12 @@ class Rule(NamedTuple):
 
     def __str__(self) -> str:
         return self.traffic.with_peer(self.peer.value)
+
+
+@lru_cache(maxsize=16384)
+def _fingerprint(rule: Rule) -> str:
+    text = " ".join(map(str, (*rule.traffic, rule.peer.value)))
+    return blake2b(text.encode(errors="replace"), digest_size=6).hexdigest()
 
 
 # What EC2 puts in a new group. The second comes only in a dual-stack VPC.

@@ -14,6 +14,7 @@ from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.plan import GroupPlan, plan_group
 from sg_operator.model.group.status import repairs_drift
 from sg_operator.model.plan import Change, ChangeKind
+from sg_operator.model.stored.salvage import UnreadableStatus
 from sg_operator.model.stored.status import CutState
 from sg_operator.reconcile.brake import Wanted
 from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome, Trigger, goal_moved
@@ -33,10 +34,31 @@ async def plan_and_apply(
         plan, outcome = await read_plan(scope, choice, leaving), Outcome()
         if plan.action is Action.USE and scope.context.settings.removal_budget:
             plan, outcome = await _brake(scope, writer, plan)
-        if plan.action is Action.USE and not scope.request.only_observes:
+        if plan.action in (Action.USE, Action.EXPIRE) and not scope.request.only_observes:
             plan, applied = await _apply(scope, writer, plan)
             outcome += applied
-    return plan, outcome + Outcome(held=len(plan.held))
+    if plan.expiring and not (plan.is_empty or scope.request.only_observes):
+        plan, outcome = await _expire(scope, writer, plan)
+    return plan, outcome + Outcome(held=len(plan.held), due_in=_timers(plan))
+
+
+async def _expire(scope: Scope, writer: StatusWriter, plan: GroupPlan) -> tuple[GroupPlan, Outcome]:
+    """Remove what is overdue of a refused object's rules, each group in its turn."""
+    left, outcome = [], Outcome()
+    for expiring in plan.expiring:
+        if expiring.touches_rules:
+            expiring, applied = await plan_and_apply(scope, writer, expiring.snapshot.choice)
+            outcome += applied
+        left.append(expiring)
+    return replace(plan, expiring=tuple(left)), outcome
+
+
+def _timers(plan: GroupPlan) -> tuple[float, ...]:
+    """Seconds until the times that `status.nextExpiry` does not show."""
+    snapshot = plan.snapshot
+    is_unrecorded = snapshot.leaving or isinstance(snapshot.choice.status, UnreadableStatus)
+    times = [plan.restore_deadline, plan.next_expiry if is_unrecorded else None]
+    return tuple((time - snapshot.now).total_seconds() for time in times if time)
 
 
 async def judge_cuts(scope: Scope, writer: StatusWriter, wanted: Wanted) -> Outcome:
@@ -120,7 +142,8 @@ def _report(
 
 
 def _is_drift(scope: Scope, plan: GroupPlan) -> bool:
-    if goal_moved(scope.triggers) or scope.request.resource.deleting or plan.snapshot.leaving:
+    is_winding_up = plan.snapshot.leaving or plan.action is Action.EXPIRE
+    if goal_moved(scope.triggers) or scope.request.resource.deleting or is_winding_up:
         return False
     # A rule for a peer that is being deleted was dropped by this operator, in a try that failed.
     peers = (scope.context.store.owner_of(each.rule.peer.value) for each in plan.rules.add)

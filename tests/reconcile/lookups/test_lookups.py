@@ -26,7 +26,7 @@ def test_respelling_a_live_group_writes_nothing_to_ec2(world):
     literal = ingress(
         tcp(22, **office),
         rule("tcp", 8000, 8100, **office),
-        tcp(53, **ranges(VPC_BLOCK)),
+        tcp(53, **ranges(VPC_BLOCK)) | {"expiresAt": (tomorrow := world.time_in(86400))},
         tcp(443, prefixListIDs=[{"prefixListID": cloudfront}]),
         from_groups(80, {"groupID": nodes}, {}),
     )
@@ -36,7 +36,7 @@ def test_respelling_a_live_group_writes_nothing_to_ec2(world):
 
     respelt = ingress(
         rule("tcp", ports=[22, "8000-8100"], addressSets=[{"name": "office"}], description="staff"),
-        tcp(53, vpcCIDRs=True, expiresAt=world.time_in(86400)),
+        tcp(53, vpcCIDRs=True, expiresAt=tomorrow),
         by_name(443, CLOUDFRONT),
         from_groups(80, tagged(role="nodes"), {"self": True}),
     )

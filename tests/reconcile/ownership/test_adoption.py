@@ -158,7 +158,7 @@ def test_by_name_adopts_a_group_that_reads_do_not_show_yet(world):
     world.run(30)
     world.lag(20)
     group_id = world.client.create_security_group(GroupName="new", Description="New")["GroupId"]
-    world.apply("web", adopting_by_name(world.ec2.group(group_id)))
+    world.apply("web", adopting_by_name(world.ec2.group(group_id)) | {"egressRules": []})
     world.converge()
     assert console.group_ids(world) == [group_id] == [world.group_id("web")]
 
@@ -166,7 +166,7 @@ def test_by_name_adopts_a_group_that_reads_do_not_show_yet(world):
 @both_ways
 def test_the_default_group_can_be_adopted_and_is_always_retained(world, way):
     (group,) = world.ec2.groups().values()
-    world.apply("web", way(group) | {"deletionPolicy": "Delete"})
+    world.apply("web", way(group) | {"deletionPolicy": "Delete", "egressRules": []})
     world.converge()
     world.delete("web")
     world.converge()

@@ -59,7 +59,7 @@ def test_all_that_an_entry_gives_must_match(world, entry, kept):
         inbound(5, description="lb")._replace(direction="egress"),
     )
     entry = entry | ({"groupID": peer} if "groupID" in entry else {})
-    world.apply("web", adopting(group) | {"keepRules": [entry]})
+    world.apply("web", adopting(group) | {"keepRules": [entry], "egressRules": []})
     world.converge()
     assert ports(world, group.id) == [*kept, 22, 443]
 

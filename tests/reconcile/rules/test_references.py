@@ -237,10 +237,8 @@ def test_a_peer_named_twice_keeps_its_rule_when_one_way_ends(world):
     assert world.faults.writes(since=mark) == []
 
 
-@pytest.mark.parametrize(
-    ("pair", "meanwhile"), [(selector(**WEB), "Synced"), (ref("web"), "ReferenceNotFound")]
-)
-def test_a_rule_stays_while_its_peer_is_yet_to_be_restored(world, pair, meanwhile):
+@pytest.mark.parametrize("pair", [selector(**WEB), ref("web")])
+def test_a_rule_stays_while_its_peer_is_yet_to_be_restored(world, pair):
     world.apply("web", labels=WEB)
     world.apply("db", allowing(5432, pair))
     world.settle()
@@ -249,7 +247,7 @@ def test_a_rule_stays_while_its_peer_is_yet_to_be_restored(world, pair, meanwhil
     lose_objects(world)
     world.apply("db", allowing(5432, pair))
     world.run(600)
-    assert world.reason("db") == meanwhile
+    assert world.reason("db") == "ReferenceNotFound"
     world.apply("web", labels=WEB)
     world.settle()
 

@@ -133,7 +133,8 @@ def test_a_group_that_is_saved_midway_stays_and_gets_its_referrers_back(world, g
     assert world.ec2.group(group_id)
     if change == "paused":  # a protected object goes, and then no selector matches its group
         assert all(group_id in peers(world, name) for name in names[going:])
-    assert world.reason(last) == "Synced"
+    keeps_an_orphan = change == "protected" and group_id in peers(world, last)
+    assert world.reason(last) == ("ReferenceNotFound" if keeps_an_orphan else "Synced")
 
 
 @pytest.mark.parametrize("change", ["paused", "names it"])

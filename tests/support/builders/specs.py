@@ -46,5 +46,9 @@ def from_sets(port, *names):
     return tcp(port, addressSets=[{"name": name} for name in names])
 
 
+def until(entry, time):
+    return entry | {"expiresAt": time} if time else entry
+
+
 def tagged(**values):
     return {"groupTags": values}

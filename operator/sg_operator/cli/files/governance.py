@@ -11,7 +11,7 @@ from sg_operator.model.base.names import CLASS_KIND, KIND
 from sg_operator.model.base.problem import Reason
 from sg_operator.model.declared import ObjectRef
 from sg_operator.model.desired import Desired, Subject, resolve
-from sg_operator.model.group.target import withheld_consent
+from sg_operator.model.group.claims import withheld_consent
 from sg_operator.model.lookup import Failure
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
 from sg_operator.model.policy.guardrails import Facts

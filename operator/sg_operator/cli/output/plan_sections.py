@@ -81,6 +81,7 @@ def _removals(plan: GroupPlan, report: PlanReport, place: str = "") -> Iterator[
         yield f"- {_shown(report, each.rule, each.description)}{place}{expired} ({effect})"
     for rules, why in (
         (plan.held, "held until the references resolve"),
+        (plan.unmentioned, "left alone: the adoption's spec omits this direction"),
         (plan.handovers, "handed over: another object declares it"),
     ):
         yield from (f"= {_shown(report, e.rule, e.description)}{place} ({why})" for e in rules)

@@ -1,6 +1,7 @@
 """What applying manifests would do: the operator's own planner, with files for a cluster."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import replace
 
 from sg_operator.analysis.exposure import exposures
 from sg_operator.analysis.quota import overruns
@@ -114,7 +115,8 @@ async def _plan_site(
             else rules_of_new_group(await account.is_dual_stack(choice.vpc_id))
         )
         peers = await known.of(each, live, directory.narrowed(index, request.resource), tagged)
-        snapshots.append(Snapshot(request, choice, peers, files.now, await account.id(), live))
+        snapshot = Snapshot(request, choice, peers, files.now, await account.id(), live)
+        snapshots.append(replace(snapshot, knows_status=bool(request.resource.status.id)))
     plans = plan_together(files, snapshots)
     leaving = [e for e in site.deletions if e.request.rule_owner and e.action == "delete"]
     former = await plan_former_targets(

@@ -12,11 +12,12 @@ from sg_operator.ec2.lookups import hosts_by_rule_set
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import RULE_SET_KIND
 from sg_operator.model.group.choose import Choice
-from sg_operator.model.group.claims import claim_of
+from sg_operator.model.group.claims import claim_of, withheld_consent
 from sg_operator.model.group.plan import GroupPlan, plan_group
 from sg_operator.model.group.request import Request
 from sg_operator.model.group.snapshot import Claim, Peers, Snapshot
-from sg_operator.model.group.target import left_behind, on_former_target, withheld_consent
+from sg_operator.model.group.target import left_behind, on_former_target
+from sg_operator.model.stored.provenance import Provenance
 from sg_operator.model.stored.status import Status
 
 
@@ -81,7 +82,9 @@ def _claim(snapshot: Snapshot, group_id: str) -> Claim:
     request = snapshot.request
     status = request.resource.status
     if not request.only_observes:
-        status = snapshot.choice.status.but(id=group_id, owned=True, rules=[])
+        status = snapshot.choice.status.but(
+            id=group_id, owned=True, rules=[], provenance=Provenance()
+        )
     applied = replace(request, resource=replace(request.resource, status=status))
     return claim_of(replace(snapshot, request=applied), group_id)._replace(can_inherit=True)
 
@@ -95,4 +98,4 @@ def _unseen_claims(files: Manifests, snapshot: Snapshot) -> Iterator[Claim]:
         is_unseen = maker.rule_set_key not in files.objects[RULE_SET_KIND]
         is_accepted = not withheld_consent(owner, maker.namespace)
         if maker.cluster == request.owner.cluster and is_unseen and is_accepted:
-            yield Claim(maker, frozenset(made[maker]), can_inherit=True)
+            yield Claim(maker, dict.fromkeys(made[maker]), can_inherit=True)

@@ -13,6 +13,7 @@ from sg_operator.model.group.request import Request
 from sg_operator.model.live import LiveGroup, Owner
 from sg_operator.model.policy.permit import Permit, violation
 from sg_operator.model.policy.placement import class_for_new_group
+from sg_operator.model.stored.provenance import Provenance
 from sg_operator.model.stored.salvage import UnreadableStatus
 from sg_operator.model.stored.status import Status
 
@@ -42,6 +43,7 @@ class Action(Enum):
     ADOPT = auto()
     CREATE = auto()
     REFUSE = auto()
+    EXPIRE = auto()  # beside a refusal: in this group, only rules whose time has passed may go
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +79,18 @@ def refusal_without_reading(request: Request, status: Status) -> Choice | None:
 def kept_out(permit: Permit, status: Status) -> Problem | None:
     """Such an object gets no read with the class's role, even for a group that has its tags."""
     return violation(permit.ban) if permit.ban and not status.is_bound else None
+
+
+def may_have_rules(request: Request, refusal: Choice) -> bool:
+    """Whether it is worth looking for a refused object's rules, to see if any has expired."""
+    status, reasons = refusal.status, {problem.reason for problem in refusal.problems}
+    if kept_out(request.permit, status) or reasons <= {Reason.PROGRESSING, Reason.THROTTLED}:
+        return False  # it may not look, or it is about to try again
+    is_unread = request.errors or isinstance(status, UnreadableStatus)
+    # Several groups can carry the tags of an object that has no status.
+    return bool(
+        status.group_ids or refusal.group or is_unread or Reason.OWNERSHIP_CONFLICT in reasons
+    )
 
 
 def search_for(request: Request, status: Status, found: Found) -> Search | None:
@@ -150,6 +164,9 @@ def _acquire(request: Request, status: Status, found: Found) -> Choice:
 
     if not request.only_observes:
         status, _ = join_class(request, status)
+    # A new group has no rule to trace, unlike one that is adopted.
+    is_new = group is None and not request.only_observes
+    status = status.but(provenance=Provenance(request.resource.uid or None) if is_new else None)
     if group is None:
         return Choice(Action.CREATE, status, name=name, vpc_id=vpc_id)
     status = status.but(managed_tag_keys=None)  # of another group, or of a create that was refused

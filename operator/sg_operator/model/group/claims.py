@@ -1,40 +1,92 @@
 """Several objects on one group: which rules each still needs, and who takes over from whom."""
 
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
+from datetime import datetime
 
+from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action
-from sg_operator.model.group.snapshot import Claim, Snapshot, desired_rules
-from sg_operator.model.live import LiveRule
+from sg_operator.model.group.snapshot import Claim, Snapshot
+from sg_operator.model.group.traces import Tracer
+from sg_operator.model.group.wanted import desired_rules
+from sg_operator.model.live import LiveRule, Owner
 from sg_operator.model.plan import Plan
 from sg_operator.model.rule import Rule
+from sg_operator.model.stored.history import History
+from sg_operator.model.stored.holder import RuleHolder
 
 
 def claim_of(snapshot: Snapshot, group_id: str) -> Claim:
     """`snapshot` is the other object's. Its choice is a refusal if its spec cannot be read."""
     request = snapshot.request
     resource, status = request.resource, request.resource.status
+    history = History(status)
     is_leaving = bool(request.rule_owner and resource.deleting and not request.is_paused)
     is_current = bool(status.owned) and status.id == group_id and not is_leaving
     is_idle = resource.handling.observe or (request.is_paused and not is_current)
-    declared: set[Rule] = set()
-    if snapshot.choice.action is Action.USE and not is_leaving:
-        desired = desired_rules(snapshot)
-        declared = {each.rule for each in desired.rules} - desired.barred
+    can_resolve = snapshot.choice.action is Action.USE and not is_leaving
+    desired = desired_rules(snapshot) if can_resolve else Desired(())
+    declared = {e.rule: e.expires_at for e in desired.rules if e.rule not in desired.barred}
     if status.owned and status.id != group_id:  # it needs them until its new target has them
-        arrived = {each.rule for each in status.rules or ()}
-        declared = {each for each in declared - arrived if each.peer.value != group_id}
+        arrived = set(history.forms_by_id.values())
+        declared = {
+            rule: end
+            for rule, end in declared.items()
+            if rule.fingerprint not in arrived and rule.peer.value != group_id
+        }
+    # Anyone who can add a rule can copy tags, so they count only where status knows too little.
+    tagged = request.own_among(snapshot.rules)
+    had = [live for live in snapshot.rules if is_current and live.id in history.forms_by_id]
+    if is_idle and not status.owned:
+        had = [live for live in tagged if live.rule in declared]
+    elif not (is_current and history.is_complete):
+        had += tagged if resource.has_finalizer or not resource.errors else ()
+    tracer = Tracer(replace(snapshot, choice=replace(snapshot.choice, status=status)), desired)
+    rules = {
+        live.rule: end
+        for live in had
+        for end in [tracer.trace(live).end]
+        # Nobody else may touch the rules of an object that is paused or observed.
+        if not (end and end <= snapshot.now)
+        or (request.only_observes and live.owner == request.rule_owner)
+    }
+    rules = rules if is_idle else declared | rules
+    return Claim(request.rule_owner, rules, is_current and resource.has_finalizer)
 
-    # Anyone who can add a rule can copy tags, so they count only where status knows nothing.
-    tagged = {each.rule for each in request.own_among(snapshot.rules)}
-    if is_current and status.rules is not None:
-        recorded = status.declared_rule_ids
-        rules = {each.rule for each in snapshot.rules if each.id in recorded}
-    elif is_idle and not status.owned:
-        rules = tagged & declared
-    else:
-        rules = tagged if resource.has_finalizer or not resource.errors else set()
-    rules |= set() if is_idle else declared
-    return Claim(request.rule_owner, frozenset(rules), is_current and resource.has_finalizer)
+
+def awaited_claims(snapshot: Snapshot, is_absent: Callable[[Owner], bool]) -> list[Claim]:
+    """Those of the rule sets that a restored group's rules name, and that are not back yet."""
+    request, now = snapshot.request, snapshot.now
+    if request.rule_owner or not snapshot.history.restored_at(now):
+        return []
+    cluster, needs = request.owner.cluster, defaultdict[Owner, dict[Rule, datetime | None]](dict)
+    for live in snapshot.rules:
+        namespace, _, name = (live.kept_for or "").partition("/")
+        user = Owner(cluster, namespace, name) if name else None
+        if not (live.tagged_end and live.tagged_end <= now):
+            for rule_set in filter(None, (live.owner, user)):
+                needs[rule_set][live.rule] = live.tagged_end
+    return [
+        Claim(rule_set, rules, can_inherit=False, is_awaited=True)
+        for rule_set, rules in needs.items()
+        if rule_set.cluster == cluster
+        and is_absent(rule_set)
+        and snapshot.history.awaits(str(rule_set.key), now)
+        and not withheld_consent(request.resource, rule_set.namespace)
+    ]
+
+
+def withheld_consent(owner: RuleHolder | None, namespace: str) -> str | None:
+    """Only if a group's object is known not to accept that namespace's rules."""
+    if owner is None or owner.errors or owner.key.namespace == namespace:
+        return None
+    if namespace in owner.declared.accepts_rules_from:
+        return None
+    return (
+        f"the SecurityGroup {owner.key} does not accept rules from {namespace}: ask its owners to"
+        " add this namespace to spec.acceptRulesFrom"
+    )
 
 
 def among_others(snapshot: Snapshot, plan: Plan) -> tuple[Plan, dict[LiveRule, Claim]]:
@@ -46,7 +98,7 @@ def among_others(snapshot: Snapshot, plan: Plan) -> tuple[Plan, dict[LiveRule, C
     if not (request.rule_owner or claims):
         return plan, {}
     removals = [each for each in plan.remove if not request.rule_owner or _may_go(snapshot, each)]
-    ready_first = sorted(claims, key=lambda claim: (not claim.can_inherit, claim.owner or ()))
+    ready_first = sorted(claims, key=lambda c: (not c.can_inherit, c.is_awaited, c.owner or ()))
     claimed = {
         each: claim
         for each in removals
@@ -69,7 +121,7 @@ def _may_go(snapshot: Snapshot, live: LiveRule) -> bool:
         return False
     if live.owner == request.owner:
         return True
-    was_shared = live.id in snapshot.choice.status.declared_rule_ids
+    was_shared = live.id in snapshot.history.forms_by_id
     is_seen = request.settings.watches(live.owner.namespace)
     return was_shared and is_seen and not _maker_needs(snapshot, live)
 

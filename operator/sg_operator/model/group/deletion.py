@@ -7,6 +7,7 @@ from sg_operator.model.group.request import Request
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
 from sg_operator.model.lookup import GroupTags
 from sg_operator.model.rule import Peer, PeerKind
+from sg_operator.model.stored.history import History
 
 # The objects that have rules in a group, by the owner that those rules' tags name.
 Parties = Mapping[Owner | None, Request]
@@ -39,7 +40,7 @@ def _insists(
     leaves_them = resource.handling.protected or request.retains(referrer.name)
     is_idle = request.only_observes or (leaves_them if resource.deleting else resource.errors)
     if is_idle:
-        its, owner = resource.status.declared_rule_ids, request.rule_owner
+        its, owner = History(resource.status).forms_by_id, request.rule_owner
         return not owner or any(each.id in its or each.owner == owner for each in rules)
     if resource.deleting:
         return False

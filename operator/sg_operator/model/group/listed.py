@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.group.recording import declared_rules
 from sg_operator.model.live import LiveRule
+from sg_operator.model.lookup import Lookup
 from sg_operator.model.rule import Direction, PeerKind
 from sg_operator.model.stored.status import RuleSource, RuleStatus, Status
 
@@ -13,6 +15,7 @@ _OBJECT_BYTES = 1_400_000
 _LIST_BYTES = 300_000
 _RULE_BYTES = 220  # without its texts
 _SOURCE_BYTES = 60
+_RECORD_BYTES, _RECORDED_RULE_BYTES, _GIVER_BYTES, _FINGERPRINT_BYTES = 100, 37, 85, 15
 
 _PEER_FIELDS = {
     PeerKind.IPV4: "cidr_ipv4",
@@ -23,7 +26,7 @@ _PEER_FIELDS = {
 
 
 def with_pending(status: Status, lines: Sequence[str], object_bytes: int) -> Status:
-    room = _room(object_bytes)
+    room = _room(object_bytes + _record_bytes(status))
     listed: list[str] = []
     for line in lines:
         if (room := room - _stored_bytes(line)) < 0:
@@ -34,47 +37,79 @@ def with_pending(status: Status, lines: Sequence[str], object_bytes: int) -> Sta
 
 
 def with_rules(status: Status, plan: GroupPlan) -> Status:
-    """A rule set lists only the rules that it made or counts on."""
+    """The list is for people to read. A rule set lists only the rules that it made or counts on."""
     request, rules = plan.snapshot.request, plan.snapshot.rules
-    resource, owner = request.resource, request.rule_owner
+    owner, declared = request.rule_owner, set(declared_rules(plan))
     if owner:
         rules = [*request.own_among(rules), *plan.shared]
-    room, kept_ids = _room(resource.size), {each.id for each in plan.rules.keep}
-    paths = {each.rule: each.path for each in plan.desired.rules}
-    foreign = {e.path for e in resource.declared.rules if e.user_id not in (None, status.owner_id)}
-    declared_before = status.declared_rule_ids - kept_ids
-    listed = []
-    for each in sorted(rules, key=attrgetter("rule", "id")):
-        end, sources = plan.terms.get(each.id) or (None, {})
-        texts = each.description, str(each.owner or ""), *sources
+    room = _room(request.resource.size + _record_bytes(status))
+    kept_ids, listed = {each.id for each in plan.rules.keep}, []
+    for live in sorted(rules, key=attrgetter("rule", "id")):
+        sources = _lookups_that_gave(plan, live)
+        texts = live.description, str(live.owner or ""), *(source.name for source in sources)
         room -= _RULE_BYTES + _SOURCE_BYTES * len(sources) + sum(map(_stored_bytes, texts))
         if room < 0:
             break
-        listed.append(shown := _rule_status(each))
-        if each.owner != owner:
-            shown.shared, shown.rule_set = bool(owner) or None, each.owner and str(each.owner)
-        declared = _is_declared(plan, each, each.id in declared_before, status.rules is None)
-        shown.declared, shown.literal = declared or None, paths.get(each.rule) in foreign or None
-        shown.kept, shown.expires_at = each.id in kept_ids or None, end
-        shown.given_by = [RuleSource(*source) for source in sorted(sources.items())] or None
-    egress = sum(each.rule.traffic.direction is Direction.EGRESS for each in rules)
+        listed.append(shown := _rule_status(live))
+        if live.owner != owner:
+            shown.shared, shown.rule_set = bool(owner) or None, live.owner and str(live.owner)
+        shown.declared, shown.kept = live in declared or None, live.id in kept_ids or None
+        shown.expires_at = (
+            plan.end_of(live) if plan.was_declared(live) or live in declared else None
+        )
+        shown.given_by = sources or None
+    return _with_list(status, listed, rules)
+
+
+def without_expired(status: Status, plan: GroupPlan) -> Status:
+    """For a refused object, whose list stays as it was, less the rules that have gone."""
+    snapshot = plan.snapshot
+    rules = snapshot.rules
+    if snapshot.request.rule_owner:
+        rules = [e for e in rules if e.owner == snapshot.request.rule_owner or snapshot.is_own(e)]
+    present = {live.id for live in rules}
+    gone = {e.id for e in status.rules or () if e.expires_at or e.rule in plan.desired.expired}
+    if not (gone := gone - present):
+        return status
+    listed = [shown for shown in status.rules or () if shown.id not in gone]
+    known = {shown.id for shown in listed}
+    # The counts stay about the same rules as the list, unless that was cut short.
+    return _with_list(
+        status, listed, [e for e in rules if status.omitted_rule_count or e.id in known]
+    )
+
+
+def _with_list(status: Status, listed: list[RuleStatus], rules: Sequence[LiveRule]) -> Status:
+    egress = sum(live.rule.traffic.direction is Direction.EGRESS for live in rules)
     return status.but(
         rules=listed,
-        omitted_rule_count=len(rules) - len(listed) or None,
+        omitted_rule_count=max(0, len(rules) - len(listed)) or None,
         ingress_rule_count=len(rules) - egress,
         egress_rule_count=egress,
     )
 
 
-def _is_declared(plan: GroupPlan, live: LiveRule, was: bool, is_first_list: bool) -> bool:
-    """Other objects on the group go by this, so a rule set's record never rests on tags alone."""
-    request = plan.snapshot.request
-    if request.rule_owner and request.resource.handling.observe and not is_first_list:
-        return was
-    if live.owner != request.rule_owner:
-        return plan.relies_on(live) and live.rule not in plan.desired.barred
-    by_tag = live.managed and (is_first_list or not request.rule_owner)
-    return by_tag or was or plan.relies_on(live)
+def _lookups_that_gave(plan: GroupPlan, live: LiveRule) -> list[RuleSource]:
+    sources = [
+        RuleSource(str(entry.peer), giver.expires_at)
+        for giver in plan.traces[live.rule].givers
+        if (entry := plan.desired.sources.get(giver.source)) and isinstance(entry.peer, Lookup)
+    ]
+    return sorted(sources, key=attrgetter("name"))
+
+
+def _record_bytes(status: Status) -> int:
+    """No less than what `status.provenance` takes, which has its room before the lists do."""
+    if (stored := status.provenance) is None:
+        return 0
+    names = len(stored.sources or ()) + len(stored.unresolved or ())
+    return _FINGERPRINT_BYTES * names + sum(
+        _RECORD_BYTES
+        + _RECORDED_RULE_BYTES * len(record.rules)
+        + _GIVER_BYTES * len(record.given_by or ())
+        + _FINGERPRINT_BYTES * len(record.held_for or ())
+        for record in stored.records or ()
+    )
 
 
 def _room(object_bytes: int) -> int:

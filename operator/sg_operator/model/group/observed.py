@@ -6,7 +6,7 @@ from sg_operator.model.stored.status import Status
 
 _OF_ITS_RULES = (
     *("rules", "omitted_rule_count", "ingress_rule_count", "egress_rule_count"),
-    *("synced_digest", "next_expiry"),
+    *("synced_digest", "next_expiry", "provenance", "overdue_rule_count"),
 )
 _OF_ONE_GROUP = ("id", "arn", "owned", "owned_since", "adoption", *_OF_ITS_RULES)
 

@@ -3,30 +3,33 @@
 Enforce applies this plan, Observe and `plan` print it, and the sweep checks that it is empty.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from hashlib import sha256
 
-from sg_operator.model.base.problem import Problem, Reason, lagging, some_of
+from sg_operator.model.base.problem import Problem, Reason, some_of
 from sg_operator.model.coverage import is_covered
 from sg_operator.model.declared import Selector
-from sg_operator.model.desired import Desired
+from sg_operator.model.desired import Desired, earliest, latest
+from sg_operator.model.group import delays
 from sg_operator.model.group.choose import Action
 from sg_operator.model.group.claims import among_others
 from sg_operator.model.group.cuts import brake_problems
-from sg_operator.model.group.expiry import Term, rule_terms
-from sg_operator.model.group.snapshot import Claim, Snapshot, desired_rules
+from sg_operator.model.group.rule_tags import Retag, plan_retags
+from sg_operator.model.group.snapshot import Claim, Snapshot
 from sg_operator.model.group.tags import NAME, TagPlan, plan_tags, standing_tags
+from sg_operator.model.group.traces import Trace, Tracer
+from sg_operator.model.group.wanted import desired_rules
 from sg_operator.model.live import LiveRule, Owner
 from sg_operator.model.mistakes.warnings import SpecWarning, no_room_for_tags, selects_nothing
 from sg_operator.model.plan import Change, ChangeKind, Plan, plan_rules
 from sg_operator.model.policy.permit import violation
 from sg_operator.model.rule import Rule
 from sg_operator.model.rule_index import RuleIndex
+from sg_operator.model.stored.history import RESTORE_GRACE
 
-_HOLDS_SHOWN = 5
 _NOTHING = Desired(())
 _NO_RULE_CHANGES = Plan()
 NO_TAG_CHANGES = TagPlan({}, [])
@@ -41,9 +44,12 @@ class GroupPlan:
     rules: Plan = _NO_RULE_CHANGES  # without the removals that are held
     held: Mapping[LiveRule, Rule] = field(default_factory=dict)  # each with one that it waits for
     tags: TagPlan = NO_TAG_CHANGES
-    terms: Mapping[str, Term] = field(default_factory=dict)  # by rule ID
+    traces: Mapping[Rule, Trace] = field(default_factory=dict)  # of the live rules
     claimed: Mapping[LiveRule, Claim] = field(default_factory=dict)  # undeclared, but needed
     braked: tuple[LiveRule, ...] = ()  # cuts that may not be made yet, and so are not in `rules`
+    unmentioned: tuple[LiveRule, ...] = ()  # of an adoption, in a direction that its spec omits
+    dangling: frozenset[Rule] = frozenset()  # additions to an ID that EC2 has said it does not know
+    expiring: tuple["GroupPlan", ...] = ()  # with a refusal, one for each group that has its rules
 
     @property
     def action(self) -> Action:
@@ -52,7 +58,21 @@ class GroupPlan:
     @property
     def is_empty(self) -> bool:
         acquires = self.action in (Action.ADOPT, Action.CREATE)
-        return not (self.rules or self.tags or acquires or self.handovers)
+        expires = any(plan.touches_rules for plan in self.expiring)
+        return not (self.touches_rules or self.tags or acquires or expires)
+
+    @property
+    def touches_rules(self) -> bool:
+        return bool(self.rules or self.handovers or (self.snapshot.may_retag and self.retags))
+
+    @cached_property
+    def retags(self) -> list[Retag]:
+        """The tags that are to change on rules which stay. Like marking, that changes no rule."""
+        if self.action is not Action.USE:
+            return []
+        going = {*self.rules.remove, *self.handovers, *self.unmentioned}
+        staying = (live for live in self.snapshot.rules if live not in going)
+        return plan_retags(self.snapshot, staying, self.claimed, self.end_among_all)
 
     @property
     def handovers(self) -> dict[LiveRule, Owner | None]:
@@ -60,7 +80,7 @@ class GroupPlan:
         return {
             each: claim.owner
             for each, claim in (self.claimed.items() if self.snapshot.request.rule_owner else ())
-            if claim.can_inherit and not self.relies_on(each)
+            if self.action is not Action.EXPIRE and claim.can_inherit and not self.relies_on(each)
         }
 
     @property
@@ -73,7 +93,9 @@ class GroupPlan:
         """It is declared, or was and its replacement is still to come."""
         if live.rule in self._wanted:
             return True
-        return live.id in self._declared_ids and any(self.holders(live, self._outstanding))
+        return live.id in self.snapshot.history.forms_by_id and any(
+            self.holders(live, self._outstanding)
+        )
 
     @cached_property
     def _wanted(self) -> set[Rule]:
@@ -81,8 +103,12 @@ class GroupPlan:
 
     @cached_property
     def _outstanding(self) -> RuleIndex:
-        unresolved = (each for each in self.desired.unresolved if each.holds)
-        return RuleIndex([*(e.rule for e in self.rules.add), *(e.rule for e in unresolved)])
+        return self.outstanding(wanted.rule for wanted in self.rules.add)
+
+    def outstanding(self, additions: Iterable[Rule]) -> RuleIndex:
+        """All that holds the removals which it overlaps, while those additions are missing."""
+        sheltering = (failure.rule for failure in self.desired.unresolved if failure.shelters)
+        return RuleIndex([*(rule for rule in additions if rule not in self.dangling), *sheltering])
 
     @property
     def differs(self) -> bool:
@@ -109,7 +135,7 @@ class GroupPlan:
         return [*dict.fromkeys(staying), *(each.rule for each in self.rules.add)]
 
     def removals(self) -> list[LiveRule]:
-        """Held or not."""
+        """Every rule that the plan wants removed, including those that are held."""
         return [*self.rules.remove, *self.held]
 
     @cached_property
@@ -126,13 +152,12 @@ class GroupPlan:
     @cached_property
     def cuts(self) -> list[LiveRule]:
         """The losses that the brake judges: of declared rules, and neither expiry nor drift."""
-        status = self.snapshot.choice.status
+        history = self.snapshot.history
+        declared = (e for e in self.losses if e.managed or e.id in history.forms_by_id)
         # A rule that has left its recorded form was edited by hand, unless we rewrote it.
-        forms = {} if status.last_rewrite_time else {e.id: e.rule for e in status.rules or ()}
-        declared = (e for e in self.losses if e.managed or e.id in self._declared_ids)
-        return [
-            e for e in declared if forms.get(e.id, e.rule) == e.rule and not self.has_expired(e)
-        ]
+        if not history.status.last_rewrite_time:
+            declared = (live for live in declared if not history.was_edited(live))
+        return [live for live in declared if not self.has_expired(live)]
 
     def braking(self) -> "GroupPlan":
         states = self.snapshot.choice.status.cut_states
@@ -142,32 +167,94 @@ class GroupPlan:
 
     def was_declared(self, live: LiveRule) -> bool:
         """Only such a rule is ever held. During an adoption, every rule counts."""
-        adopting = self.action is Action.ADOPT or self.snapshot.choice.status.adoption == "Pending"
-        is_own = live.managed and live.owner == self.snapshot.request.rule_owner
-        return is_own or adopting or live.id in self._declared_ids
+        return self.snapshot.is_own(live) or self.snapshot.is_adopting
 
     def has_expired(self, live: LiveRule) -> bool:
-        term = self.terms.get(live.id)
-        return bool(term and term.end and term.end <= self.snapshot.now)
+        end = self.traces[live.rule].end
+        return end is not None and end <= self.snapshot.now
+
+    def end_among_all(self, live: LiveRule) -> datetime | None:
+        """The latest end among all the objects that declare a rule."""
+        ends = [
+            claim.rules[live.rule] for claim in self.snapshot.claims if live.rule in claim.rules
+        ]
+        is_only_claimed = live in self.claimed and not self.relies_on(live)
+        return latest(ends if is_only_claimed else [*ends, self.traces[live.rule].end])
+
+    def end_of(self, live: LiveRule) -> datetime | None:
+        """When this object is to remove a rule, or to let go of it."""
+        is_only_claimed = live in self.claimed and not self.relies_on(live)
+        return self.end_among_all(live) if is_only_claimed else self.traces[live.rule].end
 
     @property
     def next_expiry(self) -> datetime | None:
-        ends = filter(None, (self.desired.next_expiry, *(e.end for e in self.terms.values())))
-        return min((each for each in ends if each > self.snapshot.now), default=None)
+        timed = (e for e in self.snapshot.rules if self.traces[e.rule].end or e in self.claimed)
+        ends = [self.end_of(live) for live in timed if self.was_declared(live)]
+        ends += [self.desired.next_expiry, *(plan.next_expiry for plan in self.expiring)]
+        return earliest(end for end in ends if end and end > self.snapshot.now)
+
+    @property
+    def restore_deadline(self) -> datetime | None:
+        """When the rules go that stay only because another object may still be restored."""
+        givers = (giver for rule in self.desired.spared for giver in self.traces[rule].givers)
+        awaits = any(g.assumed for g in givers) or any(c.is_awaited for c in self.claimed.values())
+        since = self.snapshot.history.restored_at(self.snapshot.now)
+        return since + RESTORE_GRACE if since and awaits else None
+
+    @cached_property
+    def overdue(self) -> list[LiveRule]:
+        """The rules that were removed from the spec or have expired, and are still in EC2."""
+        snapshot = self.snapshot
+        late = [*self.removals(), *self.braked]
+        if self.action is Action.EXPIRE and not snapshot.request.errors:
+            late += (live for live in self.frozen if live not in self.claimed)
+        if snapshot.request.only_observes:  # other rules are differences, and it was told to look
+            late = [live for live in late if snapshot.is_own(live)]
+        late = [e for e in late if self.traces[e.rule].is_removed or self.has_expired(e)]
+        late += filter(self.has_expired, self.beyond_reach)
+        return [*late, *(live for plan in self.expiring for live in plan.overdue)]
+
+    @property
+    def frozen(self) -> list[LiveRule]:
+        """Of a refused object, the rules that stay although no spec is known to declare them."""
+        own = filter(self.snapshot.is_own, self.snapshot.rules)
+        return [e for e in own if e.rule not in self._wanted and e not in self.rules.remove]
+
+    @cached_property
+    def beyond_reach(self) -> list[LiveRule]:
+        """Of a rule set, the temporary rules that no object of this cluster could remove."""
+        snapshot, owner = self.snapshot, self.snapshot.request.rule_owner
+        if not owner or snapshot.leaving or any(claim.owner is None for claim in snapshot.claims):
+            return []
+        return [
+            live
+            for live in snapshot.rules
+            if self.traces[live.rule].end
+            and (live.rule in self._wanted or live.rule in self.desired.expired)
+            and not (live.owner and live.owner.cluster == owner.cluster)
+            and not any(live.rule in claim.rules for claim in snapshot.claims)
+        ]
+
+    @property
+    def concerns_others(self) -> bool:
+        """False if no claim of another object could change the plan."""
+        touches = self.removals() or self.braked or self.rules.describe or self.unmentioned
+        return bool(touches or self.retags or any(trace.end for trace in self.traces.values()))
 
     def holders(self, removal: LiveRule, outstanding: RuleIndex) -> Iterator[Rule]:
         """The additions that must exist before this rule may go, or wanted traffic would stop."""
         is_over = self.has_expired(removal) or self.snapshot.peers.is_empty(removal.rule.peer.value)
         if self.was_declared(removal) and not is_over:
+            trace = self.traces[removal.rule]
+            yield from filter(None, [trace.waits_for])
+            yield from (
+                rule for rule in sorted(self.dangling) if rule.fingerprint in trace.held_for
+            )
             yield from outstanding.overlapping(removal.rule)
 
     def holding(self, held: Mapping[LiveRule, Rule]) -> "GroupPlan":
         free = tuple(each for each in self.removals() if each not in held)
         return replace(self, rules=replace(self.rules, remove=free), held=held)
-
-    @cached_property
-    def _declared_ids(self) -> set[str]:
-        return self.snapshot.choice.status.declared_rule_ids
 
     @property
     def digest(self) -> str:
@@ -183,14 +270,15 @@ class GroupPlan:
         return sha256(text.encode(errors="replace")).hexdigest()[:16]
 
     def violations(self) -> list[Problem]:
-        """By rules that exist and stay, and by tags."""
+        """What the spec or a class has against rules that exist and stay, and against tags."""
         snapshot = self.snapshot
         held = (
             violation(f"{cause}, but {each.rule} is held")
             for each in self.held
             if (cause := snapshot.request.permit.breach(each, snapshot.facts))
         )
-        return [*self.desired.violations, *held, *self._tag_violations()]
+        omitted = delays.unmentioned(self.unmentioned)
+        return [*self.desired.violations, *held, *self._tag_violations(), *omitted]
 
     def _tag_violations(self) -> Iterator[Problem]:
         if self.action is Action.REFUSE:
@@ -203,31 +291,33 @@ class GroupPlan:
     def problems(self) -> list[Problem]:
         request = self.snapshot.request
         problems = [*self.snapshot.choice.problems, *self.snapshot.peers.problems]
+        if self.action is Action.EXPIRE:  # the refusal beside it is what matters
+            return [*problems, *delays.frozen(self.frozen), *self._pending_problems()]
         problems += self.violations()
         problems += [Problem(each.reason, str(each)) for each in self.desired.unresolved]
+        problems += (problem for plan in self.expiring for problem in plan.problems())
+        problems += delays.spared(self.desired.spared)
+        problems += delays.beyond_reach(filter(self.has_expired, self.beyond_reach))
         if self.braked:
             states = self.snapshot.choice.status.cut_states
             problems += brake_problems(
                 request, {f"remove {e.rule}": states.get(e.id) for e in self.braked}
             )
-        if self.held:
-            problems.append(lagging(_explain_holds(self.held)))
-        if heirs := {
-            e.owner for e in self.claimed.values() if not e.can_inherit and request.rule_owner
-        }:
-            names = some_of(
-                sorted(str(each.key) if each else "the group's object" for each in heirs)
-            )
-            problems.append(
-                lagging(f"Waiting for {names} to take over rules that it declares too.")
-            )
-        if request.only_observes and self.differs:
-            remedy = request.how_to_resume
-            if request.resource.handling.observe:
-                remedy = "Set spec.mode to Enforce to apply them."
-            message = f"Not applied: {some_of(self.lines())}. See status.pendingChanges. {remedy}"
-            problems.append(Problem(Reason.CHANGES_PENDING, message))
-        return problems
+        problems += delays.held(self.held, self.traces)
+        problems += delays.claimed(self.claimed, is_rule_set=bool(request.rule_owner))
+        return [*problems, *self._pending_problems()]
+
+    def _pending_problems(self) -> list[Problem]:
+        request = self.snapshot.request
+        if not (request.only_observes and self.differs):
+            return []
+        remedy = request.how_to_resume
+        if request.resource.handling.observe:
+            remedy = "Set spec.mode to Enforce to apply them."
+        # Removals come first, since the list may be cut and those are what is still open.
+        lines = sorted(self.lines(), key=lambda line: not line.startswith(ChangeKind.REMOVE))
+        message = f"Not applied: {some_of(lines)}. See status.pendingChanges. {remedy}"
+        return [Problem(Reason.CHANGES_PENDING, message)]
 
     def tag_warning(self) -> SpecWarning | None:
         choice = self.snapshot.choice
@@ -250,6 +340,11 @@ class GroupPlan:
             if directory.sees(scope) and not any(matches):
                 yield selects_nothing(path, scope)
         yield from filter(None, [self.tag_warning()])
+        if not (self.snapshot.may_retag or self.snapshot.request.only_observes):
+            yield from delays.not_tagged(self.retags)
+        paths = {wanted.rule: wanted.path for wanted in self.desired.rules if wanted.expires_at}
+        for live in self.beyond_reach:
+            yield from [delays.cannot_expire(live, paths[live.rule])] if live.rule in paths else ()
 
 
 def plan_group(snapshot: Snapshot) -> GroupPlan:
@@ -257,6 +352,10 @@ def plan_group(snapshot: Snapshot) -> GroupPlan:
     if choice.action is Action.REFUSE:
         return GroupPlan(snapshot)
     desired = desired_rules(snapshot)
+    tracer = Tracer(snapshot, desired)
+    traces = {live.rule: tracer.trace(live) for live in snapshot.rules}
+    if choice.action is Action.EXPIRE:
+        return _plan_expiry(GroupPlan(snapshot, desired, traces=traces))
     rules, claimed = among_others(
         snapshot, plan_rules(desired.rules, snapshot.rules, snapshot.keep)
     )
@@ -270,10 +369,9 @@ def plan_group(snapshot: Snapshot) -> GroupPlan:
         wanted = request.tags | standing_tags(request.declared, request.permit, choice.group.tags)
         tags = plan_tags(wanted, choice.group.tags, ours, choice.name)
 
-    plan = GroupPlan(
-        snapshot, desired, rules, tags=tags, terms=rule_terms(snapshot, desired), claimed=claimed
-    )
-    unresolved = RuleIndex(each.rule for each in desired.unresolved if each.holds)
+    plan = GroupPlan(snapshot, desired, rules, tags=tags, traces=traces, claimed=claimed)
+    plan = _leaving_unmentioned(plan) if snapshot.is_adopting else plan
+    unresolved, rules = plan.outstanding(()), plan.rules
     waiting = ((each, next(plan.holders(each, unresolved), None)) for each in rules.remove)
     held = {each: holder for each, holder in waiting if holder}
     plan = plan.holding(held) if held else plan
@@ -281,18 +379,32 @@ def plan_group(snapshot: Snapshot) -> GroupPlan:
     return plan.braking() if is_braked else plan
 
 
+def _plan_expiry(plan: GroupPlan) -> GroupPlan:
+    """A spec that cannot be enforced can end a grant sooner, but cannot extend it."""
+    snapshot, traces = plan.snapshot, dict(plan.traces)
+    for live in snapshot.rules:
+        if record := snapshot.history.record_of(live):
+            trace = traces[live.rule]
+            traces[live.rule] = trace._replace(end=earliest([trace.end, record.expires_at]))
+    plan = replace(plan, traces=traces)
+    expired = tuple(filter(plan.has_expired, filter(snapshot.is_own, snapshot.rules)))
+    rules, claimed = among_others(snapshot, Plan(remove=expired))
+    return replace(plan, rules=rules, claimed=claimed)
+
+
+def _leaving_unmentioned(plan: GroupPlan) -> GroupPlan:
+    """An adoption removes nothing in a direction that its spec has never mentioned."""
+    omitted, history = plan.snapshot.request.declared.omitted_directions, plan.snapshot.history
+    unmentioned = {
+        live: None
+        for live in plan.rules.remove
+        if live.rule.traffic.direction in omitted
+        and not (live.id in history.forms_by_id or plan.has_expired(live))
+    }
+    free = tuple(live for live in plan.rules.remove if live not in unmentioned)
+    return replace(plan, rules=replace(plan.rules, remove=free), unmentioned=tuple(unmentioned))
+
+
 def handover(live: LiveRule, heir: Owner | None) -> Change:
     whom = f"the rule set {heir.key}" if heir else "the group's own object"
     return Change(ChangeKind.HAND_OVER, f"{live.rule}, for {whom}")
-
-
-def _explain_holds(held: Mapping[LiveRule, Rule]) -> str:
-    pairs = sorted((live.rule, holder) for live, holder in held.items())
-    sentences = [
-        f"Keeping {rule} until its replacement, {holder}, can be added."
-        for rule, holder in pairs[:_HOLDS_SHOWN]
-    ]
-    if more := len(pairs[_HOLDS_SHOWN:]):
-        sentences.append(f"Keeping {more} more rules likewise.")
-    remedy = "Held rules go once you correct those additions, or take them out of the spec."
-    return " ".join([*sentences, remedy])

@@ -1,22 +1,16 @@
-"""Everything that a plan is made from, and the rules that it makes desired."""
+"""Everything that a plan is made from."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
 
 from sg_operator.model.base.problem import Problem, Reason
-from sg_operator.model.declared import Declared, DeclaredRule, KeepRule, Selector
+from sg_operator.model.declared import Declared, DeclaredRule, KeepRule
 from sg_operator.model.desired import (
     Desired,
-    DesiredRule,
     Directory,
-    Subject,
-    keeping_unrestored,
-    new_literal_peers,
-    resolve,
-    selected_earlier,
-    without_peers,
 )
 from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.request import Request
@@ -25,6 +19,7 @@ from sg_operator.model.lookup import Answers, PrefixListName
 from sg_operator.model.policy.guardrails import Facts
 from sg_operator.model.policy.permit import Permit
 from sg_operator.model.rule import DEFAULT_EGRESS, SELF, Peer, PeerKind, Rule
+from sg_operator.model.stored.history import History
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,11 +43,12 @@ class Claim(NamedTuple):
     """The rules that another object needs in the same group."""
 
     owner: Owner | None  # None is the group's own object
-    rules: frozenset[Rule]
+    rules: Mapping[Rule, datetime | None]  # each with its end
     can_inherit: bool  # it has its finalizer and its record of the group, so it would forget none
+    is_awaited: bool = False  # it does not exist, but may still be restored
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Snapshot:
     request: Request
     choice: Choice
@@ -64,6 +60,21 @@ class Snapshot:
     claims: Sequence[Claim] = ()
     may_hide_rules: bool = False  # a rule set may have made a rule that the read does not show
     leaving: Desired | None = None  # for a rule set's former target: no rules, but what holds them
+    may_retag: bool = True  # False if IAM has lately denied that in this group
+    knows_status: bool = True  # False for a manifest that comes without the object's status
+
+    @cached_property
+    def history(self) -> History:
+        return History(self.choice.status, self.request.resource.uid)
+
+    @property
+    def is_adopting(self) -> bool:
+        return self.choice.action is Action.ADOPT or self.choice.status.adoption == "Pending"
+
+    def is_own(self, live: LiveRule) -> bool:
+        """True if the rule's tags or the status say that a spec of this object declared it."""
+        is_tagged = live.managed and live.owner == self.request.rule_owner
+        return is_tagged or live.id in self.history.forms_by_id
 
     @property
     def keep(self) -> list[KeepRule]:
@@ -115,74 +126,9 @@ def rules_of_new_group(dual_stack: bool) -> list[LiveRule]:
     return [LiveRule(SELF.value, rule) for rule in DEFAULT_EGRESS[: 2 if dual_stack else 1]]
 
 
-def desired_rules(snapshot: Snapshot) -> Desired:
-    if snapshot.leaving:
-        return snapshot.leaving
-    request, choice, peers = snapshot.request, snapshot.choice, snapshot.peers
-    declared, group = request.declared, choice.group
-    live, group_id = (snapshot.rules, group.id) if group else ((), SELF.value)
-    subject = Subject(request.resource.key, group_id, choice.name, snapshot.account, request.region)
-    desired = resolve(declared.rules, subject, peers.directory, peers.answers, snapshot.now)
-    if request.resource.deleting:  # so it gives up even its literal rules to a peer that is going
-        staying = [each for each in desired.rules if not peers.is_empty(each.rule.peer.value)]
-        desired = replace(desired, rules=staying)
-    if group:
-        desired = _keeping_selected(desired, snapshot, group)
-    if peers.missing:
-        doubtful = new_literal_peers(declared, desired, live, snapshot.account)
-        desired = without_peers(desired, doubtful & peers.missing)
-    for permit in snapshot.permits:
-        desired = permit.restrict(desired, live, snapshot.keep, snapshot.facts, _unasked(snapshot))
-    return desired
-
-
-def _unasked(snapshot: Snapshot) -> set[Rule]:
-    """The egress that EC2 gave a group of the operator's making, until a spec has had it."""
-    request, group, status = snapshot.request, snapshot.choice.group, snapshot.choice.status
-    made_it = group and group.owner == request.owner and status.adoption is None
-    if request.rule_owner or snapshot.choice.action is not Action.USE or not made_it:
-        return set()
-    defaults = (each for each in snapshot.rules if each.rule in DEFAULT_EGRESS)
-    untouched = (each for each in defaults if not (each.managed or each.description))
-    return {each.rule for each in untouched if each.id not in status.declared_rule_ids}
-
-
-def _keeping_selected(desired: Desired, snapshot: Snapshot, group: LiveGroup) -> Desired:
-    """A selector's rule stays unless its peer is known to match no longer."""
-    peers, request = snapshot.peers, snapshot.request
-    own = request.own_among(snapshot.rules)
-    earlier: list[tuple[LiveRule, Selector]] = []
-    readable: dict[str, LiveGroup] = {}
-    unreadable: dict[LiveRule, Problem] = {}
-    undecided: list[LiveRule] = []  # until the next plan, which reads the peer
-    for live, selector in selected_earlier(snapshot.in_force, desired, own):
-        peer = peers.groups.get(live.rule.peer.value)
-        if isinstance(peer, Problem):
-            unreadable[live] = peer
-        elif peers.is_empty(live.rule.peer.value):
-            continue
-        elif peers.lost_its_object(live.rule.peer.value):
-            undecided.append(live)
-        else:
-            earlier.append((live, selector))
-            readable |= {peer.id: peer} if peer else {}
-    if not (earlier or unreadable or undecided):
-        return desired
-    # A rule set's selectors look in its own namespace, whoever owns the group.
-    referrer = replace(group, tags=request.owner.tags) if request.rule_owner else group
-    desired = keeping_unrestored(desired, earlier, readable, referrer, peers.directory)
-    staying = dict.fromkeys([*unreadable, *undecided])
-    return replace(
-        desired,
-        rules=[*desired.rules, *(DesiredRule(e.rule, e.description) for e in staying)],
-        violations=sorted(set(unreadable.values())),
-        barred=frozenset(each.rule for each in staying),
-    )
-
-
 def out_of_reach(group_id: str, account: str) -> Problem:
     return Problem(
         Reason.REFERENCE_NOT_FOUND,
-        f"The rule for {group_id} stays, since no class reaches its account, {account}, to tell"
-        " whether a selector should match it. Restore that class, or revoke the rule by hand.",
+        f"no class reaches the account of {group_id}, {account}, to tell whether a selector should"
+        " match it. Restore that class, or revoke the rule by hand",
     )

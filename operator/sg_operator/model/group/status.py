@@ -5,8 +5,9 @@ from datetime import datetime
 
 from sg_operator.model.base.problem import Problem
 from sg_operator.model.group.choose import Action
-from sg_operator.model.group.listed import with_pending, with_rules
+from sg_operator.model.group.listed import with_pending, with_rules, without_expired
 from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.group.recording import provenance_after
 from sg_operator.model.stored.conditions import with_conditions, with_warnings
 from sg_operator.model.stored.status import Status
 
@@ -18,11 +19,19 @@ def derive_status(
     request = plan.snapshot.request
     resource = request.resource
     previewing = request.only_observes and plan.action is not Action.REFUSE
+    if plan.action is Action.USE and status.owned:
+        status = status.but(provenance=provenance_after(plan, is_moving=bool(status.former_ids)))
     status = with_pending(status, plan.lines() if previewing else (), resource.size)
     if plan.snapshot.choice.group and plan.action is not Action.REFUSE:
         status = with_rules(status, plan)
-    if plan.action is not Action.REFUSE:
-        status = status.but(next_expiry=plan.next_expiry)
+    for expiring in plan.expiring:
+        if (group := expiring.snapshot.choice.group) and group.id == status.id:
+            status = without_expired(status, expiring)
+    has_read = any(expiring.action is Action.EXPIRE for expiring in plan.expiring)
+    if has_read or plan.action is not Action.REFUSE:
+        status = status.but(
+            next_expiry=plan.next_expiry, overdue_rule_count=len(plan.overdue) or None
+        )
     elif status.next_expiry and status.next_expiry <= now:
         status = status.but(next_expiry=None)
     if plan.action is Action.USE:

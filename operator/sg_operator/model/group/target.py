@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from sg_operator.model.base.problem import Problem, ProblemError, Reason
 from sg_operator.model.declared import GroupName, ObjectRef
-from sg_operator.model.desired import Desired, Unresolved
+from sg_operator.model.desired import Desired, delayed, not_there
 from sg_operator.model.group import refusals
 from sg_operator.model.group.choose import Action, Choice, join_class
+from sg_operator.model.group.claims import withheld_consent
 from sg_operator.model.group.observed import with_identity, without_previewed_group, without_rules
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.group.request import Request
@@ -15,7 +16,7 @@ from sg_operator.model.live import LiveGroup
 from sg_operator.model.lookup import GroupTags
 from sg_operator.model.policy.permit import Permit, violation
 from sg_operator.model.rule import Peer
-from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.model.stored.history import for_another_group
 from sg_operator.model.stored.status import Status
 
 
@@ -27,18 +28,6 @@ class Host(NamedTuple):
 
     def refusal_of(self, namespace: str) -> str | None:
         return withheld_consent(self.owner.resource if self.owner else None, namespace)
-
-
-def withheld_consent(owner: RuleHolder | None, namespace: str) -> str | None:
-    """Only if a group's object is known not to accept that namespace's rules."""
-    if owner is None or owner.errors or owner.key.namespace == namespace:
-        return None
-    if namespace in owner.declared.accepts_rules_from:
-        return None
-    return (
-        f"the SecurityGroup {owner.key} does not accept rules from {namespace}: ask its owners to"
-        " add this namespace to spec.acceptRulesFrom"
-    )
 
 
 def not_found(name: str, cause: str) -> Problem:
@@ -100,8 +89,17 @@ def left_behind(plan: GroupPlan, *, is_forecast: bool) -> Desired:
     A forecast takes it that EC2 will accept the additions.
     """
     cause = "the new target does not have it yet"
-    missing = (Unresolved(e.rule, e.path, cause) for e in plan.rules.add if not is_forecast)
-    return Desired((), [*plan.desired.unresolved, *missing], expired=plan.desired.expired)
+    missing = [
+        not_there(wanted, cause) if wanted.rule in plan.dangling else delayed(wanted, cause)
+        for wanted in (() if is_forecast else plan.rules.add)
+    ]
+    return Desired(
+        (),
+        [*plan.desired.unresolved, *missing],
+        expired=plan.desired.expired,
+        sources=plan.desired.sources,
+        ended=plan.desired.ended,
+    )
 
 
 def former_lines(plans: Iterable[GroupPlan]) -> list[str]:
@@ -110,7 +108,7 @@ def former_lines(plans: Iterable[GroupPlan]) -> list[str]:
 
 def on_former_target(status: Status, group: LiveGroup) -> Choice:
     """Status lists the rules of one group only."""
-    status = status if status.id == group.id else without_rules(status).but(id=group.id)
+    status = status if status.id == group.id else _leaving_group(status).but(id=group.id)
     return Choice(Action.USE, status, (), group, group.name, group.vpc_id)
 
 
@@ -139,4 +137,8 @@ def _ban(request: Request, host: Host) -> str | None:
 
 def _moved(status: Status, group: LiveGroup) -> Status:
     former = sorted(set(status.group_ids) - {group.id})
-    return without_rules(status).but(former_ids=former or None)
+    return _leaving_group(status).but(former_ids=former or None)
+
+
+def _leaving_group(status: Status) -> Status:
+    return without_rules(status).but(provenance=for_another_group(status))

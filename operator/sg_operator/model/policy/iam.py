@@ -3,7 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sg_operator.model.base.names import CLUSTER_TAG, MANAGED_TAG, OWNER_TAGS
+from sg_operator.model.base.names import (
+    CLUSTER_TAG,
+    EXPIRY_TAG,
+    KEPT_FOR_TAG,
+    MANAGED_TAG,
+    OWNER_TAGS,
+)
 
 Statement = dict[str, Any]
 
@@ -71,6 +77,13 @@ def writing(cluster_name: str, partition: str) -> list[Statement]:
         _allow("TheirRulesAndPeers", [*_AUTHORIZE, _MODIFY], rules + lists),
         # Tagging a rule names no group, so only the tag can be narrowed.
         _allow("MarkRules", [_TAG], rules, **_only_tags({MANAGED_TAG: "true"}, [MANAGED_TAG])),
+        _allow(
+            "KeepTheEndsOfRulesUpToDate",
+            [_TAG, _UNTAG],
+            rules,
+            Null={"aws:TagKeys": "false"},  # DeleteTags with no key removes them all
+            **{"ForAllValues:StringEquals": {"aws:TagKeys": [EXPIRY_TAG, KEPT_FOR_TAG]}},
+        ),
         _allow(
             "HandOverTheRulesOfRuleSets",
             [_TAG, _UNTAG],

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from sg_operator.model.base.problem import Problem, Reason, some_of
 from sg_operator.model.declared import KeepRule
-from sg_operator.model.desired import Desired, Unresolved
+from sg_operator.model.desired import Desired, delayed
 from sg_operator.model.live import LiveRule
 from sg_operator.model.policy.class_policy import ClassPolicy
 from sg_operator.model.policy.guardrails import Facts, Guardrails, Objection
@@ -108,7 +108,7 @@ class Permit:
             if refusal := objection or (Objection(self.ban) if self.ban else None):
                 barred.add(each.rule)
             if refusal and not exists:
-                unresolved.append(Unresolved(each.rule, each.path, refusal.cause, refusal.reason))
+                unresolved.append(delayed(each, refusal.cause, refusal.reason))
                 continue
             strips = rails and rails.strips(each.description)
             rules.append(

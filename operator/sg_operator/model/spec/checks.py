@@ -5,7 +5,7 @@ The tests run one set of specs through both. CEL's cost budget allows checks on 
 but hardly any on a peer, of which the schema admits a million.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -14,11 +14,10 @@ from pydantic import BaseModel
 from sg_operator.model.base.names import OWNER_TAGS, PREFIX
 from sg_operator.model.desired import MAX_PEERS
 from sg_operator.model.rule import ANY, ICMP_PROTOCOLS, PORT_PROTOCOLS
-from sg_operator.model.spec.address_set import AddressSetSpec
 from sg_operator.model.spec.formats import MAX_PORT, spellings_of
 from sg_operator.model.spec.group import Spec, Tag
-from sg_operator.model.spec.group_class import AllowedTarget, WrittenAddressLimit
-from sg_operator.model.spec.rule_set import RuleSetSpec, RuleTarget
+from sg_operator.model.spec.group_class import AllowedTarget
+from sg_operator.model.spec.rule_set import RuleTarget
 from sg_operator.model.spec.rules import PEER_LISTS, RULE_LISTS, GroupPair, Permission, PrefixList
 from sg_operator.model.spec.sharing import Adopt, Keep
 
@@ -334,32 +333,3 @@ CHECKS: Mapping[type[BaseModel], Sequence[Check[Any]]] = {
 }
 # Run on the raw spec, so that an oversized one is refused before its peers are parsed.
 SIZE_CHECKS = tuple(_peer_limit(key) for key in RULE_LISTS)
-
-
-def only_known_keys(keys: Iterable[str]) -> Validation:
-    """Refuses an unknown key for every client, in an object that keeps such keys.
-
-    CEL cannot read the key, but its iteration yields a value for it that is in no list. Kubernetes
-    does not promise that. An API server that skips the key stores it, and the operator refuses it.
-    """
-    known = sorted(keys)
-    return Validation(
-        "",
-        f"unknown field: correct its spelling or its indentation (sg-operator validate names it); "
-        f"the fields here are {', '.join(known)}",
-        f"dyn(self).all(key, key in {known})",
-    )
-
-
-# An unknown key in these would refuse the whole object, so the API server may as well refuse it.
-# Entries are not among them, since one is refused alone. Nor is any object in which earlier CRDs
-# kept unknown keys, since stored objects may have some.
-ONLY_KNOWN_KEYS = (
-    Spec,
-    RuleSetSpec,
-    AddressSetSpec,
-    RuleTarget,
-    Adopt,
-    AllowedTarget,
-    WrittenAddressLimit,
-)

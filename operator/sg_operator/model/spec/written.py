@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 
 # For an object whose meaning widens when a key is missing. The API server would prune a misspelt
 # key in silence; with this it keeps the key, and the operator refuses it. The price is that
-# kubectl's strict validation no longer reports the key, unless ONLY_KNOWN_KEYS has the model.
+# kubectl's strict validation no longer reports the key, so an object that can do without, does.
 KEEP_UNKNOWN = ConfigDict(json_schema_extra={"x-kubernetes-preserve-unknown-fields": True})
 
 

@@ -19,6 +19,9 @@ class Giver:
     assumed: Annotated[
         bool | None, Field(description="True if the rule was found without a record.")
     ] = None
+    unowned: Annotated[
+        bool | None, Field(description="True if its peer then lacked this cluster's tags.")
+    ] = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +35,7 @@ class RuleRecord:
         list[str] | None, Field(description="The replacements that they wait for.")
     ] = None
     removed: Annotated[bool | None, Field(description="True once they have left the spec.")] = None
+    shared: Annotated[bool | None, Field(description="True if another writer made them.")] = None
 
 
 @dataclass(frozen=True, slots=True)

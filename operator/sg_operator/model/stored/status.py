@@ -79,7 +79,7 @@ class RuleStatus:
     referenced_group_id: Annotated[str | None, _peer("referencedGroupID", "a group")] = None
     description: Annotated[str | None, Field(description="The rule's description.")] = None
     declared: Annotated[bool | None, Field(description="True if a spec ever declared it.")] = None
-    literal: Annotated[bool | None, Field(description="True if a spec gave its userID.")] = None
+    literal: Annotated[bool | None, Field(description="From 0.1.0: no selector gave it.")] = None
     kept: Annotated[bool | None, Field(description="True if it is spared, though undeclared.")] = (
         None
     )
@@ -233,10 +233,6 @@ class Status(CommonStatus):
     @property
     def cut_states(self) -> dict[str, CutState]:
         return {its_id: each.state for each in self.cuts or () for its_id in each.ids}
-
-    @property
-    def declared_rule_ids(self) -> set[str]:
-        return {each.id for each in self.rules or () if each.declared}
 
 
 class ClassStatus(CommonStatus):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sg_operator.model.base.problem import Problem, Reason, some_of
+from sg_operator.model.group.claims import withheld_consent
 from sg_operator.model.group.deletion import Parties, dropper_of, is_obstacle
-from sg_operator.model.group.target import withheld_consent
 from sg_operator.model.live import Interface, LiveGroup
 from sg_operator.model.rule import Peer, PeerKind
 from sg_operator.model.stored.holder import RuleHolder

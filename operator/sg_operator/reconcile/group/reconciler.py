@@ -30,7 +30,7 @@ class Reconciler(HolderReconciler[GroupResource]):
                 return referrers.of_set(key)
             case Vpc(key):
                 return referrers.of_vpc(key)
-            case RuleSet() if not (before and after) or before.status.rules != after.status.rules:
+            case RuleSet() if not (before and after) or _rules_differ(before, after):
                 ids = (
                     each for its in filter(None, (before, after)) for each in its.status.group_ids
                 )
@@ -41,3 +41,8 @@ class Reconciler(HolderReconciler[GroupResource]):
         self, ec2: Ec2, resources: Sequence[GroupResource], enqueue: Callable[[Key], None]
     ) -> Swept:
         return await sweep(self.context, ec2, self.memory_of(ec2), resources, enqueue)
+
+
+def _rules_differ(before: RuleSet, after: RuleSet) -> bool:
+    old, new = before.status, after.status
+    return old.provenance != new.provenance or old.rules != new.rules

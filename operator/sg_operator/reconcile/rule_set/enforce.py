@@ -57,7 +57,8 @@ async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
         if outcome.problems:
             plan = plan_group(without_reading(scope, Choice.refusal(status)))
             former = [each for each in left.remaining if each != status.id]
-            return outcome + await _finish(scope, writer, plan, outcome, Left(outcome, former, []))
+            left = left._replace(remaining=former, pending=[])
+            return outcome + await _finish(scope, writer, plan, outcome, left)
         if not outcome.interruptions:
             await writer.release()
             kept = Event("Retained", f"Left its rules in {status.id}, with no owner.")
@@ -73,6 +74,8 @@ async def _finish(
     status = writer.status.but(former_ids=left.remaining or None)
     now, wrote = scope.context.clock.now(), bool(outcome.changes)
     status = derive_status(plan, status, outcome.problems, now, wrote)
+    if left.overdue:
+        status = status.but(overdue_rule_count=len(plan.overdue) + left.overdue)
     if left.pending and scope.request.only_observes:
         status = with_pending(status, [*plan.lines(), *left.pending], scope.request.resource.size)
     return Outcome(events=await writer.finish(status))

@@ -6,6 +6,7 @@ from sg_operator.ec2.errors import AwsError
 from sg_operator.model.base.problem import Problem, ProblemError, lagging, some_of
 from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action
+from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.group.target import former_lines, on_former_target
 from sg_operator.model.live import LiveGroup
 from sg_operator.reconcile.applying import judge_cuts, plan_and_apply
@@ -21,37 +22,37 @@ class Left(NamedTuple):
     outcome: Outcome
     remaining: list[str]  # the groups that may still have its rules
     pending: list[str]  # under Observe, the changes to those
+    overdue: int = 0  # how many of its rules are still in those
 
 
 async def leave(
     scope: Scope, writer: StatusWriter, group_ids: list[str], desired: Desired, retain: bool = False
 ) -> Left:
-    outcome, remaining, pending = Outcome(), [], []
+    outcome, remaining, plans = Outcome(), [], []
     for group_id in group_ids:
-        lines: list[str] = []
         try:
             if (group := await scope.find.group(group_id)) is None:
                 step = await _without_group(scope, group_id)
             elif retain:
                 step = await _retain(scope, writer, group, desired)
             else:
-                step, lines = await _remove(scope, writer, group, desired)
+                plan, step = await _remove(scope, writer, group, desired)
+                plans.append(plan)
         except (ProblemError, AwsError) as error:
             step = Outcome(problems=(problem_of(error),))
         outcome += step
         # While the new target lacks a rule, it may count on another's in the old one.
         is_needed = step.problems or step.interruptions or desired.unresolved
         remaining += [group_id] if is_needed else []
-        pending += lines
         is_braked = any(each.group_id == group_id for each in writer.status.cuts or ())
         if is_braked and not is_needed:  # or its cuts would use up the budget for good
             outcome += await judge_cuts(scope, writer, Wanted(group_id, {}))
-    return Left(outcome, remaining, pending)
+    return Left(outcome, remaining, former_lines(plans), sum(len(plan.overdue) for plan in plans))
 
 
 async def _remove(
     scope: Scope, writer: StatusWriter, group: LiveGroup, desired: Desired
-) -> tuple[Outcome, list[str]]:
+) -> tuple[GroupPlan, Outcome]:
     choice = on_former_target(writer.status, group)
     plan, outcome = await plan_and_apply(scope, writer, choice, desired)
     unresolved = {problem.message for problem in desired.problems}  # the new target reports those
@@ -61,7 +62,7 @@ async def _remove(
             problems.append(lagging(f"{group.id} still has {some_of(e.rule for e in own)}."))
         elif plan.snapshot.may_hide_rules:
             problems.append(_may_hide_rules(group.id))
-    return outcome + Outcome(problems=tuple(problems)), former_lines([plan])
+    return plan, outcome + Outcome(problems=tuple(problems))
 
 
 async def _retain(

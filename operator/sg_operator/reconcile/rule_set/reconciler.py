@@ -1,6 +1,7 @@
 """The reconciler of SecurityGroupRuleSets."""
 
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from typing import Any
 
 from sg_operator.ec2.cloud import Ec2
@@ -41,6 +42,10 @@ class Reconciler(HolderReconciler[RuleSet]):
         if isinstance(after, RuleSet) and before and before.status.id != after.status.id:
             neighbours = store.rule_sets_on(*after.status.group_ids)
             return [e.key for e in neighbours if e.deleting and e.key != after.key]
+        if isinstance(either, RuleSet) and _shared(before) != _shared(after):
+            makers = {maker for its in (before, after) for maker, _, _ in _shared(its)}
+            names = (maker.split("/") for maker in sorted(makers))
+            return [Key(name[-2], name[-1], RULE_SET_KIND) for name in names if len(name) > 2]
         return super().affected_by(before, after)
 
     async def sweep(
@@ -79,3 +84,9 @@ class Reconciler(HolderReconciler[RuleSet]):
 
 def _consent(owner: GroupResource | None) -> object:
     return owner and (owner.declared.accepts_rules_from, bool(owner.errors))
+
+
+def _shared(rule_set: RuleSet | None) -> set[tuple[str, str, datetime | None]]:
+    """The rules that it shares with other rule sets, whose makers keep their ends up to date."""
+    listed = (rule_set.status.rules or ()) if rule_set else ()
+    return {(rule.rule_set, rule.id, rule.expires_at) for rule in listed if rule.rule_set}

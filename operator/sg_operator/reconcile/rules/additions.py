@@ -11,7 +11,7 @@ from sg_operator.model.live import LiveRule
 from sg_operator.model.plan import Change, ChangeKind
 from sg_operator.model.rule import PeerKind, Rule
 from sg_operator.reconcile.outcome import Outcome
-from sg_operator.reconcile.rules.batches import batches
+from sg_operator.reconcile.rules.batches import addition_batches
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.status_writer import StatusWriter
 
@@ -27,6 +27,7 @@ class Additions:
         self.outcome = Outcome()
         self._read_again_first = True
         self.refused: set[Rule] = set()
+        self.without_peer: set[Rule] = set()  # among those: EC2 does not know the peer's ID
         self.over_quota: dict[DesiredRule, AwsError] = {}
         self.made: set[Rule] = set()  # since the last read
         self.needs_reading = False  # there is something that a new read should show
@@ -40,7 +41,7 @@ class Additions:
             and each not in self.over_quota
             and not journal.awaits(each.rule)
         ]
-        for batch in batches(new):
+        for batch in addition_batches(new):
             await self._authorize(batch)
 
     def room_was_made(self) -> None:
@@ -106,6 +107,7 @@ class Additions:
             doing = f"add {each.rule} ({each.path})"
             problem = error.problem(doing)
             if error.fault is Fault.NOT_FOUND:
+                self.without_peer.add(each.rule)
                 remedy = "The peer must exist, and a group must be in this VPC or a connected one."
                 problem = Problem(Reason.REFERENCE_NOT_FOUND, f"Cannot {doing}: {error} {remedy}")
             self._refuse([each], problem)

@@ -5,6 +5,7 @@ addition that it refuses, or a rule that only a stale read shows.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 from sg_operator.ec2.errors import AwsError
@@ -35,7 +36,7 @@ async def apply_rules(
     scope: Scope, writer: StatusWriter, plan: GroupPlan
 ) -> tuple[GroupPlan, Outcome]:
     """Return the plan that is left, as of the last read, and what was done."""
-    if not ((plan.rules or plan.handovers) and plan.snapshot.choice.group):
+    if not (plan.touches_rules and plan.snapshot.choice.group):
         return plan, Outcome()
     return await RuleSync(scope, writer, plan, plan.snapshot.choice.group.id).run()
 
@@ -67,7 +68,7 @@ class RuleSync:
                 if not (self._additions.needs_reading or self._edits.needs_reading):
                     break
                 await self._plan_again()
-                if not (self._plan.rules or self._plan.handovers):
+                if not self._plan.touches_rules:
                     break
         except (AwsError, ProblemError) as error:
             problems.append(problem_of(error))
@@ -77,6 +78,7 @@ class RuleSync:
         old = self._plan.snapshot
         read = await read_group(self._scope, old.choice, old.account, earlier=old)
         self._plan = await plan_among_others(self._scope, read)
+        self._note_dangling()
         self._additions.have_read_again()
         self._edits.needs_reading = False
 
@@ -95,9 +97,14 @@ class RuleSync:
         return self._may_be_stale and rewrite_in_doubt(self._scope.context, self._writer.status)
 
     async def _apply(self, plan: GroupPlan) -> None:
+        if not self._forms_in_doubt:  # nothing holds an expired rule, so no addition delays it
+            await self._edits.remove([live for live in plan.rules.remove if plan.has_expired(live)])
         await self._additions.add(plan.rules.add, plan.snapshot.rules)
+        plan = self._note_dangling()
         await self._edits.mark(plan.rules.mark)
         await self._edits.hand_over(plan.handovers)
+        if plan.snapshot.may_retag:
+            await self._edits.retag(plan.retags)
         if self._forms_in_doubt:
             await self._edits.remove([e for e in plan.rules.remove if not plan.was_declared(e)])
             return
@@ -111,6 +118,20 @@ class RuleSync:
             self._additions.room_was_made()
         elif self._additions.over_quota:
             await self._rewrite_held({each.rule: each for each in held})
+
+    def _note_dangling(self) -> GroupPlan:
+        """An ID in the spec that EC2 does not know is a source that fails to resolve.
+
+        The group of an object here is the exception, since it may only be too new for EC2.
+        """
+        plan, store = self._plan, self._scope.context.store
+        dangling = frozenset(
+            rule
+            for rule in self._additions.without_peer
+            if rule.fingerprint in plan.desired.sources and not store.owner_of(rule.peer.value)
+        )
+        self._plan = plan if dangling == plan.dangling else replace(plan, dangling=dangling)
+        return self._plan
 
     async def _confirm_what_takes_over(self, removals: Sequence[LiveRule]) -> None:
         """Ask for each rule that a removal relies on, if the read that showed it may be stale.
@@ -156,9 +177,10 @@ class RuleSync:
     def _index_rules(self) -> None:
         desired, confirmed = self._plan.desired, self._journal.confirmed
         missing = [each.rule for each in self._plan.rules.add if not self._has_landed(each.rule)]
-        self._outstanding = RuleIndex(missing + [e.rule for e in desired.unresolved if e.holds])
+        self._outstanding = self._plan.outstanding(missing)
         self._wanted = RuleIndex(each.rule for each in desired.rules)
-        self._unconfirmed = RuleIndex(e.rule for e in desired.rules if e.rule not in confirmed)
+        doubtful = (wanted.rule for wanted in desired.rules if wanted.rule not in confirmed)
+        self._unconfirmed = RuleIndex(rule for rule in doubtful if rule not in self._plan.dangling)
 
     def _held(self, removals: Sequence[LiveRule]) -> dict[LiveRule, Rule]:
         self._index_rules()
@@ -200,7 +222,7 @@ class RuleSync:
             problems.append(
                 Problem(Reason.NOT_CONVERGING, f"{message} Write the rule as EC2 reports it.")
             )
-        if (plan.rules or plan.handovers) and not (problems or done.problems or plan.problems()):
+        if plan.touches_rules and not (problems or done.problems or plan.problems()):
             changes = some_of(plan.rules.changes()) or "a rule's tags"
             message = f"Waiting for EC2's reads to show: {changes}."
             if self._forms_in_doubt and (plan.rules.remove or plan.rules.describe):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
-from more_itertools import chunked
+from more_itertools import chunked, map_reduce
 
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.live import LiveRule
@@ -18,3 +18,9 @@ def batches(rules: Sequence[AnyRule]) -> Iterator[Sequence[AnyRule]]:
     for direction in Direction:
         same = [each for each in rules if each.rule.traffic.direction is direction]
         yield from chunked(same, MAX_RULES_PER_CALL)
+
+
+def addition_batches(rules: Sequence[DesiredRule]) -> Iterator[Sequence[DesiredRule]]:
+    """The rules of one call get the same tags, so they must have the same end."""
+    for ending_together in map_reduce(rules, lambda wanted: wanted.expires_at).values():
+        yield from batches(ending_together)

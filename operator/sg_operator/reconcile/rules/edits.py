@@ -11,6 +11,7 @@ from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.model.base.problem import Problem, some_of
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.group.plan import handover
+from sg_operator.model.group.rule_tags import Retag
 from sg_operator.model.live import LiveRule, Owner
 from sg_operator.model.plan import Change, ChangeKind, Redescription
 from sg_operator.model.rule import PeerKind, Rule
@@ -53,6 +54,21 @@ class Edits:
             self.outcome += Outcome(tuple(handover(each, heir) for each in done))
             if done and heir:
                 self.outcome += Outcome(disturbed=(heir.rule_set_key,))
+
+    async def retag(self, retags: Sequence[Retag]) -> None:
+        by_tag = map_reduce(retags, lambda retag: retag[1:], lambda retag: retag.live)
+        for (key, value), rules in by_tag.items():
+            await self._apply(f"update the tag {key} of", rules, partial(self._retag, key, value))
+
+    async def _retag(
+        self, key: str, value: str | None, group_id: str, rules: Sequence[LiveRule]
+    ) -> None:
+        """A denial is no failure. The journal notes it, and the next plan warns of it."""
+        try:
+            await self._write.retag(group_id, rules, key, value)
+        except AwsError as error:
+            if error.fault is not Fault.DENIED:
+                raise
 
     async def retain(self, rules: Sequence[LiveRule]) -> None:
         await self._apply("let go of", rules, self._write.retain)

@@ -26,6 +26,7 @@ from sg_operator.reconcile.rules.answers import read_answers, unreadable
 from sg_operator.reconcile.scope import Scope
 
 T = TypeVar("T")
+_UNDER_WAY = (None, Reason.PROGRESSING, Reason.THROTTLED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +61,7 @@ class StoreDirectory:
             status.region,
             leaving=resource.deleting and empty,
             has_no_group=empty and resource.has_no_group,
+            is_pending=empty and resource.reason in _UNDER_WAY,
             adopts=adoption.group_id if adoption else None,
         )
 
@@ -81,13 +83,13 @@ async def read_peers(
         directory = StoreDirectory(context, await _look_up_names(scope, choice, account), selectors)
     literal = {each.peer for each in declared if isinstance(each.peer, Peer)} - {SELF}
     selected = {each.traffic for each in declared if isinstance(each.peer, Selector)}
-    # No selector made a rule that the last spec named outright.
-    named = {each.id for each in (choice.status.rules or () if selected else ()) if each.literal}
+    in_force = (e for e in declared if selected and e.is_in_force(context.clock.now()))
+    named = {(entry.traffic, entry.peer) for entry in in_force}
     candidates = {
         each.rule.peer.value: each.user_id or account
         for each in (scope.request.own_among(live) if selected else ())
-        if each.managed and each.rule.peer.kind is PeerKind.GROUP and each.rule.traffic in selected
-        if each.rule.peer not in literal and each.id not in named
+        if each.rule.peer.kind is PeerKind.GROUP and each.rule.traffic in selected
+        if each.rule not in named
     }
     strangers = {e: its for e, its in candidates.items() if not context.store.owner_of(e)}
     groups = await _found({e: _read_peer(scope, e, its, account) for e, its in strangers.items()})
@@ -152,5 +154,6 @@ async def _read_peer(
             if account == (policy.role.account if policy.role else await ec2.account()):
                 return await ec2.find.group(group_id)
     except AwsError as error:
-        return error.problem(f"read {group_id}, so its rule stays")
+        problem = error.problem()
+        return problem._replace(message=f"its peer cannot be read. {problem.message}")
     return out_of_reach(group_id, account) if context.settings.classes else None

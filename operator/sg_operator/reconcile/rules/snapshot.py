@@ -9,6 +9,7 @@ from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Choice
 from sg_operator.model.group.snapshot import Peers, Snapshot, rules_of_new_group
 from sg_operator.model.live import LiveRule, Owner
+from sg_operator.model.stored.history import History
 from sg_operator.reconcile.rules.peers import StoreDirectory, read_peers
 from sg_operator.reconcile.scope import Scope
 
@@ -39,6 +40,8 @@ async def read_group(
     read = replace(
         without_reading(scope, choice, rules), account=account, may_be_stale=may_be_stale
     )
+    if group and not context.journals.of(group.id).may_retag:
+        read = replace(read, may_retag=False)
     if group and (owner := scope.request.rule_owner):
         read = replace(read, may_hide_rules=_may_hide_rules(scope, owner, group.id, rules))
     if leaving := earlier.leaving if earlier else leaving:
@@ -53,8 +56,13 @@ def _may_hide_rules(scope: Scope, owner: Owner, group_id: str, shown: Sequence[L
     journals, status = scope.context.journals, scope.request.resource.status
     journal = journals.of(group_id)
     if status.id == group_id:
-        ids = {each.id for each in shown}
-        made = (each for each in status.rules or () if not (each.shared or each.id in ids))
-        if unseen := [each for each in made if journal.may_be_too_new(each.id)]:
-            journals.record(group_id).missed(LiveRule(e.id, e.rule, owner=owner) for e in unseen)
+        ids, history = {each.id for each in shown}, History(status)
+        unseen = {
+            rule_id: form
+            for rule_id, form in history.forms_by_id.items()
+            if rule_id not in ids and not history.records[form].shared
+            if journal.may_be_too_new(rule_id)
+        }
+        if unseen:
+            journals.record(group_id).missed(owner, unseen)
     return journals.of(group_id).may_hide_rules_of(owner)

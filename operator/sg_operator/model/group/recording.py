@@ -1,0 +1,96 @@
+"""The record of provenance that a plan leaves in status."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.group.traces import Trace, Tracer
+from sg_operator.model.live import LiveRule
+from sg_operator.model.stored.history import RESTORE_GRACE
+from sg_operator.model.stored.provenance import Provenance, RuleRecord
+
+
+def provenance_after(plan: GroupPlan, *, is_moving: bool) -> Provenance:
+    """`is_moving` is true for a rule set that may still have rules in a former target."""
+    snapshot, desired = plan.snapshot, plan.desired
+    alike: dict[tuple[Trace, bool], list[str]] = defaultdict(list)
+    for live, entry, trace in _of_live_rules(plan):
+        alike[trace, live.owner != snapshot.request.rule_owner].append(entry)
+    for entry, trace in _of_unseen_rules(plan, is_moving):
+        alike[trace, False].append(entry)
+    records = [
+        RuleRecord(
+            sorted(entries),
+            trace.end,
+            list(trace.givers) or None,
+            sorted(trace.held_for) or None,
+            trace.is_removed or None,
+            is_shared or None,
+        )
+        for (trace, is_shared), entries in alike.items()
+    ]
+    awaited = {str(c.owner.key) for c in plan.claimed.values() if c.is_awaited and c.owner}
+    deadline = plan.restore_deadline
+    return Provenance(
+        snapshot.request.resource.uid or None,
+        sorted(records, key=lambda record: record.rules[0]) or None,
+        sorted(desired.sources) or None,
+        sorted({failure.source for failure in desired.unresolved if failure.source}) or None,
+        deadline - RESTORE_GRACE if deadline else None,
+        sorted(awaited) or None,
+    )
+
+
+def declared_rules(plan: GroupPlan) -> Iterator[LiveRule]:
+    """The live rules that a spec of this object declares or once did."""
+    going = {*plan.removals(), *plan.braked}
+    spared = {*plan.rules.keep, *plan.unmentioned}
+    for live in plan.snapshot.rules:
+        was = live.id in plan.snapshot.history.forms_by_id
+        if _is_declared(plan, live, was, live in going, live in spared):
+            yield live
+
+
+def _is_declared(plan: GroupPlan, live: LiveRule, was: bool, goes: bool, is_spared: bool) -> bool:
+    """Other objects on the group go by this, so a rule set's record never rests on tags alone."""
+    request, is_first = plan.snapshot.request, not plan.snapshot.history.is_complete
+    if live.owner != request.rule_owner:
+        is_shared = plan.relies_on(live) and live.rule not in plan.desired.barred
+        if request.rule_owner and request.resource.handling.observe and not is_first:
+            return was and (goes or plan.relies_on(live))
+        return is_shared or (was and goes)
+    if request.rule_owner and request.resource.handling.observe and not is_first:
+        return was
+    by_tag = live.managed and (is_first or not request.rule_owner)
+    if is_spared:
+        return by_tag and live in plan.claimed
+    return by_tag or was or plan.relies_on(live)
+
+
+def _of_live_rules(plan: GroupPlan) -> Iterator[tuple[LiveRule, str, Trace]]:
+    declared = set(declared_rules(plan))
+    for live in plan.snapshot.rules:
+        holder = plan.held.get(live)
+        if live not in declared and holder is None:
+            continue
+        trace = plan.traces[live.rule]
+        if holder or live in plan.claimed:
+            # With the holder on record, the hold can pass to whatever replaces it.
+            holders = {holder.fingerprint} if holder and trace.is_removed else set()
+            holders = set() if trace.waits_for else holders
+            trace = Trace(
+                plan.end_of(live), trace.givers, trace.is_removed, trace.held_for | holders
+            )
+        # During an adoption, a rule that no spec has declared can be held too.
+        rule_id = f":{live.id}" if live in declared else ""
+        yield live, live.rule.fingerprint + rule_id, trace._replace(waits_for=None)
+
+
+def _of_unseen_rules(plan: GroupPlan, is_moving: bool) -> Iterator[tuple[str, Trace]]:
+    snapshot = plan.snapshot
+    if not (is_moving or plan.desired.unresolved):
+        return
+    tracer, shown = Tracer(snapshot, plan.desired), {rule.fingerprint for rule in plan.traces}
+    for fingerprint, record in snapshot.history.records.items():
+        if fingerprint not in shown and (trace := tracer.carry(record, is_moving=is_moving)):
+            yield fingerprint, trace

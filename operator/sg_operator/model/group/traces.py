@@ -1,0 +1,181 @@
+"""Why each live rule exists and when it ends.
+
+The spec tells first, then the record in status, and last the rule's own tag. A source that fails
+keeps the rules that the record says it gave, and those that left the spec when it came.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from more_itertools import map_reduce
+
+from sg_operator.model.base.problem import Reason
+from sg_operator.model.desired import Desired, DesiredRule, Unresolved, earliest, latest
+from sg_operator.model.group.snapshot import Snapshot
+from sg_operator.model.live import LiveRule
+from sg_operator.model.rule import Peer, Rule
+from sg_operator.model.rule_index import RuleIndex
+from sg_operator.model.stored.provenance import Giver, RuleRecord
+
+
+class Trace(NamedTuple):
+    end: datetime | None = None  # None is never
+    givers: tuple[Giver, ...] = ()
+    is_removed: bool = False  # no entry gives it any longer, not even one that fails
+    held_for: frozenset[str] = frozenset()  # the sources that came when it went
+    waits_for: Rule | None = None  # one failing source that keeps it, as messages show it
+
+
+class Tracer:
+    """Traces the rules of one object in one group."""
+
+    def __init__(self, snapshot: Snapshot, desired: Desired) -> None:
+        self._snapshot, self._history, self._desired = snapshot, snapshot.history, desired
+        self._wanted = {wanted.rule: wanted for wanted in desired.rules}
+        self._failing: Mapping[str, Sequence[Unresolved]] = map_reduce(
+            (failure for failure in desired.unresolved if failure.source),
+            lambda failure: failure.source or "",
+        )
+
+    def trace(self, live: LiveRule) -> Trace:
+        rule, wanted = live.rule, self._wanted.get(live.rule)
+        if wanted and not self._failing:
+            return Trace(wanted.expires_at, self._present_givers(rule))
+        record = self._history.record_of(live)
+        known_end = record.expires_at if record else live.tagged_end
+        kept = self._failing_givers(live, record, known_end, wanted)
+        ends = [wanted.expires_at] if wanted else [*self._ends_in_spec(rule, record)]
+        ends += (self._end_of(giver, known_end) for giver in kept)
+        end = latest(ends) if ends else known_end
+        givers = tuple(sorted({*self._present_givers(rule), *kept}, key=lambda g: g.source))
+        if wanted:
+            return Trace(end, givers)
+        if kept:
+            return Trace(end, givers, waits_for=self._failing[kept[0].source][0].rule)
+        held_for = self._replacements_of(rule, record)
+        failures = (self._failing[each][0].rule for each in sorted(held_for & {*self._failing}))
+        return Trace(end, (), True, held_for, next(failures, None))
+
+    def carry(self, record: RuleRecord, *, is_moving: bool) -> Trace | None:
+        """What to keep of the record of a rule that the read does not show.
+
+        The read may be stale, or the rule may be in a target that a rule set is leaving.
+        """
+        givers = [giver for giver in record.given_by or () if giver.source in self._failing]
+        held_for = {source for source in record.held_for or () if source in self._desired.sources}
+        if is_moving and not givers and self._goes_now(record):
+            held_for |= self._new_sources
+        is_needed = givers or held_for & self._failing.keys()
+        is_over = record.expires_at and record.expires_at <= self._snapshot.now
+        if not (is_moving or (is_needed and not is_over)):
+            return None
+        return Trace(record.expires_at, tuple(givers), not givers, frozenset(held_for))
+
+    def _present_givers(self, rule: Rule) -> tuple[Giver, ...]:
+        givers = self._desired.givers.get(rule)
+        return tuple(giver for _, giver in sorted(givers.items())) if givers else ()
+
+    def _failing_givers(
+        self,
+        live: LiveRule,
+        record: RuleRecord | None,
+        known_end: datetime | None,
+        wanted: DesiredRule | None,
+    ) -> list[Giver]:
+        recorded = (record and record.given_by) or ()
+        givers = [
+            giver
+            for giver in recorded
+            if giver.source in self._failing and not (giver.assumed and wanted)
+        ]
+        if (own := live.rule.fingerprint) in self._failing and not wanted:
+            givers = [Giver(own), *(giver for giver in givers if giver.source != own)]
+        if (
+            givers
+            or wanted
+            or not (self._snapshot.is_own(live) and self._history.is_untraced(live))
+        ):
+            return givers
+        return [
+            Giver(source, known_end, assumed=True)
+            for source, (failure, *_) in self._failing.items()
+            if failure.rule.traffic == live.rule.traffic
+            and source not in self._history.exhausted
+            and self._may_give_any_peer(source)
+        ]
+
+    def _may_give_any_peer(self, source: str) -> bool:
+        """False for an address or an ID, which gives no rule but its own."""
+        entry = self._desired.sources.get(source)
+        return entry is not None and not isinstance(entry.peer, Peer)
+
+    def _ends_in_spec(self, rule: Rule, record: RuleRecord | None) -> Iterator[datetime | None]:
+        """Those of the entries that declare or declared a rule which is not wanted here and now."""
+        desired = self._desired
+        if rule in desired.expired:
+            yield desired.expired[rule]
+        if rule in self._delayed:
+            yield self._delayed[rule]
+        sources = (giver.source for giver in (record and record.given_by) or ())
+        yield from (desired.ended[source] for source in sources if source in desired.ended)
+
+    def _end_of(self, giver: Giver, known_end: datetime | None) -> datetime | None:
+        """A refused entry may have lost its end, so it can shorten a grant and not extend it."""
+        return latest(
+            [
+                earliest([giver.expires_at, failure.expires_at, known_end if is_refused else None])
+                for failure in self._failing[giver.source]
+                for is_refused in [failure.reason is Reason.INVALID_SPEC]
+            ]
+        )
+
+    def _replacements_of(self, rule: Rule, record: RuleRecord | None) -> frozenset[str]:
+        held_for = frozenset(self._replacements.keys() & ((record and record.held_for) or ()))
+        if self._new_sources and (record is None or self._goes_now(record)):
+            return held_for.union(*map(self._new_by_rule.__getitem__, self._new.overlapping(rule)))
+        return held_for
+
+    def _goes_now(self, record: RuleRecord) -> bool:
+        """True if this reconcile is the first to see the rule go, or what it was held for."""
+        return not record.removed or not self._additions.issuperset(record.held_for or ())
+
+    @cached_property
+    def _delayed(self) -> Mapping[Rule, datetime | None]:
+        unresolved = self._desired.unresolved
+        return {each.rule: each.expires_at for each in unresolved if each.source is None}
+
+    @cached_property
+    def _replacements(self) -> Mapping[str, Rule]:
+        """By source, the additions that fail to resolve, or name an ID that EC2 may not know."""
+        missing = self._wanted.keys() - {live.rule for live in self._snapshot.rules}
+        by_id = {rule.fingerprint: rule for rule in missing if not rule.peer.is_cidr}
+        return {source: by_id[source] for source in by_id.keys() & self._desired.sources} | {
+            source: failures[0].rule for source, failures in self._failing.items()
+        }
+
+    @cached_property
+    def _additions(self) -> frozenset[str]:
+        """The fingerprints of all that a rule can be held for."""
+        rules = [*self._wanted, *(failure.rule for failure in self._desired.unresolved)]
+        return frozenset([*self._desired.sources, *(rule.fingerprint for rule in rules)])
+
+    @cached_property
+    def _new_sources(self) -> set[str]:
+        """Without a record of the last spec, nothing shows that a source is new.
+
+        An adoption has had no earlier spec. A forecast without status assumes the worse case.
+        """
+        seen, snapshot = self._history.sources, self._snapshot
+        if seen is None and snapshot.knows_status and not snapshot.is_adopting:
+            return set()
+        return self._replacements.keys() - (seen or ())
+
+    @cached_property
+    def _new_by_rule(self) -> Mapping[Rule, list[str]]:
+        return map_reduce(sorted(self._new_sources), self._replacements.__getitem__)
+
+    @cached_property
+    def _new(self) -> RuleIndex:
+        return RuleIndex(self._new_by_rule)

@@ -1,0 +1,153 @@
+"""The rules that an object wants in its group, given all that a snapshot knows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from more_itertools import map_reduce
+
+from sg_operator.model.base.problem import Problem, Reason
+from sg_operator.model.declared import DeclaredRule, Selector
+from sg_operator.model.desired import (
+    Desired,
+    DesiredRule,
+    Subject,
+    latest,
+    new_literal_peers,
+    resolve,
+    source_of,
+    without_peers,
+)
+from sg_operator.model.group.choose import Action
+from sg_operator.model.group.snapshot import Snapshot
+from sg_operator.model.live import LiveRule
+from sg_operator.model.rule import DEFAULT_EGRESS, SELF, PeerKind, Rule
+from sg_operator.model.stored.provenance import Giver
+
+_NOT_FOUND_YET = "a selector matches the peer's object, which has not found its group yet"
+_ORPHANED = (
+    "a selector gave it, and the peer has lost its object. Restore that object, delete its group,"
+    " or revoke the rule by hand"
+)
+_MAY_BE_RESTORED = (
+    "a selector may match the peer once its object is restored. It waits 30 minutes at most"
+)
+
+
+def desired_rules(snapshot: Snapshot) -> Desired:
+    if snapshot.leaving:
+        return snapshot.leaving
+    request, choice, peers = snapshot.request, snapshot.choice, snapshot.peers
+    declared, group = request.declared, choice.group
+    live, group_id = (snapshot.rules, group.id) if group else ((), SELF.value)
+    subject = Subject(
+        *(request.resource.key, group_id, choice.name, snapshot.account, request.region),
+        *(choice.vpc_id, declared.vpc_ref),
+    )
+    desired = resolve(declared.rules, subject, peers.directory, peers.answers, snapshot.now)
+    if request.resource.deleting:  # so it gives up even its literal rules to a peer that is going
+        staying = [rule for rule in desired.rules if not peers.is_empty(rule.rule.peer.value)]
+        desired = replace(desired, rules=staying)
+    if group:
+        desired = _keeping_selected(desired, snapshot, subject)
+    if peers.missing:
+        doubtful = new_literal_peers(declared, desired, live, snapshot.account)
+        desired = without_peers(desired, doubtful & peers.missing)
+    for permit in snapshot.permits:
+        desired = permit.restrict(desired, live, snapshot.keep, snapshot.facts, _unasked(snapshot))
+    return desired
+
+
+def _unasked(snapshot: Snapshot) -> set[Rule]:
+    """The egress that EC2 gave a group of the operator's making, until a spec has had it."""
+    request, group, status = snapshot.request, snapshot.choice.group, snapshot.choice.status
+    made_it = group and group.owner == request.owner and status.adoption is None
+    if request.rule_owner or snapshot.choice.action is not Action.USE or not made_it:
+        return set()
+    defaults = (live for live in snapshot.rules if live.rule in DEFAULT_EGRESS)
+    untouched = (live for live in defaults if not (live.managed or live.description))
+    return {live.rule for live in untouched if not snapshot.is_own(live)}
+
+
+def _keeping_selected(desired: Desired, snapshot: Snapshot, subject: Subject) -> Desired:
+    """A rule that a selector gave stays unless its peer is known to match no longer."""
+    rules: dict[Rule, DesiredRule] = {}
+    givers: dict[Rule, dict[str, Giver]] = {}
+    spared: dict[Rule, Problem] = {}
+    for live, entry, selector in _on_selected_traffic(desired, snapshot):
+        giver = _giver_of(live, source_of(entry, subject), snapshot)
+        if giver and (verdict := _why_it_stays(live, giver, selector, snapshot)):
+            giver, problem = verdict
+            ends = [
+                entry.expires_at,
+                *([rules[live.rule].expires_at] if live.rule in rules else []),
+            ]
+            rules[live.rule] = DesiredRule(live.rule, live.description, "", None, latest(ends))
+            givers.setdefault(live.rule, {})[giver.source] = giver
+            spared[live.rule] = problem
+    if not rules:
+        return desired
+    return replace(
+        desired,
+        rules=[*desired.rules, *rules.values()],
+        barred=frozenset(rules),
+        givers={**desired.givers, **givers},
+        spared=spared,
+    )
+
+
+def _on_selected_traffic(
+    desired: Desired, snapshot: Snapshot
+) -> Iterator[tuple[LiveRule, DeclaredRule, Selector]]:
+    """The object's rules to groups that nothing asks for now, with each selector on their ports."""
+    selecting = [entry for entry in snapshot.in_force if isinstance(entry.peer, Selector)]
+    if not selecting:
+        return
+    by_traffic = map_reduce(selecting, lambda entry: entry.traffic)
+    wanted = {each.rule for each in desired.rules}
+    for live in snapshot.request.own_among(snapshot.rules):
+        if live.rule.peer.kind is PeerKind.GROUP and live.rule not in wanted:
+            for entry in by_traffic.get(live.rule.traffic, ()) if snapshot.is_own(live) else ():
+                if isinstance(entry.peer, Selector) and not entry.refusal:
+                    yield live, entry, entry.peer
+
+
+def _giver_of(live: LiveRule, source: str, snapshot: Snapshot) -> Giver | None:
+    history = snapshot.history
+    if history.is_untraced(live):
+        # A list of rules does not tell which ones a selector gave, and an upgrade cuts nothing.
+        return Giver(source, assumed=None if history.is_from_list else True)
+    record = history.record_of(live)
+    return next(
+        (each for each in (record and record.given_by) or () if each.source == source), None
+    )
+
+
+def _why_it_stays(
+    live: LiveRule, giver: Giver, selector: Selector, snapshot: Snapshot
+) -> tuple[Giver, Problem] | None:
+    """Also return the giver as it is to be recorded."""
+    peers, owner, peer_id = snapshot.peers, snapshot.request.owner, live.rule.peer.value
+    peer, scope = peers.groups.get(peer_id), selector.scope(owner.key)
+    if isinstance(peer, Problem):
+        return giver, peer
+    if peers.is_empty(peer_id):
+        return None
+    if peers.lost_its_object(peer_id):  # the next plan reads the peer
+        return giver, Problem(Reason.PROGRESSING, "the peer's object has just gone", True)
+    tagged = peer.owner if peer and peer.owner and peer.owner.cluster == owner.cluster else None
+    is_in_scope = tagged is not None and tagged.namespace == scope
+    its_object = peers.directory.member(tagged.key) if tagged and is_in_scope else None
+    adopters = [member for member in peers.directory.members(scope) if member.adopts == peer_id]
+    for member in filter(None, [*adopters, its_object]):
+        if not (member.group_id or member.leaving) and selector.matches(member.labels):
+            return giver, Problem(Reason.REFERENCE_NOT_FOUND, _NOT_FOUND_YET)
+    is_orphan = is_in_scope and not (its_object and its_object.is_seen)
+    if is_orphan and not giver.assumed:
+        return giver, Problem(Reason.REFERENCE_NOT_FOUND, _ORPHANED)
+    # A group without this cluster's tags may be one that an object observes, or is yet to adopt.
+    history, is_unowned = snapshot.history, bool(peer and not tagged)
+    may_return = is_orphan or (is_unowned and (giver.unowned or history.is_just_restored))
+    if may_return and history.restored_at(snapshot.now):
+        assumed = Giver(giver.source, assumed=True, unowned=is_unowned or None)
+        return assumed, Problem(Reason.REFERENCE_NOT_FOUND, _MAY_BE_RESTORED)
+    return None
