@@ -60,20 +60,23 @@ def unchecked_sets(found: Manifests, manifest: Manifest, permit: Permit) -> Iter
 
 
 def violations(found: Manifests, manifest: Manifest, permit: Permit) -> Iterator[Finding]:
-    """What shows without reading EC2: violations of the class, and sets that expand too far."""
+    """What shows without reading EC2: violations of the class, and rules that are refused."""
     declared, error = manifest.declared, manifest.source.error
     causes = [("spec.className", permit.ban)]
     if not permit.ban:
         vpc_path = "spec.target.vpcID" if declared.target else "spec.vpcID"
         causes = [(vpc_path, permit.in_vpc(declared.vpc_id).ban if declared.vpc_id else None)]
         causes.append(("spec.adopt", permit.adoption_ban if declared.adopt else None))
-    permits = [permit]
+    permits, vpc_id = [permit], declared.vpc_id
     if isinstance(declared.target, ObjectRef):
         owner = found.objects[KIND].get(declared.target.key(manifest.key))
         hosts = (permit_of(found, e, required=False) for e in found.groups if e.resource is owner)
         permits += [each for each in hosts if each.policy != permit.policy]
         causes.append(("spec.target", withheld_consent(owner, manifest.key.namespace)))
-    subject = Subject(manifest.key, SELF.value, declared.name or "")
+        vpc_id = owner.declared.vpc_id if owner else None
+    subject = Subject(
+        manifest.key, SELF.value, declared.name or "", vpc_id=vpc_id, vpc_ref=declared.vpc_ref
+    )
     desired = resolve(
         declared.rules, subject, FileDirectory({}), found.sets_of(manifest), found.now
     )
@@ -84,8 +87,8 @@ def violations(found: Manifests, manifest: Manifest, permit: Permit) -> Iterator
     )
     for each in permits:
         yield from dict.fromkeys(_against_guardrails(found, manifest, desired, each))
-    oversized = (each for each in desired.unresolved if each.reason is Reason.INVALID_SPEC)
-    yield from dict.fromkeys(error(each.path, each.cause) for each in oversized)
+    invalid = (each for each in desired.unresolved if each.reason is Reason.INVALID_SPEC)
+    yield from dict.fromkeys(error(each.path, each.cause) for each in invalid)
 
 
 def _against_guardrails(
