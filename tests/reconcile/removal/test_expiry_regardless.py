@@ -212,5 +212,4 @@ def test_a_paused_grant_is_counted_as_overdue(world):
     assert f"remove ingress tcp 22 from {OFFICE}" in world.message("web")
     assert metric("sg_operator_overdue_rules") == 1
     world.apply("web", spec, annotations={"sg-operator.dev/paused": "false"})
-    world.converge()
-    assert metric("sg_operator_overdue_rules") == 0
+    world.run_until(lambda: metric("sg_operator_overdue_rules") == 0, within=2)
