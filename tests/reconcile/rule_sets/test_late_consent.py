@@ -43,3 +43,13 @@ def test_a_handover_spares_the_rule_of_the_new_clusters_rule_set(world):
     green.apply(("default", "web"), {"mode": "Enforce", "adopt": adopt} | ingress())
     assert_never_cut(world, group_id)
     assert world.ec2.group(group_id).tags["sg-operator.dev/cluster"] == "green"
+
+
+def test_a_rule_set_whose_new_target_refuses_it_still_drops_rules_from_the_old_one(world, eks):
+    world.apply("web", namespace="team")
+    world.apply_rules("https", eks.id, ingress(tcp(443), tcp(80)))
+    world.converge()
+    world.apply_rules("https", ref("web", namespace="team"), ingress(tcp(443), tcp(8080)))
+    assert "acceptRulesFrom" in world.wait_for_rules("https", "PolicyViolation")
+    world.settle()
+    assert console.makers(world, eks.id) == {443: "https"}

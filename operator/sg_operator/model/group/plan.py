@@ -216,9 +216,9 @@ class GroupPlan:
 
     @property
     def frozen(self) -> list[LiveRule]:
-        """Of a refused object, the rules that stay although no spec is known to declare them."""
+        """Of a refused object, the rules that stay as they are."""
         own = filter(self.snapshot.is_own, self.snapshot.rules)
-        return [e for e in own if e.rule not in self._wanted and e not in self.rules.remove]
+        return [live for live in own if not self.has_expired(live)]
 
     @cached_property
     def beyond_reach(self) -> list[LiveRule]:

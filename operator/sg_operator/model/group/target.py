@@ -1,6 +1,7 @@
 """Which group a rule set means, and whether it may put rules there."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from sg_operator.model.base.problem import Problem, ProblemError, Reason
@@ -81,6 +82,16 @@ def choose_target(request: Request, status: Status, host: Host) -> Choice:
     limits = [Permit(host.owner.permit.policy if host.owner else None, ban)]
     status = with_identity(status, group).but(region=request.region)
     return Choice(Action.USE, status, waiting, group, group.name, group.vpc_id, limits=limits)
+
+
+def kept_back(request: Request, refusal: Choice, present: Host) -> Choice:
+    """For a rule set whose new target refuses it. Its present one can only lose rules."""
+    choice = choose_target(request, refusal.status, present)
+    if choice.action is Action.REFUSE:
+        return refusal
+    ban = Permit(ban=f"{present.group.id} is no longer the target, so it gets no new rule")
+    problems = [*refusal.problems, *choice.problems]
+    return replace(choice, problems=problems, limits=[*choice.limits, ban])
 
 
 def left_behind(plan: GroupPlan, *, is_forecast: bool) -> Desired:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from sg_operator.ec2.errors import AwsError
 from sg_operator.model.base.problem import ProblemError
-from sg_operator.model.group.choose import Choice, refusal_without_reading
+from sg_operator.model.group.choose import Action, Choice, refusal_without_reading
 from sg_operator.model.group.observed import without_previewed_group
-from sg_operator.model.group.target import choose_target
+from sg_operator.model.group.target import choose_target, kept_back
 from sg_operator.model.stored.status import Status
 from sg_operator.reconcile.rules.claims import host_of
 from sg_operator.reconcile.rules.snapshot import problem_of
@@ -24,7 +24,11 @@ async def read_target(scope: Scope, hosts: Iterable[str] | None = None) -> Choic
         await scope.check_account(status, afresh=False)
         if hosts is None:
             hosts = await scope.find.groups_with_rules_of(request.owner)
-        choice = choose_target(request, status, host_of(scope.context, await find_target(scope)))
+        target = await find_target(scope)
+        choice = choose_target(request, status, host_of(scope.context, target))
+        is_kept_back = choice.action is Action.REFUSE and status.owned and status.id != target.id
+        if is_kept_back and (present := await scope.find.group(status.id or "")):
+            choice = kept_back(request, choice, host_of(scope.context, present))
     except (ProblemError, AwsError) as error:
         choice = Choice.refusal(without_previewed_group(status), problem_of(error))
     return replace(choice, status=with_former_targets(choice.status, hosts or ()))
