@@ -42,8 +42,8 @@ WARNINGS = {
     ),
     Code.EGRESS_OMITTED: (
         _ALL,
-        "An adoption has no `egressRules`, so enforcing it removes outbound rules. To have none on "
-        "purpose, write `egressRules: []`.",
+        "An adoption has no `egressRules`, so it cannot finish while the group has outbound rules. "
+        "To have none on purpose, write `egressRules: []`.",
     ),
     Code.ANNOTATION_IGNORED: (
         _ALL,

@@ -294,6 +294,7 @@ class GroupPlan:
         if self.action is Action.EXPIRE:  # the refusal beside it is what matters
             return [*problems, *delays.frozen(self.frozen), *self._pending_problems()]
         problems += self.violations()
+        problems += (Problem(Reason.INVALID_SPEC, f"{e}.") for e in request.resource.refused_fields)
         problems += [Problem(each.reason, str(each)) for each in self.desired.unresolved]
         problems += (problem for plan in self.expiring for problem in plan.problems())
         problems += delays.spared(self.desired.spared)

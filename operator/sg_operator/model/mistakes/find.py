@@ -90,8 +90,8 @@ def _in_spec(spec: Mapping[str, Any], declared: Declared) -> Iterator[SpecWarnin
         yield SpecWarning(Code.HOST_BITS_CLEARED, path, message)
     if declared.adopt and spec.get("egressRules") is None:
         message = (
-            "it is omitted, so enforcing removes the adopted group's outbound rules, and keepRules"
-            " does not spare EC2's default one: list the rules, or write egressRules: [] for none"
+            "it is omitted, so the adoption cannot finish if the group has outbound rules, and"
+            " afterwards it means none: list the rules, or write egressRules: [] for none"
         )
         yield SpecWarning(Code.EGRESS_OMITTED, "spec.egressRules", message)
 
