@@ -18,8 +18,8 @@ def dropper_of(
 ) -> Request | None:
     """The object that may drop a group's rules to a peer that is going. None if they stay."""
     makers = [parties.get(each.owner) or parties.get(None) for each in rules]
-    insisting = (_insists(each, referrer, peer, rules) for each in parties.values())
-    return makers[0] if all(makers) and not any(insisting) else None
+    needs = (_still_needs(each, referrer, peer, rules) for each in parties.values())
+    return makers[0] if all(makers) and not any(needs) else None
 
 
 def is_obstacle(referrer: LiveGroup, peer: LiveGroup) -> bool:
@@ -32,7 +32,7 @@ def deletion_weight(rules: Sequence[LiveRule]) -> int:
     return max(1, len(rules))
 
 
-def _insists(
+def _still_needs(
     request: Request, referrer: LiveGroup, peer: LiveGroup, rules: Sequence[LiveRule]
 ) -> bool:
     """Whether an object needs these rules in a way that does not end with the peer's object."""
@@ -47,7 +47,8 @@ def _insists(
     keep = (e for entry in resource.declared.keep for e in entry.for_peers({peer.id: peer.name}))
     if any(entry.spares(rule) for entry in keep for rule in rules):
         return True
-    return any(_names(each, referrer, peer) for each in resource.declared.rules)
+    in_force = (entry for entry in resource.declared.rules if entry.is_in_force(request.now))
+    return any(_names(entry, referrer, peer) for entry in in_force)
 
 
 def _names(declared: DeclaredRule, referrer: LiveGroup, peer: LiveGroup) -> bool:
