@@ -99,7 +99,7 @@ class Caller:
         async def attempt() -> Shape:
             try:
                 with gate.in_flight():
-                    reply = await self._send(action, parameters, gate.check)
+                    reply = await self._send(action, parameters, gate.last_check())
             except AwsError as error:
                 audit.record(action, group_id, change, error.code, error.request_id)
                 raise

@@ -3,10 +3,37 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+
+from sg_operator.model.base.problem import ProblemError, lagging
+
+_conditions: ContextVar[tuple[Callable[[], bool], ...]] = ContextVar("conditions", default=())
 
 
 class WritesStoppedError(Exception):
     """This process is stopping, or can no longer be sure that it leads."""
+
+
+class WriteWithdrawnError(ProblemError):
+    """A write was not sent, because the object that it was for has changed since it was planned."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            lagging("An object changed while a write to EC2 waited, so it was not sent.")
+        )
+
+
+@contextmanager
+def writing_only_while(condition: Callable[[], bool]) -> Iterator[None]:
+    """Make each write of the running task depend on `condition`, besides any outer ones.
+
+    The condition is called on the thread that sends, after the write has waited for its token.
+    """
+    outer = _conditions.set((*_conditions.get(), condition))
+    try:
+        yield
+    finally:
+        _conditions.reset(outer)
 
 
 class WriteGate:
@@ -17,10 +44,20 @@ class WriteGate:
         self._idle = asyncio.Event()
         self._idle.set()
 
-    def check(self) -> None:
-        """Called on the thread that sends, so that no wait lies between this and the write."""
-        if self._closed or not self._leads():
-            raise WritesStoppedError("not sent, since this process no longer leads")
+    def last_check(self) -> Callable[[], None]:
+        """The check for a write of the running task.
+
+        The thread that sends calls it, so that no wait lies between the check and the write.
+        """
+        conditions = _conditions.get()
+
+        def check() -> None:
+            if self._closed or not self._leads():
+                raise WritesStoppedError("not sent, since this process no longer leads")
+            if not all(holds() for holds in conditions):
+                raise WriteWithdrawnError
+
+        return check
 
     @contextmanager
     def in_flight(self) -> Iterator[None]:

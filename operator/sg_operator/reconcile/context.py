@@ -22,6 +22,7 @@ from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.live import Owner
+from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.backoffs import FailedDeletes, Recurrences, RefusedIntents
 from sg_operator.reconcile.brake import Brake
 from sg_operator.reconcile.clock import Clock
@@ -75,6 +76,14 @@ class Context:
     def sees(self, namespace: str) -> bool:
         """False if the store may lack objects of that namespace."""
         return self.settings.watches(namespace) and namespace not in self.store.unlisted
+
+    def is_handled_as_before(self, before: RuleHolder) -> bool:
+        """False once the store shows that the object has gone, or that its handling has changed.
+
+        A pause, Observe, a protection and a deletion policy are all part of its handling.
+        """
+        now: RuleHolder | None = self.store.find(before.key)
+        return now is not None and (now.uid, now.handling) == (before.uid, before.handling)
 
     def is_empty(self, group_id: str) -> bool:
         """True for a group that can send and receive nothing."""

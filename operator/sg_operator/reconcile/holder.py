@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
 from sg_operator.ec2.cloud import Ec2
+from sg_operator.ec2.gate import writing_only_while
 from sg_operator.kube.events import Event
 from sg_operator.model.base.key import Key
 from sg_operator.model.policy.placement import class_name_of
@@ -49,7 +50,8 @@ class HolderReconciler(KindReconciler[H]):
             message = "It is protected, so EC2 stays as it is, for an object of this name to find."
             return Outcome(released=1, events=(Event("Protected", message, warning=True),))
         run = type(self).delete if resource.deleting else type(self).enforce
-        return await run(scope, StatusWriter(scope))
+        with writing_only_while(lambda: self.context.is_handled_as_before(resource)):
+            return await run(scope, StatusWriter(scope))
 
     def track(self, before: H | None, after: H | None) -> None:
         self.context.referrers.update(before, after)

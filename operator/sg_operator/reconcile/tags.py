@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from sg_operator.ec2.errors import AwsError
+from sg_operator.ec2.gate import WriteWithdrawnError
 from sg_operator.model.base.problem import some_of
 from sg_operator.model.group.plan import NO_TAG_CHANGES, GroupPlan
 from sg_operator.model.group.tags import TagPlan
@@ -30,6 +31,8 @@ async def apply_tags(
         except AwsError as error:
             doing = f"{'remove' if step.remove else 'set'} the tags {some_of(step.remove or put)}"
             outcome += Outcome(problems=(error.problem(doing),))
+        except WriteWithdrawnError as error:
+            return plan, outcome + Outcome(problems=(error.problem,))
     if outcome.problems:
         return plan, outcome
     with suppress(AwsError):  # once a read shows the tags, the journal stops hiding drift in them

@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from sg_operator.ec2.errors import AwsError, Fault
+from sg_operator.ec2.gate import WriteWithdrawnError
 from sg_operator.kube.events import Event
 from sg_operator.model.base.problem import Problem, ProblemError, Reason, some_of
 from sg_operator.model.group.choose import Action, Choice, choose_group
@@ -15,13 +16,7 @@ from sg_operator.model.stored.salvage import UnreadableStatus
 from sg_operator.reconcile.applying import judge_cuts
 from sg_operator.reconcile.brake import Wanted
 from sg_operator.reconcile.group.blockers import find_blockers
-from sg_operator.reconcile.group.dropping import (
-    companions,
-    drop_new_rules,
-    drop_rules,
-    new_use,
-    second_thoughts,
-)
+from sg_operator.reconcile.group.dropping import companions, drop_new_rules, drop_rules, new_use
 from sg_operator.reconcile.group.enforce import converge
 from sg_operator.reconcile.group.locate import locate
 from sg_operator.reconcile.group.publish import publish
@@ -56,7 +51,7 @@ async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
             return outcome + Outcome(interruptions=(error,))
         return outcome + Outcome(released=1)
     # A group that has to stay is still enforced, if its spec can be.
-    is_outdated = second_thoughts(scope.context, request.resource)
+    is_outdated = not scope.context.is_handled_as_before(request.resource)
     usable = choice.action is Action.USE and not (request.errors or is_outdated)
     choice = replace(choice, status=writer.status) if usable else Choice.refusal(writer.status)
     return await converge(scope, writer, choice, outcome)
@@ -149,10 +144,10 @@ async def _denial(scope: Scope, group: LiveGroup) -> Problem | None:
 async def _delete_group(scope: Scope, group: LiveGroup, waits: tuple[float, ...] = ()) -> Outcome:
     try:
         async with scope.context.turn_on(group.id):  # another deletion may be dropping its rules
-            if changed := second_thoughts(scope.context, scope.request.resource):
-                return Outcome(problems=(changed,))
             await scope.ec2.write.delete_group(group.id)
             scope.context.vacating.referrer_has_gone(group.id)
+    except WriteWithdrawnError as error:
+        return Outcome(problems=(error.problem,))
     except AwsError as error:
         problem = error.problem()
         if error.fault is Fault.IN_USE and waits:

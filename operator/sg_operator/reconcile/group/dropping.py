@@ -3,13 +3,13 @@
 import asyncio
 
 from sg_operator.ec2.errors import AwsError
+from sg_operator.ec2.gate import WriteWithdrawnError, writing_only_while
 from sg_operator.ec2.urgency import at_most_as_patient_as
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem, lagging
 from sg_operator.model.group.deletion import Parties, dropper_of
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.plan import Change, ChangeKind
-from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.group.blockers import Blockers, find_blockers, parties_in
 from sg_operator.reconcile.rules.edits import Edits
@@ -36,13 +36,6 @@ async def new_use(scope: Scope, group: LiveGroup) -> Problem | None:
         return error.problem(f"check what uses {group.id}")
 
 
-def second_thoughts(context: Context, before: RuleHolder) -> Problem | None:
-    """Since its deletion began, someone may have protected, retained or paused the object."""
-    now = context.store.get(before.key)
-    is_same = now and now.handling == before.handling
-    return None if is_same else lagging("The object changed during its deletion.")
-
-
 async def drop_rules(scope: Scope, vacancy: Vacancy, together: bool) -> tuple[Problem, ...]:
     referrers, problems = sorted(vacancy.pending), tuple[Problem, ...]()
     if together:
@@ -54,7 +47,7 @@ async def drop_rules(scope: Scope, vacancy: Vacancy, together: bool) -> tuple[Pr
         if problems:
             break
         async with scope.context.turn_on(referrer):
-            if own := vacancy.pending.get(referrer):
+            while not problems and (own := vacancy.pending.get(referrer)):
                 problems = await _drop_from(scope.context, vacancy, own)
     return problems
 
@@ -72,7 +65,10 @@ async def drop_new_rules(scope: Scope, vacancy: Vacancy) -> tuple[Problem, ...]:
 
 
 async def _drop_from(context: Context, asker: Vacancy, own: Droppable) -> tuple[Problem, ...]:
-    """A part that fails stays pending, for its own deletion to try and to report."""
+    """A part that fails stays pending, for its own deletion to try and to report.
+
+    If one of the objects changes while the revoke waits, the parts stay pending with no problem.
+    """
     parties = parties_in(context, own.referrer)
     if objection := _objection(context, parties, asker, own):
         return (objection,)
@@ -80,12 +76,18 @@ async def _drop_from(context: Context, asker: Vacancy, own: Droppable) -> tuple[
     # A stale read can show a whole shared revoke that a former leader made. Halving that would
     # take two calls for each rule, and the delete finds out if any is left.
     edits = Edits(own.ec2, own.referrer.id, seeks_missing=len(parts) == 1)
-    await edits.remove([rule for _, part in parts for rule in _left(context, part)])
+    concerned = [each.resource for each in (*parties.values(), *(vacancy for vacancy, _ in parts))]
+    is_withdrawn = False
+    try:
+        with writing_only_while(lambda: all(map(context.is_handled_as_before, concerned))):
+            await edits.remove([rule for _, part in parts for rule in _left(context, part)])
+    except WriteWithdrawnError:
+        is_withdrawn = True
     made, problems = set(edits.outcome.changes), edits.outcome.problems
     for vacancy, part in parts:
         changes = (Change(ChangeKind.REMOVE, str(each.rule)) for each in part.rules)
         vacancy.dropped += filter(made.__contains__, changes)
-        if not (problems and _left(context, part)):
+        if not ((problems or is_withdrawn) and _left(context, part)):
             del vacancy.pending[part.referrer.id]
     return problems if _left(context, own) else ()
 
@@ -97,7 +99,9 @@ def _objection(
     left = _left(context, part)
     if left and not dropper_of(parties, part.referrer, vacancy.group, left):
         return lagging(f"The object of {part.referrer.id} changed during this deletion.")
-    return second_thoughts(context, vacancy.resource)
+    if not context.is_handled_as_before(vacancy.resource):
+        return lagging("The object changed during its deletion.")
+    return None
 
 
 def _left(context: Context, part: Droppable) -> list[LiveRule]:
