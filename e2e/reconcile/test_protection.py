@@ -13,6 +13,7 @@ from tests.support.builders.specs import ingress, tcp
 pytest_plugins = ["e2e.support.fixtures"]
 
 CRD = "crd/securitygroups.ec2.sg-operator.dev"
+RULE_SET_CRD = "crd/securitygrouprulesets.ec2.sg-operator.dev"
 SPEC = ingress(tcp(80), tcp(443))
 PROTECTED = SPEC | {"deletionProtection": True}
 REMEDY = "set spec.deletionProtection to false"
@@ -131,3 +132,52 @@ def test_objects_deleted_under_the_brake_get_their_groups_back(objects, account,
     objects.kubectl("annotate", "sg", "--all", "sg-operator.dev/approved-at=now")
     eventually(lambda: not objects.all())
     assert account.groups() == {}
+
+
+def test_deleting_the_crds_takes_the_objects_and_leaves_ec2_as_it_is(
+    cluster, objects, account, faults
+):
+    specs = {f"web-{number}": SPEC for number in range(5)}
+    rule_set = {
+        "apiVersion": "ec2.sg-operator.dev/v1alpha1",
+        "kind": "SecurityGroupRuleSet",
+        "metadata": {"name": "extra"},
+        "spec": {"target": {"groupRef": {"from": {"name": "web-0"}}}} | ingress(tcp(22)),
+    }
+
+    def restore():
+        eventually(lambda: objects.kubectl("apply", "-f-", stdin=json.dumps(rule_set)))
+        eventually(lambda: objects.apply(specs))
+        objects.kubectl("wait", "sgrules/extra", "--for=condition=Ready", "--timeout=60s")
+        return ids(objects.wait_for("Synced"))
+
+    before = restore()
+    saved = [cluster.get(name) for name in (RULE_SET_CRD, CRD)]
+    groups, mark = account.groups(), faults.mark()
+    try:
+        cluster.kubectl("delete", RULE_SET_CRD, "--timeout=30s")
+        cluster.kubectl("delete", CRD, "--timeout=30s")
+        assert account.groups() == groups
+    finally:
+        for crd in saved:
+            del crd["metadata"]["resourceVersion"]
+            eventually(lambda crd=crd: cluster.kubectl("create", "-f-", stdin=json.dumps(crd)))
+
+    assert restore() == before
+    assert faults.writes(since=mark) == []
+
+
+@pytest.mark.parametrize("elected", [True, False], ids=["elected", "unopposed"])
+def test_the_budget_holds_across_a_restart(own_operator, cluster, namespace, account, elected):
+    values = {"removalBudget": 3, "removalDelay": 1, "leaderElect": elected, "replicaCount": 1}
+    operator = own_operator(values=values | {"leaseName": namespace}).start()
+    objects = Objects(cluster, namespace)
+    objects.apply({"first": SPEC, "second": SPEC})
+    objects.wait_for("Synced")
+    objects.delete("first")
+
+    operator.restart()
+    objects.kubectl("delete", "sg/second", "--wait=false")
+    eventually(lambda: ready(objects.all()["second"]).get("reason") == "ApprovalRequired")
+    assert f"sg {namespace}/first (2)" in ready(objects.all()["second"])["message"]
+    assert list(account.groups()) == ["second"]

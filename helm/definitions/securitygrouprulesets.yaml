@@ -1207,6 +1207,9 @@ spec:
                       - Released
                       type: string
                       description: Waiting, Stopped, Approved, or Released by the budget.
+                    budgetUsedBy:
+                      type: string
+                      description: Whose cuts used up the budget when these were stopped.
                   required:
                   - groupID
                   - ids

@@ -97,6 +97,8 @@ spec:
             {{- end }}
             {{- if .Values.leaderElect }}
             - --leader-elect
+            {{- end }}
+            {{- if or .Values.leaderElect .Values.removalBudget }}
             - {{ print "--lease-namespace=" (include "sg-operator.leaseNamespace" .) | quote }}
             - {{ print "--lease-name=" (include "sg-operator.leaseName" .) | quote }}
             {{- end }}

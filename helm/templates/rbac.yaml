@@ -53,6 +53,6 @@
 {{- if .Values.classes }}
 {{- include "sg-operator.role" (dict "root" . "name" (print $name "-classes") "bind" true "rules" (include "sg-operator.classRules" .)) }}
 {{- end }}
-{{- if .Values.leaderElect }}
+{{- if or .Values.leaderElect .Values.removalBudget }}
 {{- include "sg-operator.role" (dict "root" . "name" (print $name "-lease") "bind" true "namespaces" (list (include "sg-operator.leaseNamespace" .)) "rules" (include "sg-operator.leaseRules" .)) }}
 {{- end }}

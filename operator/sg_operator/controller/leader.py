@@ -16,6 +16,7 @@ from sg_operator.ec2.cloud import Cloud
 from sg_operator.ec2.gate import WriteGate
 from sg_operator.kube.client import KubeClient, KubeError
 from sg_operator.kube.events import Events
+from sg_operator.kube.lease import Lease
 from sg_operator.kube.store import Store
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.stored.kinds import VPCS
@@ -36,6 +37,7 @@ class Leader:
     store: Store
     metrics: Metrics
     health: Health
+    lease: Lease
     writes_unanswered: bool = False  # if so, the Lease is left to expire
 
     async def lead_when_elected(self, leadership: Leadership) -> None:
@@ -53,10 +55,10 @@ class Leader:
         gate = WriteGate(leadership.leads)
         policy = CallPolicy(self.metrics.called, self.settings.ec2_rate_share, gate)
         cloud = Cloud(self.session, policy, self.settings.consistency_window.total_seconds())
-        context = Context(self.settings, self.client, self.store, cloud, Clock())
+        context = Context(self.settings, self.client, self.store, cloud, Clock(), self.lease)
         controller = Controller(context, Events(self.client), self.metrics, self.health)
         keeping = asyncio.create_task(leadership.keep())
-        working = asyncio.create_task(self._work(controller))
+        working = asyncio.create_task(self._work(context, controller))
         log.info("leading")
         try:
             with self.metrics.leading():
@@ -74,11 +76,13 @@ class Leader:
             keeping.cancel()
             self.writes_unanswered = bool(unanswered)
 
-    async def _work(self, controller: Controller) -> None:
+    async def _work(self, context: Context, controller: Controller) -> None:
         # A standby's watch may be behind, and acting on an old spec would undo a newer one.
         while True:
             try:
                 await list_all(self.client, self.store, self.settings)
+                if self.settings.removal_budget:
+                    await context.spent_budget.load()
                 break
             except KubeError as error:
                 log.warning("list failed: %s", error)

@@ -26,8 +26,9 @@ log = logging.getLogger(__name__)
 
 
 async def run_operator(
-    settings: Settings, session: boto3.Session, listen: Address, lease: Key | None = None
+    settings: Settings, session: boto3.Session, listen: Address, lease_key: Key, elect: bool
 ) -> None:
+    """Without `elect`, the Lease only holds the brake's record, if the brake is on."""
     loop = asyncio.get_running_loop()
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -40,8 +41,10 @@ async def run_operator(
         serving(listen, metrics.registry, health),
     ):
         await _first_list(client, store, settings)
-        leadership = await _join_election(client, lease) if lease else Leadership()
-        leader = Leader(settings, session, client, store, metrics, health)
+        identity = f"{socket.gethostname()}_{uuid4()}"
+        lease = Lease(client, lease_key.namespace, lease_key.name, identity)
+        leadership = await _join_election(lease) if elect else Leadership()
+        leader = Leader(settings, session, client, store, metrics, health, lease)
         log.info("started", extra={"cluster": settings.cluster_name, "region": session.region_name})
         health.ready = True
 
@@ -75,10 +78,9 @@ async def _first_list(client: KubeClient, store: Store, settings: Settings) -> N
         raise
 
 
-async def _join_election(client: KubeClient, key: Key) -> Leadership:
-    lease = Lease(client, key.namespace, key.name, identity=f"{socket.gethostname()}_{uuid4()}")
+async def _join_election(lease: Lease) -> Leadership:
     try:
         await lease.try_to_hold()  # or a missing permission would leave every replica standing by
     except KubeError as error:
-        raise KubeError(f"cannot use the Lease {key}: {error}") from error
+        raise KubeError(f"cannot use the Lease {lease}: {error}") from error
     return Election(lease)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from datetime import datetime
 
 from sg_operator.ec2.errors import AwsError, Fault
+from sg_operator.ec2.gate import WriteWithdrawnError
 from sg_operator.ec2.journal import Journals
 from sg_operator.ec2.writer import Writer
 from sg_operator.model.base.names import MANAGED_TAG, OWNER_TAGS
@@ -36,8 +37,9 @@ class Changes:
         try:
             with self._tagging(owner):
                 await self._writer.put_tags(group_id, owner.tags)
-        except AwsError as error:
-            if error.fault is not Fault.IN_DOUBT and earlier != owner:
+        except (AwsError, WriteWithdrawnError) as error:
+            in_doubt = isinstance(error, AwsError) and error.fault is Fault.IN_DOUBT
+            if not in_doubt and earlier != owner:
                 self._record(group_id).changed_hands(None, None)
             raise
 

@@ -1,5 +1,6 @@
 """The newest known version of each object of a kind, from watches, lists and our own patches."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterable, Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,6 +12,8 @@ from sg_operator.model.stored.kinds import EVERYWHERE, Kind
 from sg_operator.model.stored.resource import Resource
 
 log = logging.getLogger(__name__)
+
+_RESTORE_SECONDS = 30 * 60  # for objects to come back, once their CRD has
 
 T = TypeVar("T", bound=Resource | Namespace | Vpc)
 Listener = Callable[[T | None, T | None], None]  # before, after
@@ -24,6 +27,7 @@ class Cache(Generic[T]):
         # Namespaces that could not be listed, so that an object's absence there means nothing.
         self.unlisted: set[str] = set()
         self.is_installed = True  # False while an optional kind has no CRD
+        self._crd_missed_at = -float("inf")
         self._doubted: set[Key] = set()
         self._removed_during_lists: dict[object, set[str]] = {}  # UIDs
         self._listeners: list[Listener[T]] = []
@@ -40,6 +44,16 @@ class Cache(Generic[T]):
 
     def is_listed(self, namespace: str) -> bool:
         return self.unlisted.isdisjoint((EVERYWHERE, namespace))
+
+    def note_missing_crd(self) -> None:
+        """The kind's CRD has just been found absent, or being deleted."""
+        self._crd_missed_at = asyncio.get_running_loop().time()
+
+    @property
+    def awaits_restore(self) -> bool:
+        """True while objects that went with the kind's CRD may yet come back with it."""
+        is_recent = asyncio.get_running_loop().time() < self._crd_missed_at + _RESTORE_SECONDS
+        return is_recent or not self.is_installed
 
     @contextmanager
     def listening(self, listener: Listener[T]) -> Iterator[None]:

@@ -104,8 +104,12 @@ class KubeClient:
 
     async def serves(self, api_path: str, plural: str) -> bool:
         """Whether the API server knows a kind, which tells a missing CRD from a missing object."""
+        return plural in await self.verbs(api_path)
+
+    async def verbs(self, api_path: str) -> dict[str, list[str]]:
+        """What discovery says can be done with each kind of an API version, by plural."""
         discovery = await self.get(api_path) or {"resources": ()}
-        return any(each["name"] == plural for each in discovery["resources"])
+        return {kind["name"]: kind.get("verbs", []) for kind in discovery["resources"]}
 
     async def items(self, path: str, **selectors: str) -> AsyncIterator[Body]:
         query: dict[str, object] = {"limit": PAGE_SIZE, **selectors}

@@ -4,12 +4,16 @@ The client library's electors can give two leaders under a partition, and kopf's
 one object on two replicas.
 """
 
+import asyncio
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from sg_operator.kube.client import Body, KubeClient, KubeError
 
 DURATION_SECONDS = 15
+_ANNOTATE_TRIES = 3
+_ANNOTATE_SECONDS = 2
 
 
 class Lease:
@@ -17,12 +21,52 @@ class Lease:
         self._client = client
         self._collection = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
         self._path = f"{self._collection}/{name}"
-        self._name = name
+        self._namespace, self._name = namespace, name
         self._identity = identity
         self._seen: tuple[Body | None, float] | None = None  # a spec, and since when
+        # A renewal that met a conflict with this process's own annotation would lose the lead.
+        self._writing = asyncio.Lock()
+
+    def __str__(self) -> str:
+        return f"{self._namespace}/{self._name}"
+
+    async def annotation(self, key: str) -> str | None:
+        return _annotations(await self._client.get(self._path)).get(key)
+
+    async def annotate(self, key: str, change: Callable[[str | None], str]) -> None:
+        """Replace an annotation's value. A missing Lease is created."""
+        for tries_left in reversed(range(_ANNOTATE_TRIES)):
+            try:
+                # A slow request must not keep the renewals waiting until the lead is lost.
+                async with self._writing, asyncio.timeout(_ANNOTATE_SECONDS):
+                    await self._annotate(key, change)
+                return
+            except TimeoutError as error:
+                raise KubeError(f"the API server did not store the Lease {self} in time") from error
+            except KubeError as error:
+                if not (error.conflict and tries_left):
+                    raise
+
+    async def _annotate(self, key: str, change: Callable[[str | None], str]) -> None:
+        lease = await self._client.get(self._path)
+        annotations = _annotations(lease)
+        metadata = lease["metadata"] if lease else {"name": self._name}
+        metadata = metadata | {"annotations": annotations | {key: change(annotations.get(key))}}
+        if lease:
+            await self._client.request("PUT", self._path, lease | {"metadata": metadata})
+        else:
+            # If someone deleted the Lease while it was held, it must not come back as free.
+            spec = (self._seen and self._seen[0]) or {}
+            await self._client.request(
+                "POST", self._collection, {"metadata": metadata, "spec": spec}
+            )
 
     async def try_to_hold(self) -> bool:
         """Take or renew it. False means that another process has it."""
+        async with self._writing:
+            return await self._try_to_hold()
+
+    async def _try_to_hold(self) -> bool:
         try:
             lease = await self._client.get(self._path)
             if not self._is_free(lease):
@@ -71,3 +115,7 @@ class Lease:
                 "leaseTransitions": spec.get("leaseTransitions", -1) + 1,
             }
         return spec | {"renewTime": now, "leaseDurationSeconds": DURATION_SECONDS}
+
+
+def _annotations(lease: Body | None) -> dict[str, str]:
+    return lease["metadata"].get("annotations", {}) if lease else {}

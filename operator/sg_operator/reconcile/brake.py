@@ -1,27 +1,27 @@
 """The brake on mass removal: one budget for the cuts of all objects.
 
 This is the working copy. Each object's part is stored in its status before a cut is made, and is
-read back by the next process.
+read back by the next process. `spent_budget` keeps what must outlast the objects.
 """
 
-from collections import defaultdict
-from collections.abc import Collection, Container, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Container, Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta
 from typing import NamedTuple
 
 from more_itertools import map_reduce, partition
 
 from sg_operator.ec2.journal import monotonic
+from sg_operator.kube.objects import ObjectGoneError
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import APPROVED_ANNOTATION
 from sg_operator.model.base.settings import Settings
+from sg_operator.model.group.cuts import describe_usage, name_in_budget
 from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.model.stored.status import Cuts, CutState, RecentCuts, Status
 from sg_operator.reconcile.clock import Clock
 from sg_operator.reconcile.outcome import Outcome, Trigger, Triggers
-
-_WINDOW = timedelta(minutes=10)
+from sg_operator.reconcile.spent_budget import WINDOW, Spending, SpentBudget
 
 
 @dataclass(slots=True)
@@ -34,13 +34,15 @@ class _Cut:
 
 @dataclass(slots=True)
 class _Ledger:
-    """One object's."""
+    """The cuts of one object."""
 
     cuts: dict[str, _Cut] = field(default_factory=dict)  # by rule ID, or a deletion's group ID
     recent: list[RecentCuts] = field(default_factory=list)
     approval: str | None = None  # the annotation, as last acted on
     annotated_generation: int | None = None  # of a change of it that this process saw happen
     approves_all: bool = False  # in the reconcile that is running
+    judged: set[str] = field(default_factory=set)  # the groups that this reconcile has judged
+    budget_used_by: str | None = None  # when its cuts were last stopped
 
 
 class Wanted(NamedTuple):
@@ -52,10 +54,9 @@ class Wanted(NamedTuple):
 
 
 class Brake:
-    def __init__(self, settings: Settings, clock: Clock) -> None:
-        self._settings, self._clock = settings, clock
-        self._ledgers: dict[Key, _Ledger] = defaultdict(_Ledger)
-        self._recent: list[RecentCuts] = []  # of all objects, gone ones included
+    def __init__(self, settings: Settings, clock: Clock, spent: SpentBudget) -> None:
+        self._settings, self._clock, self._spent = settings, clock, spent
+        self._ledgers: dict[Key, _Ledger] = {}  # one for each object in the store, and no other
         self._waiting: set[Key] = set()
         self._outstanding = 0  # rules in cuts that are waiting or stopped
 
@@ -87,6 +88,7 @@ class Brake:
         is_as_annotated = ledger.annotated_generation == resource.generation
         ledger.approves_all = is_new and is_as_annotated and Trigger.DEPENDENCY not in triggers
         ledger.approval, ledger.annotated_generation = approval, None
+        ledger.judged.clear()
         if is_new:
             self._outstanding -= _outstanding(ledger)
             self._waiting.discard(resource.key)
@@ -96,14 +98,15 @@ class Brake:
 
     def judge(self, key: Key, wanted: Wanted, group_ids: Collection[str]) -> Outcome:
         """`group_ids` are all the groups that the object still has rules in."""
-        ledger = self._ledgers[key]
+        if (ledger := self._ledgers.get(key)) is None:  # it was forced out during its reconcile
+            raise ObjectGoneError
+        ledger.judged.add(wanted.group_id)
         self._outstanding -= _outstanding(ledger)
         _register(ledger, wanted, group_ids)
         self._outstanding += _outstanding(ledger)
         waiting = [each for each in ledger.cuts.values() if each.state is CutState.WAITING]
         self._waiting = self._waiting | {key} if waiting else self._waiting - {key}
-        self._recent = self._within_window(self._recent)
-        total = self._outstanding + sum(each.count for each in self._recent)
+        total = self._outstanding + sum(each.rules for each in self._spent.current())
         if total > self._settings.removal_budget:
             return Outcome(disturbed=tuple(each for each in self._stop_all() if each != key))
 
@@ -112,11 +115,26 @@ class Brake:
             e for e in map(ledger.cuts.__getitem__, wanted.counts) if e.state is CutState.WAITING
         ]
         early, due = map(list, partition(lambda each: each.since + delay <= now, ours))
-        self._release(ledger, due)
+        self._release(key, due)
         return Outcome(due_in=(min(each.since for each in early) + delay - now,) if early else ())
 
+    def unjudged_groups(self, key: Key) -> list[str]:
+        """The groups in which the object has cuts that count, and which its reconcile skipped."""
+        ledger = self._ledgers.get(key, _Ledger())
+        counted = {cut.group_id for cut in ledger.cuts.values() if not cut.state.may_proceed}
+        return sorted(counted - ledger.judged)
+
+    def forget(self, key: Key, group_id: str, is_dead: Callable[[str], bool]) -> None:
+        """Drop those of an object's cuts in one group whose IDs `is_dead` accepts."""
+        ledger = self._ledgers.get(key, _Ledger())
+        self._outstanding -= _outstanding(ledger)
+        for cut_id, cut in list(ledger.cuts.items()):
+            if cut.group_id == group_id and is_dead(cut_id):
+                del ledger.cuts[cut_id]
+        self._outstanding += _outstanding(ledger)
+
     def recorded(self, key: Key, status: Status) -> Status:
-        ledger = self._ledgers[key]
+        ledger = self._ledgers.get(key, _Ledger())
         alike = map_reduce(
             ledger.cuts.items(), lambda e: (e[1].group_id, e[1].state, e[0] == e[1].group_id)
         )
@@ -126,6 +144,7 @@ class Brake:
                 ids=sorted(its_id for its_id, _ in members),
                 count=sum(each.count for _, each in members),
                 state=state,
+                budget_used_by=ledger.budget_used_by if state is CutState.STOPPED else None,
             )
             for (group_id, state, _), members in sorted(alike.items())
         ]
@@ -139,30 +158,46 @@ class Brake:
             for its_id in each.ids
         }
         ledger = self._ledgers[key] = _Ledger(
-            cuts, [*(status.recent_cuts or ())], status.approved_at
+            cuts,
+            [*(status.recent_cuts or ())],
+            status.approved_at,
+            budget_used_by=status.budget_used_by,
         )
-        self._recent += self._within_window(ledger.recent)
+        for made in ledger.recent:
+            self._spent.add(Spending(name_in_budget(key), made.time, made.count))
         self._outstanding += _outstanding(ledger)
         if any(each.state is CutState.WAITING for each in cuts.values()):
             self._waiting.add(key)
 
     def _stop_all(self) -> list[Key]:
         stopped, self._waiting = sorted(self._waiting), set()
-        for each in (cut for key in stopped for cut in self._ledgers[key].cuts.values()):
-            each.state = CutState.STOPPED if each.state is CutState.WAITING else each.state
+        users = describe_usage(self._usage()) if stopped else None
+        for ledger in map(self._ledgers.__getitem__, stopped):
+            for cut in ledger.cuts.values():
+                if cut.state is CutState.WAITING:
+                    cut.state, ledger.budget_used_by = CutState.STOPPED, users
         return stopped
 
-    def _release(self, ledger: _Ledger, cuts: list[_Cut]) -> None:
+    def _usage(self) -> Counter[str]:
+        """How much of the budget each object uses, gone ones included."""
+        ledgers = (item for item in self._ledgers.items() if item[1].cuts)
+        usage = Counter({name_in_budget(key): _outstanding(ledger) for key, ledger in ledgers})
+        for spending in self._spent.current():
+            usage[spending.spender] += spending.rules
+        return usage
+
+    def _release(self, key: Key, cuts: list[_Cut]) -> None:
+        ledger = self._ledgers[key]
         if count := sum(each.count for each in cuts):
             made = RecentCuts(time=self._clock.stamp(), count=count)
             ledger.recent = [*self._within_window(ledger.recent), made]
-            self._recent.append(made)
+            self._spent.add(Spending(name_in_budget(key), made.time, count))
             self._outstanding -= count
         for each in cuts:
             each.state = CutState.RELEASED
 
     def _within_window(self, made: list[RecentCuts]) -> list[RecentCuts]:
-        return [each for each in made if self._clock.age_of(each.time) < _WINDOW]
+        return [each for each in made if self._clock.age_of(each.time) < WINDOW]
 
 
 def _register(ledger: _Ledger, wanted: Wanted, group_ids: Collection[str]) -> None:

@@ -15,6 +15,7 @@ from sg_operator.ec2.cloud import Cloud, Ec2
 from sg_operator.ec2.journal import monotonic
 from sg_operator.ec2.urgency import Rank, at_most_as_patient_as, urgency
 from sg_operator.kube.client import KubeClient
+from sg_operator.kube.lease import Lease
 from sg_operator.kube.objects import Objects
 from sg_operator.kube.outputs import Outputs
 from sg_operator.kube.store import Store
@@ -26,7 +27,9 @@ from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.backoffs import FailedDeletes, Recurrences, RefusedIntents
 from sg_operator.reconcile.brake import Brake
 from sg_operator.reconcile.clock import Clock
+from sg_operator.reconcile.crd_deletion import CrdDeletions
 from sg_operator.reconcile.referrers import Referrers
+from sg_operator.reconcile.spent_budget import SpentBudget
 from sg_operator.reconcile.vacating import Vacating
 
 
@@ -37,6 +40,7 @@ class Context:
     store: Store
     cloud: Cloud
     clock: Clock
+    lease: Lease
 
     def __post_init__(self) -> None:
         self.objects = Objects(self.client, self.store)
@@ -44,8 +48,10 @@ class Context:
         self.journals = self.cloud.journals
         self.sweep_problems: dict[Ec2, Problem] = {}
         self.vacating = Vacating()
+        self.crd_deletions = CrdDeletions(self.client)
         self.referrers = Referrers()
-        self.brake = Brake(self.settings, self.clock)
+        self.spent_budget = SpentBudget(self.lease, self.clock)
+        self.brake = Brake(self.settings, self.clock, self.spent_budget)
         self.recurrences = Recurrences()
         self.failed_deletes = FailedDeletes()
         # Who last changed each object's group, if the event queue is to be believed.

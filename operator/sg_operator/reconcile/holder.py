@@ -6,13 +6,16 @@ from typing import Any, ClassVar, TypeVar
 
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.ec2.gate import writing_only_while
+from sg_operator.ec2.journal import monotonic
 from sg_operator.kube.events import Event
 from sg_operator.model.base.key import Key
 from sg_operator.model.policy.placement import class_name_of
 from sg_operator.model.stored.foreign import Namespace
 from sg_operator.model.stored.group_class import GroupClass
 from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.model.stored.kinds import KINDS
 from sg_operator.reconcile.context import Context
+from sg_operator.reconcile.dead_cuts import forget_dead_cuts
 from sg_operator.reconcile.kind import KindReconciler
 from sg_operator.reconcile.outcome import Outcome, Trigger, Triggers, goal_moved
 from sg_operator.reconcile.rule_memory import RuleMemory
@@ -31,6 +34,7 @@ class HolderReconciler(KindReconciler[H]):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._memories: dict[Ec2, RuleMemory] = {}
+        self._deletion_seen_at: dict[Key, float] = {}
 
     def memory_of(self, ec2: Ec2) -> RuleMemory:
         return self._memories.setdefault(ec2, RuleMemory(self.context, ec2))
@@ -45,15 +49,34 @@ class HolderReconciler(KindReconciler[H]):
             self.context.recurrences.forget(resource.key)
         scope = Scope.of(self.context, resource, triggers)
         scope = replace(scope, status=self.context.brake.begin(resource, scope.status, triggers))
-        if resource.deleting and resource.handling.protected and not scope.request.is_paused:
+        if resource.deleting and (event := await self._reason_to_leave_ec2(scope)):
             await StatusWriter(scope).release()
-            message = "It is protected, so EC2 stays as it is, for an object of this name to find."
-            return Outcome(released=1, events=(Event("Protected", message, warning=True),))
+            return Outcome(released=1, events=(event,))
         run = type(self).delete if resource.deleting else type(self).enforce
+        writer = StatusWriter(scope)
         with writing_only_while(lambda: self.context.is_handled_as_before(resource)):
-            return await run(scope, StatusWriter(scope))
+            outcome = await run(scope, writer)
+        if outcome.released or outcome.interruptions:
+            return outcome
+        return outcome + await forget_dead_cuts(scope, writer)
+
+    async def _reason_to_leave_ec2(self, scope: Scope) -> Event | None:
+        """Why a deleted object is to go without any write to EC2, if it is."""
+        result = "so EC2 stays as it is, for an object of this name to find."
+        if scope.request.resource.handling.protected and not scope.request.is_paused:
+            return Event("Protected", f"It is protected, {result}", warning=True)
+        seen_at = self._deletion_seen_at.get(scope.key, monotonic())
+        if await self.context.crd_deletions.is_under_way(KINDS[self.kind], seen_at):
+            self.context.store.caches[self.kind].note_missing_crd()
+            return Event("CRDDeleted", f"Its CRD is being deleted, {result}", warning=True)
+        return None
 
     def track(self, before: H | None, after: H | None) -> None:
+        if after and after.deleting:
+            if not (before and before.deleting and before.uid == after.uid):
+                self._deletion_seen_at[after.key] = monotonic()
+        elif before:
+            self._deletion_seen_at.pop(before.key, None)
         self.context.referrers.update(before, after)
         self.context.brake.track(before, after)
         if before and (after is None or after.was_edited_since(before)):

@@ -12,7 +12,7 @@ from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.group.choose import Choice
 from sg_operator.model.group.outputs import OutputKind
 from sg_operator.model.stored.conditions import with_conditions
-from sg_operator.model.stored.status import Intent, Status
+from sg_operator.model.stored.status import CutState, Intent, Status
 from sg_operator.reconcile.outcome import warning_events
 from sg_operator.reconcile.scope import Scope
 
@@ -23,6 +23,7 @@ REWRITE_RECORD_LASTS = timedelta(seconds=15)  # one write of status serves the r
 class StatusWriter:
     def __init__(self, scope: Scope) -> None:
         self._objects, self._clock = scope.context.objects, scope.context.clock
+        self._spent_budget = scope.context.spent_budget
         self._resource = scope.request.resource  # as it was at the start
         self._stored = self._resource  # as it was at our last write
         self._status = scope.status
@@ -62,6 +63,8 @@ class StatusWriter:
         self._status = judged
         if any(state.may_proceed for _, state in states):
             await self._save()
+        if CutState.RELEASED in judged.cut_states.values():
+            await self._spent_budget.save()
 
     async def record_group(self, status: Status) -> None:
         self._status = status.but(owned=True, owned_since=self._clock.stamp(), intent=None)

@@ -27,6 +27,7 @@ class ApiServer:
         self.sets = self.tables[SET_KIND]
         self.rule_sets = self.tables["SecurityGroupRuleSet"]
         self.installed = set(KINDS)  # the kinds that have their CRDs
+        self.terminating = set()  # those whose CRDs discovery shows as being deleted
         self.namespaces = {}  # by name
         self.others = {}  # any other body, by path
         self.events = []
@@ -71,6 +72,18 @@ class ApiServer:
             metadata["generation"] += 1
             self.store(key, body)
 
+    def delete_crd(self, kind):
+        """Its objects are deleted, and the CRD goes with the last of them."""
+        self.terminating.add(kind)
+        for key in list(self.tables[kind]):
+            self.delete(key, kind)
+        self._finish_deleting_crds()
+
+    def _finish_deleting_crds(self):
+        gone = {kind for kind in self.terminating if not self.tables[kind]}
+        self.terminating -= gone
+        self.installed -= gone
+
     def store(self, key, body):
         """Write a whole object with no checks. One that is deleted and has no finalizer goes."""
         table = self.tables[body.get("kind") or _usual_kind(key)]
@@ -82,6 +95,7 @@ class ApiServer:
         gone = "deletionTimestamp" in metadata and not metadata.get("finalizers")
         if gone:
             del table[key]
+            self._finish_deleting_crds()
         else:
             table[key] = body
         for watcher in self.watchers:
@@ -111,11 +125,18 @@ class ApiServer:
     def _list(self, items):
         return {"metadata": {"resourceVersion": str(self.version)}, "items": list(items)}
 
+    def _discovered(self, plural, kind):
+        writes = [] if kind in self.terminating else ["patch", "create", "update"]
+        return {
+            "name": plural,
+            "verbs": ["delete", "deletecollection", "get", "list", "watch", *writes],
+        }
+
     def _route(self, method, path, body, content_type):
         served = {plural: kind for plural, kind in _KINDS.items() if kind in self.installed}
         match method, path.removeprefix(_API).split("/")[1:]:
             case "GET", []:
-                return {"resources": [{"name": plural} for plural in served]}
+                return {"resources": [self._discovered(*each) for each in served.items()]}
             case "GET", [plural] if plural in served:
                 return self._list(self.tables[served[plural]].values())
             case "GET", ["namespaces", namespace, plural] if plural in served:
@@ -170,6 +191,10 @@ class ApiServer:
             raise _refusal(404, path)
         if method == "DELETE":
             return self.others.pop(path)
+        if method == "PUT" and path.split("/")[-2] == "leases":
+            current = self.others[path]["metadata"]["resourceVersion"]
+            if body["metadata"]["resourceVersion"] != current:
+                raise _refusal(409, "the object has been modified")
         if method == "PATCH":
             body = patched(self.others[path], body, content_type)
         if method != "GET":

@@ -14,6 +14,7 @@ from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.kube.client import KubeClient, KubeError
 from sg_operator.kube.events import Events
+from sg_operator.kube.lease import Lease
 from sg_operator.kube.store import Store
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.queue_url import QueueUrl
@@ -86,17 +87,23 @@ class Process:
         client = _Client(self._request)
         if not self._streams:
             self._operator.api.watchers.append(self._notice)
+        # Each shard is a release, and so has a Lease of its own.
+        lease = Lease(client, "sg-operator", "-".join(("lease", *self.settings.namespaces)), "")
         try:
             await list_all(client, self.store, self.settings)
+            cloud = Cloud(
+                Session(self._region, self._carry),
+                CallPolicy(self.metrics.called, self.settings.ec2_rate_share),
+                self.settings.consistency_window.total_seconds(),
+            )
+            clock = Clock(self._world.clock)
+            context = Context(self.settings, client, self.store, cloud, clock, lease)
+            if self.settings.removal_budget:
+                await context.spent_budget.load()
         except KubeError:
             self._operator.crash()
             return
-        cloud = Cloud(
-            Session(self._region, self._carry),
-            CallPolicy(self.metrics.called, self.settings.ec2_rate_share),
-            self.settings.consistency_window.total_seconds(),
-        )
-        self.context = Context(self.settings, client, self.store, cloud, Clock(self._world.clock))
+        self.context = context
         self.controller = Controller(self.context, Events(client), self.metrics, self.health)
         with self.metrics.leading():
             await asyncio.gather(self.controller.run(), *self._watches(client))

@@ -96,7 +96,7 @@ def _address(text: str) -> Address:
     default="sg-operator",
     type=options.object_name,
     metavar="NAME",
-    help="The Lease's name.",
+    help="The name of the Lease, which also records the brake's recent cuts.",
 )
 @flag("--log-format", default="json", type=click.Choice(["json", "text"]), help="How to log.")
 @flag(
@@ -123,16 +123,21 @@ def run(
     Example:
       AWS_REGION=eu-west-1 sg-operator run --cluster-name prod --log-format text
     """
-    lease = Key(lease_namespace or _own_namespace(), lease_name) if leader_elect else None
+    lease = Key(lease_namespace or _own_namespace(required=leader_elect), lease_name)
     configure_logging(log_format, log_level)
     try:
-        asyncio.run(run_operator(Settings(**settings), default_session(), listen, lease))
+        operator = run_operator(
+            Settings(**settings), default_session(), listen, lease, leader_elect
+        )
+        asyncio.run(operator)
     except (AwsSetupError, KubeError, ListenError) as error:
         raise click.ClickException(str(error)) from error
 
 
-def _own_namespace() -> str:
+def _own_namespace(*, required: bool) -> str:
     try:
         return Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace").read_text().strip()
     except OSError as error:
+        if not required:
+            return "default"
         raise click.UsageError("outside a pod, --leader-elect needs --lease-namespace") from error

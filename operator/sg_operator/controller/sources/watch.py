@@ -221,6 +221,7 @@ async def _is_installed(client: KubeClient, cache: Cache[Any]) -> bool:
     kind = cache.kind
     cache.is_installed = not kind.optional or await client.serves(kind.api_path, kind.plural)
     if not cache.is_installed:
+        cache.note_missing_crd()
         cache.unlisted.clear()
         for each in cache:
             cache.remove(each.key, each.uid)

@@ -55,10 +55,13 @@ def claim_of(snapshot: Snapshot, group_id: str) -> Claim:
     return Claim(request.rule_owner, rules, is_current and resource.has_finalizer)
 
 
-def awaited_claims(snapshot: Snapshot, is_absent: Callable[[Owner], bool]) -> list[Claim]:
-    """Those of the rule sets that a restored group's rules name, and that are not back yet."""
+def awaited_claims(snapshot: Snapshot, is_absent: Callable[[Owner], bool], *, lost_crd: bool) -> list[Claim]:
+    """Those of the rule sets that a restored group's rules name, and that are not back yet.
+
+    With `lost_crd`, the rule sets went with their CRD, and any group waits for them.
+    """
     request, now = snapshot.request, snapshot.now
-    if request.rule_owner or not snapshot.history.restored_at(now):
+    if request.rule_owner or not (lost_crd or snapshot.history.restored_at(now)):
         return []
     cluster, needs = request.owner.cluster, defaultdict[Owner, dict[Rule, datetime | None]](dict)
     for live in snapshot.rules:
@@ -72,7 +75,7 @@ def awaited_claims(snapshot: Snapshot, is_absent: Callable[[Owner], bool]) -> li
         for rule_set, rules in needs.items()
         if rule_set.cluster == cluster
         and is_absent(rule_set)
-        and snapshot.history.awaits(str(rule_set.key), now)
+        and (lost_crd or snapshot.history.awaits(str(rule_set.key), now))
         and not withheld_consent(request.resource, rule_set.namespace)
     ]
 

@@ -54,7 +54,7 @@ def claimed(claims: Mapping[LiveRule, Claim], *, is_rule_set: bool) -> list[Prob
         Problem(
             Reason.REFERENCE_NOT_FOUND,
             f"Keeping {_listed(rules)} for the rule set {owner.key}, which may still be restored."
-            " It waits 30 minutes at most.",
+            " It waits 30 minutes at most, once the CRD of rule sets is installed.",
         )
         for owner, rules in map_reduce(sorted(awaited), awaited.__getitem__).items()
         if owner

@@ -300,10 +300,8 @@ class GroupPlan:
         problems += delays.spared(self.desired.spared)
         problems += delays.beyond_reach(filter(self.has_expired, self.beyond_reach))
         if self.braked:
-            states = self.snapshot.choice.status.cut_states
-            problems += brake_problems(
-                request, {f"remove {e.rule}": states.get(e.id) for e in self.braked}
-            )
+            cuts = {f"remove {live.rule}": live.id for live in self.braked}
+            problems += brake_problems(request, self.snapshot.choice.status, cuts)
         problems += delays.held(self.held, self.traces)
         problems += delays.claimed(self.claimed, is_rule_set=bool(request.rule_owner))
         return [*problems, *self._pending_problems()]

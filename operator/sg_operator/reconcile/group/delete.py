@@ -86,8 +86,8 @@ async def _brake(scope: Scope, writer: StatusWriter, group: LiveGroup) -> Outcom
     rules = await scope.find.rules(group.id, expect_some=group.has_rules)
     outcome = await judge_cuts(scope, writer, Wanted(group.id, {group.id: deletion_weight(rules)}))
     await publish(scope, writer, ())  # once the deletion may go ahead; `converge` reports it
-    cut = {f"delete {group.id} and its rules": writer.status.cut_states[group.id]}
-    return outcome + Outcome(problems=tuple(brake_problems(request, cut)))
+    cut = {f"delete {group.id} and its rules": group.id}
+    return outcome + Outcome(problems=tuple(brake_problems(request, writer.status, cut)))
 
 
 async def _remove_group(scope: Scope, group: LiveGroup) -> Outcome:

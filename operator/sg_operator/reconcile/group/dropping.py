@@ -76,7 +76,8 @@ async def _drop_from(context: Context, asker: Vacancy, own: Droppable) -> tuple[
     # A stale read can show a whole shared revoke that a former leader made. Halving that would
     # take two calls for each rule, and the delete finds out if any is left.
     edits = Edits(own.ec2, own.referrer.id, seeks_missing=len(parts) == 1)
-    concerned = [each.resource for each in (*parties.values(), *(vacancy for vacancy, _ in parts))]
+    concerned = [party.resource for party in parties.values()]
+    concerned += [vacancy.resource for vacancy, _ in parts]
     is_withdrawn = False
     try:
         with writing_only_while(lambda: all(map(context.is_handled_as_before, concerned))):

@@ -99,7 +99,7 @@ async def _claims(scope: Scope, snapshot: Snapshot, host: Host) -> list[Claim]:
     return [
         *filter(None, await asyncio.gather(*asked)),
         *(Claim(each, dict.fromkeys(made[each]), can_inherit=False) for each in unseen),
-        *awaited_claims(snapshot, is_absent),
+        *awaited_claims(snapshot, is_absent, lost_crd=store.rule_sets.awaits_restore),
     ]
 
 
