@@ -6,6 +6,7 @@ from e2e.stack.operator import VALUES
 from sg_operator.model.base.names import API_VERSION, FINALIZER, MANAGED_TAG
 from sg_operator.model.group.identity import DEFAULT_DESCRIPTION, default_name
 from sg_operator.model.group.observed import with_identity
+from sg_operator.model.group.tags import creator_tag
 from sg_operator.model.live import LiveGroup, Owner
 from sg_operator.model.spec import MAX_ITEMS
 from sg_operator.model.stored.conditions import with_conditions
@@ -75,7 +76,7 @@ def seed_group(backend, account, name, rules):
     return backend.seed_group(
         default_name(owner),
         description=DEFAULT_DESCRIPTION,
-        tags={"Name": default_name(owner), **owner.tags},
+        tags={"Name": default_name(owner), **owner.tags, **creator_tag(owner)},
         rules=rules,
         account=account,
     )

@@ -234,6 +234,6 @@ def test_what_it_prints_is_what_applying_with_a_prune_does(tmp_path, base, head,
     assert len(added) == sum(each.peer not in retained for each in made)
     for each in (e for e in said["groups"] if e["groupID"] in groups_after):
         lost = groups[each["groupID"]].tags.keys() - groups_after[each["groupID"]].tags.keys()
-        assert len(lost) == (
-            3 if each["action"] == "retain" and each in going else len(each["untag"])
+        assert len(lost) == (  # Retain takes the ownership tags and the creator's
+            4 if each["action"] == "retain" and each in going else len(each["untag"])
         )

@@ -22,6 +22,7 @@ REASONS = {
     "blocked": "DeletionBlocked",
 }
 UNFINISHED = "half-created"  # its intent is stored and its group is made, but its ID is not stored
+CREATED = (*(name for name in REASONS if name not in ("adopted", "observed")), UNFINISHED)
 FACTS = ("id", "arn", "ownerID", "region", "vpcID", "name", "owned", "ownedSince", "adoption")
 LINKS = ("className", "configMapName", "podPolicyName", "managedTagKeys", "rules")
 CONFIG_MAP = f"/api/v1/namespaces/{NAMESPACE}/configmaps/ids"
@@ -59,7 +60,7 @@ def only(keys, status):
 
 
 @pytest.mark.parametrize("downtime", [0, DAY])
-def test_the_takeover_writes_nothing_to_ec2_but_the_rest_of_the_unfinished_create(stored, downtime):
+def test_the_takeover_only_tags_the_created_groups_and_ends_the_unfinished_create(stored, downtime):
     world = stored
     before, unfinished = all_groups(world), console.group(world, UNFINISHED).id
     statuses = {name: world.status(name) for name in REASONS}
@@ -70,7 +71,14 @@ def test_the_takeover_writes_nothing_to_ec2_but_the_rest_of_the_unfinished_creat
     world.restart()
     world.run(700)  # past two consistency windows
 
-    writes = [(each.action, each.params["GroupId"], each.code) for each in world.faults.writes()]
+    taggings = [each for each in world.faults.writes() if each.action == "CreateTags"]
+    created = {world.group_id(name): name for name in CREATED}
+    assert sorted(each.params["ResourceId.1"] for each in taggings) == sorted(created)
+    for group_id, name in created.items():
+        tags = before[group_id].tags | {"sg-operator.dev/created-by": f"test/{NAMESPACE}/{name}"}
+        before[group_id] = before[group_id]._replace(tags=tags)
+    others = (each for each in world.faults.writes() if each not in taggings)
+    writes = [(each.action, each.params["GroupId"], each.code) for each in others]
     assert writes == [
         ("AuthorizeSecurityGroupIngress", unfinished, OK),
         ("RevokeSecurityGroupEgress", unfinished, OK),

@@ -8,7 +8,7 @@ from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.ec2.gate import WriteWithdrawnError
 from sg_operator.ec2.journal import Journals
 from sg_operator.ec2.writer import Writer
-from sg_operator.model.base.names import MANAGED_TAG, OWNER_TAGS
+from sg_operator.model.base.names import CREATOR_TAG, MANAGED_TAG, OWNER_TAGS
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.group.tags import tags_at_creation
 from sg_operator.model.live import LiveRule, Owner
@@ -44,7 +44,7 @@ class Changes:
             raise
 
     async def release(self, group_id: str, owner: Owner) -> None:
-        await self._writer.remove_tags(group_id, OWNER_TAGS)
+        await self._writer.remove_tags(group_id, [*OWNER_TAGS, CREATOR_TAG])
         self._record(group_id).changed_hands(owner, None)
 
     async def delete_group(self, group_id: str) -> None:

@@ -16,6 +16,7 @@ from tests.support.builders.legacy import (
 )
 from tests.support.world import NAMESPACE, console
 
+MADE_BY_WEB = {"sg-operator.dev/created-by": "test/default/web"}  # a handover leaves it
 WEB = NAMESPACE, "web"
 lags = pytest.mark.parametrize("lag", [0, 20], ids=["no lag", "lag"])
 
@@ -101,7 +102,7 @@ def test_a_group_moves_between_running_clusters_with_no_rule_write(world, group,
     world.converge()
     world.settle()
     assert written(world, mark) == {"CreateTags"}
-    assert ownership(world, group.id) == owner_tags("web", "other")
+    assert ownership(world, group.id) == owner_tags("web", "other") | MADE_BY_WEB
     assert rule_ids(world.ec2.group(group.id)) == rule_ids(group)
 
 
@@ -118,7 +119,7 @@ def test_the_previous_owner_stops_enforcing(world, group, other):
 def test_a_group_moves_to_another_object_of_the_same_cluster(world, group, lag):
     world.lag(lag)
     world.apply("renamed", adopting(group, previous="test/default/web"))
-    world.run_until(lambda: ownership(world, group.id) == owner_tags("renamed"))
+    world.run_until(lambda: ownership(world, group.id) == owner_tags("renamed") | MADE_BY_WEB)
     world.delete("web")
     world.converge()
     assert console.group_ids(world) == [group.id] == [world.group_id("renamed")]

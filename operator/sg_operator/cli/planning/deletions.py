@@ -40,7 +40,7 @@ class Deletion:
 
     @property
     def action(self) -> str:
-        keeps = self.request.retains(self.group.name if self.group else "")
+        keeps = self.request.retains(self.group)
         return "retain" if keeps or self.request.resource.handling.observe else "delete"
 
     @property

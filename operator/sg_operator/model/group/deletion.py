@@ -37,7 +37,7 @@ def _still_needs(
 ) -> bool:
     """Whether an object needs these rules in a way that does not end with the peer's object."""
     resource = request.resource
-    leaves_them = resource.handling.protected or request.retains(referrer.name)
+    leaves_them = resource.handling.protected or request.retains(referrer)
     is_idle = request.only_observes or (leaves_them if resource.deleting else resource.errors)
     if is_idle:
         its, owner = History(resource.status).forms_by_id, request.rule_owner

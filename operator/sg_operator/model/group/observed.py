@@ -25,9 +25,11 @@ def with_identity(status: Status, group: LiveGroup) -> Status:
 def with_ownership(request: Request, status: Status, group: LiveGroup) -> Status:
     """For a group that has just been found to carry the object's tags."""
     intent = status.intent
-    adopted = intent.group_id is not None if intent else request.resource.handling.adopts
+    is_adopting = intent.group_id is not None if intent else request.resource.handling.adopts
+    earlier_adoption = None if request.has_created(group, status) else "Complete"
+    adoption = "Pending" if is_adopting else earlier_adoption
     return with_identity(status, group).but(
-        region=request.region, owned=True, adoption="Pending" if adopted else None, intent=None
+        region=request.region, owned=True, adoption=adoption, intent=None
     )
 
 

@@ -19,7 +19,7 @@ from sg_operator.model.group.claims import among_others
 from sg_operator.model.group.cuts import brake_problems
 from sg_operator.model.group.rule_tags import Retag, plan_retags
 from sg_operator.model.group.snapshot import Claim, Snapshot
-from sg_operator.model.group.tags import NAME, TagPlan, plan_tags, standing_tags
+from sg_operator.model.group.tags import NAME, TagPlan, plan_tags, standing_tags, with_creator_tag
 from sg_operator.model.group.traces import Trace, Tracer
 from sg_operator.model.group.wanted import desired_rules
 from sg_operator.model.live import LiveRule, Owner
@@ -367,6 +367,8 @@ def plan_group(snapshot: Snapshot) -> GroupPlan:
         ours = set(choice.status.managed_tag_keys or ()) - request.refused_tags.keys()
         wanted = request.tags | standing_tags(request.declared, request.permit, choice.group.tags)
         tags = plan_tags(wanted, choice.group.tags, ours, choice.name)
+        is_creator = choice.owns_group and request.has_created(choice.group, choice.status)
+        tags = with_creator_tag(tags, choice.group.tags, request.owner if is_creator else None)
 
     plan = GroupPlan(snapshot, desired, rules, tags=tags, traces=traces, claimed=claimed)
     plan = _leaving_unmentioned(plan) if snapshot.is_adopting else plan

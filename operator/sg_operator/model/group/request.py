@@ -8,12 +8,13 @@ from typing import Literal
 from sg_operator.model.base.names import PAUSED_ANNOTATION, PAUSED_UNTIL_ANNOTATION
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.declared import Declared, FieldError
-from sg_operator.model.group.tags import wanted_tags
-from sg_operator.model.live import LiveRule, Owner
+from sg_operator.model.group.tags import shows_creator, wanted_tags
+from sg_operator.model.live import LiveGroup, LiveRule, Owner
 from sg_operator.model.policy.permit import Permit
 from sg_operator.model.stored.group_class import GroupClass
 from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.model.stored.rule_set import RuleSet
+from sg_operator.model.stored.status import Status
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,12 +73,21 @@ class Request:
     def mode(self) -> Literal["Enforce", "Observe", "Paused"]:
         return "Paused" if self.is_paused else "Observe" if self.only_observes else "Enforce"
 
-    def retains(self, group_name: str = "") -> bool:
+    def has_created(self, group: LiveGroup, status: Status) -> bool:
+        """Whether the object made its group. Where status does not tell, only a tag proves it."""
+        if status.owned and status.id == group.id:
+            return status.adoption is None
+        if (intent := status.intent) and (intent.name, intent.vpc_id) == (group.name, group.vpc_id):
+            return intent.group_id is None
+        return shows_creator(group.tags, self.owner)
+
+    def retains(self, group: LiveGroup | None = None) -> bool:
         """Whether its deletion leaves its group or its rules. EC2 never deletes a default group."""
-        status = self.resource.status
-        adopted = status.adoption is not None or bool(status.intent and status.intent.group_id)
-        is_default = group_name == "default" and not self.rule_owner
-        return is_default or self.resource.handling.retains(self.settings, adopted)
+        handling = self.resource.handling
+        if self.rule_owner or group is None:
+            return handling.retains(self.settings, was_adopted=False)
+        was_adopted = not self.has_created(group, self.resource.status)
+        return group.name == "default" or handling.retains(self.settings, was_adopted)
 
     @property
     def how_to_resume(self) -> str:

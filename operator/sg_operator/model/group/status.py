@@ -65,6 +65,8 @@ def derive_status(
 def repairs_drift(plan: GroupPlan) -> bool:
     """True if EC2 once matched what is wanted now, so that someone else has changed it since."""
     resource = plan.snapshot.request.resource
+    if plan.tags.only_adds_creator and not plan.rules:  # an earlier version did not write it
+        return False
     if (synced := plan.snapshot.choice.status.synced_digest) is not None:
         return synced == plan.digest
     # Without a digest, a changed tag cannot be told from a change of --default-tags.

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from sg_operator.model.base.names import CREATOR_TAG, EC2_MAX_TAGS, OWNER_TAGS
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.declared import Declared
+from sg_operator.model.group.identity import default_name
 from sg_operator.model.live import Owner
 from sg_operator.model.plan import Change, ChangeKind
 from sg_operator.model.policy.permit import Permit
@@ -29,7 +31,20 @@ def standing_tags(declared: Declared, permit: Permit, live: Mapping[str, str]) -
 
 
 def tags_at_creation(wanted: Mapping[str, str], name: str, owner: Owner) -> dict[str, str]:
-    return {NAME: name, **wanted, **owner.tags}
+    tags = {NAME: name, **wanted, **owner.tags}
+    return tags | creator_tag(owner) if len(tags) < EC2_MAX_TAGS else tags
+
+
+def creator_tag(owner: Owner) -> dict[str, str]:
+    """The proof, which outlasts a lost status, that an object made its group and did not adopt it.
+
+    It names the object, so that it proves nothing for another that takes the group over.
+    """
+    return {CREATOR_TAG: default_name(owner).removeprefix("k8s/")}  # cut to fit a tag's value
+
+
+def shows_creator(tags: Mapping[str, str], owner: Owner) -> bool:
+    return creator_tag(owner).items() <= tags.items()
 
 
 class TagPlan(NamedTuple):
@@ -38,6 +53,10 @@ class TagPlan(NamedTuple):
 
     def __bool__(self) -> bool:
         return bool(self.put or self.remove)
+
+    @property
+    def only_adds_creator(self) -> bool:
+        return not self.remove and self.put.keys() == {CREATOR_TAG}
 
     def changes(self) -> list[Change]:
         return [
@@ -55,3 +74,14 @@ def plan_tags(
     if NAME in dropped or NAME not in {*live, *wanted}:
         put[NAME] = name
     return TagPlan(put, sorted(dropped - {NAME}))
+
+
+def with_creator_tag(plan: TagPlan, live: Mapping[str, str], creator: Owner | None) -> TagPlan:
+    """Give the tag to a group that status says `creator` made. It gives way to any other tag."""
+    others = {*live, *plan.put, *OWNER_TAGS} - {*plan.remove, CREATOR_TAG}
+    room = EC2_MAX_TAGS - sum(not key.startswith("aws:") for key in others)
+    if room == 0 and CREATOR_TAG in live:
+        return TagPlan(plan.put, [*plan.remove, CREATOR_TAG])
+    if room > 0 and creator and not shows_creator(live, creator):
+        return TagPlan(plan.put | creator_tag(creator), plan.remove)
+    return plan

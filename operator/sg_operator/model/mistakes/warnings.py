@@ -9,10 +9,8 @@ from datetime import datetime
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
-from sg_operator.model.base.names import OWNER_TAGS
+from sg_operator.model.base.names import EC2_MAX_TAGS, OWNER_TAGS
 from sg_operator.model.declared import FieldError, Refusal
-
-_EC2_MAX_TAGS = 50
 
 
 class Code(StrEnum):
@@ -107,7 +105,7 @@ def no_room_for_tags(live: Collection[str], put: Collection[str]) -> SpecWarning
     """
     held = {key for key in live if not key.startswith("aws:")}  # EC2 does not count AWS's own
     new = {*put, *OWNER_TAGS} - held
-    excess = len(held) + len(new) - _EC2_MAX_TAGS
+    excess = len(held) + len(new) - EC2_MAX_TAGS
     if not new or excess <= 0:
         return None
     adopting = bool(held) and not new.isdisjoint(OWNER_TAGS)
@@ -115,6 +113,6 @@ def no_room_for_tags(live: Collection[str], put: Collection[str]) -> SpecWarning
         Code.NO_ROOM_FOR_TAGS,
         "spec.adopt" if adopting else "spec.tags",
         f"the group has {len(held)} tags and needs {len(new)} more"
-        f"{', the ownership tags among them' if adopting else ''}, but EC2 allows {_EC2_MAX_TAGS}:"
+        f"{', the ownership tags among them' if adopting else ''}, but EC2 allows {EC2_MAX_TAGS}:"
         f" remove {excess} from the group, or set fewer",
     )

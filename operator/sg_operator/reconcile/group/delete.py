@@ -81,7 +81,7 @@ async def _choose(scope: Scope, writer: StatusWriter) -> Choice | None:
 async def _brake(scope: Scope, writer: StatusWriter, group: LiveGroup) -> Outcome:
     """With a problem in the outcome, the deletion may not be made yet."""
     request = scope.request
-    if not request.settings.removal_budget or request.retains(group.name):
+    if not request.settings.removal_budget or request.retains(group):
         return Outcome()
     rules = await scope.find.rules(group.id, expect_some=group.has_rules)
     outcome = await judge_cuts(scope, writer, Wanted(group.id, {group.id: deletion_weight(rules)}))
@@ -92,7 +92,7 @@ async def _brake(scope: Scope, writer: StatusWriter, group: LiveGroup) -> Outcom
 
 async def _remove_group(scope: Scope, group: LiveGroup) -> Outcome:
     """With a problem in the outcome, the group is still there."""
-    if scope.request.retains(group.name):
+    if scope.request.retains(group):
         await scope.ec2.write.release(group.id, scope.request.owner)
         return Outcome(events=(Event("Retained", f"Left {group.id} in EC2, with no owner."),))
     try:
