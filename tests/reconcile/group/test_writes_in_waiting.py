@@ -80,6 +80,7 @@ def test_a_deletion_stops_midway(world, fields, annotations):
     for name in names:
         world.delete(name)
     wait_for_first(world, "DeleteSecurityGroup")
+    world.run(3)  # by now the others have passed their checks, and only wait for tokens
     for name in filter(world.get, names):
         world.apply(name, AFTER | fields, annotations=annotations)
     assert "DeleteSecurityGroup" not in later_writes(world)
