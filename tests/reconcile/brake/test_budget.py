@@ -7,7 +7,6 @@ from tests.support.builders.specs import ingress, tcp
 from tests.support.world import NAMESPACE, Mishap, console
 
 SIX = ingress(*(tcp(port) for port in range(1, 7)))
-LEASE = "/apis/coordination.k8s.io/v1/namespaces/sg-operator/leases/lease"
 
 
 @pytest.fixture
@@ -161,7 +160,8 @@ class TestAcrossRestarts:
 
     def test_an_unreadable_record_is_replaced(self, world):
         annotations = {"sg-operator.dev/recent-cuts": "nonsense"}
-        world.api.others[LEASE] = {"metadata": {"resourceVersion": "1", "annotations": annotations}}
+        metadata = {"name": "lease", "resourceVersion": "1", "annotations": annotations}
+        world.api.leases["lease"] = {"metadata": metadata}
         world.restart()
         assert reason_after_a_small_cut(world) == "Synced"
-        assert "default/other" in str(world.api.others[LEASE])
+        assert "default/other" in str(world.api.leases)

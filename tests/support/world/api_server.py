@@ -29,6 +29,7 @@ class ApiServer:
         self.installed = set(KINDS)  # the kinds that have their CRDs
         self.terminating = set()  # those whose CRDs discovery shows as being deleted
         self.namespaces = {}  # by name
+        self.leases = {}  # by name
         self.others = {}  # any other body, by path
         self.events = []
         self.writes = []  # the operators' requests other than GET, refused ones included
@@ -149,6 +150,8 @@ class ApiServer:
                 return self._object(method, served[plural], ("", name), part, body, content_type)
             case "GET", ["api", "v1", "namespaces"]:
                 return self._list(self.namespaces.values())
+            case _, ["apis", "coordination.k8s.io", *_]:
+                return self._lease(method, path, body)
             case "POST", [*_, "events"]:
                 self.events.append(body)
                 return body
@@ -172,6 +175,22 @@ class ApiServer:
             raise _refusal(422, "no new finalizers can be added if the object is being deleted")
         return self.store(key, new | {"status": old["status"]})
 
+    def _lease(self, method, path, body):
+        name = body["metadata"]["name"] if method == "POST" else path.rpartition("/")[2]
+        stored = self.leases.get(name)
+        if stored is None and method != "POST":
+            raise _refusal(404, path)
+        if method == "GET":
+            return stored
+        if (
+            stored
+            and body["metadata"].get("resourceVersion") != stored["metadata"]["resourceVersion"]
+        ):
+            raise _refusal(409, "the object has been modified")
+        self.version += 1
+        self.leases[name] = _merged(body, {"metadata": {"resourceVersion": str(self.version)}})
+        return self.leases[name]
+
     def _outputs(self, scope, plural):
         """Those with the operator's label, which is the only selector that it sends."""
         for path, body in self.others.items():
@@ -191,10 +210,6 @@ class ApiServer:
             raise _refusal(404, path)
         if method == "DELETE":
             return self.others.pop(path)
-        if method == "PUT" and path.split("/")[-2] == "leases":
-            current = self.others[path]["metadata"]["resourceVersion"]
-            if body["metadata"]["resourceVersion"] != current:
-                raise _refusal(409, "the object has been modified")
         if method == "PATCH":
             body = patched(self.others[path], body, content_type)
         if method != "GET":
