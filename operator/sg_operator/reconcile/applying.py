@@ -1,14 +1,15 @@
 """Apply a plan for an object of either kind, and say what was done and why."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 
 from more_itertools import map_reduce, partition
 
 from sg_operator.ec2 import audit
 from sg_operator.ec2.audit import Part
+from sg_operator.ec2.gate import writing_only_while
 from sg_operator.kube.events import Event
-from sg_operator.model.base.problem import some_of
+from sg_operator.model.base.problem import Problem, Reason, some_of
 from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.plan import GroupPlan, plan_group
@@ -35,11 +36,38 @@ async def plan_and_apply(
         if plan.action is Action.USE and scope.context.settings.removal_budget:
             plan, outcome = await _brake(scope, writer, plan)
         if plan.action in (Action.USE, Action.EXPIRE) and not scope.request.only_observes:
-            plan, applied = await _apply(scope, writer, plan)
+            with writing_only_while(_peers_still_go(scope, plan)):
+                plan, applied = await _apply(scope, writer, plan)
             outcome += applied
     if plan.expiring and not (plan.is_empty or scope.request.only_observes):
         plan, outcome = await _expire(scope, writer, plan)
     return plan, outcome + Outcome(held=len(plan.held), due_in=_timers(plan))
+
+
+async def expire_before_retaining(scope: Scope, writer: StatusWriter) -> Outcome:
+    """Remove the rules whose time has passed, which nothing would once they have no owner."""
+    status = writer.status
+    is_due = status.next_expiry and status.next_expiry <= scope.request.now
+    if not (is_due or status.overdue_rule_count):
+        return Outcome()
+    retaining = Problem(
+        Reason.DELETION_BLOCKED, "Its expired rules go before the rest is retained."
+    )
+    plan, outcome = await plan_and_apply(scope, writer, Choice.refusal(status, retaining))
+    was_read = list(plan.snapshot.choice.problems) == [retaining]
+    is_done = all(left.action is Action.EXPIRE and not left.rules.remove for left in plan.expiring)
+    problems = () if was_read and is_done else (*outcome.problems, *plan.problems())
+    return replace(outcome, problems=problems)
+
+
+def _peers_still_go(scope: Scope, plan: GroupPlan) -> Callable[[], bool]:
+    """A rule that is removed because its peer is being deleted stays if that deletion is halted."""
+    context = scope.context
+    vacancies = context.vacating.among(live.rule.peer.value for live in plan.rules.remove)
+    return lambda: all(
+        vacancy.is_deleted or context.is_handled_as_before(vacancy.resource)
+        for vacancy in vacancies
+    )
 
 
 async def _expire(scope: Scope, writer: StatusWriter, plan: GroupPlan) -> tuple[GroupPlan, Outcome]:

@@ -48,7 +48,7 @@ class Context:
         self.journals = self.cloud.journals
         self.sweep_problems: dict[Ec2, Problem] = {}
         self.vacating = Vacating()
-        self.crd_deletions = CrdDeletions(self.client)
+        self.crd_deletions = CrdDeletions(self.client, self.store)
         self.referrers = Referrers()
         self.spent_budget = SpentBudget(self.lease, self.clock)
         self.brake = Brake(self.settings, self.clock, self.spent_budget)

@@ -9,6 +9,7 @@ from sg_operator.ec2.gate import writing_only_while
 from sg_operator.ec2.journal import monotonic
 from sg_operator.kube.events import Event
 from sg_operator.model.base.key import Key
+from sg_operator.model.declared import Selector
 from sg_operator.model.policy.placement import class_name_of
 from sg_operator.model.stored.foreign import Namespace
 from sg_operator.model.stored.group_class import GroupClass
@@ -53,6 +54,8 @@ class HolderReconciler(KindReconciler[H]):
             await StatusWriter(scope).release()
             return Outcome(released=1, events=(event,))
         run = type(self).delete if resource.deleting else type(self).enforce
+        if any(isinstance(entry.peer, Selector) for entry in resource.declared.rules):
+            await self.context.crd_deletions.explain_gone_observers()
         writer = StatusWriter(scope)
         with writing_only_while(lambda: self.context.is_handled_as_before(resource)):
             outcome = await run(scope, writer)
@@ -67,7 +70,6 @@ class HolderReconciler(KindReconciler[H]):
             return Event("Protected", f"It is protected, {result}", warning=True)
         seen_at = self._deletion_seen_at.get(scope.key, monotonic())
         if await self.context.crd_deletions.is_under_way(KINDS[self.kind], seen_at):
-            self.context.store.caches[self.kind].note_missing_crd()
             return Event("CRDDeleted", f"Its CRD is being deleted, {result}", warning=True)
         return None
 

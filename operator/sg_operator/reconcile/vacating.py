@@ -1,7 +1,7 @@
 """The deletions under way, so that those made together share each referrer's revoke."""
 
 import asyncio
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -35,6 +35,7 @@ class Vacancy:
     pending: dict[str, Droppable] = field(default_factory=dict)  # by the referrer's ID
     referrers: set[Key] = field(default_factory=set)  # to be woken at the end
     dropped: list[Change] = field(default_factory=list)
+    is_deleted: bool = False  # EC2 has deleted the group
 
     def take_on(self, droppable: Sequence[Droppable]) -> None:
         self.pending |= {each.referrer.id: each for each in droppable}
@@ -78,8 +79,13 @@ class Vacating:
         finally:
             self._vacancies.pop(group.id, None)
 
-    def referrer_has_gone(self, group_id: str) -> None:
-        """Its turn in a long deletion may come after the journal has forgotten it."""
+    def among(self, group_ids: Iterable[str]) -> list[Vacancy]:
+        return list(filter(None, map(self._vacancies.get, set(group_ids))))
+
+    def group_has_gone(self, group_id: str) -> None:
+        """Its turn as a referrer may come after the journal has forgotten its deletion."""
+        if own := self._vacancies.get(group_id):
+            own.is_deleted = True
         for each in self._vacancies.values():
             each.pending.pop(group_id, None)
 

@@ -102,3 +102,28 @@ def test_many_deletions_share_their_reads_of_discovery(world):
         world.delete(name)
     world.run_until(lambda: not world.api.objects)
     assert 1 <= sum(call.name == DISCOVERY for call in world.calls[calls:]) <= 5
+
+
+def test_a_selector_keeps_its_rule_to_a_group_that_was_only_observed(world):
+    theirs, target = (world.ec2.seed_group(name).id for name in ("theirs", "target"))
+    world.apply("seen", {"adopt": {"groupID": theirs}, "mode": "Observe"}, labels={"tier": "web"})
+    world.apply_rules("extra", target, ingress(from_groups(80, selector(tier="web"))))
+    world.run(2000)
+    rules = console.rules_in(world, target)
+    assert f"in tcp 80 {theirs}" in rules
+    world.api.delete_crd(GROUPS)
+    world.run(600)
+    assert console.rules_in(world, target) == rules
+
+
+def test_a_grant_of_a_rule_set_that_went_with_its_crd_still_expires(world):
+    world.apply("db")
+    visit = tcp(22) | {"expiresAt": world.time_in(300)}
+    world.apply_rules("extra", {"groupRef": {"from": {"name": "db"}}}, ingress(visit, tcp(23)))
+    world.converge()
+    world.api.delete_crd(RULE_SETS)
+    world.run(200)
+    assert len(console.lines(world, "db")) == 2
+    world.run(140)
+    assert console.lines(world, "db") == {f"in tcp 23 {OFFICE}"}
+    assert "default/extra" in world.message("db")

@@ -99,3 +99,17 @@ def test_a_deletion_takes_no_rule_from_a_referrer_that_is_paused_meanwhile(world
         world.apply(name, spec, annotations=PAUSED)
     assert later_writes(world) == []
     assert world.reason("web") == "DeletionBlocked"
+
+
+def test_referrers_stop_dropping_their_rules_once_the_peer_is_protected(world):
+    spec = ingress(from_groups(5432, ref("web")))
+    world.apply("web")
+    names = fleet.apply(world, COUNT, spec)
+    world.settle()
+    world.delete("web")
+    wait_for_first(world, "RevokeSecurityGroupIngress")
+    for name in names:  # each one's own reconcile now plans to drop its rule
+        world.apply(name, spec, annotations={"sg-operator.dev/reconcile-requested-at": "now"})
+    world.run(3)
+    world.apply("web", {"deletionProtection": True})
+    assert "RevokeSecurityGroupIngress" not in later_writes(world)

@@ -55,7 +55,9 @@ def claim_of(snapshot: Snapshot, group_id: str) -> Claim:
     return Claim(request.rule_owner, rules, is_current and resource.has_finalizer)
 
 
-def awaited_claims(snapshot: Snapshot, is_absent: Callable[[Owner], bool], *, lost_crd: bool) -> list[Claim]:
+def awaited_claims(
+    snapshot: Snapshot, is_absent: Callable[[Owner], bool], *, lost_crd: bool
+) -> list[Claim]:
     """Those of the rule sets that a restored group's rules name, and that are not back yet.
 
     With `lost_crd`, the rule sets went with their CRD, and any group waits for them.

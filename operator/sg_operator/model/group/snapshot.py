@@ -37,6 +37,7 @@ class Peers:
     problems: Sequence[Problem] = ()  # met in reading those names
     # True for a group that is not in `groups` because it had an object, which has since gone.
     lost_its_object: Callable[[str], bool] = lambda _: False
+    lost_crd: bool = False  # the SecurityGroups went with their CRD, and may still be restored
 
 
 class Claim(NamedTuple):

@@ -146,6 +146,8 @@ def _why_it_stays(
         return giver, Problem(Reason.REFERENCE_NOT_FOUND, _ORPHANED)
     # A group without this cluster's tags may be one that an object observes, or is yet to adopt.
     history, is_unowned = snapshot.history, bool(peer and not tagged)
+    if is_unowned and peers.lost_crd:
+        return giver, Problem(Reason.REFERENCE_NOT_FOUND, _MAY_BE_RESTORED)
     may_return = is_orphan or (is_unowned and (giver.unowned or history.is_just_restored))
     if may_return and history.restored_at(snapshot.now):
         assumed = Giver(giver.source, assumed=True, unowned=is_unowned or None)

@@ -13,7 +13,7 @@ from sg_operator.model.group.deletion import deletion_weight
 from sg_operator.model.group.refusals import intent_in_doubt, may_clean_up
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.stored.salvage import UnreadableStatus
-from sg_operator.reconcile.applying import judge_cuts
+from sg_operator.reconcile.applying import expire_before_retaining, judge_cuts
 from sg_operator.reconcile.brake import Wanted
 from sg_operator.reconcile.group.blockers import find_blockers
 from sg_operator.reconcile.group.dropping import companions, drop_new_rules, drop_rules, new_use
@@ -39,7 +39,10 @@ async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
         with scope.context.vacating.deciding(scope.key):
             choice, outcome = await _choose(scope, writer), Outcome()
             if choice and choice.group:
-                outcome = await _brake(scope, writer, choice.group)
+                if request.retains(choice.group):
+                    outcome = await expire_before_retaining(scope, writer)
+                else:
+                    outcome = await _brake(scope, writer, choice.group)
                 if not outcome.problems:
                     outcome += await _remove_group(scope, choice.group)
     except (ProblemError, AwsError) as error:
@@ -81,7 +84,7 @@ async def _choose(scope: Scope, writer: StatusWriter) -> Choice | None:
 async def _brake(scope: Scope, writer: StatusWriter, group: LiveGroup) -> Outcome:
     """With a problem in the outcome, the deletion may not be made yet."""
     request = scope.request
-    if not request.settings.removal_budget or request.retains(group):
+    if not request.settings.removal_budget:
         return Outcome()
     rules = await scope.find.rules(group.id, expect_some=group.has_rules)
     outcome = await judge_cuts(scope, writer, Wanted(group.id, {group.id: deletion_weight(rules)}))
@@ -145,7 +148,7 @@ async def _delete_group(scope: Scope, group: LiveGroup, waits: tuple[float, ...]
     try:
         async with scope.context.turn_on(group.id):  # another deletion may be dropping its rules
             await scope.ec2.write.delete_group(group.id)
-            scope.context.vacating.referrer_has_gone(group.id)
+            scope.context.vacating.group_has_gone(group.id)
     except WriteWithdrawnError as error:
         return Outcome(problems=(error.problem,))
     except AwsError as error:

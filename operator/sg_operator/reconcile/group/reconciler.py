@@ -20,6 +20,11 @@ from sg_operator.reconcile.kind import Swept
 class Reconciler(HolderReconciler[GroupResource]):
     kind, enforce, delete = KIND, enforce, delete
 
+    def track(self, before: GroupResource | None, after: GroupResource | None) -> None:
+        super().track(before, after)
+        if before and after is None and before.status.id and not before.status.owned:
+            self.context.crd_deletions.observer_has_gone()
+
     def affected_by(self, before: Any, after: Any) -> Iterable[Key]:
         """The referrers include rule sets."""
         referrers = self.context.referrers

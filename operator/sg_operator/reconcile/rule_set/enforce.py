@@ -11,7 +11,7 @@ from sg_operator.model.group.plan import GroupPlan, plan_group
 from sg_operator.model.group.status import derive_status
 from sg_operator.model.group.target import left_behind
 from sg_operator.model.stored.salvage import UnreadableStatus
-from sg_operator.reconcile.applying import is_only_lag, plan_and_apply
+from sg_operator.reconcile.applying import expire_before_retaining, is_only_lag, plan_and_apply
 from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome
 from sg_operator.reconcile.rule_set.leave import Left, leave
 from sg_operator.reconcile.rule_set.read import read_target
@@ -40,17 +40,19 @@ async def enforce(scope: Scope, writer: StatusWriter) -> Outcome:
 
 async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
     request, status = scope.request, writer.status
-    retains = request.retains()
+    retains, outcome = request.retains(), Outcome()
     left = Left(Outcome(), status.former_ids or [], [])
     try:
         if isinstance(status, UnreadableStatus):
             raise ProblemError(status.problem)
         if refusals.may_clean_up(request, status):
             hosts = await scope.find.groups_with_rules_of(request.owner)
-            left = await leave(
-                scope, writer, sorted({*status.group_ids, *hosts}), Desired(()), retains
-            )
-        outcome = left.outcome
+            if retains:
+                outcome = await expire_before_retaining(scope, writer)
+            if not outcome.problems:
+                group_ids = sorted({*status.group_ids, *hosts})
+                left = await leave(scope, writer, group_ids, Desired(()), retains)
+        outcome += left.outcome
     except (ProblemError, AwsError) as error:
         outcome = Outcome(problems=(problem_of(error),))
     try:

@@ -104,7 +104,8 @@ async def read_peers(
         return group_id in unread and not context.store.owner_of(group_id)
 
     return Peers(
-        directory, groups, missing, context.is_empty, answers, names, problems, lost_its_object
+        *(directory, groups, missing, context.is_empty, answers, names, problems, lost_its_object),
+        lost_crd=context.store.awaits_restore,
     )
 
 
