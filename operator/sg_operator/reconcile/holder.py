@@ -66,7 +66,8 @@ class HolderReconciler(KindReconciler[H]):
     async def _reason_to_leave_ec2(self, scope: Scope) -> Event | None:
         """Why a deleted object is to go without any write to EC2, if it is."""
         result = "so EC2 stays as it is, for an object of this name to find."
-        if scope.request.resource.handling.protected and not scope.request.is_paused:
+        handling = scope.request.resource.handling
+        if handling.protected and not (handling.is_unclear or scope.request.is_paused):
             return Event("Protected", f"It is protected, {result}", warning=True)
         seen_at = self._deletion_seen_at.get(scope.key, monotonic())
         if await self.context.crd_deletions.is_under_way(KINDS[self.kind], seen_at):

@@ -284,7 +284,10 @@ def test_validate_refuses_only_what_it_knows(world, rails, entry, expected):
     ("rails", "expected"),
     [
         ({"maxPortRange": 0}, "maxPortRange: out of range: write 1 or more"),
-        ({"maxPortRange": None}, "maxPortRange: it is empty and counts as omitted"),
+        (
+            {"maxPortRange": None},
+            "maxPortRange: it is empty, and without it a rule may have any number",
+        ),
         ({"maxPortRang": 1}, "maxPortRang: unknown field"),
         ({"requireDescriptions": "yes"}, "requireDescriptions: write true or false"),
         ({"trustedPrefixLists": [" "]}, "trustedPrefixLists[0]: write a prefix list's ID"),

@@ -140,7 +140,13 @@ def test_a_mistake_in_the_spec_itself_neither_revokes_nor_deletes(web, mistake):
 @pytest.mark.parametrize("field", ["deletionProtection", "deletionPolicy"])
 def test_an_empty_protection_protects_and_the_rules_are_still_enforced(world, field):
     kubectl_apply(world, "web", ingress(tcp(443)) | {field: None})
+    assert f"spec.{field}" in world.wait_for("web", "InvalidSpec")
     assert_that_deleting_it_leaves_its_group(world)
+
+    assert "Deletion waits, since a mistake may hide a protection" in world.message("web")
+    kubectl_apply(world, "web", ingress(tcp(443)))
+    world.converge()
+    assert console.groups(world) == []
 
 
 def test_a_misspelt_spec_neither_revokes_nor_deletes(web):

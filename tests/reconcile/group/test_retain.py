@@ -81,7 +81,7 @@ def test_the_object_stays_until_the_tags_can_be_removed(world):
 def test_the_spec_decides_then_adoption_then_the_flag(make_world, default, policy, adopted):
     world = make_world(default_deletion_policy=default)
     spec = adopting(seed(world)) if adopted else MATCHING
-    apply_and_delete(world, spec | {"deletionPolicy": policy})
+    apply_and_delete(world, spec | ({"deletionPolicy": policy} if policy else {}))
     expected = policy or ("Retain" if adopted else default)
     assert len(console.groups(world)) == (expected == "Retain")
 

@@ -166,3 +166,15 @@ def test_a_rule_set_that_moves_leaves_behind_only_what_its_missing_set_gave(worl
     world.apply_set("partner", "203.0.113.0/24")
     world.converge()
     assert (len(console.rules_in(world, eks)), len(console.rules_in(world, new))) == (0, 2)
+
+
+def test_a_replacement_that_is_refused_and_then_fails_still_holds(make_world):
+    world = make_world(ec2={"rule_quota": 1})
+    world.apply_set("vpn", "2001:db8::/48", "192.0.2.0/24", "198.51.100.0/24")
+    world.apply("web", ingress(SSH))
+    world.converge()
+    world.apply("web", ingress(from_sets(22, "vpn")))
+    world.wait_for("web", "QuotaExceeded")
+    world.delete_set("vpn")
+    world.run(400)
+    assert ANYWHERE in console.lines(world, "web")

@@ -53,3 +53,4 @@ def test_a_rule_set_whose_new_target_refuses_it_still_drops_rules_from_the_old_o
     assert "acceptRulesFrom" in world.wait_for_rules("https", "PolicyViolation")
     world.settle()
     assert console.makers(world, eks.id) == {443: "https"}
+    assert f"ingress tcp 443 from {OFFICE}" in world.wait_for_rules("https", "PolicyViolation")

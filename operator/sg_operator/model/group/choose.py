@@ -56,6 +56,7 @@ class Choice:
     vpc_id: str = ""
     candidate: LiveGroup | None = None  # with REFUSE, the one whose adoption failed
     limits: Sequence[Permit] = ()  # on a rule set, beside its own class's
+    is_kept_back: bool = False  # `group` is a rule set's former target, as its new one refuses it
 
     @classmethod
     def refusal(cls, status: Status, *problems: Problem) -> "Choice":

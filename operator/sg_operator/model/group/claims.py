@@ -40,7 +40,7 @@ def claim_of(snapshot: Snapshot, group_id: str) -> Claim:
     had = [live for live in snapshot.rules if is_current and live.id in history.forms_by_id]
     if is_idle and not status.owned:
         had = [live for live in tagged if live.rule in declared]
-    elif not (is_current and history.is_complete):
+    elif status.unconfirmed or not (is_current and history.is_complete):
         had += tagged if resource.has_finalizer or not resource.errors else ()
     tracer = Tracer(replace(snapshot, choice=replace(snapshot.choice, status=status)), desired)
     rules = {

@@ -218,7 +218,7 @@ class GroupPlan:
     def frozen(self) -> list[LiveRule]:
         """Of a refused object, the rules that stay as they are."""
         own = filter(self.snapshot.is_own, self.snapshot.rules)
-        return [live for live in own if not self.has_expired(live)]
+        return [live for live in own if not (self.has_expired(live) or live in self.rules.remove)]
 
     @cached_property
     def beyond_reach(self) -> list[LiveRule]:
@@ -297,6 +297,7 @@ class GroupPlan:
         problems += (Problem(Reason.INVALID_SPEC, f"{e}.") for e in request.resource.refused_fields)
         problems += [Problem(each.reason, str(each)) for each in self.desired.unresolved]
         problems += (problem for plan in self.expiring for problem in plan.problems())
+        problems += delays.frozen(self.frozen if self.snapshot.choice.is_kept_back else ())
         problems += delays.spared(self.desired.spared)
         problems += delays.beyond_reach(filter(self.has_expired, self.beyond_reach))
         if self.braked:

@@ -74,6 +74,10 @@ def may_clean_up(request: Request, status: Status) -> bool:
         raise ProblemError(Problem(Reason.DELETION_BLOCKED, message))
     if request.resource.handling.observe:
         return False
+    if (resource := request.resource).handling.is_unclear:
+        mistakes = "; ".join(map(str, (*resource.errors, *resource.refused_fields)))
+        message = f"Deletion waits, since a mistake may hide a protection: {mistakes}."
+        raise ProblemError(Problem(Reason.DELETION_BLOCKED, message))
     # An object that its class refuses may not look through that class.
     if (ban := request.permit.ban) and not status.is_bound:
         if status.class_name or status.owner_id:  # so status knows of no group

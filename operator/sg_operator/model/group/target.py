@@ -89,9 +89,9 @@ def kept_back(request: Request, refusal: Choice, present: Host) -> Choice:
     choice = choose_target(request, refusal.status, present)
     if choice.action is Action.REFUSE:
         return refusal
-    ban = Permit(ban=f"{present.group.id} is no longer the target, so it gets no new rule")
+    ban = Permit(ban=f"the former target, {present.group.id}, gets no new rule")
     problems = [*refusal.problems, *choice.problems]
-    return replace(choice, problems=problems, limits=[*choice.limits, ban])
+    return replace(choice, problems=problems, limits=[*choice.limits, ban], is_kept_back=True)
 
 
 def left_behind(plan: GroupPlan, *, is_forecast: bool) -> Desired:

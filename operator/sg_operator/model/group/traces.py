@@ -7,6 +7,7 @@ keeps the rules that the record says it gave, and those that left the spec when 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
+from operator import itemgetter
 from typing import NamedTuple
 
 from more_itertools import map_reduce
@@ -147,13 +148,15 @@ class Tracer:
         return {each.rule: each.expires_at for each in unresolved if each.source is None}
 
     @cached_property
-    def _replacements(self) -> Mapping[str, Rule]:
-        """By source, the additions that fail to resolve, or name an ID that EC2 may not know."""
-        missing = self._wanted.keys() - {live.rule for live in self._snapshot.rules}
-        by_id = {rule.fingerprint: rule for rule in missing if not rule.peer.is_cidr}
-        return {source: by_id[source] for source in by_id.keys() & self._desired.sources} | {
-            source: failures[0].rule for source, failures in self._failing.items()
-        }
+    def _replacements(self) -> Mapping[str, Sequence[Rule]]:
+        """By source, the additions that are outstanding. Any may turn out not to resolve."""
+        desired, present = self._desired, {live.rule for live in self._snapshot.rules}
+        pairs = [(source, each.rule) for source, its in self._failing.items() for each in its]
+        for rule in (self._wanted.keys() | desired.givers.keys()) - present:
+            written_as_id = () if rule.peer.is_cidr else [rule.fingerprint]
+            sources = (*desired.givers.get(rule, ()), *written_as_id)
+            pairs += ((source, rule) for source in sources if source in desired.sources)
+        return map_reduce(pairs, itemgetter(0), itemgetter(1))
 
     @cached_property
     def _additions(self) -> frozenset[str]:
@@ -174,7 +177,8 @@ class Tracer:
 
     @cached_property
     def _new_by_rule(self) -> Mapping[Rule, list[str]]:
-        return map_reduce(sorted(self._new_sources), self._replacements.__getitem__)
+        pairs = ((rule, each) for each in self._new_sources for rule in self._replacements[each])
+        return map_reduce(pairs, itemgetter(0), itemgetter(1))
 
     @cached_property
     def _new(self) -> RuleIndex:

@@ -31,6 +31,7 @@ class Handling:
     paused: bool = False
     paused_until: datetime | None = None
     protected: bool = False
+    is_unclear: bool = False  # it is protected only because a mistake may hide a protection
     retain: bool | None = None  # None leaves it to the defaults
     adopts: bool = False
     ack_region: str | None = None

@@ -75,7 +75,7 @@ class RuleHolder(Resource):
         # An unknown key may be a misspelt mode, deletionPolicy or deletionProtection.
         has_unknown_keys = misplaced or not fields.keys() <= cls.spec_model.keys()
         if has_unknown_keys or errors_among(reading.mistakes, *_PROTECTING):
-            handling = replace(handling, protected=True)
+            handling = replace(handling, protected=True, is_unclear=True)
         fatal = _FATAL if status.is_bound else (*_FATAL, Refuses.CREATION)
         errors = *reading.errors, *errors_among(reading.mistakes, *fatal), *handling.errors
         return cls(
