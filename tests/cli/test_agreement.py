@@ -109,7 +109,8 @@ def planned(world, spec, peer):
         return {"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": spec}
 
     items = [manifest("web", spec | {"mode": "Enforce"}), manifest("peer", peer, labels=LABELS)]
-    said = plan_json(world, items)
+    # The operator will see them without a status too.
+    said = plan_json(world, [item | {"status": {"observedGeneration": -1}} for item in items])
     groups = {each["name"]: each for each in said["groups"]}
     assert "web" in groups, said
     return rule_changes(groups["web"]["pendingChanges"])

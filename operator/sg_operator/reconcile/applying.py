@@ -100,7 +100,7 @@ async def judge_cuts(scope: Scope, writer: StatusWriter, wanted: Wanted) -> Outc
 async def _brake(scope: Scope, writer: StatusWriter, plan: GroupPlan) -> tuple[GroupPlan, Outcome]:
     snapshot, choice = plan.snapshot, plan.snapshot.choice
     cuts = [] if scope.request.only_observes else plan.cuts
-    removals = {each.id for each in (*plan.removals(), *plan.braked, *plan.claimed)}
+    removals = plan.undeclared_ids
     stopped = {key for key, e in choice.status.cut_states.items() if e is CutState.STOPPED}
     # A stale read is no proof that a rule has gone.
     unseen = stopped - {each.id for each in snapshot.rules} if snapshot.may_be_stale else set()

@@ -3,6 +3,7 @@
 Each `record_` method stores a fact before the write to EC2 that a crash must not leave unrecorded.
 """
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from sg_operator.kube.client import KubeError
@@ -91,6 +92,10 @@ class StatusWriter:
         self._status = self._status.but(managed_tag_keys=sorted(recorded | keys) or None)
         if (keys & about_to_set) - recorded:
             await self._save()
+
+    def forget_tag_keys(self, keys: Collection[str]) -> None:
+        left = set(self._status.managed_tag_keys or ()).difference(keys)
+        self._status = self._status.but(managed_tag_keys=sorted(left) or None)
 
     async def record_rewrite(self, known: datetime | None) -> datetime:
         """So that a successor distrusts its reads. `known` is this process's last such record."""

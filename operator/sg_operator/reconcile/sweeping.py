@@ -11,7 +11,7 @@ from sg_operator.ec2.urgency import Urgency, urgency
 from sg_operator.kube.client import KubeError
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem
-from sg_operator.model.group.choose import Choice
+from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.plan import plan_group
 from sg_operator.model.group.status import derive_status
 from sg_operator.model.live import LiveGroup, LiveRule
@@ -85,6 +85,7 @@ class Pages:
             resource.declared.is_self_contained
             and resource.is_ready
             and resource.status.mode == "Enforce"
+            and not resource.status.cuts
             and not self._context.store.rule_sets_on(resource.status.id)
             and resource.key not in self._context.recurrences
         )
@@ -101,6 +102,8 @@ class Pages:
         lacks_finalizer = choice.owns_group and choice.status.owned and not resource.has_finalizer
         if resource.deleting or lacks_finalizer or not (plan.is_empty or request.only_observes):
             return None
+        if plan.action is Action.USE and choice.status.cut_states.keys() - plan.undeclared_ids:
+            return None  # the brake is still to forget cuts that have been made
         problems = [*plan.problems(), *recurrences.problems(scope.key)]
         status = derive_status(plan, choice.status, problems, self._context.clock.now())
         return problems if self._context.objects.is_stored(resource, status) else None

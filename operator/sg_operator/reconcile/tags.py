@@ -25,6 +25,7 @@ async def apply_tags(
         try:
             if step.remove:
                 await scope.ec2.write.remove_tags(group.id, remove)
+                writer.forget_tag_keys(remove)
             else:
                 await scope.ec2.write.put_tags(group.id, put)
             outcome += Outcome(changes=tuple(step.changes()))

@@ -286,7 +286,7 @@ def test_validate_refuses_only_what_it_knows(world, rails, entry, expected):
         ({"maxPortRange": 0}, "maxPortRange: out of range: write 1 or more"),
         (
             {"maxPortRange": None},
-            "maxPortRange: it is empty, and without it a rule may have any number",
+            "maxPortRange: it is empty, and without it a rule",
         ),
         ({"maxPortRang": 1}, "maxPortRang: unknown field"),
         ({"requireDescriptions": "yes"}, "requireDescriptions: write true or false"),

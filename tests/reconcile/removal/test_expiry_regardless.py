@@ -8,6 +8,7 @@ from tests.support.builders.specs import (
     from_sets,
     ingress,
     ranges,
+    ref,
     rule,
     tagged,
     tags,
@@ -213,3 +214,14 @@ def test_a_paused_grant_is_counted_as_overdue(world):
     assert metric("sg_operator_overdue_rules") == 1
     world.apply("web", spec, annotations={"sg-operator.dev/paused": "false"})
     world.run_until(lambda: metric("sg_operator_overdue_rules") == 0, within=2)
+
+
+def test_a_refused_owner_expires_the_grant_of_a_rule_set_that_has_gone(world):
+    world.apply("web")
+    world.apply_rules("ssh", ref("web"), ingress(grant(world)) | {"deletionProtection": True})
+    world.converge()
+    world.apply("web", ingress(REVERSED))
+    world.delete_rules("ssh")
+    world.run(65)
+    assert f"ingress tcp 22 from {OFFICE}" in world.message("web")
+    assert_goes_at(world, world.group_id("web"), 600)

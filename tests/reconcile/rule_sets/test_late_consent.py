@@ -3,6 +3,7 @@
 from tests.support.builders.legacy import inbound
 from tests.support.builders.specs import OFFICE, ingress, ref, tcp
 from tests.support.world import console
+from tests.support.world.restores import lose_statuses
 
 HTTPS = f"in tcp 443 {OFFICE}"
 
@@ -54,3 +55,13 @@ def test_a_rule_set_whose_new_target_refuses_it_still_drops_rules_from_the_old_o
     world.settle()
     assert console.makers(world, eks.id) == {443: "https"}
     assert f"ingress tcp 443 from {OFFICE}" in world.wait_for_rules("https", "PolicyViolation")
+
+
+def test_a_restored_rule_set_drops_rules_from_a_target_that_it_has_left(world, eks):
+    world.apply("web", namespace="team")
+    world.apply_rules("https", eks.id, ingress(tcp(443), tcp(80)))
+    world.converge()
+    world.apply_rules("https", ref("web", namespace="team"), ingress(tcp(443)))
+    lose_statuses(world)
+    world.settle()
+    assert console.makers(world, eks.id) == {443: "https"}

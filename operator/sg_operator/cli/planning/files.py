@@ -116,7 +116,7 @@ async def _plan_site(
         )
         peers = await known.of(each, live, directory.narrowed(index, request.resource), tagged)
         snapshot = Snapshot(request, choice, peers, files.now, await account.id(), live)
-        snapshots.append(replace(snapshot, knows_status=bool(request.resource.status.id)))
+        snapshots.append(replace(snapshot, knows_status="status" in each.manifest.source.body))
     plans = plan_together(files, snapshots)
     leaving = [e for e in site.deletions if e.request.rule_owner and e.action == "delete"]
     former = await plan_former_targets(

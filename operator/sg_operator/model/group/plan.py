@@ -138,6 +138,11 @@ class GroupPlan:
         """Every rule that the plan wants removed, including those that are held."""
         return [*self.rules.remove, *self.held]
 
+    @property
+    def undeclared_ids(self) -> set[str]:
+        """The rules that are to go, now or once a hold, the brake or a claim ends."""
+        return {live.id for live in (*self.removals(), *self.braked, *self.claimed)}
+
     @cached_property
     def losses(self) -> list[LiveRule]:
         """The removals, braked or not, whose traffic the rules that last do not all allow."""
@@ -188,8 +193,9 @@ class GroupPlan:
 
     @property
     def next_expiry(self) -> datetime | None:
+        frozen = set(self.frozen if self.action is Action.EXPIRE else ())
         timed = (e for e in self.snapshot.rules if self.traces[e.rule].end or e in self.claimed)
-        ends = [self.end_of(live) for live in timed if self.was_declared(live)]
+        ends = [self.end_of(live) for live in timed if self.was_declared(live) or live in frozen]
         ends += [self.desired.next_expiry, *(plan.next_expiry for plan in self.expiring)]
         return earliest(end for end in ends if end and end > self.snapshot.now)
 
@@ -207,7 +213,8 @@ class GroupPlan:
         snapshot = self.snapshot
         late = [*self.removals(), *self.braked]
         if self.action is Action.EXPIRE and not snapshot.request.errors:
-            late += (live for live in self.frozen if live not in self.claimed)
+            claims = snapshot.claims
+            late += (e for e in self.frozen if not any(e.rule in claim.rules for claim in claims))
         if snapshot.request.only_observes:  # other rules are differences, and it was told to look
             late = [live for live in late if snapshot.is_own(live)]
         late = [e for e in late if self.traces[e.rule].is_removed or self.has_expired(e)]
@@ -217,8 +224,13 @@ class GroupPlan:
     @property
     def frozen(self) -> list[LiveRule]:
         """Of a refused object, the rules that stay as they are."""
-        own = filter(self.snapshot.is_own, self.snapshot.rules)
-        return [live for live in own if not (self.has_expired(live) or live in self.rules.remove)]
+        snapshot, going = self.snapshot, set(self.rules.remove)
+        return [
+            live
+            for live in filter(snapshot.answers_for, snapshot.rules)
+            if not (self.has_expired(live) or live in going)
+            if snapshot.is_own(live) or not any(live.rule in c.rules for c in snapshot.claims)
+        ]
 
     @cached_property
     def beyond_reach(self) -> list[LiveRule]:
@@ -239,6 +251,8 @@ class GroupPlan:
     def concerns_others(self) -> bool:
         """False if no claim of another object could change the plan."""
         touches = self.removals() or self.braked or self.rules.describe or self.unmentioned
+        if self.action is Action.EXPIRE:
+            return True
         return bool(touches or self.retags or any(trace.end for trace in self.traces.values()))
 
     def holders(self, removal: LiveRule, outstanding: RuleIndex) -> Iterator[Rule]:
@@ -389,7 +403,7 @@ def _plan_expiry(plan: GroupPlan) -> GroupPlan:
             trace = traces[live.rule]
             traces[live.rule] = trace._replace(end=earliest([trace.end, record.expires_at]))
     plan = replace(plan, traces=traces)
-    expired = tuple(filter(plan.has_expired, filter(snapshot.is_own, snapshot.rules)))
+    expired = tuple(filter(plan.has_expired, filter(snapshot.answers_for, snapshot.rules)))
     rules, claimed = among_others(snapshot, Plan(remove=expired))
     return replace(plan, rules=rules, claimed=claimed)
 

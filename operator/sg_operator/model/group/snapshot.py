@@ -77,6 +77,10 @@ class Snapshot:
         is_tagged = live.managed and live.owner == self.request.rule_owner
         return is_tagged or live.id in self.history.forms_by_id
 
+    def answers_for(self, live: LiveRule) -> bool:
+        """Its own rules and, for a group's object, those that rule sets may have left behind."""
+        return self.is_own(live) or (live.managed and not self.request.rule_owner)
+
     @property
     def keep(self) -> list[KeepRule]:
         entries = self.request.declared.keep

@@ -26,9 +26,10 @@ async def read_target(scope: Scope, hosts: Iterable[str] | None = None) -> Choic
             hosts = await scope.find.groups_with_rules_of(request.owner)
         target = await find_target(scope)
         choice = choose_target(request, status, host_of(scope.context, target))
-        is_kept_back = choice.action is Action.REFUSE and status.owned and status.id != target.id
-        if is_kept_back and (present := await scope.find.group(status.id or "")):
-            choice = kept_back(request, choice, host_of(scope.context, present))
+        if choice.action is Action.REFUSE:
+            others = [e for e in (*status.group_ids, *(hosts or ())) if e != target.id]
+            if others and (present := await scope.find.group(others[0])):
+                choice = kept_back(request, choice, host_of(scope.context, present))
     except (ProblemError, AwsError) as error:
         choice = Choice.refusal(without_previewed_group(status), problem_of(error))
     return replace(choice, status=with_former_targets(choice.status, hosts or ()))
