@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from more_itertools import chunked, map_reduce
@@ -12,7 +13,7 @@ from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import ACK_PREFIX, API_VERSION, KIND
 from sg_operator.model.declared import InvalidSpecError, KeepRule
 from sg_operator.model.group.tags import NAME
-from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.live import LiveGroup, LiveRule, expiry_tag_for
 from sg_operator.model.mistakes.find import group_mistakes
 from sg_operator.model.mistakes.warnings import no_room_for_tags
 from sg_operator.model.normalise import normalise
@@ -75,6 +76,7 @@ class Export:
         keys: Mapping[str, Key],
         peers: Mapping[str, LiveGroup],
         take_over: bool,
+        now: datetime,
     ) -> None:
         self._group = group
         self._keys = keys
@@ -107,6 +109,14 @@ class Export:
             | self._rules(rules),
         }
         self._check(self.manifest["spec"])
+        self._warn_of_expired(now)
+
+    def _warn_of_expired(self, now: datetime) -> None:
+        for live in (live for live in self.declared if live.is_past_its_end(now)):
+            self._comment(
+                f"{live.id} ({live.rule}) expired at {expiry_tag_for(live.tagged_end)}, so Enforce"
+                " removes it: to keep it, give its entry a later expiresAt, or none"
+            )
 
     def _check(self, spec: Fields) -> None:
         """A live rule can be a mistake too. It is declared all the same, so that it stays."""
@@ -225,24 +235,24 @@ class Export:
             )
 
     def _permissions(self, rules: Iterable[LiveRule]) -> tuple[list[Fields], list[LiveRule]]:
-        """The rules regrouped by protocol and ports, and those that a spec cannot hold."""
-        grouped: dict[Traffic, list[LiveRule]] = defaultdict(list)
+        """The rules regrouped by protocol, ports and end, and those that a spec cannot hold."""
+        grouped: dict[tuple[Traffic, str], list[LiveRule]] = defaultdict(list)
         left_out, peers, items = [], 0, 0
         # Those that keepRules cannot spare get the room first.
         for each in sorted(rules, key=lambda each: (_EVERY_RULE.spares(each), each.rule)):
-            traffic = each.rule.traffic
-            opens_item = len(grouped.get(traffic, ())) % MAX_ITEMS == 0
+            entry = each.rule.traffic, expiry_tag_for(each.tagged_end) or ""
+            opens_item = len(grouped.get(entry, ())) % MAX_ITEMS == 0
             fits = peers < MAX_PEERS and items + opens_item <= MAX_ITEMS
             if fits and _is_valid({"ingressRules": [self._permission([each])]}):
-                grouped[traffic].append(each)
+                grouped[entry].append(each)
                 self.declared.append(each)
                 peers, items = peers + 1, items + opens_item
             else:
                 left_out.append(each)
         permissions = [
             self._permission(chunk)
-            for traffic in sorted(grouped)
-            for chunk in chunked(sorted(grouped[traffic], key=lambda each: each.rule), MAX_ITEMS)
+            for entry in sorted(grouped)
+            for chunk in chunked(sorted(grouped[entry], key=lambda each: each.rule), MAX_ITEMS)
         ]
         return _with_port_lists(permissions), left_out
 
@@ -252,6 +262,7 @@ class Export:
         fields |= {
             key: port for key, port in (("fromPort", first), ("toPort", last)) if port != ANY
         }
+        fields |= _present({"expiresAt": expiry_tag_for(rules[0].tagged_end)})
         for each in rules:
             fields.setdefault(_PEER_FIELDS[each.rule.peer.kind][0], []).append(self._peer(each))
         return fields

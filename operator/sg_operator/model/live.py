@@ -59,6 +59,10 @@ class LiveRule(NamedTuple):
                 return end.astimezone(UTC)
         return None
 
+    def is_past_its_end(self, now: datetime) -> bool:
+        """True if the time in the expiry tag has passed. A spec or a status may know better."""
+        return self.tagged_end is not None and self.tagged_end <= now
+
     def with_tags(self, tags: Mapping[str, str | None]) -> "LiveRule":
         """The rule once those tags are set. None removes a tag."""
         return self._replace(

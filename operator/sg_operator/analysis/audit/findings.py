@@ -35,7 +35,9 @@ _REMEDIES = {
     " to be public, name it in --allowed-ports.",
     Kind.DEFAULT_GROUP: "Give the interfaces that use it groups of their own, then remove its"
     " rules: whatever is launched without a group gets them.",
-    Kind.STALE: "Remove these rules, or point them at the group that took the peer's place.",
+    Kind.STALE: "Remove these rules. If the peer is gone, you can instead point them at the group"
+    " that took its place. If the time has passed and an object declares the rule, its status says"
+    " why the rule stays, or that the tag is out of date.",
     Kind.NEAR_QUOTA: "Merge ranges, split the group, or have the quota raised and give it as"
     " --rule-quota.",
     Kind.UNUSED: "Delete it, through its object if it has one. First check that no launch"
@@ -90,6 +92,8 @@ def _of_rules(
         yield Finding(Kind.DEFAULT_GROUP, group, "The VPC's default group has rules.", rules)
     if stale := [each for each in rules if _is_stale(firewall, group, each)]:
         yield Finding(Kind.STALE, group, "The peer of these rules is gone.", stale)
+    if expired := [live for live in rules if live.is_past_its_end(firewall.now)]:
+        yield Finding(Kind.STALE, group, "The time of these rules has passed.", expired)
     counts = usage((each.rule for each in rules), firewall.lists)
     for direction in Direction:
         count = max(counts[direction, PeerKind.IPV4], counts[direction, PeerKind.IPV6])
@@ -97,7 +101,8 @@ def _of_rules(
             message = f"Its {direction} counts as {count} rules, and the quota is {limits.quota}."
             its = [each for each in rules if each.rule.traffic.direction is direction]
             yield Finding(Kind.NEAR_QUOTA, group, message, its)
-    if needless := redundant_rules(firewall, rules):
+    current = [live for live in rules if not live.is_past_its_end(firewall.now)]
+    if needless := redundant_rules(firewall, current):
         yield Finding(Kind.REDUNDANT, group, "The group's other rules cover these.", needless)
 
 

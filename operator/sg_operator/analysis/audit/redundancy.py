@@ -1,7 +1,7 @@
 """The rules that can all be removed together, with no loss of traffic."""
 
-from collections import Counter
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 from more_itertools import map_reduce
 
@@ -11,26 +11,42 @@ from sg_operator.model.live import LiveRule
 from sg_operator.model.rule import ALL_PROTOCOLS, ANY, PORT_PROTOCOLS, PeerKind, Rule, address_span
 from sg_operator.model.rule_index import RuleIndex
 
+_NEVER = datetime.max.replace(tzinfo=UTC)
+
 
 def redundant_rules(firewall: Firewall, rules: Sequence[LiveRule]) -> list[LiveRule]:
-    """The narrowest are tried first, and a rule that is listed no longer covers another."""
-    staying = Counter(piece for live in rules for piece in firewall.pieces(live.rule))
+    """The narrowest are tried first, and a rule that is listed no longer covers another.
+
+    Only a rule that lasts at least as long can cover another.
+    """
+    staying: dict[Rule, list[datetime]] = {}  # the ends of the rules that give each piece
+    for live in rules:
+        for piece in firewall.pieces(live.rule):
+            staying.setdefault(piece, []).append(_end(live))
     ranges, found = RuleIndex(each for each in staying if each.peer.is_cidr), []
     by_peer = map_reduce((e for e in staying if not e.peer.is_cidr), lambda each: each.peer)
 
-    def is_covered(piece: Rule) -> bool:
+    def is_covered(piece: Rule, until: datetime) -> bool:
         alike = (e for e in by_peer.get(piece.peer, ()) if e.traffic.overlaps(piece.traffic))
-        near = [each for each in (*ranges.overlapping(piece), *alike) if staying[each]]
+        overlapping = (*ranges.overlapping(piece), *alike)
+        near = [other for other in overlapping if any(end >= until for end in staying[other])]
         return bool(near) and (_is_covered_by_ports(piece, near) or is_covered_by(piece, near))
 
     for live in sorted(rules, key=lambda each: _breadth(each.rule)):
-        pieces = firewall.pieces(live.rule)
-        staying.subtract(pieces)
-        if pieces and all(map(is_covered, pieces)):  # an empty list is waiting for entries
+        pieces, end = firewall.pieces(live.rule), _end(live)
+        for piece in pieces:
+            staying[piece].remove(end)
+        # An empty list is waiting for entries.
+        if pieces and all(is_covered(piece, end) for piece in pieces):
             found.append(live)
         else:
-            staying.update(pieces)
+            for piece in pieces:
+                staying[piece].append(end)
     return found
+
+
+def _end(live: LiveRule) -> datetime:
+    return live.tagged_end or _NEVER
 
 
 def _is_covered_by_ports(rule: Rule, near: Sequence[Rule]) -> bool:

@@ -1,6 +1,7 @@
 """`sg-operator audit`"""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -81,6 +82,8 @@ def audit(
     async def job(account: Account) -> AuditReport:
         reads = Reads(account, await proposal.applied(account, rule_quota) if proposal else {})
         firewall, judged, unchecked = await read_region(reads, selection)
+        if proposal:  # so that an entry and its rule expire by one clock
+            firewall = replace(firewall, now=proposal.files.now)
         found = findings.audit(firewall, judged, Limits(allowed_ports, rule_quota))
         return AuditReport(found, len(judged), await account.id(), account.region, unchecked)
 

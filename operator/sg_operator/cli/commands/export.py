@@ -1,6 +1,7 @@
 """`sg-operator export`"""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 import click
@@ -144,9 +145,9 @@ async def _exports(
     peers = {each.id: each for each in groups}
     peers |= await account.read.groups_by_id(sorted(visible_peers - peers.keys()))
     gone = visible_peers - peers.keys()
-    exports = []
+    exports, now = [], datetime.now(UTC)
     for group in sorted(groups, key=lambda group: keys[group.id]):
-        exported = Export(group, rules[group.id], keys, peers, take_over)
+        exported = Export(group, rules[group.id], keys, peers, take_over, now)
         stale = [
             f"{each.id} ({each.rule}) is stale, as its peer is gone: it is declared and stays,"
             " but could not be added again; remove it from the manifest"

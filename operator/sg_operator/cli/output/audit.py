@@ -12,7 +12,7 @@ from sg_operator.analysis.other_managers import group_manager
 from sg_operator.cli.output.markdown import fenced
 from sg_operator.cli.output.rules import Fields, live_fields, rule_line
 from sg_operator.cli.output.terminal import counted, printable
-from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.live import LiveGroup, LiveRule, expiry_tag_for
 
 _RULES_SHOWN = 10
 
@@ -62,7 +62,9 @@ def _lines(finding: Finding) -> Iterator[str]:
     whose = f", of {owner}" if (owner := _owner(group)) else ""
     yield f'{group.id} "{group.name}" in {group.vpc_id}{whose}: {finding.message}'
     for each in rules[:_RULES_SHOWN]:
-        yield f"  {rule_line(each)}" + (f" (of the rule set {each.owner})" if each.owner else "")
+        until = f" until {end}" if (end := expiry_tag_for(each.tagged_end)) else ""
+        maker = f" (of the rule set {each.owner})" if each.owner else ""
+        yield f"  {rule_line(each)}{until}{maker}"
     if more := len(rules[_RULES_SHOWN:]):
         yield f"  and {more} more, which -o json lists"
 
@@ -92,7 +94,8 @@ def _fields(finding: Finding) -> Fields:
 
 
 def _rule_fields(live: LiveRule) -> Fields:
-    return live_fields(live) | ({"ruleSet": str(live.owner)} if live.owner else {})
+    more = {"ruleSet": live.owner, "expiresAt": expiry_tag_for(live.tagged_end)}
+    return live_fields(live) | {key: str(value) for key, value in more.items() if value}
 
 
 def _owner(group: LiveGroup) -> str | None:
