@@ -64,6 +64,33 @@ tests:
           - {labels: '{alertname="SgOperatorThrottled"}', value: 1}
           - {labels: '{alertname="SgOperatorDriftRepaired"}', value: 1}
 
+  - name: cuts that wait for the brake, however long, are not overdue, and nor is a slow revoke
+    interval: 1m
+    input_series:
+      - *leader
+      - {series: 'sg_operator_overdue_rules{job="sg-operator-metrics", pod="a"}', values: 3x40 5x9 0x9}
+      - {series: 'sg_operator_braked_cuts{job="sg-operator-metrics", pod="a", state="waiting"}', values: 3x40 0x19}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 40m}
+      - {expr: *firing, eval_time: 50m}
+      - {expr: *firing, eval_time: 60m}
+
+  - name: a rule stays overdue beside cuts that wait
+    interval: 1m
+    input_series:
+      - {series: 'sg_operator_overdue_rules{job="sg-operator-metrics", pod="a"}', values: 4x9 1x20}
+      - {series: 'sg_operator_overdue_rules{job="sg-operator-metrics", pod="b"}', values: 0x30}
+      - {series: 'sg_operator_braked_cuts{job="sg-operator-metrics", pod="a", state="waiting"}', values: 3x9 0x20}
+    alert_rule_test:
+      - {alertname: SgOperatorRulesOverdue, eval_time: 14m}
+      - alertname: SgOperatorRulesOverdue
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Rules that were removed or have expired are still open in EC2.
+              runbook: docs/runbook.md#sgoperatorrulesoverdue
+
   - name: one account fails while the others are swept
     interval: 1m
     input_series:

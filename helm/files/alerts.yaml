@@ -78,6 +78,16 @@ groups:
         annotations:
           summary: Rules that were taken out of a spec are still open in EC2, because their replacements cannot be added.
           runbook: docs/runbook.md#sgoperatorremovalsheld
+      - alert: SgOperatorRulesOverdue
+        # Cuts that only wait for the brake's delay are left out, however long that is.
+        expr: >-
+          sum(sg_operator_overdue_rules{job="sg-operator-metrics"})
+          > (sum(sg_operator_braked_cuts{job="sg-operator-metrics", state="waiting"}) or vector(0))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Rules that were removed or have expired are still open in EC2.
+          runbook: docs/runbook.md#sgoperatorrulesoverdue
       - alert: SgOperatorDeletionBlocked
         expr: sum(sg_operator_blocked_deletions{job="sg-operator-metrics"}) > 0
         for: 1h  # Lambda's interfaces can linger for 45 minutes
