@@ -2,6 +2,7 @@
 
 import json
 import threading
+from pathlib import Path
 
 import pytest
 from werkzeug import Request, Response
@@ -14,7 +15,7 @@ from tests.support.builders.specs import ingress, tcp
 from tests.support.fake_sqs import QUEUE_URL, FakeSQS
 from tests.support.faults import FaultLayer
 from tests.support.server import EC2Server
-from tests.support.strict_ec2 import Rule
+from tests.support.strict_ec2 import ACCOUNT, Rule
 from tests.support.world import CLUSTER
 
 EVERYTHING = {"Effect": "Allow", "Action": "*", "Resource": "*"}
@@ -167,6 +168,25 @@ def test_what_the_operator_can_do_without_is_only_noted(ec2, enforce, doctor):
 
     code, (adoption, *_) = doctor("--adopt")
     assert (code, adoption[:4]) == (1, "FAIL")
+
+
+def test_what_the_policy_of_the_last_release_lacks_is_named_and_only_noted(ec2, doctor):
+    own_group(ec2)
+    ec2.seed_group("foreign")
+    recording = json.loads((Path(__file__).parents[1] / "upgrade/2f36883.json").read_text())
+    ec2.enforce(recording["policies"][ACCOUNT])
+    code, lines = doctor()
+    assert code == 0
+    assert [line.partition(": attach the policy")[0] for line in lines] == [
+        f"note  ec2:{action}: denied to {verb} sg-operator.dev/{key} {where} a rule"
+        for key in ("expires-at", "kept-for")
+        for action, verb, where in (
+            ("CreateTags", "update", "on"),
+            ("DeleteTags", "remove", "from"),
+        )
+    ]
+    assert "all rules expire on time" in lines[0]
+    assert "rule sets work" in lines[2]
 
 
 def test_a_paused_operator_needs_no_write(ec2, enforce, doctor):

@@ -82,10 +82,26 @@ def test_a_group_can_be_created_only_with_the_clusters_tag(policy):
     assert not allows(statements, "CreateSecurityGroup", "security-group", sets={"Name": "web"})
 
 
-def test_a_rule_can_be_given_only_the_managed_tag(policy):
+def test_the_managed_tag_brings_no_other_tag_onto_a_rule(policy):
     statements, managed = policy(), {"sg-operator.dev/managed": "true"}
     assert allows(statements, "CreateTags", "security-group-rule", sets=managed)
     assert not allows(statements, "CreateTags", "security-group-rule", sets=managed | {"a": "b"})
+
+
+@pytest.mark.parametrize("action", ["CreateTags", "DeleteTags"])
+def test_any_rule_can_be_retagged_with_two_keys_and_no_group_can(policy, action):
+    statements = policy()
+    for key in ("sg-operator.dev/expires-at", "sg-operator.dev/kept-for"):
+        assert allows(statements, action, "security-group-rule", sets={key: "x"})
+        assert not allows(statements, action, "security-group", sets={key: "x"})
+        for other in ("team", CLUSTER, key.upper()):
+            assert not allows(statements, action, "security-group-rule", sets={key: "", other: ""})
+
+
+@pytest.mark.parametrize("has", [{}, OWNER], ids=["any rule", "a rule set's rule"])
+def test_no_rule_can_be_stripped_of_all_its_tags(policy, has):
+    """That is what DeleteTags does when it names no key."""
+    assert not allows(policy(), "DeleteTags", "security-group-rule", has=has)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.ec2.dry_runs import Write
-from sg_operator.model.base.names import OWNER_TAGS
+from sg_operator.model.base.names import EXPIRY_TAG, KEPT_FOR_TAG, OWNER_TAGS
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.group.identity import DEFAULT_DESCRIPTION, default_name
@@ -20,6 +20,19 @@ from sg_operator.model.stored.rule_set import RuleSet
 
 _MADE_UP_ID = "0123456789abcdef0"
 _A_GROUP = "a group of this cluster with a rule; apply one, and run this again"
+# For each tag that is updated on a rule: a value to try, and what is lost if IAM denies that.
+_RETAGS = {
+    EXPIRY_TAG: (
+        "2000-01-01T00:00:00Z",
+        "new rules get the tag and all rules expire on time, but a rule whose end was edited may"
+        " go by its old tag if its object loses its status and cannot be enforced",
+    ),
+    KEPT_FOR_TAG: (
+        "default/doctor",
+        "rule sets work, but a rule that one shares with the group's object can go for a moment if"
+        " that object is restored first",
+    ),
+}
 
 
 class Probe(NamedTuple):
@@ -88,6 +101,7 @@ async def target_probes(ec2: Ec2, settings: Settings, rule_sets: Sequence[RuleSe
         for e in enforced
         if e.status.id not in groups
     ]
+    has_tried_retag = False
     for group_id, rules in (await ec2.read.rules_by_group(groups)).items():
         owner = Owner(settings.cluster_name, *users[group_id].key[:2])
         writes = _Writes(ec2, owner, {}, groups[group_id], rules, of_rule_set=True)
@@ -98,6 +112,10 @@ async def target_probes(ec2: Ec2, settings: Settings, rule_sets: Sequence[RuleSe
             for direction in Direction
             for each in writes.in_direction(direction)
         ]
+        # The policy treats all rules alike, so one is enough. `write_probes` tries an owned group.
+        if rules and not (groups[group_id].owner or has_tried_retag):
+            probes += writes.retags(EXPIRY_TAG, f" of {group_id}")
+            has_tried_retag = True
     return probes
 
 
@@ -144,8 +162,23 @@ class _Writes:
         for probe in (
             self._on_group("ModifySecurityGroupRules", lambda w: w.modify(self._id, targets)),
             self._on_group("CreateTags", lambda w: w.mark_managed(self._id, live), "to tag a rule"),
+            *(probe for key in _RETAGS for probe in self.retags(key)),
         ):
             yield probe if live else probe._replace(send=None)
+
+    def retags(self, key: str, where: str = "") -> list[Probe]:
+        (value, loss), live = _RETAGS[key], self.rules[:1]
+        update = self._on_group(
+            "CreateTags",
+            lambda w: w.retag_rules(self._id, live, key, value),
+            f"to update {key} on a rule{where}",
+        )
+        remove = self._on_group(
+            "DeleteTags",
+            lambda w: w.retag_rules(self._id, live, key, None),
+            f"to remove {key} from a rule{where}",
+        )
+        return [probe._replace(optional=loss) for probe in (update, remove)]
 
     def in_direction(self, direction: Direction) -> Iterator[Probe]:
         # An experimental protocol and a documentation address, so that it matches no real rule.

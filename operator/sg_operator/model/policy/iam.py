@@ -81,15 +81,14 @@ def writing(cluster_name: str, partition: str) -> list[Statement]:
             "KeepTheEndsOfRulesUpToDate",
             [_TAG, _UNTAG],
             rules,
-            Null={"aws:TagKeys": "false"},  # DeleteTags with no key removes them all
-            **{"ForAllValues:StringEquals": {"aws:TagKeys": [EXPIRY_TAG, KEPT_FOR_TAG]}},
+            **_only_keys([EXPIRY_TAG, KEPT_FOR_TAG]),
         ),
         _allow(
             "HandOverTheRulesOfRuleSets",
             [_TAG, _UNTAG],
             rules,
             StringEquals={f"aws:ResourceTag/{CLUSTER_TAG}": cluster_name},
-            **{"ForAllValues:StringEquals": {"aws:TagKeys": [*OWNER_TAGS, MANAGED_TAG]}},
+            **_only_keys([*OWNER_TAGS, MANAGED_TAG]),
         ),
     ]
 
@@ -132,6 +131,14 @@ def assuming(role_arns: list[str]) -> list[Statement]:
 def _only_tags(required: dict[str, str], keys: Sequence[str]) -> dict[str, Any]:
     return {
         "StringEquals": {f"aws:RequestTag/{key}": value for key, value in required.items()},
+        "ForAllValues:StringEquals": {"aws:TagKeys": list(keys)},
+    }
+
+
+def _only_keys(keys: Sequence[str]) -> dict[str, Any]:
+    """ForAllValues alone passes a request with no key, and such a DeleteTags removes every tag."""
+    return {
+        "Null": {"aws:TagKeys": "false"},
         "ForAllValues:StringEquals": {"aws:TagKeys": list(keys)},
     }
 
