@@ -159,7 +159,7 @@ def test_a_group_that_something_else_manages_is_left_to_it(ec2, cli, name, keys,
     assert f"({group.id}): {manager} manages this group" in result.stderr
     assert result.stdout.startswith(f"---\n# {manager} manages this group")
     assert left["spec"]["keepRules"] == [{"description": "*"}]
-    assert not left["spec"].keys() & {"ingressRules", "tags"}
+    assert (left["spec"]["ingressRules"], "tags" in left["spec"]) == ([], False)
     assert planned(cli, result) == {"keep": 1}
 
     (taken,) = manifests(result := cli("export", "--group-id", group.id, "--take-over"))

@@ -62,7 +62,7 @@ def test_plan_lets_the_owner_spare_an_accepted_rule_sets_rules_and_no_others(wor
 
     exported = commands.run(world, "export", "--group-id", world.group_id("db")).stdout
     spec = yaml.safe_load(exported)["spec"]
-    assert (spec["acceptRulesFrom"], "ingressRules" in spec) == ([TENANT], False)
+    assert (spec["acceptRulesFrom"], spec["ingressRules"]) == ([TENANT], [])
 
 
 @pytest.mark.parametrize(
