@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV_VERSION := 0.13.15
 export UV := $(CURDIR)/.cache/uv-$(UV_VERSION)/bin/uv
 BIN := .venv/bin
-IMAGE ?= sg-operator:0.1.0
+IMAGE ?= sg-operator:0.2.0
 ENGINE ?= $(firstword $(foreach each,docker podman buildah,$(shell command -v $(each))))
 
 # What depends most on Python's version: TLS, the watch and start-up.
