@@ -11,6 +11,7 @@ from werkzeug.serving import make_server
 from sg_operator.model.base.names import CLASS_PLURAL, MANAGED_TAG
 from sg_operator.model.live import Owner
 from sg_operator.model.stored.kinds import KINDS
+from tests.support.builders.manifests import rule_set
 from tests.support.builders.specs import ingress, tcp
 from tests.support.fake_sqs import QUEUE_URL, FakeSQS
 from tests.support.faults import FaultLayer
@@ -187,6 +188,24 @@ def test_what_the_policy_of_the_last_release_lacks_is_named_and_only_noted(ec2, 
     ]
     assert "all rules expire on time" in lines[0]
     assert "rule sets work" in lines[2]
+
+
+def test_retagging_is_tried_once_where_there_are_only_rule_sets(ec2, enforce, doctor, monkeypatch):
+    targets = [ec2.seed_group(name, rules=[OPEN_PORT]).id for name in ("nodes", "pods")]
+
+    async def rule_sets(*_):
+        for target in targets:
+            stored = {"namespace": "shop", "uid": target, "resourceVersion": "1", "generation": 1}
+            yield rule_set(target, target, **stored) | {"status": {"id": target}}
+
+    monkeypatch.setattr("sg_operator.cli.commands.doctor.cluster_objects", rule_sets)
+    enforce(
+        flags=["--adopt", *(f"--rules-on={each}" for each in targets)], without="ec2:DeleteTags"
+    )
+    code, lines = doctor()
+    (note,) = (line for line in lines if not line.startswith("skip"))
+    assert code == 0
+    assert "denied to remove sg-operator.dev/expires-at from a rule of sg-" in note
 
 
 def test_a_paused_operator_needs_no_write(ec2, enforce, doctor):

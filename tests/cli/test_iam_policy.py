@@ -7,11 +7,15 @@ from pathlib import Path
 
 import boto3
 import pytest
+from botocore.exceptions import ClientError
 from click.testing import CliRunner
 
 import sg_operator
 from sg_operator.cli.main import main
+from tests.support.builders.legacy import inbound
 from tests.support.iam import Verdict, judge, tag_keys
+from tests.support.server import REGION
+from tests.support.world.aws import Session
 
 CLUSTER, NAMESPACE, NAME = (f"sg-operator.dev/{each}" for each in ("cluster", "namespace", "name"))
 OWNER = {CLUSTER: "prod", NAMESPACE: "shop", NAME: "web"}
@@ -158,3 +162,24 @@ def test_an_event_queue_adds_two_actions_on_that_queue_alone(policy, flags):
     assert others == policy(*flags)
     assert added["Action"] == ["sqs:DeleteMessage", "sqs:ReceiveMessage"]
     assert added["Resource"] == ["arn:aws:sqs:eu-west-1:111122223333:events"]
+
+
+def test_the_strict_ec2_lets_the_policy_retag_a_rule_and_no_more(world, policy):
+    key, rule = "sg-operator.dev/expires-at", inbound(22)._replace(tags=OWNER)
+    group = world.ec2.seed_group("web", rules=[rule])
+    world.ec2.enforce({"Statement": policy()})
+    client = Session(REGION, lambda _, send: send(world.faults, "operator")).client("ec2")
+    on_the_rule = {"Resources": [group.rules[0].id]}
+
+    client.create_tags(**on_the_rule, Tags=[{"Key": key, "Value": "soon"}])
+    assert world.ec2.group(group.id).rules[0].tags == OWNER | {key: "soon"}
+    client.delete_tags(**on_the_rule, Tags=[{"Key": key}])
+    with_another = {"Tags": [{"Key": key, "Value": ""}, {"Key": "team", "Value": ""}]}
+    for call, tags in (
+        (client.create_tags, with_another),
+        (client.delete_tags, with_another),
+        (client.delete_tags, {}),
+    ):
+        with pytest.raises(ClientError, match="UnauthorizedOperation"):
+            call(**on_the_rule, **tags)
+    assert world.ec2.group(group.id).rules[0].tags == OWNER

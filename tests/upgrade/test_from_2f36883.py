@@ -95,6 +95,8 @@ def keep_the_old_crds(world):
     def store_pruned(key, body):
         status = body["status"].items()
         known = {field: value for field, value in status if field not in UNKNOWN_TO_THE_OLD_CRDS}
+        for cut in known.get("cuts", ()):
+            cut.pop("budgetUsedBy", None)
         return store(key, body | {"status": known})
 
     world.api.store = store_pruned
@@ -228,15 +230,29 @@ def test_plan_lists_no_removal_that_the_upgrade_does_not_make(stored):
     assert planned_removals(stored, "invalid") <= overdue_ids(stored)
 
 
-def test_stopped_cuts_stay_stopped_and_can_be_approved(braked):
+@pytest.mark.parametrize("crds", ["old", "new"])
+def test_stopped_cuts_stay_stopped_and_can_be_approved(braked, crds):
     world = braked
+    if crds == "old":
+        keep_the_old_crds(world)
     assert world.reason("braked") == "ApprovalRequired"
     upgrade(world)
     assert (world.reason("braked"), len(rules_of(world, "braked"))) == ("ApprovalRequired", 7)
-    assert max(status_writes(world).values()) == 1
     approve(world, "braked")
     world.wait_for("braked", "Synced", within=60)
     assert set(rules_of(world, "braked")) == {f"in tcp 1 {OFFICE}"}
+
+
+def test_with_stopped_cuts_each_status_is_written_once(braked):
+    upgrade(braked)
+    assert max(status_writes(braked).values()) == 1
+
+
+@pytest.mark.xfail(strict=True, reason="cuts[].budgetUsedBy is dropped, and sent at every sweep")
+def test_with_the_old_crds_stopped_cuts_cause_no_churn(braked):
+    keep_the_old_crds(braked)
+    upgrade(braked)
+    assert max(status_writes(braked).values()) == 1
 
 
 def test_a_stopped_brake_delays_overdue_removals_and_no_expiry(braked):
@@ -306,6 +322,27 @@ def test_under_the_old_policy_rule_sets_hand_over_and_leave(upgraded):
     assert console.rules_in(world, eks) == {line: before[line] for line in staying}
     assert console.makers(world, eks) == {8443: "sharing"}
     assert console.lines(world, "host") == {f"in tcp {port} {OFFICE}" for port in (80, 82)}
+
+
+@pytest.mark.xfail(strict=True, reason="the group's object waits for the next sweep")
+def test_a_rule_that_was_kept_for_a_rule_set_goes_with_it(upgraded):
+    upgraded.delete_rules("guest")
+    upgraded.run(2)
+    assert f"in tcp 81 {OFFICE}" not in console.lines(upgraded, "host")
+
+
+def test_a_grant_that_no_status_recorded_gets_its_end_back_with_its_set(upgraded):
+    """The list was cut short before it, and its set is missing, so nothing else tells."""
+    world, grant = upgraded, "in tcp 443 99.0.0.1/32"
+    before = rules_of(world, "long-lost")
+    addresses = (f"10.9.0.{number}/32" for number in range(13))
+    world.apply_set(
+        "long-lost", *addresses, {"cidr": "99.0.0.1/32", "expiresAt": world.time_in(60)}
+    )
+    world.wait_for("long-lost", "Synced")
+    assert rules_of(world, "long-lost") == before
+    world.run(62)
+    assert rules_of(world, "long-lost").keys() == before.keys() - {grant}
 
 
 def test_kept_rules_are_taken_up_or_replaced_once_their_causes_end(upgraded):
