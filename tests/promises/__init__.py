@@ -6,8 +6,7 @@ checks/    experiments that are run on the operator whenever it has come to rest
 scenario   the steps and the checks together, with the judge watching
 draws/     Hypothesis's choice of steps and of their arguments
 machine    the draws together
-rule_sets/ a machine of its own for rule sets, with the same weather
-brake/     and one for the brake, approvals and timed pauses
+patches    the only code that reaches into the operator: the sweep's shortcuts, and the mutants
 specs      a short way to write manifests
 
 A new field takes a word in `specs`, its meaning in `judge/reading`, and a draw. A new kind of event

@@ -5,10 +5,14 @@ from contextlib import ExitStack, contextmanager
 from tests.promises.checks.drift import check_drift
 from tests.promises.checks.previews import check_previews
 from tests.promises.checks.quiet import check_quiet
-from tests.promises.checks.sweep import check_sweep, noting_sweeps
+from tests.promises.checks.sweep import check_sweep
+from tests.promises.judge.expiry_tags import check_expiry_tags
+from tests.promises.judge.ledger import RESTORE_GRACE
 from tests.promises.judge.outputs import check_outputs
+from tests.promises.judge.removals import check_removals, parties_of
 from tests.promises.judge.rest import check_rest
 from tests.promises.judge.verdicts import NotConverged
+from tests.promises.patches import watching_sweeps
 from tests.promises.steps.outsiders import Outsiders
 from tests.promises.steps.restores import Restores
 from tests.promises.steps.stage import SWEEP, WINDOW, step
@@ -19,6 +23,7 @@ from tests.support.strict_ec2 import Quirks
 
 SWITCHES = ["writes_lag", "empty_pages", *Quirks.names()]
 _PATIENCE = 600  # twice the operator's longest pause, which follows failed deletes
+_CHECKS_TAKE = 400  # seconds at most, in which nothing may fall due
 _REWRITE_IN_DOUBT = 75  # beyond the window, for a process that starts after a rule was rewritten
 
 
@@ -33,14 +38,15 @@ class Scenario(Users, Outsiders, Restores, Trail, Weather):
         classes=False,
         events=None,
         vpc_tags=False,
+        budget=0,
     ):
         self._patches = ExitStack()
-        self.queued = self._patches.enter_context(noting_sweeps())
-        super().__init__(seed, classes)
+        self.sweeps = self._patches.enter_context(watching_sweeps())
+        super().__init__(seed, classes, budget)
         switches, ec2 = sorted(switches), self.ec2
         self.history.append(
             f"scenario = Scenario({switches=}, {lag=}, {quota=}, {seed=}, {classes=}, {events=},"
-            f" {vpc_tags=})"
+            f" {vpc_tags=}, {budget=})"
         )
         ec2.lag, ec2.rule_quota, ec2.page_size = lag, quota, 5
         ec2.writes_lag, ec2.empty_pages = "writes_lag" in switches, "empty_pages" in switches
@@ -57,11 +63,16 @@ class Scenario(Users, Outsiders, Restores, Trail, Weather):
     @step
     def rest(self):
         """Lift the faults. Everything must converge, and then pass every check."""
-        self.lift_faults()
+        self.lift_mishaps()
+        self._pass_deadlines()
+        if self.has_refusals:  # they may delay removals, which can be judged only while they last
+            self._wait_for(lambda: check_removals(self.scene, self.record), falls_quiet=False)
+        self.lift_refusals()
         self.tag_vpc()
-        self.pass_time(max(0, self.last_expiry - self.world.now))
-        self._converge()
-        if any("lastRewriteTime" in each["status"] for each in self.api.objects.values()):
+        self._wait_for(self._check_convergence)
+        while self._pass_deadlines():
+            self._wait_for(self._check_convergence)
+        if any("lastRewriteTime" in each["status"] for each in self.holders.values()):
             self.pass_time(_REWRITE_IN_DOUBT)
         self.record.came_to_rest(self.scene)
         with self._prompt_answers():
@@ -71,16 +82,44 @@ class Scenario(Users, Outsiders, Restores, Trail, Weather):
         self.record.came_to_rest(self.scene)
         check_drift(self)
 
-    def _converge(self):
+    def _wait_for(self, check, falls_quiet=True):
         deadline = self.world.now + _PATIENCE
         while True:
-            self.settle(WINDOW + SWEEP, _PATIENCE)
+            if falls_quiet:
+                self.settle(WINDOW + SWEEP, _PATIENCE)
+            else:
+                self.pass_time(SWEEP + 1)
             try:
-                check_rest(self.scene, self.record)
-                return check_outputs(self.scene, self.record)
+                return check()
             except NotConverged:
                 if self.world.now > deadline:
                     raise
+
+    def _check_convergence(self):
+        """What the brake has stopped is judged as it stands, and then approved."""
+        scene = self.scene
+        causes = check_removals(scene, self.record)
+        if self.approve_stopped_cuts():
+            raise NotConverged("the brake keeps stopping cuts, though each was approved")
+        check_rest(scene, self.record, causes)
+        check_expiry_tags(scene, self.record)
+        check_outputs(scene, self.record)
+
+    def _pass_deadlines(self):
+        """Wait for whatever would fall due during the checks. Return whether anything would."""
+        now, scene = self.world.now, self.scene
+        waits = [time - now for time in self.deadlines if now < time < now + _CHECKS_TAKE]
+        for party in parties_of(scene, self.record):
+            ledger = party.ledger
+            if party.group and party.awaits_a_restore(party.group):
+                soonest, latest = (
+                    (time + RESTORE_GRACE - scene.now).total_seconds()
+                    for time in (ledger.found_from, ledger.found_by or ledger.found_from)
+                )
+                waits += [latest + 1] if soonest < _CHECKS_TAKE and latest > 0 else []
+        if waits:
+            self.pass_time(max(waits) + 0.001)
+        return bool(waits)
 
     @contextmanager
     def _prompt_answers(self):

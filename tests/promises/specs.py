@@ -6,7 +6,9 @@ from tests.promises.judge.oracle import ROLE_TAG
 from tests.support.world import NAMESPACE
 
 INSIDERS = {"insider": "yes"}
+FOREIGN_TAGS = {"team": "theirs"}
 VPC_TAGS = {"Name": "main"}
+_REVERSED_RANGE = {"ipProtocol": "tcp", "ports": ["8100-8000"], "vpcCIDRs": True}
 
 
 class Allow(NamedTuple):
@@ -39,8 +41,9 @@ def name_of(key):
 
 
 class Draft(NamedTuple):
-    """What the user last wrote for an object."""
+    """What the user last wrote for an object. With a target, the object is a rule set."""
 
+    target: str | None = None  # as a peer: "ref OBJECT", "name GROUP", "role TAG" or "id GROUP"
     rules: tuple = ()
     earlier_rules: tuple = ()
     tags: dict | None = None
@@ -56,11 +59,24 @@ class Draft(NamedTuple):
     export: str | None = None  # the end of the ConfigMap's name
     pods: bool = False
     requests: int = 0  # for a reconcile
+    accepts: bool = False  # rule sets of either namespace
+    protected: bool = False
+    invalid: bool = False  # one more entry has a reversed range of ports
+    both_lists: bool = False  # a direction with no rules is written as `[]`
+    approval: str | None = None
+    paused_until: str | None = None
+
+    @property
+    def kind(self):
+        return "SecurityGroupRuleSet" if self.target else "SecurityGroup"
 
     def spec(self, name):
         fields = {
+            "target": self.target and _peer(self.target)[1],
             "name": self.group_name,
             "className": self.class_name,
+            "acceptRulesFrom": self.accepts and [NAMESPACE, "other"],
+            "deletionProtection": self.protected,
             "vpcTags": self.vpc_tags and VPC_TAGS,
             "adopt": self.adopt,
             "mode": "Observe" if self.observe else self.adopt and "Enforce",
@@ -71,20 +87,31 @@ class Draft(NamedTuple):
             "podSelector": self.pods and {"matchLabels": {"app": "shop"}},
         }
         spec = {field: value for field, value in fields.items() if value}
-        for each in self.rules:
-            spec.setdefault(f"{each.direction}Rules", []).append(_rule(each))
+        spec |= {"ingressRules": [], "egressRules": []} if self.both_lists else {}
+        for rule in self.rules:
+            spec.setdefault(f"{rule.direction}Rules", []).append(_rule(rule))
+        if self.invalid:
+            spec.setdefault("ingressRules", []).append(_REVERSED_RANGE)
         return spec
 
     @property
     def annotations(self):
-        values = {"paused": self.paused and "true", "reconcile-requested-at": self.requests}
+        values = {
+            "paused": self.paused and "true",
+            "paused-until": self.paused_until,
+            "approved-at": self.approval,
+            "reconcile-requested-at": self.requests,
+        }
         return {f"sg-operator.dev/{key}": str(value) for key, value in values.items() if value}
 
 
-def class_spec(*, adoption=True, guardrails=False, exclusive=False, misspelt=False, tags=None):
+def class_spec(
+    *, adoption=True, targets=True, guardrails=False, exclusive=False, misspelt=False, tags=None
+):
     """An exclusive class is for the namespaces with INSIDERS' labels."""
     fields = {
         "allowAdoption": adoption,
+        "ruleTargets": targets and [{"groupTags": FOREIGN_TAGS}],
         "guardrails": guardrails and {"trustedCIDRs": ["10.0.0.0/23"], "publicPorts": [80, 81]},
         "namespaceSelector": exclusive and {"matchLabels": INSIDERS},
         "guardrail": misspelt and {"publicPorts": [80]},

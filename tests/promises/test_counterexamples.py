@@ -3,15 +3,27 @@
 The scenario's referee asserts the promises throughout; each test adds the outcome that it expects.
 """
 
-from tests.promises.specs import Allow
+import pytest
+
+from tests.promises.judge.manifest import ready_of
+from tests.promises.specs import Allow, key_of
 from tests.promises.steps.stage import WINDOW
 from tests.support.world.loop import LATENCY
 
-OFFICE = "10.0.0.0/24"
+OFFICE, BRANCH = "10.0.0.0/24", "10.0.1.0/24"
+HOUR = 3600
 
 
 def ports_of(scenario, name):
     return sorted((each.low, each.high) for each in scenario.group_of(name).permissions)
+
+
+def peers_of(scenario, name):
+    return {permission.peer for permission in scenario.find_group(name).permissions}
+
+
+def reason_of(scenario, name):
+    return ready_of(scenario.holders[key_of(name)])["reason"]
 
 
 def make_reads_old(scenario, seconds):
@@ -131,3 +143,105 @@ def test_a_paused_deletion_forgets_a_group_that_was_deleted_by_hand(make_scenari
     scenario.delete_group_by_hand("b")
     scenario.rest()
     assert "id" not in scenario.status_of("b")
+
+
+def test_rules_that_a_lagging_read_hid_do_not_later_pass_for_drift(make_scenario):
+    scenario = make_scenario(budget=4, lag=19, seed=5)
+    scenario.apply_set("x", {BRANCH: None})
+    scenario.apply("a", [])
+    scenario.run(3)
+    scenario.apply("a", [Allow("icmp", "2001:db8::/48"), Allow("tcp 81-82", "set x")])
+    scenario.run(6)
+    egress = [Allow("all", peer, direction="egress") for peer in ("set x", BRANCH)]
+    scenario.apply("b", [*egress, Allow("tcp 80-84", "10.0.0.0/25")])
+    scenario.run(6)
+    scenario.apply("b", [])
+    ingress = [Allow("tcp 80-81", "0.0.0.0/0"), Allow("tcp 81-82", "2001:db8::/32")]
+    scenario.apply("a", [*ingress, Allow("tcp 80", "set x", direction="egress")])
+    scenario.run(3)
+    scenario.apply("a", [])
+    scenario.run(60)
+    assert reason_of(scenario, "a") == "ApprovalRequired"
+
+
+@pytest.mark.parametrize("expires", [False, True])
+def test_a_selector_does_not_shelter_an_orphans_rule_that_it_never_gave(make_scenario, expires):
+    scenario = make_scenario()
+    scenario.apply("old", [], tier="db", protected=True)
+    by_reference = Allow("tcp 80", "ref old", until=HOUR if expires else None)
+    scenario.apply("a", [Allow("tcp 80", "tier none"), by_reference])
+    scenario.run(3)
+    scenario.delete("old")
+    scenario.run(3)
+    if expires:
+        scenario.outage(HOUR)
+    else:
+        scenario.drop_rule("a", 1)
+    scenario.rest()
+    assert not peers_of(scenario, "a")
+
+
+def test_a_dangling_reference_does_not_hold_a_later_removal(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("a", [Allow("all", "ref gone"), Allow("tcp 80", "0.0.0.0/0")])
+    scenario.run(3)
+    scenario.drop_rule("a", 1)
+    scenario.rest()
+    assert not peers_of(scenario, "a")
+
+
+def test_a_missing_set_keeps_its_own_rules_and_no_other_sets(make_scenario):
+    scenario = make_scenario()
+    scenario.apply_set("x", {OFFICE: None})
+    scenario.apply_set("y", {BRANCH: None})
+    scenario.apply("a", [Allow("tcp 80", "set x"), Allow("tcp 80", "set y")])
+    scenario.run(3)
+    scenario.delete_set("y")
+    scenario.run(3)
+    scenario.apply_set("x", {"10.0.0.0/25": None})
+    scenario.rest()
+    assert peers_of(scenario, "a") == {"10.0.0.0/25", BRANCH}
+
+
+def test_a_grant_that_is_removed_and_held_still_expires(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("a", [Allow("tcp 80", OFFICE, until=50)])
+    scenario.run(3)
+    scenario.apply("a", [Allow("tcp 80", "ref missing")])
+    scenario.rest()
+    assert not peers_of(scenario, "a")
+
+
+def test_a_grant_that_is_removed_and_braked_still_expires(make_scenario):
+    scenario = make_scenario(budget=1)
+    scenario.apply("a", [Allow("tcp 80", OFFICE, until=50), Allow("tcp 80", BRANCH)])
+    scenario.run(3)
+    scenario.apply("a", [])
+    scenario.rest()
+    assert not peers_of(scenario, "a")
+
+
+@pytest.mark.parametrize("owner_declares_it", [False, True])
+def test_a_grant_expires_though_its_target_has_turned_ambiguous(make_scenario, owner_declares_it):
+    scenario, grant = make_scenario(), Allow("tcp 81", BRANCH, until=50)
+    if owner_declares_it:
+        scenario.apply("a", [grant])
+    else:
+        scenario.create_foreign_group("a")
+    scenario.run(3)
+    scenario.set_role("a", "r")
+    scenario.apply("r", [grant], target="role r")
+    scenario.run(3)
+    scenario.create_foreign_group("second")
+    scenario.set_role("second", "r")
+    scenario.rest()
+    assert BRANCH not in peers_of(scenario, "a")
+
+
+def test_a_grant_expires_though_the_spec_has_turned_invalid(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("a", [Allow("tcp 80", OFFICE, until=50), Allow("tcp 80", BRANCH)])
+    scenario.run(3)
+    scenario.apply("a", invalid=True)
+    scenario.rest()
+    assert peers_of(scenario, "a") == {BRANCH}

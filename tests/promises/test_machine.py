@@ -1,20 +1,25 @@
+"""Random histories. With PROMISES_STEPS, new ones until there have been that many steps."""
+
 import os
 import time
 
 import pytest
 
-from tests.promises.brake.machine import Brake
 from tests.promises.machine import Promises, explore
-from tests.promises.rule_sets.machine import RuleSets
 
 STEPS = int(os.environ.get("PROMISES_STEPS", 0))
 
 
-@pytest.mark.timeout(0 if STEPS else 300)
-@pytest.mark.parametrize("machine", [Promises, RuleSets, Brake])
-def test_the_promises_hold_in_random_histories(machine):
+def test_the_promises_hold_in_seeded_histories():
+    shortcuts = Promises.shortcuts
+    explore(30, seed=10)
+    assert Promises.shortcuts > shortcuts, "no sweep relied on its memory of a group"
+
+
+@pytest.mark.skipif(not STEPS, reason="the long run needs PROMISES_STEPS")
+@pytest.mark.timeout(0)
+def test_the_promises_hold_in_new_histories():
     began, earlier = time.monotonic(), Promises.steps
-    explore(12, machine, seeded=not STEPS, shrink=False)
     while Promises.steps - earlier < STEPS:
-        explore(20, machine, seeded=False, shrink=False)
+        explore(20)
     print(f"{Promises.steps - earlier} steps in {time.monotonic() - began:.0f} s")

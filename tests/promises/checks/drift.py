@@ -15,6 +15,6 @@ def check_drift(scenario):
     scenario.reads_were_stale = False
     scenario.tampered -= {
         key
-        for key, body in scenario.api.objects.items()
+        for key, body in scenario.holders.items()
         if is_enforced(body) and ready_of(body).get("reason") == "Synced"
     }

@@ -3,6 +3,7 @@
 from tests.promises.judge import manifest
 from tests.promises.judge.changes import changes_foretold, changes_made
 from tests.promises.judge.reading import Reading
+from tests.promises.judge.standing import standing_of
 from tests.promises.judge.verdicts import WrongPreview
 from tests.promises.specs import name_of
 from tests.promises.steps.stage import SWEEP
@@ -10,6 +11,7 @@ from tests.support.world.commands import plan_json
 
 _QUIET_SECONDS = 3
 _PATIENCE_SECONDS = 120
+_APPROVALS = 3  # one cut can lead to another, which the brake stops in its turn
 
 
 def check_previews(scenario):
@@ -33,6 +35,9 @@ def _enforce_briefly(scenario, name):
     draft = scenario.drafts[name]
     scenario.edit(name, observe=False, paused=False)
     scenario.settle(_QUIET_SECONDS, _PATIENCE_SECONDS)
+    for _ in range(_APPROVALS):
+        if scenario.approve_stopped_cuts():
+            scenario.settle(_QUIET_SECONDS, _PATIENCE_SECONDS)
     enforced = scenario.scene
     scenario.edit(name, observe=draft.observe, paused=draft.paused)
     scenario.settle(_QUIET_SECONDS, _PATIENCE_SECONDS)
@@ -43,7 +48,7 @@ def _compare(key, previews, before, after):
     if manifest.is_deleting(before.objects[key]) or before.groups.keys() - after.groups.keys():
         return  # a deletion, its own or one that its rules held up, is no part of a preview
     reading = Reading(key, before, "sg-own")
-    if reading.has_unknown_prefix_list:
+    if reading.unknown_prefix_lists:
         return  # a preview does not ask whether EC2 would accept a change
     group = after.group_of(key)
     earlier = group and before.groups.get(group.id)
@@ -54,9 +59,17 @@ def _compare(key, previews, before, after):
             continue  # `plan` takes ownership tags to mean an object that is not in its files
         if source != "status" and _some_group_lost_its_tags(before):
             continue  # `plan` finds groups by their tags alone
+        if (
+            source != "status"
+            and earlier
+            and _has_rules_that_only_a_status_explains(earlier, before)
+        ):
+            continue  # `plan` does not follow a rule set that has lost or changed its target
         if source == "plan without status":
             if _only_status_knows(key, before):
                 continue
+            if earlier and _has_rules_of_an_absent_rule_set(earlier, before):
+                continue  # with no status, it waits for that rule set as after a restore
             said, done = _without_tag_removals(said, group), _without_tag_removals(done, group)
         if said != done:
             raise WrongPreview(f"of {key}, {source} alone said {said - done}, not {done - said}")
@@ -65,6 +78,24 @@ def _compare(key, previews, before, after):
 def _some_group_lost_its_tags(scene):
     owners = {key: e["status"] for key, e in scene.objects.items() if e["status"].get("owned")}
     return any(scene.group_of(key) is None for key in owners)
+
+
+def _has_rules_that_only_a_status_explains(group, scene):
+    """Those that a rule set keeps though its spec does not declare them in this group."""
+    for key, body in scene.rule_sets.items():
+        standing = standing_of(key, scene)
+        made = {entry.permission for entry in group.rules.values() if entry.maker == key}
+        if standing.refusal or standing.group != group:
+            shown = body["status"].get("id"), *body["status"].get("formerIDs", ())
+            if made or group.id in shown:
+                return True
+        elif made - Reading(key, scene, group.id).permissions:
+            return True
+    return False
+
+
+def _has_rules_of_an_absent_rule_set(group, scene):
+    return any(entry.maker not in (None, *scene.rule_sets) for entry in group.rules.values())
 
 
 def _only_status_knows(key, scene):
@@ -93,9 +124,10 @@ def _previews(scenario, scene):
     previews = {
         "status": {k: body["status"].get("pendingChanges", ()) for k, body in scene.objects.items()}
     }
-    # `plan` refuses files with a mistake in a class, and then foretells nothing.
-    if scene.objects and all(scene.terms_of(key).known for key in scene.objects):
-        stored = list(scene.objects.values())
+    # `plan` refuses files with a mistake in a class or a spec, and then foretells nothing.
+    stored = list(scene.holders.values())
+    has_classes = all(scene.terms_of(key).known for key in scene.holders)
+    if scene.objects and has_classes and not any(map(manifest.is_invalid, stored)):
         written = [{k: v for k, v in body.items() if k != "status"} for body in stored]
         previews["plan without status"] = _plan(scenario, scene, written)
         previews["plan"] = _plan(scenario, scene, stored)

@@ -4,11 +4,15 @@ from contextlib import contextmanager
 
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
+from tests.promises.specs import name_of
+
 with_objects = precondition(lambda self: self.scenario.names)
+with_groups = precondition(lambda self: self.scenario.api.objects)
 
 
 class Draws(RuleBasedStateMachine):
     steps = 0  # in this process, over all histories
+    shortcuts = 0  # that sweeps took, likewise
 
     def __init__(self):
         super().__init__()
@@ -27,9 +31,16 @@ class Draws(RuleBasedStateMachine):
             with self.scenario, self._telling_history():
                 if not self._failed:
                     self._finish()
+                Draws.shortcuts += self.scenario.sweeps.shortcuts
 
     def _finish(self):
+        """The history ends at rest, and then its rule sets must take all their rules back."""
         self.scenario.rest()
+        if names := sorted(map(name_of, self.scenario.api.rule_sets)):
+            for name in names:
+                self.scenario.apply(name, paused=False, observe=False, protected=False)
+                self.scenario.delete(name)
+            self.scenario.rest()
 
     def _step(self, action, *arguments, pause=0, **options):
         Draws.steps += 1
@@ -49,4 +60,8 @@ class Draws(RuleBasedStateMachine):
 
     def _pick(self, position):
         names = self.scenario.names
+        return names[position % len(names)]
+
+    def _pick_group(self, position):
+        names = sorted(map(name_of, self.scenario.api.objects))
         return names[position % len(names)]

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import precondition, rule
 
 from tests.promises.draws import values as some
-from tests.promises.draws.base import Draws, with_objects
+from tests.promises.draws.base import Draws, with_groups, with_objects
 
 
 class Cluster(Draws):
@@ -13,10 +13,12 @@ class Cluster(Draws):
     def apply_class(self, name, options, pause):
         self._step(self.scenario.apply_class, name, **options, pause=pause)
 
-    @with_objects
+    @with_groups
     @rule(which=some.positions, export=some.exports, pods=st.booleans(), pause=some.pauses)
     def set_outputs(self, which, export, pods, pause):
-        self._step(self.scenario.apply, self._pick(which), export=export, pods=pods, pause=pause)
+        self._step(
+            self.scenario.apply, self._pick_group(which), export=export, pods=pods, pause=pause
+        )
 
     @precondition(lambda self: self.scenario.outputs)
     @rule(position=some.positions, pause=some.pauses)
@@ -24,7 +26,17 @@ class Cluster(Draws):
         self._step(self.scenario.delete_output, position, pause=pause)
 
     @with_objects
-    @rule(with_status=st.booleans(), order=st.integers(0, 9), gap=some.pauses, pause=some.pauses)
-    def restore(self, with_status, order, gap, pause):
-        options = {"with_status": with_status, "order": order, "gap": gap}
+    @rule(
+        with_status=st.booleans(),
+        order=st.integers(0, 9),
+        gap=some.pauses,
+        late=st.none() | some.names | some.rule_set_names | some.set_names,
+        pause=some.pauses,
+    )
+    def restore(self, pause, **options):
         self._step(self.scenario.restore, **options, pause=pause)
+
+    @precondition(lambda self: self.scenario.late_objects)
+    @rule(pause=some.pauses)
+    def restore_the_late_object(self, pause):
+        self._step(self.scenario.restore_the_late_object, pause=pause)

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import rule
 
 from tests.promises.draws import values as some
-from tests.promises.draws.base import Draws, with_objects
+from tests.promises.draws.base import Draws, with_groups, with_objects
 
 
 class Edits(Draws):
@@ -35,6 +35,34 @@ class Edits(Draws):
         self._step(self.scenario.change_rule, self._pick(which), position, peer=peer, pause=pause)
 
     @with_objects
+    @rule(
+        which=some.positions,
+        position=some.positions,
+        until=some.times | st.none(),
+        pause=some.pauses,
+    )
+    def change_end(self, which, position, until, pause):
+        self._step(self.scenario.change_rule, self._pick(which), position, until=until, pause=pause)
+
+    @with_objects
+    @rule(which=some.positions, allow=some.rules, pause=some.pauses)
+    def add_rule(self, which, allow, pause):
+        self._step(self.scenario.add_rule, self._pick(which), allow, pause=pause)
+
+    @with_objects
+    @rule(which=some.positions, position=some.positions, pause=some.pauses)
+    def drop_rule(self, which, position, pause):
+        self._step(self.scenario.drop_rule, self._pick(which), position, pause=pause)
+
+    @with_objects
+    @rule(which=some.positions, pause=some.pauses)
+    def break_or_mend_spec(self, which, pause):
+        """An invalid spec hides most else, so at most one object has one."""
+        drafts = self.scenario.drafts
+        name = next((n for n in self.scenario.names if drafts[n].invalid), self._pick(which))
+        self._step(self.scenario.apply, name, invalid=not drafts[name].invalid, pause=pause)
+
+    @with_objects
     @rule(which=some.positions, restart=st.booleans(), pause=some.pauses)
     def revert(self, which, restart, pause):
         if restart:
@@ -53,15 +81,15 @@ class Edits(Draws):
             scenario.hide_last_write()
         self._step(scenario.revert, name, pause=pause)
 
-    @with_objects
+    @with_groups
     @rule(which=some.positions, tags=some.tags, pause=some.pauses)
     def retag(self, which, tags, pause):
-        self._step(self.scenario.apply, self._pick(which), tags=tags, pause=pause)
+        self._step(self.scenario.apply, self._pick_group(which), tags=tags, pause=pause)
 
-    @with_objects
+    @with_groups
     @rule(which=some.positions, tier=some.tiers, pause=some.pauses)
     def relabel(self, which, tier, pause):
-        self._step(self.scenario.apply, self._pick(which), tier=tier, pause=pause)
+        self._step(self.scenario.apply, self._pick_group(which), tier=tier, pause=pause)
 
     @rule(name=some.names, group_name=st.sampled_from(["shared", "spare"]), pause=some.pauses)
     def name_group(self, name, group_name, pause):
@@ -71,6 +99,18 @@ class Edits(Draws):
     @rule(which=some.positions, pause=some.pauses)
     def delete(self, which, pause):
         self._step(self.scenario.delete, self._pick(which), pause=pause)
+
+    @with_objects
+    @rule(which=some.positions, pause=some.pauses)
+    def orphan(self, which, pause):
+        name = self._pick(which)
+        self.scenario.apply(name, protected=True)
+        self._step(self.scenario.delete, name, pause=pause)
+
+    @with_objects
+    @rule(which=some.positions, protected=some.seldom, pause=some.pauses)
+    def set_protection(self, which, protected, pause):
+        self._step(self.scenario.apply, self._pick(which), protected=protected, pause=pause)
 
     @with_objects
     @rule(which=some.positions, rules=some.rule_lists, pause=some.pauses)

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import rule
 
 from tests.promises.draws import values as some
-from tests.promises.draws.base import Draws, with_objects
+from tests.promises.draws.base import Draws, with_groups, with_objects
 
 
 class Sharing(Draws):
@@ -13,10 +13,11 @@ class Sharing(Draws):
         group_name=some.group_names,
         by_name=st.booleans(),
         observe=st.booleans(),
+        both_lists=st.sampled_from([True, True, True, False]),
         rules=some.rule_lists,
         pause=some.pauses,
     )
-    def adopt(self, name, group_name, by_name, observe, rules, pause):
+    def adopt(self, name, group_name, by_name, observe, both_lists, rules, pause):
         """Only an object with no group can adopt, so one that has a group is deleted first."""
         scenario = self.scenario
         with self._telling_history():
@@ -24,13 +25,13 @@ class Sharing(Draws):
             if scenario.group_of(name):
                 scenario.delete(name)
                 scenario.run(3)
-        options = {"by_name": by_name, "observe": observe, "rules": rules}
+        options = {"by_name": by_name, "observe": observe, "both_lists": both_lists, "rules": rules}
         self._step(scenario.adopt, name, group_name, **options, pause=pause)
 
-    @with_objects
+    @with_groups
     @rule(which=some.positions, pause=some.pauses)
     def stop_adopting(self, which, pause):
-        self._step(self.scenario.apply, self._pick(which), adopt=None, pause=pause)
+        self._step(self.scenario.apply, self._pick_group(which), adopt=None, pause=pause)
 
     @with_objects
     @rule(which=some.positions, observe=some.seldom, paused=some.seldom, pause=some.pauses)
@@ -38,7 +39,7 @@ class Sharing(Draws):
         name = self._pick(which)
         self._step(self.scenario.apply, name, observe=observe, paused=paused, pause=pause)
 
-    @with_objects
+    @with_groups
     @rule(
         which=some.positions,
         switch=st.sampled_from(["observe", "paused"]),
@@ -49,14 +50,14 @@ class Sharing(Draws):
     )
     def preview_an_edit(self, which, switch, rules, tags, by_hand, pause):
         """This leaves the next rest a preview with much in it."""
-        name = self._pick(which)
+        name = self._pick_group(which)
         self.scenario.apply(name, rules, tags=tags, **{switch: True})
         self._step(self.scenario.add_rule_by_hand, name, by_hand, pause=pause)
 
-    @with_objects
+    @with_groups
     @rule(which=some.positions, keep=some.keep_rules, pause=some.pauses)
     def keep_rules(self, which, keep, pause):
-        self._step(self.scenario.apply, self._pick(which), keep=keep, pause=pause)
+        self._step(self.scenario.apply, self._pick_group(which), keep=keep, pause=pause)
 
     @with_objects
     @rule(which=some.positions, policy=some.deletion_policies, pause=some.pauses)

@@ -8,11 +8,17 @@ from tests.promises.draws.base import Draws
 from tests.promises.steps.stage import WINDOW
 from tests.support.world import Mishap
 
+_DENIABLE = ["CreateTags", "DeleteSecurityGroup", "DeleteTags", "RevokeSecurityGroupIngress"]
+
 
 class Weather(Draws):
     @rule(pause=some.pauses)
     def restart(self, pause):
         self._step(self.scenario.restart, pause=pause)
+
+    @rule(seconds=st.sampled_from([10, 0.55 * some.HOUR, 1.1 * some.HOUR]), pause=some.pauses)
+    def outage(self, seconds, pause):
+        self._step(self.scenario.outage, round(seconds), pause=pause)
 
     @rule(mishap=st.sampled_from(Mishap), call=some.calls, skip=st.integers(0, 3))
     def inject(self, mishap, call, skip):
@@ -26,7 +32,7 @@ class Weather(Draws):
     def change_conditions(self, lag, quota, watch_delay):
         self._step(self.scenario.set_conditions, lag=lag, quota=quota, watch_delay=watch_delay)
 
-    @rule(action=st.sampled_from(["CreateTags", "DeleteSecurityGroup"]))
+    @rule(action=st.sampled_from(_DENIABLE))
     def deny(self, action):
         self._step(self.scenario.deny, action)
 

@@ -12,11 +12,14 @@ def changes_made(before, after):
     old_rules = _rules(before) if before else {DEFAULT_EGRESS: ""}
     old_tags = before.plain_tags if before else {}
     rules, tags = _rules(after), after.plain_tags
+    for entry in after.rules.values():
+        if entry.maker and entry.permission not in old_rules:  # a rule set's addition
+            del rules[entry.permission]
     lines = {
-        *(f"add {_words(each)}" for each in rules.keys() - old_rules.keys()),
-        *(f"remove {_words(each)}" for each in old_rules.keys() - rules.keys()),
+        *(f"add {each.words}" for each in rules.keys() - old_rules.keys()),
+        *(f"remove {each.words}" for each in old_rules.keys() - rules.keys()),
         *(
-            f'describe {_words(each)} as "{text}"'
+            f'describe {each.words} as "{text}"'
             for each, text in rules.items()
             if old_rules.get(each, text) != text
         ),
@@ -41,10 +44,3 @@ def changes_foretold(lines, group):
 
 def _rules(group):
     return {each.permission: each.description for each in group.rules.values()}
-
-
-def _words(permission):
-    direction, protocol, low, high, peer = permission
-    ports = "" if low == -1 else f" {low}" if low == high else f" {low}-{high}"
-    service = "all traffic" if protocol == "-1" else f"{protocol}{ports}"
-    return f"{direction} {service} {'from' if direction == 'ingress' else 'to'} {peer}"

@@ -1,14 +1,17 @@
 """Which packets a rule lets through. To compare two rules, it tries packets against both."""
 
 from dataclasses import dataclass
-from functools import cache
+from datetime import UTC, datetime
+from functools import cache, cached_property
 from ipaddress import ip_address, ip_network
 from itertools import product
 from typing import NamedTuple
 
 OWNER_TAGS = ("sg-operator.dev/cluster", "sg-operator.dev/namespace", "sg-operator.dev/name")
 MANAGED_TAG = "sg-operator.dev/managed"
+EXPIRY_TAG = "sg-operator.dev/expires-at"
 ROLE_TAG = "role"  # what lookups go by; only outsiders set it
+FOREVER = datetime.max.replace(tzinfo=UTC)  # the end of a permanent rule
 
 # One probe in each region that the machine's ports and networks divide the space into.
 PORTS = range(79, 86)
@@ -34,6 +37,18 @@ class Permission(NamedTuple):
     high: int
     peer: str  # a network, or the ID of a group or of a prefix list
 
+    @property
+    def traffic(self):
+        return self[:4]
+
+    @property
+    def words(self):
+        """The rule as messages and previews write it."""
+        direction, protocol, low, high, peer = self
+        ports = "" if low == -1 else f" {low}" if low == high else f" {low}-{high}"
+        service = "all traffic" if protocol == "-1" else f"{protocol}{ports}"
+        return f"{direction} {service} {'from' if direction == 'ingress' else 'to'} {peer}"
+
     def admits(self, packet):
         if packet.direction != self.direction or self.protocol not in ("-1", packet.protocol):
             return False
@@ -55,6 +70,12 @@ class Entry(NamedTuple):
     permission: Permission
     description: str
     managed: bool
+    maker: tuple | None = None  # the key of the rule set of this cluster that its tags name
+    expiry_tag: str | None = None
+
+    @property
+    def tagged_end(self):
+        return datetime.fromisoformat(self.expiry_tag) if self.expiry_tag else FOREVER
 
 
 @dataclass(frozen=True)
@@ -66,17 +87,18 @@ class Group:
     tags: dict[str, str]
     rules: dict[str, Entry]  # by rule ID
 
-    @property
+    @cached_property
     def owner(self):
         return tuple(self.tags.get(key) for key in OWNER_TAGS)
 
     @property
     def plain_tags(self):
-        return {key: text for key, text in self.tags.items() if key not in OWNER_TAGS}
+        """All tags but the operator's own."""
+        return {k: text for k, text in self.tags.items() if not k.startswith("sg-operator.dev/")}
 
-    @property
+    @cached_property
     def permissions(self):
-        return {each.permission for each in self.rules.values()}
+        return frozenset(entry.permission for entry in self.rules.values())
 
 
 def packets(group_ids):
@@ -90,6 +112,7 @@ def admitted(permissions, among):
     return {packet for packet in among if any(each.admits(packet) for each in permissions)}
 
 
+@cache
 def may_overlap(one, other):
     """Groups and prefix lists hide their addresses, so only two networks can be told apart."""
     if "/" not in one.peer or "/" not in other.peer:

@@ -11,7 +11,7 @@ def check_outputs(scene, record):
         elif manifest.is_deleting(body):
             if any(kind == "SecurityGroupPolicy" for kind, _, _ in _owned_by(body, scene)):
                 raise NotConverged(f"{key} is being deleted, but still has its pod policy")
-        else:
+        elif not manifest.is_invalid(body):  # which cannot tell what it asks for
             _check_published(key, body, scene)
 
 

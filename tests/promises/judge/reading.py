@@ -1,13 +1,40 @@
-"""Which rules a raw spec means."""
+"""Which rules a raw spec means, which source gives each, and when each ends."""
 
+from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from ipaddress import ip_network
+from typing import NamedTuple
 
-from tests.promises.judge.oracle import Permission
+from tests.promises.judge.manifest import DIRECTIONS, is_invalid
+from tests.promises.judge.oracle import FOREVER, Permission
 
 _PROTOCOLS = {"6": "tcp", "17": "udp", "1": "icmp", "all": "-1"}
 UNKNOWN = "?"  # a peer that is not there, and might be anything
+NO_GROUP = "sg-none"  # what `self` means to an object without a group
 _NOBODY = "nobody"  # a selector's match that is known to have no group
+
+
+class Source(NamedTuple):
+    """A set, lookup, reference, selector or ID in a spec, on one direction, protocol and range."""
+
+    traffic: tuple
+    field: str  # of the spec. Each object that a selector matches is also a source, a "match"
+    name: object
+
+    @property
+    def stand_in(self):
+        """A rule that overlaps whatever the source could give."""
+        return Permission(*self.traffic, UNKNOWN)
+
+
+@dataclass
+class Answer:
+    """What a source stands for at one moment."""
+
+    end: datetime  # of the last entry that has the source
+    gives: dict = field(default_factory=dict)  # by permission, the end of the address itself
+    fails: bool = False
 
 
 class Reading:
@@ -16,106 +43,142 @@ class Reading:
     def __init__(self, key, scene, own_id):
         self._key, self._scene, self._own_id = key, scene, own_id
         self.descriptions = {}  # by permission
-        self.dangling = []  # permissions whose peer is not there; they hold what they overlap
-        self.matches_without_group = []  # the same for a selector's match; they hold nothing
-        self.awaited = set()  # what a selector would allow, if absent objects were to come back
-        self.literal_peers = set()  # the groups that it names by ID or by name
-        self.has_unknown_prefix_list = False
-        self.refers_to_orphan = False  # to an object that is gone, and whose group is not
-        for direction in ("ingress", "egress"):
-            for rule in scene.objects[key]["spec"].get(f"{direction}Rules", ()):
-                for service in _services(rule) if self._is_in_force(rule) else ():
+        self.ends = {}  # the latest, by permission, for expired entries too
+        self.sources = {}  # an Answer by Source, for the entries that are in force
+        self.has_match_without_group = False  # such a match is reported, but holds nothing
+        for direction in DIRECTIONS:
+            for rule in scene.holders[key]["spec"].get(f"{direction}Rules", ()):
+                for service in _services(rule):
                     self._read((direction, *service), rule)
 
     @property
     def permissions(self):
         return set(self.descriptions)
 
-    def _is_in_force(self, entry):
-        end = entry.get("expiresAt")
-        return not (end and self._scene.now) or self._scene.now < datetime.fromisoformat(end)
+    @property
+    def failing(self):
+        return [source for source, answer in self.sources.items() if answer.fails]
+
+    @property
+    def is_unresolved(self):
+        return bool(self.failing) or self.has_match_without_group
+
+    @property
+    def literal_peers(self):
+        """The groups that it names by ID, by name or by tags."""
+        return {
+            permission.peer
+            for source, answer in self.sources.items()
+            if source.field in ("groupID", "groupName", "groupTags")
+            for permission in answer.gives
+        }
+
+    @property
+    def unknown_prefix_lists(self):
+        return [source.stand_in for source in self.failing if source.field == "prefixListID"]
+
+    @property
+    def refers_to_orphan(self):
+        """Whether a groupRef names an object that is gone, and whose group is not."""
+        keys = (source.name for source in self.failing if source.field == "groupRef")
+        return any(k not in self._scene.objects and self._scene.group_of(k) for k in keys)
+
+    def _is_ahead(self, end):
+        return self._scene.now is None or self._scene.now < end
 
     def _read(self, traffic, rule):
-        for peer, entry in self._peers(traffic, rule):
-            if peer == UNKNOWN:
-                self.dangling.append(Permission(*traffic, peer))
-            elif peer == _NOBODY:
-                self.matches_without_group.append(Permission(*traffic, UNKNOWN))
-            else:
-                text = (entry.get("description") or rule.get("description", "")).strip()
-                self.descriptions.setdefault(Permission(*traffic, peer), text)
+        rule_end = _end_of(rule)
+        for origin, peers in self._peers(rule):
+            answer = Answer(rule_end)
+            if origin and self._is_ahead(rule_end):
+                answer = self.sources.setdefault(Source(traffic, *origin), answer)
+                answer.end = max(answer.end, rule_end)
+            for peer, entry in peers:
+                if peer == UNKNOWN:
+                    answer.fails = True
+                elif peer == _NOBODY:
+                    self.has_match_without_group |= self._is_ahead(rule_end)
+                else:
+                    self._declare(Permission(*traffic, peer), rule, entry, answer)
 
-    def _peers(self, traffic, rule):
-        for field, address in (("ipRanges", "cidrIP"), ("ipv6Ranges", "cidrIPv6")):
-            for entry in rule.get(field, ()):
-                yield str(ip_network(entry[address], strict=False)), entry
+    def _declare(self, permission, rule, entry, answer):
+        own_end = _end_of(entry)
+        end = min(own_end, _end_of(rule))
+        answer.gives[permission] = max(own_end, answer.gives.get(permission, own_end))
+        self.ends[permission] = max(end, self.ends.get(permission, end))
+        if self._is_ahead(end):
+            text = (entry.get("description") or rule.get("description", "")).strip()
+            self.descriptions.setdefault(permission, text)
+
+    def _peers(self, rule):
+        """Each source's field and name, or None for a literal, with the peers that it gives."""
+        scene = self._scene
+        for ranges, address in (("ipRanges", "cidrIP"), ("ipv6Ranges", "cidrIPv6")):
+            yield None, [(_network(entry[address]), entry) for entry in rule.get(ranges, ())]
         for target in rule.get("addressSets", ()):
-            found = self._scene.sets.get((target.get("namespace", self._key[0]), target["name"]))
-            for entry in found["spec"]["addresses"] if found else [{"cidr": UNKNOWN}]:
-                if self._is_in_force(entry):
-                    yield entry["cidr"], entry
-        yield from ((block, {}) for block in self._scene.blocks if rule.get("vpcCIDRs"))
+            key = target.get("namespace", self._key[0]), target["name"]
+            found = scene.sets.get(key)
+            entries = found["spec"]["addresses"] if found else [{"cidr": UNKNOWN}]
+            yield ("addressSets", key), [(entry["cidr"], entry) for entry in entries]
+        if rule.get("vpcCIDRs"):
+            yield ("vpcCIDRs", None), [(block, {}) for block in scene.blocks]
         for entry in rule.get("prefixListIDs", ()):
             if name := entry.get("prefixListName"):
-                ids = [each for each, its in self._scene.prefix_lists.items() if its == name]
-                yield ids[0] if len(ids) == 1 else UNKNOWN, entry
-                continue
-            known = entry["prefixListID"] in self._scene.prefix_lists
-            self.has_unknown_prefix_list |= not known
-            yield entry["prefixListID"] if known else UNKNOWN, entry
+                ids = [list_id for list_id, its in scene.prefix_lists.items() if its == name]
+                yield ("prefixListName", name), [(ids[0] if len(ids) == 1 else UNKNOWN, entry)]
+            else:
+                list_id = entry["prefixListID"]
+                peer = list_id if list_id in scene.prefix_lists else UNKNOWN
+                yield ("prefixListID", list_id), [(peer, entry)]
         for pair in rule.get("userIDGroupPairs", ()):
-            for group_id in self._groups_meant_by(traffic, pair):
-                yield group_id, pair
+            for origin, group_ids in self._groups_meant_by(pair):
+                yield origin, [(group_id, pair) for group_id in group_ids]
 
-    def _groups_meant_by(self, traffic, pair):
+    def _groups_meant_by(self, pair):
         scene, namespace = self._scene, self._key[0]
-        if "groupID" in pair:
-            return [self._literal(scene.groups.get(pair["groupID"]))]
-        if "groupName" in pair:
-            if self._own_id not in scene.groups and pair["groupName"] == scene.name_for(self._key):
-                return [self._own_id]
-            return [self._literal(scene.group_named(pair["groupName"]))]
-        if wanted := pair.get("groupTags"):
-            found = [each for each in scene.groups.values() if wanted.items() <= each.tags.items()]
-            return [self._literal(found[0] if len(found) == 1 else None)]
-        if "groupRef" in pair:
-            target = pair["groupRef"]["from"]
-            return [self._referred_to((target.get("namespace", namespace), target["name"]))]
-        if "groupSelector" in pair:
-            selector = pair["groupSelector"]
-            return self._selected(traffic, selector.get("namespace", namespace), selector)
-        return [self._own_id]
+        if group_id := pair.get("groupID"):
+            yield ("groupID", group_id), [group_id if group_id in scene.groups else UNKNOWN]
+        elif name := pair.get("groupName"):
+            yield ("groupName", name), [self._named(name)]
+        elif tags := pair.get("groupTags"):
+            found = [g.id for g in scene.groups.values() if tags.items() <= g.tags.items()]
+            yield ("groupTags", str(tags)), found if len(found) == 1 else [UNKNOWN]
+        elif reference := pair.get("groupRef"):
+            key = reference["from"].get("namespace", namespace), reference["from"]["name"]
+            yield ("groupRef", key), [self._referred_to(key)]
+        elif selector := pair.get("groupSelector"):
+            matches = dict(self._selected(selector.get("namespace", namespace), selector))
+            known = [peer for peer in matches.values() if peer != UNKNOWN]
+            yield ("groupSelector", str(selector)), known
+            yield from ((("match", key), [peer]) for key, peer in matches.items())
+        else:
+            yield None, [self._own_id]
 
-    def _literal(self, group):
-        if group is None:
-            return UNKNOWN
-        self.literal_peers.add(group.id)
-        return group.id
+    def _named(self, name):
+        scene = self._scene
+        is_yet_to_be_made = self._key in scene.objects and self._own_id not in scene.groups
+        if is_yet_to_be_made and name == scene.name_for(self._key):
+            return self._own_id
+        return group.id if (group := scene.group_named(name)) else UNKNOWN
 
     def _referred_to(self, key):
         if key == self._key:
             return self._own_id
-        if key not in self._scene.objects:
-            self.refers_to_orphan |= self._scene.group_of(key) is not None
-            return UNKNOWN
-        group_id = self._id_of(key)
+        group_id = self._id_of(key) if key in self._scene.objects else None
         return group_id if group_id in self._scene.groups else UNKNOWN
 
-    def _selected(self, traffic, namespace, selector):
-        scene = self._scene
-        for group in scene.groups.values():
-            if (key := scene.key_of(group)) and key[0] == namespace and key not in scene.objects:
-                self.awaited.add(Permission(*traffic, group.id))
-        for key, body in scene.objects.items():
+    def _selected(self, namespace, selector):
+        for key, body in self._scene.objects.items():
             labels = body["metadata"].get("labels", {})
             if key[0] == namespace and selector["matchLabels"].items() <= labels.items():
                 peer = self._referred_to(key)
-                yield _NOBODY if peer == UNKNOWN and self._has_no_group(key) else peer
+                yield key, _NOBODY if peer == UNKNOWN and self._has_no_group(key) else peer
 
     def _has_no_group(self, key):
-        """The operator may not look for the group of an object that its class refuses."""
+        """The operator may not look for the group of an invalid object, or one that is banned."""
         scene = self._scene
-        return scene.terms_of(key).admit and not (scene.group_of(key) or self._id_of(key))
+        may_look = scene.terms_of(key).admit and not is_invalid(scene.objects[key])
+        return may_look and not (scene.group_of(key) or self._id_of(key))
 
     def _id_of(self, key):
         return (group := self._scene.group_of(key)) and group.id
@@ -131,11 +194,27 @@ class ReadingAtRest(Reading):
         return self._scene.objects[key]["status"].get("id")
 
 
+class WidestReading(Reading):
+    """A reference means the group with its target's tags, or else the one that the target shows."""
+
+    def _id_of(self, key):
+        return super()._id_of(key) or self._scene.objects[key]["status"].get("id")
+
+
+def _end_of(entry):
+    return datetime.fromisoformat(entry["expiresAt"]) if "expiresAt" in entry else FOREVER
+
+
+@cache
+def _network(cidr):
+    return str(ip_network(cidr, strict=False))
+
+
 def _services(rule):
     protocol = str(rule["ipProtocol"]).lower()
     protocol = _PROTOCOLS.get(protocol, protocol)
-    if spans := [str(each).split("-") for each in rule.get("ports", ())]:
-        return [(protocol, int(each[0]), int(each[-1])) for each in spans]
+    if spans := [[*map(int, str(span).split("-"))] for span in rule.get("ports", ())]:
+        return [(protocol, span[0], span[-1]) for span in spans if span[0] <= span[-1]]
     if protocol in ("tcp", "udp"):
         return [(protocol, rule["fromPort"], rule.get("toPort", rule["fromPort"]))]
     if protocol == "icmp":

@@ -1,16 +1,19 @@
 """What has happened, as far as it can explain or excuse what the operator does."""
 
 from collections import defaultdict
+from dataclasses import replace
 
-from tests.promises.judge.manifest import is_deleting, is_guarded, is_observed
+from tests.promises.judge.ledger import Ledger
+from tests.promises.judge.manifest import is_deleting, is_guarded, is_observed, is_protected
 
 
 class Record:
     def __init__(self, window, clock):
         self._window, self._clock = window, clock
         self.moments = []  # the scene after each change by a user, since the last rest
-        self.before_restore = []  # such scenes, of whose dates a restored status may tell
-        self.left_behind = set()  # objects deleted under Observe, whose groups keep their tags
+        self.ledgers = defaultdict(Ledger)  # by the key of a SecurityGroup or a rule set
+        self.left_behind = set()  # objects that went, or may go, and leave their tags in EC2
+        self.adopted = set()  # the IDs of the groups that an object took over
         self.inherited_tags = defaultdict(set)  # by group ID: those that no status tells of
         self.released = {}  # when, by (group ID, object), for each group that was retained
         self.used_since = {}  # by group ID, while it has an interface
@@ -18,25 +21,40 @@ class Record:
 
     def user_changed(self, scene):
         self.moments.append(scene)
+        self.observe(scene)
         self.left_behind |= {
-            key for key, body in scene.objects.items() if is_deleting(body) and is_observed(body)
+            key for key, body in scene.holders.items() if is_deleting(body) and _leaves_tags(body)
         }
         # One without a finalizer is gone at once, and can only leave what was left before.
         self.left_behind |= {
             key
             for moment in self.moments[-2:-1]
-            for key, body in moment.objects.items()
-            if key not in scene.objects and is_observed(body)
+            for key, body in moment.holders.items()
+            if key not in scene.holders and _leaves_tags(body)
         }
 
+    def observe(self, scene):
+        """Note what every spec means now. Any change to Kubernetes or EC2 can alter that."""
+        for key in scene.holders:
+            self.ledgers[key].observe(key, scene, self.moments)
+        for key in self.ledgers.keys() - scene.holders.keys():
+            self.ledgers[key].owed = {}
+
     def came_to_rest(self, scene):
+        """The operator has caught up with everything that it is allowed to act on."""
+        self.forget_moments(scene)
+        for key in scene.holders:
+            self.ledgers[key].came_to_rest(key, scene)
+
+    def forget_moments(self, scene):
+        """No earlier spec can explain what the operator does from now on."""
         self.moments = [scene]
         self.left_behind = {
             key
             for key in self.left_behind
-            if key not in scene.objects
-            or is_deleting(scene.objects[key])
-            or not is_guarded(scene.objects[key])
+            if key not in scene.holders
+            or is_deleting(scene.holders[key])
+            or not is_guarded(scene.holders[key])
         }
 
     def inherit_tags(self, group):
@@ -51,15 +69,19 @@ class Record:
     def interface_attached(self, group_id):
         self.used_since.setdefault(group_id, self._clock())
 
-    def moments_in_force(self, key, body):
-        """Once status names a generation, no earlier one can explain a write, converged or not."""
+    def moments_in_force(self, key, scene):
+        """What users had written at each moment that may explain a write, as things are now.
+
+        Once status names a generation, no earlier one can explain a write, converged or not.
+        """
+        body = scene.holders[key]
         seen = body["status"].get("observedGeneration", -1)
         return [
-            moment
+            replace(moment, groups=scene.groups_tagged_as_in(moment), now=scene.now)
             for moment in self.moments
-            if key in moment.objects
-            and moment.objects[key]["metadata"]["uid"] == body["metadata"]["uid"]
-            and moment.objects[key]["metadata"]["generation"] >= seen
+            if key in moment.holders
+            and moment.holders[key]["metadata"]["uid"] == body["metadata"]["uid"]
+            and moment.holders[key]["metadata"]["generation"] >= seen
         ]
 
     def lately_removed_by_hand(self, group_id):
@@ -80,3 +102,7 @@ class Record:
     def _is_recent(self, time):
         """Whether a read may not show it yet."""
         return time >= self._clock() - self._window
+
+
+def _leaves_tags(body):
+    return is_observed(body) or is_protected(body)

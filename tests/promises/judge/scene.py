@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 
 from tests.promises.judge.oracle import ROLE_TAG
 from tests.promises.judge.terms import NO_CLASSES, Terms
@@ -10,7 +11,7 @@ from tests.promises.judge.terms import NO_CLASSES, Terms
 @dataclass(frozen=True)
 class Scene:
     cluster: str
-    objects: dict  # bodies, by (namespace, name)
+    objects: dict  # the bodies of SecurityGroups, by (namespace, name)
     groups: dict  # the oracle's groups, by ID
     prefix_lists: dict = field(default_factory=dict)  # names, by ID
     classes: dict | None = None  # bodies, by name; None if classes are off
@@ -19,7 +20,23 @@ class Scene:
     sets: dict = field(default_factory=dict)  # bodies, by (namespace, name)
     blocks: tuple = ()  # of the one VPC
     now: datetime | None = None  # None is before anything has expired
-    unrestored: frozenset = frozenset()  # keys among `objects` that the operator cannot see yet
+    unrestored: frozenset = frozenset()  # keys among `holders` that the operator cannot see yet
+    rule_sets: dict = field(default_factory=dict)  # bodies, by keys that no SecurityGroup has
+    denied: frozenset = frozenset()  # the EC2 actions that IAM refuses
+
+    @cached_property
+    def holders(self):
+        """The bodies of all objects that declare rules, by key."""
+        return self.objects | self.rule_sets
+
+    def owner_of(self, group):
+        """The key of the group's SecurityGroup, if that object exists."""
+        return key if (key := self.key_of(group)) in self.objects else None
+
+    def groups_with_rules_of(self, key):
+        """The groups that have a rule with the tags of this rule set."""
+        groups = self.groups.values()
+        return [g for g in groups if any(entry.maker == key for entry in g.rules.values())]
 
     def key_of(self, group):
         """The object that the group's tags name, whether or not it exists."""
@@ -57,5 +74,5 @@ class Scene:
     def terms_of(self, key):
         if self.classes is None:
             return NO_CLASSES
-        found = self.classes.get(self.objects[key]["spec"].get("className", "default"), {})
+        found = self.classes.get(self.holders[key]["spec"].get("className", "default"), {})
         return Terms(found.get("spec"), self.namespaces[key[0]]["metadata"]["labels"])

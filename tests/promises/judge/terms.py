@@ -4,7 +4,7 @@ from ipaddress import ip_network
 
 from tests.promises.judge.manifest import tags_of
 
-_FIELDS = {"namespaceSelector", "tags", "allowAdoption", "guardrails"}
+_FIELDS = {"namespaceSelector", "tags", "allowAdoption", "guardrails", "ruleTargets"}
 
 
 class Terms:
@@ -16,6 +16,11 @@ class Terms:
         self.admit = self.known and selector.items() <= namespace_labels.items()
         self.allow_adoption = self.admit and self._spec.get("allowAdoption", False)
         self.tags = tags_of(self._spec)
+
+    def allow_rules_on(self, group):
+        """Whether a rule set may target a group that no SecurityGroup owns."""
+        wanted = (target["groupTags"] for target in self._spec.get("ruleTargets", ()))
+        return any(tags.items() <= group.tags.items() for tags in wanted)
 
     def forbid(self, permission):
         """Whether the guardrails object to a rule."""
@@ -32,7 +37,7 @@ class Terms:
         return self.admit and not self.forbid(permission)
 
 
-NO_CLASSES = Terms({"allowAdoption": True}, {})
+NO_CLASSES = Terms({"allowAdoption": True, "ruleTargets": [{"groupTags": {}}]}, {})
 
 
 def _is_within(peer, network):

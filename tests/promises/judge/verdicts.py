@@ -11,6 +11,17 @@ class NotConverged(AssertionError):
     """Time may yet mend it."""
 
 
+class Overdue(NotConverged):
+    """A rule that should have gone is there with no excuse, or is not reported."""
+
+    def __init__(self, detail):
+        super().__init__(f"promise 6: {detail}")
+
+
+class OverBudget(AssertionError):
+    """More was cut without approval than the brake's budget allows."""
+
+
 class WrongPreview(AssertionError):
     """Observe or `plan` said one thing, and Enforce did another."""
 

@@ -2,22 +2,24 @@
 
 from tests.promises.judge import oracle
 from tests.promises.judge.oracle import ROLE_TAG
-from tests.promises.specs import VPC_TAGS, key_of
+from tests.promises.specs import FOREIGN_TAGS, VPC_TAGS, key_of
 from tests.promises.steps.stage import Stage, step
 from tests.support.strict_ec2 import Rule
 
 
 class Outsiders(Stage):
     @step
-    def add_rule_by_hand(self, name, rule):
-        """The peer is a network, or "id NAME"."""
+    def add_rule_by_hand(self, name, rule, cluster=None):
+        """The peer is a network, or "id NAME". With `cluster`, a rule set there made the rule."""
         peer = rule.peer
         if peer.startswith("id "):
             peer = (found := self.find_group(peer.removeprefix("id "))) and found.id
         permission = oracle.Permission(rule.direction, *rule.traffic, peer)
         if peer and (group := self.find_group(name)) and permission not in group.permissions:
-            self.ec2.add_rules(group.id, [Rule(*permission, rule.text)])
-            self.tampered.add(self.scene.key_of(group))
+            tags = dict(zip(oracle.OWNER_TAGS, (cluster, "default", "r"), strict=True))
+            tags = tags | {oracle.MANAGED_TAG: "true"} if cluster else {}
+            self.ec2.add_rules(group.id, [Rule(*permission, rule.text, tags)])
+            self.note_tampering(group)
 
     @step
     def remove_rule_by_hand(self, name, position):
@@ -34,7 +36,7 @@ class Outsiders(Stage):
                 if entry.permission.peer == group.id:
                     self._remove_by_hand(other, rule_id)
         self.ec2.remove_group(group.id)
-        self.tampered.update(self.api.objects)  # any of them may refer to it
+        self.tampered.update(self.holders)  # any of them may refer to it
 
     @step
     def create_foreign_group(self, group_name, twin_of=None, refers_to=None):
@@ -48,10 +50,10 @@ class Outsiders(Stage):
         created = self.world.client.create_security_group(GroupName=group_name, Description="x")
         group_id = created["GroupId"]
         ownership = dict(zip(oracle.OWNER_TAGS, owner, strict=False))
-        self.ec2.set_tags(group_id, {"team": "theirs"} | ownership)
+        self.ec2.set_tags(group_id, FOREIGN_TAGS | ownership)
         self.ec2.add_rules(group_id, rules)
         self.referee.unowned.add(group_id)
-        self.tampered.update(self.api.objects)  # any of them may name it
+        self.tampered.update(self.holders)  # any of them may name it
 
     @step
     def set_role(self, name, role):
@@ -91,7 +93,11 @@ class Outsiders(Stage):
     def _remove_by_hand(self, group, rule_id):
         self.ec2.remove_rules(group.id, [rule_id])
         self.record.removed_by_hand(group.id, group.rules[rule_id].permission)
-        self.tampered.add(self.scene.key_of(group))
+        self.note_tampering(group)
+
+    def note_tampering(self, group):
+        ledgers = self.record.ledgers.items()
+        self.tampered.update(key for key, ledger in ledgers if group.id in ledger.group_ids)
 
     def _interfaces_in(self, group):
         return [each.id for each in self.ec2.interfaces().values() if group.id in each.group_ids]

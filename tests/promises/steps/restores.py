@@ -3,24 +3,30 @@
 import random
 
 from tests.promises.judge.manifest import is_deleting
+from tests.promises.specs import key_of
 from tests.promises.steps.stage import WINDOW, Stage, step
 from tests.support.world.api_server import copy_of
 
 
 class Restores(Stage):
     @step
-    def restore(self, *, with_status, order=0, gap=1):
+    def restore(self, *, with_status, order=0, gap=1, late=None):
         """As Velero does it: with new UIDs, and outputs that have no owner references.
 
         `order` seeds the order of objects and classes, and `gap` is the seconds between two.
+        The object or the set named `late` comes back only with `restore_the_late_object`.
         """
         api = self.api
-        if any(map(is_deleting, api.objects.values())):
+        if any(map(is_deleting, self.holders.values())):
             return  # a backup leaves those out, which is to remove their finalizers by hand
-        self.world.operator.stop()
-        self.pass_time(WINDOW)
+        self.stop_operator_for(WINDOW)
         backup = {(kind, key): e for kind, table in api.tables.items() for key, e in table.items()}
         self.unrestored = {key: _restored(body, with_status) for key, body in backup.items()}
+        self.late_objects = {}
+        for kind, key in backup:
+            if late and key == key_of(late):
+                self.late_objects[key] = self.unrestored.pop((kind, key))
+                self.record.left_behind.add(key)
         for table in api.tables.values():
             table.clear()
         for path, output in self.outputs.items():
@@ -29,13 +35,19 @@ class Restores(Stage):
         if not with_status:
             for group in self.scene.groups.values():
                 self.record.inherit_tags(group)
-        self.record.before_restore += self.record.moments
-        self.record.came_to_rest(self.scene)  # the next process knows of no earlier spec
+        self.budget.forget_cuts()
+        self.record.forget_moments(self.scene)  # the next process knows of no earlier spec
 
         self.world.restart()
-        for key in random.Random(order).sample(sorted(backup), len(backup)):
+        for key in random.Random(order).sample(sorted(self.unrestored), len(self.unrestored)):
             self.pass_time(gap)
             api.store(key[1], self.unrestored.pop(key))
+
+    @step
+    def restore_the_late_object(self):
+        if self.late_objects:
+            self.api.store(*self.late_objects.popitem())
+            self.record.user_changed(self.scene)
 
 
 def _restored(body, with_status):

@@ -3,14 +3,18 @@
 from functools import wraps
 
 from tests.promises.judge import oracle
+from tests.promises.judge.budget import Budget
+from tests.promises.judge.manifest import is_protected
 from tests.promises.judge.record import Record
 from tests.promises.judge.referee import Referee
 from tests.promises.judge.scene import Scene
 from tests.promises.specs import INSIDERS, key_of, name_of
 from tests.support.world import CLUSTER, NAMESPACE, Mishap, World
+from tests.support.world.operator import RESTART_SECONDS
 
 WINDOW = 20
 SWEEP = 15
+REMOVAL_DELAY = 2
 _OUTPUT_APIS = {
     "/api/v1": "configmaps",
     "/apis/vpcresources.k8s.aws/v1beta1": "securitygrouppolicies",
@@ -42,11 +46,16 @@ def targets_of(call):
 
 
 class Stage:
-    def __init__(self, seed, classes):
+    def __init__(self, seed, classes, budget):
         self.history = []
         self.has_classes = classes
         self.world = World(
-            seed=seed, consistency_window=WINDOW, drift_interval=SWEEP, classes=classes
+            seed=seed,
+            consistency_window=WINDOW,
+            drift_interval=SWEEP,
+            classes=classes,
+            removal_budget=budget,
+            removal_delay=REMOVAL_DELAY,
         )
         self.ec2, self.api = self.world.ec2, self.world.api
         lists = {"small": 1, "large": 2}
@@ -55,18 +64,25 @@ class Stage:
         }
         self.blocks = ("172.31.0.0/16",)
         self.api.label_namespace(NAMESPACE, INSIDERS)
+        self.api.label_namespace("other", {})
         for path, plural in _OUTPUT_APIS.items():
             self.api.others[path] = {"resources": [{"name": plural}]}
         self.api.watchers.append(self._collect_garbage)
 
         self.drafts = {}
         self.unrestored = {}  # by kind and key: bodies in a backup that are not back yet
-        self.last_write = self.last_expiry = 0
+        self.late_objects = {}  # by key: bodies that the last restore left out
+        self.denied = set()  # EC2 actions
+        self.last_write = 0
+        self.deadlines = set()  # the times at which an entry expires or a pause ends
+        self._judged = {}  # by ID: a group of the mock, and the same in the judge's form
         self.tampered = set()  # the objects whose groups someone else may have changed
         self._groups = self._true_groups()
         self.record = Record(WINDOW, lambda: self.world.now)
         self.referee = Referee(self.record, unowned=self._groups)
+        self.budget = Budget(budget, self.record)
         self.world.after_write.append(self._judge)
+        self.api.watchers.append(self._observe)
 
     def __enter__(self):
         return self
@@ -76,7 +92,13 @@ class Stage:
 
     @property
     def names(self):
-        return sorted(map(name_of, self.api.objects))
+        """Of the SecurityGroups and the rule sets."""
+        return sorted(map(name_of, self.holders))
+
+    @property
+    def holders(self):
+        """The stored SecurityGroups and rule sets, by key."""
+        return self.api.objects | self.api.rule_sets
 
     @property
     def scene(self):
@@ -100,6 +122,8 @@ class Stage:
             self.blocks,
             self.world.clock(),
             frozenset(key for kind, key in self.unrestored if kind == "SecurityGroup"),
+            with_unrestored("SecurityGroupRuleSet"),
+            frozenset(self.denied),
         )
 
     @property
@@ -115,28 +139,43 @@ class Stage:
         return self.group_of(name) or self.scene.group_named(name)
 
     def status_of(self, name):
-        return self.api.objects.get(key_of(name), {}).get("status", {})
+        return self.holders.get(key_of(name), {}).get("status", {})
 
     @step
     def run(self, seconds):
         self.pass_time(seconds)
 
     def pass_time(self, seconds):
-        self._groups = self._true_groups()
-        self.world.run(seconds)
-        self.referee.check_one_group_each(self.scene)
+        self._advance(self.world.run, seconds)
 
     def settle(self, quiet, within):
+        self._advance(self.world.settle, quiet, within)
+
+    def stop_operator_for(self, seconds):
+        for part in (RESTART_SECONDS, seconds - RESTART_SECONDS):  # a crashed one starts by itself
+            self.world.operator.stop()
+            self.pass_time(part)
+
+    def _advance(self, run, *arguments):
         self._groups = self._true_groups()
-        self.world.settle(quiet, within)
-        self.referee.check_one_group_each(self.scene)
+        self.record.observe(self.scene)
+        run(*arguments)
+        self.referee.check_nothing_is_forgotten(self.scene)
 
     def _judge(self, call):
         scene = self.scene
         before, self._groups = self._groups, scene.groups
         if before != self._groups:
             self.last_write = self.world.now
+            self.record.observe(scene)
         self.referee.check_write([] if is_dry_run(call) else targets_of(call), before, scene)
+        self.budget.check_write(before, scene)
+
+    def _observe(self, event, body):
+        if event == "DELETED" and is_protected(body):  # references to it no longer mean its group
+            self.record.user_changed(self.scene)
+        else:
+            self.record.observe(self.scene)
 
     def _collect_garbage(self, event, body):
         if event == "DELETED":
@@ -149,14 +188,24 @@ class Stage:
         del self.api.others[path]
 
     def _true_groups(self):
-        return {each.id: _as_judged(each) for each in self.ec2.groups().values()}
+        groups = self.ec2.groups()
+        for group in groups.values():
+            if self._judged.get(group.id, [None])[0] is not group:
+                self._judged[group.id] = group, _as_judged(group)
+        return {group_id: self._judged[group_id][1] for group_id in groups}
 
 
 def _as_judged(group):
-    rules = {
-        each.id: oracle.Entry(
-            oracle.Permission(*each.identity), each.description, oracle.MANAGED_TAG in each.tags
-        )
-        for each in group.rules
-    }
+    rules = {rule.id: _as_entry(rule) for rule in group.rules}
     return oracle.Group(group.id, group.name, dict(group.tags), rules)
+
+
+def _as_entry(rule):
+    cluster, *key = map(rule.tags.get, oracle.OWNER_TAGS)
+    return oracle.Entry(
+        oracle.Permission(*rule.identity),
+        rule.description,
+        oracle.MANAGED_TAG in rule.tags,
+        tuple(key) if cluster == CLUSTER else None,
+        rule.tags.get(oracle.EXPIRY_TAG),
+    )

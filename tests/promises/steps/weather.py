@@ -9,8 +9,8 @@ ROOMY_QUOTA = 60
 
 
 class Weather(Stage):
-    def __init__(self, seed, classes):
-        super().__init__(seed, classes)
+    def __init__(self, seed, classes, budget):
+        super().__init__(seed, classes, budget)
         self.ec2.staleness = self._staleness
         self.reads_were_stale = False
         self._chance = random.Random(seed)
@@ -18,6 +18,12 @@ class Weather(Stage):
 
     @step
     def restart(self):
+        self.world.restart()
+
+    @step
+    def outage(self, seconds):
+        """No operator runs for that long."""
+        self.stop_operator_for(seconds)
         self.world.restart()
 
     @step
@@ -31,6 +37,7 @@ class Weather(Stage):
     @step
     def deny(self, action):
         """IAM refuses it until the next rest."""
+        self.denied.add(action)
         self.world.faults.deny(action)
 
     @step
@@ -44,9 +51,20 @@ class Weather(Stage):
         self.ec2.lag, self.ec2.rule_quota = lag, quota
         self.world.operator.watch_delay = watch_delay
 
-    def lift_faults(self):
+    @property
+    def has_refusals(self):
+        return bool(self.denied) or self.ec2.rule_quota < ROOMY_QUOTA
+
+    def lift_mishaps(self):
+        """End the failures that would pass by themselves. IAM and the quota still refuse."""
         self.world.faults.lift_all()
         self.world.traffic.traps.clear()
+        for action in sorted(self.denied):
+            self.world.faults.deny(action)
+
+    def lift_refusals(self):
+        self.denied.clear()
+        self.world.faults.lift_all()
         self.ec2.rule_quota = ROOMY_QUOTA
 
     def _staleness(self, _request):

@@ -1,1 +1,0 @@
-"""Three SecurityGroups and a set, under the brake, with approvals and timed pauses."""
