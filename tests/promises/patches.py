@@ -6,9 +6,7 @@ from unittest import mock
 
 from sg_operator.controller.queue import Queue
 from sg_operator.ec2.writer import Writer
-from sg_operator.model.group import plan as planner
 from sg_operator.model.group.plan import GroupPlan
-from sg_operator.model.group.traces import Tracer
 from sg_operator.reconcile import rule_memory
 from sg_operator.reconcile.group.reconciler import Reconciler
 from sg_operator.reconcile.rule_memory import RuleMemory
@@ -113,9 +111,11 @@ def a_hold_that_is_too_wide():
         failing = self._failing.items()
         return frozenset(source for source, its in failing if its[0].rule.may_overlap(rule))
 
-    return mock.patch.object(Tracer, "_replacements_of", every_overlapping_source)
+    return mock.patch(
+        "sg_operator.model.group.traces.Tracer._replacements_of", every_overlapping_source
+    )
 
 
 def an_expiry_that_is_skipped():
     """Nothing expires while the spec is invalid or the target cannot be told."""
-    return mock.patch.object(planner, "_plan_expiry", lambda plan: plan)
+    return mock.patch("sg_operator.model.group.plan._plan_expiry", lambda plan: plan)
