@@ -73,7 +73,7 @@ class Ec2:
         self.region = region
         self._name = name
         self.read = Reader(call, client.meta.partition, region, self.account, self.current_account)
-        self.find = Lookups(self.read, journals)
+        self.find = Lookups(self.read, journals, name)
         self.write = Changes(Writer(call), journals)
         self.dry_run = DryRuns(call)
         self._sts = Caller(
@@ -135,8 +135,3 @@ class Cloud:
         own = (ec2.known_account for (_, its_role), ec2 in self._places.items() if not its_role)
         account = role.account if role and role.account not in own else None
         return self._pacers.setdefault((region, account), {})
-
-    async def is_home(self, ec2: Ec2) -> bool:
-        """True for the operator's own account and region, which --default-vpc-id is about."""
-        own = self.ec2()
-        return ec2.region == own.region and await ec2.account() == await own.account()

@@ -36,7 +36,10 @@ class _Name(NamedTuple):
 
 
 class Lookups:
-    def __init__(self, read: Reader, journals: Journals) -> None:
+    """The operator's view of one account and region. `place` names the region and the role."""
+
+    def __init__(self, read: Reader, journals: Journals, place: str) -> None:
+        self.region, self.place = read.region, place
         self._read = read
         self._journals = journals
         self._known_groups: Mapping[str, LiveGroup] = {}
@@ -71,6 +74,12 @@ class Lookups:
         recorded = (groups[each] for each in rules)  # by an object, and so this account's
         view._known_names = {_Name(each.name.lower(), each.vpc_id, None): each for each in recorded}
         return view
+
+    async def account(self) -> str:
+        return await self._read.account()
+
+    async def current_account(self) -> str:
+        return await self._read.current_account()
 
     async def group(self, group_id: str) -> LiveGroup | None:
         if self._journals.of(group_id).absent:

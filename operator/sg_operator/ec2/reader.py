@@ -35,24 +35,24 @@ Filters = Mapping[str, Iterable[str]]
 class Reader:
     _call: Caller
     _partition: str
-    _region: str
-    _account: Callable[[], Awaitable[str]]
-    _current_account: Callable[[], Awaitable[str]]
+    region: str
+    account: Callable[[], Awaitable[str]]
+    current_account: Callable[[], Awaitable[str]]
 
     async def own(self, groups: Collection[LiveGroup]) -> list[LiveGroup]:
         """Those that belong to this account."""
         if not groups:
             return []
-        account = await self._account()
+        account = await self.account()
         if any(each.account != account for each in groups):  # or the credentials have changed
-            account = await self._current_account()
+            account = await self.current_account()
         return [each for each in groups if each.account == account]
 
     async def groups(self, filters: Filters, rules_each: float = 0) -> list[LiveGroup]:
         """Of any account. `rules_each` is how many rules they are thought to have."""
         size = min(_GROUPS_PER_PAGE, max(_SMALLEST_PAGE, int(_RULES_PER_PAGE / (rules_each or 1))))
         return [
-            shapes.read_group(shape, self._partition, self._region)
+            shapes.read_group(shape, self._partition, self.region)
             async for shape in self._items(
                 "DescribeSecurityGroups", "SecurityGroups", filters, MaxResults=size
             )
@@ -164,7 +164,7 @@ class Reader:
                 "DescribeSecurityGroupRules", "SecurityGroupRules", cluster | narrower
             )
         ]
-        account = await self._account() if shown else None
+        account = await self.account() if shown else None
         own = (each for each in shown if each.get("GroupOwnerId", account) == account)
         return [(each["GroupId"], shapes.read_rule(each)) for each in own]
 

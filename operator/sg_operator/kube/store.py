@@ -5,7 +5,9 @@ from typing import Any
 
 from sg_operator.kube.cache import Cache
 from sg_operator.model.base.key import Key
+from sg_operator.model.declared import Selector
 from sg_operator.model.label_index import LabelIndex
+from sg_operator.model.policy.class_policy import ClassPolicy
 from sg_operator.model.stored.address_set import AddressSet
 from sg_operator.model.stored.foreign import Namespace
 from sg_operator.model.stored.group import GroupResource
@@ -84,3 +86,25 @@ class Store(Cache[GroupResource]):
 def _targets(rule_set: RuleSet) -> set[str | None]:
     # One that is refused may attach as soon as the group's object changes, with no edit of its own.
     return {*rule_set.status.group_ids, *([] if rule_set.is_ready else [None])}
+
+
+class StoreView:
+    """The part of the gatherer's ObjectView that any store can answer."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def group(self, key: Key) -> GroupResource | None:
+        return self.store.get(key)
+
+    def selected(self, selector: Selector, namespace: str) -> Iterable[GroupResource]:
+        return filter(None, map(self.store.get, self.store.by_label.matching(selector, namespace)))
+
+    def owner_of(self, group_id: str) -> GroupResource | None:
+        return self.store.owner_of(group_id)
+
+    def rule_sets_on(self, *group_ids: str | None, also: Iterable[Key] = ()) -> list[RuleSet]:
+        return self.store.rule_sets_on(*group_ids, also=also)
+
+    def classes(self) -> Iterable[ClassPolicy]:
+        return (group_class.policy for group_class in self.store.classes)

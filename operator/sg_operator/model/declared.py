@@ -214,6 +214,12 @@ class Declared:
         given = {name for name, omitted in vars(Declared()).items() if vars(self)[name] != omitted}
         return are_plain and given <= _SELF_CONTAINED_FIELDS
 
+    @cached_property
+    def references(self) -> tuple[ObjectRef | Selector, ...]:
+        """The peers that mean other SecurityGroups, each of them once."""
+        peers = (entry.peer for entry in self.rules)
+        return tuple(dict.fromkeys(p for p in peers if isinstance(p, ObjectRef | Selector)))
+
     def address_sets(self, referrer: Key) -> set[Key]:
         return {each.key(referrer) for each in self.lookups if isinstance(each, AddressSetRef)}
 

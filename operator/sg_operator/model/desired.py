@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem, Reason
@@ -73,15 +73,20 @@ class Member(NamedTuple):
     is_seen: bool = True  # False if only its group's tags tell of it
 
 
-class Directory(Protocol):
-    def member(self, key: Key) -> Member | None: ...
+@dataclass(frozen=True, slots=True)
+class Directory:
+    """The other groups that one object's entries name, as they were at one moment."""
 
-    def members(self, namespace: str) -> Iterable[Member]: ...
+    members: Mapping[Key, Member] = field(default_factory=dict)  # at least those that entries mean
+    ids_by_name: Mapping[str, str] = field(default_factory=dict)  # see `qualified_name`
+    unseen: frozenset[str] = frozenset()  # namespaces whose objects cannot be seen
 
-    def sees(self, namespace: str) -> bool: ...
+    def members_in(self, namespace: str) -> Iterator[Member]:
+        """Those whose labels are known, for a selector to try."""
+        return (m for key, m in self.members.items() if key.namespace == namespace and m.is_seen)
 
     def id_named(self, name: str) -> str | None:
-        """The group of that name in the referrer's VPC. See `qualified_name`."""
+        return self.ids_by_name.get(name.lower())
 
 
 def qualified_name(name: str, other_account: str | None) -> str:
@@ -354,20 +359,18 @@ def _targets(
                 " the userID of the account that shares the VPC"
             )
             yield to_group(found) if found else missing(declared.peer, cause)
-        case ObjectRef(namespace=str(other)) | Selector(namespace=str(other)) if not directory.sees(
-            other
-        ):
+        case ObjectRef(namespace=other) | Selector(namespace=other) if other in directory.unseen:
             cause = (
                 "the operator does not watch it, or cannot list it; use a groupID, or add it to"
                 " --namespace"
             )
             yield missing(f"a group in the namespace {other}", cause)
         case ObjectRef() as reference:
-            member = directory.member(key := reference.key(subject.key))
+            member = directory.members.get(key := reference.key(subject.key))
             cause = "there is no such SecurityGroup; create it or correct the reference"
             yield to_member(member) if member else missing(key, cause)
         case Selector() as selector:
-            for member in directory.members(selector.scope(subject.key)):
+            for member in directory.members_in(selector.scope(subject.key)):
                 usable = subject.can_refer_to(member) and not member.leaving
                 if usable and selector.matches(member.labels):
                     target = to_member(member)

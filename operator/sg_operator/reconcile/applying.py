@@ -8,6 +8,7 @@ from more_itertools import map_reduce, partition
 from sg_operator.ec2 import audit
 from sg_operator.ec2.audit import Part
 from sg_operator.ec2.gate import writing_only_while
+from sg_operator.gather.plan import read_plan
 from sg_operator.kube.events import Event
 from sg_operator.model.base.problem import Problem, Reason, some_of
 from sg_operator.model.desired import Desired
@@ -19,9 +20,8 @@ from sg_operator.model.stored.salvage import UnreadableStatus
 from sg_operator.model.stored.status import CutState
 from sg_operator.reconcile.brake import Wanted
 from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome, Trigger, goal_moved
-from sg_operator.reconcile.rules.answers import confirm_sets
 from sg_operator.reconcile.rules.apply import apply_rules
-from sg_operator.reconcile.rules.claims import read_plan
+from sg_operator.reconcile.rules.sets import confirm_sets
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.status_writer import StatusWriter
 from sg_operator.reconcile.tags import apply_tags

@@ -5,7 +5,6 @@ import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from weakref import WeakValueDictionary
 
 from cachetools import TTLCache
@@ -14,6 +13,7 @@ from sg_operator.ec2.audit import Part
 from sg_operator.ec2.cloud import Cloud, Ec2
 from sg_operator.ec2.journal import monotonic
 from sg_operator.ec2.urgency import Rank, at_most_as_patient_as, urgency
+from sg_operator.gather.views import Views
 from sg_operator.kube.client import KubeClient
 from sg_operator.kube.lease import Lease
 from sg_operator.kube.objects import Objects
@@ -22,7 +22,6 @@ from sg_operator.kube.store import Store
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem
 from sg_operator.model.base.settings import Settings
-from sg_operator.model.live import Owner
 from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.backoffs import FailedDeletes, Recurrences, RefusedIntents
 from sg_operator.reconcile.brake import Brake
@@ -31,6 +30,7 @@ from sg_operator.reconcile.crd_deletion import CrdDeletions
 from sg_operator.reconcile.referrers import Referrers
 from sg_operator.reconcile.spent_budget import SpentBudget
 from sg_operator.reconcile.vacating import Vacating
+from sg_operator.reconcile.views import ClusterView, RecentWrites
 
 
 @dataclass
@@ -59,6 +59,22 @@ class Context:
             math.inf, self.settings.consistency_window.total_seconds(), monotonic
         )
         self.refused_intents = RefusedIntents()
+        self.recent = RecentWrites(
+            self.settings,
+            self.clock,
+            self.store,
+            self.journals,
+            self.vacating,
+            self.refused_intents,
+        )
+        self.views = Views(
+            self.settings,
+            ClusterView(self.store, self.client, self.settings),
+            lambda region, role: self.cloud.ec2(region, role).find,
+            self.recent,
+            self.clock.now,
+            self._give_way,
+        )
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._planning = {rank: asyncio.Lock() for rank in Rank}
 
@@ -71,17 +87,13 @@ class Context:
             async with lock:
                 yield
 
-    async def give_way(self) -> None:
-        """Call it before planning: one shared read can wake a thousand tasks at once.
+    async def _give_way(self) -> None:
+        """Wait before planning: one shared read can wake a thousand tasks at once.
 
         Those of each rank then go on one at a time, so that probes and edits get in between.
         """
         async with self._planning[urgency.get().rank]:
             await asyncio.sleep(0)
-
-    def sees(self, namespace: str) -> bool:
-        """False if the store may lack objects of that namespace."""
-        return self.settings.watches(namespace) and namespace not in self.store.unlisted
 
     def is_handled_as_before(self, before: RuleHolder) -> bool:
         """False once the store shows that the object has gone, or that its handling has changed.
@@ -90,19 +102,3 @@ class Context:
         """
         now: RuleHolder | None = self.store.find(before.key)
         return now is not None and (now.uid, now.handling) == (before.uid, before.handling)
-
-    def is_empty(self, group_id: str) -> bool:
-        """True for a group that can send and receive nothing."""
-        return group_id in self.vacating or self.journals.of(group_id).absent
-
-    def claimant_of(self, group_id: str) -> Owner | None:
-        """The object here whose ownership tags are too new for every read to show them."""
-        journal, holder = self.journals.of(group_id), self.store.owner_of(group_id)
-        if holder and journal.is_incomplete and not self.settled(holder.status.owned_since):
-            return journal.claimant or Owner(self.settings.cluster_name, *holder.key[:2])
-        return journal.claimant
-
-    def settled(self, written: datetime | None, margin: timedelta = timedelta()) -> bool:
-        """True once every read shows what was written at that time."""
-        window = self.settings.consistency_window + margin
-        return written is None or self.clock.age_of(written) > window

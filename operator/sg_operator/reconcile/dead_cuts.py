@@ -36,7 +36,9 @@ async def _test_for_dead_cuts(
     request, status = scope.request, writer.status
     if group_id not in status.group_ids:
         return lambda _: True
-    if not scope.context.settled(status.owned_since):  # reads may not show the group or its tags
+    if not scope.context.recent.has_settled(
+        status.owned_since
+    ):  # reads may not show the group or its tags
         return lambda _: False
     group = await scope.find.group(group_id) or await scope.find.group(group_id)
     if group is None:

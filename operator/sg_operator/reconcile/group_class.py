@@ -18,14 +18,18 @@ from sg_operator.model.stored.group_class import GroupClass, class_key
 from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.kind import KindReconciler
 from sg_operator.reconcile.outcome import Outcome, Triggers
-from sg_operator.reconcile.scope import Scope, placement_of
+from sg_operator.reconcile.scope import Scope
 
 
 class Reconciler(KindReconciler[GroupClass]):
     async def reconcile(self, resource: GroupClass, triggers: Triggers) -> Outcome:
         context, before = self.context, resource.status
         users = Counter(e.key.namespace for e in context.store.holders if self._uses(e, resource))
-        used_in = {each for each in resource.used_in if each in users or not context.sees(each)}
+        used_in = {
+            each
+            for each in resource.used_in
+            if each in users or not context.views.objects.sees_groups_in(each)
+        }
         if not resource.deleting:  # Kubernetes takes no new finalizer then
             used_in |= users.keys()
         if used_in != resource.used_in:
@@ -37,7 +41,11 @@ class Reconciler(KindReconciler[GroupClass]):
 
         ec2 = self.ec2_of(resource)
         account, problems = await self._check(resource, ec2)
-        usage = {key: n for key, n in (before.usage or {}).items() if not context.sees(key)} | users
+        usage = {
+            key: n
+            for key, n in (before.usage or {}).items()
+            if not context.views.objects.sees_groups_in(key)
+        } | users
         status = before.but(
             account=account or before.account,
             region=ec2.region,
@@ -64,7 +72,8 @@ class Reconciler(KindReconciler[GroupClass]):
     def _uses(self, user: RuleHolder, group_class: GroupClass) -> bool:
         """An object that the class refuses does not use it, and cannot keep it alive."""
         name, status = group_class.key.name, user.status
-        if class_name_of(user) != name or placement_of(self.context, user).group_class is None:
+        objects = self.context.views.objects
+        if class_name_of(user) != name or objects.placement_of(user).group_class is None:
             return False
         joined = status.is_bound and status.class_name == name
         observes = Scope.of(self.context, user).request.only_observes

@@ -20,7 +20,7 @@ from sg_operator.reconcile.dead_cuts import forget_dead_cuts
 from sg_operator.reconcile.kind import KindReconciler
 from sg_operator.reconcile.outcome import Outcome, Trigger, Triggers, goal_moved
 from sg_operator.reconcile.rule_memory import RuleMemory
-from sg_operator.reconcile.scope import Scope, placement_of
+from sg_operator.reconcile.scope import Scope, ec2_of
 from sg_operator.reconcile.status_writer import StatusWriter
 
 H = TypeVar("H", bound=RuleHolder)
@@ -110,8 +110,7 @@ class HolderReconciler(KindReconciler[H]):
         return [each.key for each in members if not newly_used or each.key.namespace in newly_used]
 
     def ec2_of(self, resource: H) -> Ec2:
-        placement = placement_of(self.context, resource)
-        return self.context.cloud.ec2(placement.region, placement.role)
+        return ec2_of(self.context, resource)
 
     def is_bulk(self, resource: H) -> bool:
         return resource.deleting or not resource.status.id

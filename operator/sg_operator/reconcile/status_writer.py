@@ -4,7 +4,7 @@ Each `record_` method stores a fact before the write to EC2 that a crash must no
 """
 
 from collections.abc import Collection
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from sg_operator.kube.client import KubeError
 from sg_operator.kube.events import Event
@@ -16,9 +16,9 @@ from sg_operator.model.stored.conditions import with_conditions
 from sg_operator.model.stored.status import CutState, Intent, Status
 from sg_operator.reconcile.outcome import warning_events
 from sg_operator.reconcile.scope import Scope
+from sg_operator.reconcile.views import REWRITE_RECORD_LASTS
 
 _SAVE_TRIES = 5
-REWRITE_RECORD_LASTS = timedelta(seconds=15)  # one write of status serves the rewrites within it
 
 
 class StatusWriter:

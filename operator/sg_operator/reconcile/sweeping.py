@@ -8,6 +8,7 @@ from dataclasses import replace
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.ec2.lookups import Lookups
 from sg_operator.ec2.urgency import Urgency, urgency
+from sg_operator.gather.plan import read_plan
 from sg_operator.kube.client import KubeError
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem
@@ -18,7 +19,6 @@ from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.rule_memory import RuleMemory
-from sg_operator.reconcile.rules.claims import read_plan
 from sg_operator.reconcile.scope import Scope
 
 log = logging.getLogger(__name__)

@@ -4,26 +4,16 @@ import asyncio
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from sg_operator.ec2.cloud import Ec2
 from sg_operator.ec2.journal import monotonic
 from sg_operator.model.base.key import Key
-from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.group.deletion import Droppable
+from sg_operator.model.live import LiveGroup
 from sg_operator.model.plan import Change
 from sg_operator.model.stored.holder import RuleHolder
 
 _LONGEST_WAIT = 20  # seconds; enough for a full lane's dry runs to get their tokens
 _POLL_SECONDS = 0.05
-
-
-class Droppable(NamedTuple):
-    """Rules of ours in another group, which match no traffic once the peer is empty."""
-
-    keys: list[Key]  # the objects that have rules in that group
-    ec2: Ec2  # the referrer's own: the peer's role may have no right to it
-    referrer: LiveGroup
-    rules: list[LiveRule]
 
 
 @dataclass(slots=True)
@@ -89,7 +79,7 @@ class Vacating:
         for each in self._vacancies.values():
             each.pending.pop(group_id, None)
 
-    def sharing(self, own: Droppable) -> list[tuple[Vacancy, Droppable]]:
-        """Every part that can go in one call with this one, itself included."""
-        parts = ((each, each.pending.get(own.referrer.id)) for each in self._vacancies.values())
-        return [(each, part) for each, part in parts if part and part.ec2 is own.ec2]
+    def parts_in(self, referrer_id: str) -> list[tuple[Vacancy, Droppable]]:
+        """The rules that each deletion has to drop in one group."""
+        parts = ((each, each.pending.get(referrer_id)) for each in self._vacancies.values())
+        return [(each, part) for each, part in parts if part]

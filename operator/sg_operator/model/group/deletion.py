@@ -1,16 +1,64 @@
-"""Which rules that refer to a group give way when its object is deleted."""
+"""What the deletion of a SecurityGroup does, and which rules that refer to it give way."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.problem import Problem, Reason, some_of
 from sg_operator.model.declared import DeclaredRule, GroupName
 from sg_operator.model.group.request import Request
-from sg_operator.model.live import LiveGroup, LiveRule, Owner
+from sg_operator.model.live import Interface, LiveGroup, LiveRule, Owner
 from sg_operator.model.lookup import GroupTags
 from sg_operator.model.rule import Peer, PeerKind
 from sg_operator.model.stored.history import History
+from sg_operator.model.stored.holder import RuleHolder
 
 # The objects that have rules in a group, by the owner that those rules' tags name.
 Parties = Mapping[Owner | None, Request]
+_MAX_NAMED = 20
+
+
+class Droppable(NamedTuple):
+    """Rules of ours in another group, which match no traffic once their peer is empty."""
+
+    keys: list[Key]  # the objects that have rules in that group
+    dropper: RuleHolder  # the one whose role removes them, since the peer's may have no right to
+    referrer: LiveGroup
+    rules: list[LiveRule]
+
+
+@dataclass(slots=True)
+class DeletionPlan:
+    """The operator carries it out, and `plan --base` prints it."""
+
+    group: LiveGroup
+    retains: bool = False  # the group only loses its ownership tags
+    interfaces: Sequence[Interface] = ()  # that use the group
+    lasting: list[LiveGroup] = field(default_factory=list)  # referrers that must be waited for
+    droppable: list[Droppable] = field(default_factory=list)
+    forms_in_doubt: bool = False  # a droppable rule may by now have another peer
+
+    @property
+    def referrers(self) -> list[LiveGroup]:
+        return [*self.lasting, *(part.referrer for part in self.droppable)]
+
+    def problem(self) -> Problem | None:
+        """Why the group cannot be deleted yet, if it cannot."""
+        if not (self.interfaces or self.lasting):
+            message = "Waiting for EC2's reads to show a modified rule in a referring group."
+            return Problem(Reason.PROGRESSING, message) if self.forms_in_doubt else None
+        sentences = [f"{self.group.id} cannot be deleted yet, and its rules stay enforced."]
+        if self.interfaces:
+            used_by = some_of(sorted(self.interfaces), _MAX_NAMED)
+            sentences.append(f"It is used by {used_by}: detach it or delete them.")
+        if referrers := self.referrers if self.interfaces else self.lasting:
+            names = some_of(
+                sorted(f'{group.id} ("{group.name}")' for group in referrers), _MAX_NAMED
+            )
+            remedy = "remove those rules" if self.lasting else "those rules go by themselves"
+            sentences.append(f"Rules in {names} refer to it: {remedy}.")
+        return Problem(Reason.DELETION_BLOCKED, " ".join(sentences))
 
 
 def dropper_of(

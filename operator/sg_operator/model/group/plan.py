@@ -350,8 +350,8 @@ class GroupPlan:
         selectors = {e.path: e.peer for e in self.snapshot.in_force if isinstance(e.peer, Selector)}
         for path, selector in selectors.items():
             scope = selector.scope(resource.key)
-            matches = (selector.matches(member.labels) for member in directory.members(scope))
-            if directory.sees(scope) and not any(matches):
+            matches = (selector.matches(member.labels) for member in directory.members_in(scope))
+            if scope not in directory.unseen and not any(matches):
                 yield selects_nothing(path, scope)
         yield from filter(None, [self.tag_warning()])
         if not (self.snapshot.may_retag or self.snapshot.request.only_observes):

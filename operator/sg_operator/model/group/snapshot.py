@@ -1,6 +1,6 @@
 """Everything that a plan is made from."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -26,18 +26,20 @@ from sg_operator.model.stored.history import History
 class Peers:
     """What is known of the groups that an object's rules name."""
 
-    directory: Directory
+    directory: Directory = field(default_factory=Directory)
     # Groups that a selector may have matched earlier, or why one cannot be read.
     groups: Mapping[str, LiveGroup | Problem] = field(default_factory=dict)
     missing: frozenset[str] = frozenset()  # asked for by a preview, since Enforce just tries
-    is_empty: Callable[[str], bool] = lambda _: False  # deleted, or unused and being deleted
+    empty: frozenset[str] = frozenset()  # deleted, or unused and being deleted
     answers: Answers = field(default_factory=dict)
     # For keepRules, by group ID. None is a name that EC2 does not show, and may yet.
     names: Mapping[str, str | None] = field(default_factory=dict)
     problems: Sequence[Problem] = ()  # met in reading those names
-    # True for a group that is not in `groups` because it had an object, which has since gone.
-    lost_its_object: Callable[[str], bool] = lambda _: False
     lost_crd: bool = False  # the SecurityGroups went with their CRD, and may still be restored
+
+    def is_empty(self, group_id: str) -> bool:
+        """True for a group that can send and receive nothing."""
+        return group_id in self.empty
 
 
 class Claim(NamedTuple):

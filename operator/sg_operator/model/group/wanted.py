@@ -132,12 +132,10 @@ def _why_it_stays(
         return giver, peer
     if peers.is_empty(peer_id):
         return None
-    if peers.lost_its_object(peer_id):  # the next plan reads the peer
-        return giver, Problem(Reason.PROGRESSING, "the peer's object has just gone", True)
     tagged = peer.owner if peer and peer.owner and peer.owner.cluster == owner.cluster else None
     is_in_scope = tagged is not None and tagged.namespace == scope
-    its_object = peers.directory.member(tagged.key) if tagged and is_in_scope else None
-    adopters = [member for member in peers.directory.members(scope) if member.adopts == peer_id]
+    its_object = peers.directory.members.get(tagged.key) if tagged and is_in_scope else None
+    adopters = [member for member in peers.directory.members_in(scope) if member.adopts == peer_id]
     for member in filter(None, [*adopters, its_object]):
         if not (member.group_id or member.leaving) and selector.matches(member.labels):
             return giver, Problem(Reason.REFERENCE_NOT_FOUND, _NOT_FOUND_YET)

@@ -1,6 +1,8 @@
 """Create or adopt a group so that no failure makes a second one or forgets the first."""
 
 from sg_operator.ec2.errors import AwsError, Fault
+from sg_operator.gather.group import read_choice
+from sg_operator.gather.scope import problem_of
 from sg_operator.kube.events import Event
 from sg_operator.model.base.problem import ProblemError, lagging
 from sg_operator.model.declared import Adoption
@@ -11,9 +13,7 @@ from sg_operator.model.group.refusals import class_deleted
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.stored.status import Intent, Status
 from sg_operator.reconcile.backoffs import Refusal
-from sg_operator.reconcile.group.read import read_choice
 from sg_operator.reconcile.outcome import Outcome
-from sg_operator.reconcile.rules.snapshot import problem_of
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.status_writer import StatusWriter
 
@@ -103,7 +103,7 @@ async def _adopt(
     place = {"account": group.account, "vpc_id": group.vpc_id, "name": group.name}
     await _record_intent(scope, writer, tag_keys, group_id=group.id, **place)
     # No await lies between this check and the claim, so of two objects here only one gets past.
-    holder = scope.context.claimant_of(group.id) or group.owner
+    holder = scope.context.recent.claimant_of(group.id) or group.owner
     if conflict := adoption.conflict(group.id, holder, owner):
         raise ProblemError(conflict)
     await scope.ec2.write.claim(group.id, owner, adoption.previous)

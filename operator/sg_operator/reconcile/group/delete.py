@@ -5,23 +5,22 @@ from dataclasses import replace
 
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.ec2.gate import WriteWithdrawnError
+from sg_operator.gather.deletion import read_deletion, read_last_choice
+from sg_operator.gather.group import locate
+from sg_operator.gather.scope import problem_of
 from sg_operator.kube.events import Event
 from sg_operator.model.base.problem import Problem, ProblemError, Reason, some_of
-from sg_operator.model.group.choose import Action, Choice, choose_group
+from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.cuts import brake_problems
 from sg_operator.model.group.deletion import deletion_weight
-from sg_operator.model.group.refusals import intent_in_doubt, may_clean_up
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.stored.salvage import UnreadableStatus
 from sg_operator.reconcile.applying import expire_before_retaining, judge_cuts
 from sg_operator.reconcile.brake import Wanted
-from sg_operator.reconcile.group.blockers import find_blockers
 from sg_operator.reconcile.group.dropping import companions, drop_new_rules, drop_rules, new_use
 from sg_operator.reconcile.group.enforce import converge
-from sg_operator.reconcile.group.locate import locate
 from sg_operator.reconcile.group.publish import publish
 from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome
-from sg_operator.reconcile.rules.snapshot import problem_of
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.status_writer import StatusWriter
 from sg_operator.reconcile.vacating import Vacancy
@@ -65,17 +64,10 @@ async def _choose(scope: Scope, writer: StatusWriter) -> Choice | None:
     request, status = scope.request, writer.status
     if request.is_paused and status.owned:  # referrers go by its status, so it must stay true
         await writer.record_choice(Choice.refusal((await locate(scope, status))[0]))
-    if not may_clean_up(request, status):
+    if (choice := await read_last_choice(scope, status)) is None:
         return None
-
-    status, found = await locate(scope, status)
-    if found.own is None:
-        if status.intent:
-            raise ProblemError(intent_in_doubt(status.intent))
-        return None
-    choice = choose_group(request, status, found)
     await writer.record_choice(choice)
-    released = scope.context.journals.of(found.own.id).was_released_by(request.owner)
+    released = scope.context.journals.of(status.id or "").was_released_by(request.owner)
     if not (choice.owns_group or released) and choice.problems[0].inconclusive:
         raise ProblemError(choice.problems[0])
     return choice if choice.owns_group else None
@@ -95,27 +87,27 @@ async def _brake(scope: Scope, writer: StatusWriter, group: LiveGroup) -> Outcom
 
 async def _remove_group(scope: Scope, group: LiveGroup) -> Outcome:
     """With a problem in the outcome, the group is still there."""
-    if scope.request.retains(group):
-        await scope.ec2.write.release(group.id, scope.request.owner)
-        return Outcome(events=(Event("Retained", f"Left {group.id} in EC2, with no owner."),))
     try:
-        blockers = await find_blockers(scope, group)
+        plan = await read_deletion(scope, group)
     except AwsError as error:
         return Outcome(problems=(error.problem(f"check what uses {group.id}"),))
-    if problem := blockers.problem(group):
+    if plan.retains:
+        await scope.ec2.write.release(group.id, scope.request.owner)
+        return Outcome(events=(Event("Retained", f"Left {group.id} in EC2, with no owner."),))
+    if problem := plan.problem():
         return Outcome(problems=(problem,))
-    if not blockers.droppable:
+    if not plan.droppable:
         return await _delete_group(scope, group)
 
     failures = scope.context.failed_deletes
     if problem := failures.reason_to_wait(scope.key) or await _denial(scope, group):
         return Outcome(problems=(problem,))
-    if others := companions(scope, group, blockers):
+    if others := companions(scope, plan):
         await scope.context.vacating.wait_for(scope.key, others)
         if problem := await new_use(scope, group):
             return Outcome(problems=(problem,))
     with scope.context.vacating.vacate(scope.request.resource, group) as vacancy:
-        vacancy.take_on(blockers.droppable)
+        vacancy.take_on(plan.droppable)
         problems = await drop_rules(scope, vacancy, together=bool(others))
         outcome = Outcome(problems=problems) if problems else await _delete_vacated(scope, vacancy)
     if outcome.problems:

@@ -5,33 +5,35 @@ import asyncio
 from sg_operator.ec2.errors import AwsError
 from sg_operator.ec2.gate import WriteWithdrawnError, writing_only_while
 from sg_operator.ec2.urgency import at_most_as_patient_as
+from sg_operator.gather.deletion import parties_in, read_deletion
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem, lagging
-from sg_operator.model.group.deletion import Parties, dropper_of
+from sg_operator.model.group.deletion import DeletionPlan, Droppable, Parties, dropper_of
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.plan import Change, ChangeKind
 from sg_operator.reconcile.context import Context
-from sg_operator.reconcile.group.blockers import Blockers, find_blockers, parties_in
 from sg_operator.reconcile.rules.edits import Edits
-from sg_operator.reconcile.scope import Scope
-from sg_operator.reconcile.vacating import Droppable, Vacancy
+from sg_operator.reconcile.scope import Scope, ec2_of
+from sg_operator.reconcile.vacating import Vacancy
 
 _REFERRERS_PER_CHECK = 5  # of whether an interface has taken the group meanwhile
 _CHECK_PATIENCE = 0.1  # seconds; it is waited for many times
 _HEAD_START = 0.5  # seconds, for the checks of its companions to be answered too
 
 
-def companions(scope: Scope, group: LiveGroup, blockers: Blockers) -> set[Key]:
+def companions(scope: Scope, plan: DeletionPlan) -> set[Key]:
     """The other objects that are being deleted, and to whose groups the same groups refer."""
-    peers = set[str]().union(*(each.referenced_groups for each in blockers.referrers))
-    owners = map(scope.context.store.owner_of, peers - {group.id})
+    peers = set[str]().union(*(each.referenced_groups for each in plan.referrers))
+    owners = map(scope.context.store.owner_of, peers - {plan.group.id})
     return {each.key for each in owners if each and each.deleting}
 
 
 async def new_use(scope: Scope, group: LiveGroup) -> Problem | None:
     try:
         with at_most_as_patient_as(_CHECK_PATIENCE):
-            return Blockers(await scope.find.interfaces_using(group.id)).problem(group)
+            return DeletionPlan(
+                group, interfaces=await scope.find.interfaces_using(group.id)
+            ).problem()
     except AwsError as error:
         return error.problem(f"check what uses {group.id}")
 
@@ -55,12 +57,12 @@ async def drop_rules(scope: Scope, vacancy: Vacancy, together: bool) -> tuple[Pr
 async def drop_new_rules(scope: Scope, vacancy: Vacancy) -> tuple[Problem, ...]:
     """Referrers add rules until the group is vacated, which is well after they were read."""
     try:
-        blockers = await find_blockers(scope, vacancy.group)
+        plan = await read_deletion(scope, vacancy.group)
     except AwsError as error:
         return (error.problem(f"check what uses {vacancy.group.id}"),)
-    if problem := blockers.problem(vacancy.group):
+    if problem := plan.problem():
         return (problem,)
-    vacancy.take_on(blockers.droppable)
+    vacancy.take_on(plan.droppable)
     return await drop_rules(scope, vacancy, together=len(scope.context.vacating) > 1)
 
 
@@ -69,13 +71,18 @@ async def _drop_from(context: Context, asker: Vacancy, own: Droppable) -> tuple[
 
     If one of the objects changes while the revoke waits, the parts stay pending with no problem.
     """
-    parties = parties_in(context, own.referrer)
+    parties = parties_in(context.views, own.referrer)
     if objection := _objection(context, parties, asker, own):
         return (objection,)
-    parts = [e for e in context.vacating.sharing(own) if not _objection(context, parties, *e)]
+    ec2 = ec2_of(context, own.dropper)
+    parts = [
+        (vacancy, part)
+        for vacancy, part in context.vacating.parts_in(own.referrer.id)
+        if ec2_of(context, part.dropper) is ec2 and not _objection(context, parties, vacancy, part)
+    ]
     # A stale read can show a whole shared revoke that a former leader made. Halving that would
     # take two calls for each rule, and the delete finds out if any is left.
-    edits = Edits(own.ec2, own.referrer.id, seeks_missing=len(parts) == 1)
+    edits = Edits(ec2, own.referrer.id, seeks_missing=len(parts) == 1)
     concerned = [party.resource for party in parties.values()]
     concerned += [vacancy.resource for vacancy, _ in parts]
     is_withdrawn = False

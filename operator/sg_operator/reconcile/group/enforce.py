@@ -1,11 +1,11 @@
 """One reconcile of a SecurityGroup: choose its group, plan it, apply the plan, store the status."""
 
+from sg_operator.gather.group import read_choice
 from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.status import derive_status
 from sg_operator.reconcile.applying import is_only_lag, plan_and_apply
 from sg_operator.reconcile.group.acquire import acquire
 from sg_operator.reconcile.group.publish import publish
-from sg_operator.reconcile.group.read import read_choice
 from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.status_writer import StatusWriter

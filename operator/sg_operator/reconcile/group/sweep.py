@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from sg_operator.ec2.cloud import Ec2
+from sg_operator.gather.group import read_choice
 from sg_operator.kube.client import KubeError
 from sg_operator.kube.outputs import is_current
 from sg_operator.model.base.key import Key
@@ -13,7 +14,6 @@ from sg_operator.model.live import LiveGroup
 from sg_operator.model.stored.group import GroupResource
 from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.reconcile.context import Context
-from sg_operator.reconcile.group.read import read_choice
 from sg_operator.reconcile.kind import Swept
 from sg_operator.reconcile.rule_memory import RuleMemory
 from sg_operator.reconcile.scope import Scope

@@ -1,21 +1,22 @@
 """The two ways through a rule set's reconcile: put its rules on the target, or take them back."""
 
 from sg_operator.ec2.errors import AwsError
+from sg_operator.gather.plan import empty_plan
+from sg_operator.gather.scope import problem_of
+from sg_operator.gather.target import read_target
 from sg_operator.kube.events import Event
 from sg_operator.model.base.problem import ProblemError
 from sg_operator.model.desired import Desired
 from sg_operator.model.group import refusals
 from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.listed import with_pending
-from sg_operator.model.group.plan import GroupPlan, plan_group
+from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.group.status import derive_status
 from sg_operator.model.group.target import left_behind
 from sg_operator.model.stored.salvage import UnreadableStatus
 from sg_operator.reconcile.applying import expire_before_retaining, is_only_lag, plan_and_apply
 from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome
 from sg_operator.reconcile.rule_set.leave import Left, leave
-from sg_operator.reconcile.rule_set.read import read_target
-from sg_operator.reconcile.rules.snapshot import problem_of, without_reading
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.status_writer import StatusWriter
 
@@ -57,7 +58,7 @@ async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
         outcome = Outcome(problems=(problem_of(error),))
     try:
         if outcome.problems:
-            plan = plan_group(without_reading(scope, Choice.refusal(status)))
+            plan = empty_plan(scope, Choice.refusal(status))
             former = [each for each in left.remaining if each != status.id]
             left = left._replace(remaining=former, pending=[])
             return outcome + await _finish(scope, writer, plan, outcome, left)

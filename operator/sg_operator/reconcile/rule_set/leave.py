@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 from sg_operator.ec2.errors import AwsError
+from sg_operator.gather.plan import read_snapshot
+from sg_operator.gather.scope import problem_of
 from sg_operator.model.base.problem import Problem, ProblemError, lagging, some_of
 from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action
@@ -13,7 +15,6 @@ from sg_operator.reconcile.applying import judge_cuts, plan_and_apply
 from sg_operator.reconcile.brake import Wanted
 from sg_operator.reconcile.outcome import Outcome
 from sg_operator.reconcile.rules.edits import Edits
-from sg_operator.reconcile.rules.snapshot import problem_of, read_group
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.status_writer import StatusWriter
 
@@ -70,9 +71,9 @@ async def _retain(
 ) -> Outcome:
     edits, choice = Edits(scope.ec2, group.id), on_former_target(writer.status, group)
     async with scope.context.turn_on(group.id):
-        read = await read_group(scope, choice, group.account, leaving=desired)
+        read = await read_snapshot(scope, choice, group.account, leaving=desired)
         await edits.retain(scope.request.own_among(read.rules))
-        read = await read_group(scope, choice, group.account, read)
+        read = await read_snapshot(scope, choice, group.account, read)
     is_unsure = read.may_hide_rules or scope.request.own_among(read.rules)
     return edits.outcome + Outcome(problems=(_may_hide_rules(group.id),) if is_unsure else ())
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.ec2.lookups import hosts_by_rule_set
+from sg_operator.gather.target import read_target
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import RULE_SET_KIND
 from sg_operator.model.live import LiveRule, Owner
@@ -15,7 +16,6 @@ from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.holder import HolderReconciler
 from sg_operator.reconcile.kind import Swept
 from sg_operator.reconcile.rule_set.enforce import delete, enforce
-from sg_operator.reconcile.rule_set.read import read_target
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.sweeping import Pages
 

@@ -6,30 +6,26 @@ addition that it refuses, or a rule that only a stale read shows.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import timedelta
 
 from sg_operator.ec2.errors import AwsError
 from sg_operator.ec2.journal import Journal
+from sg_operator.gather.plan import plan_among_others, read_snapshot
+from sg_operator.gather.scope import problem_of
 from sg_operator.model.base.problem import Problem, ProblemError, Reason, lagging, some_of
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.live import LiveRule
 from sg_operator.model.rule import Rule
 from sg_operator.model.rule_index import RuleIndex
-from sg_operator.model.stored.status import Status
-from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.outcome import Outcome
 from sg_operator.reconcile.rules.additions import Additions
-from sg_operator.reconcile.rules.claims import plan_among_others
 from sg_operator.reconcile.rules.edits import Edits
 from sg_operator.reconcile.rules.quota import quota_problems
-from sg_operator.reconcile.rules.snapshot import problem_of, read_group
 from sg_operator.reconcile.scope import Scope
-from sg_operator.reconcile.status_writer import REWRITE_RECORD_LASTS, StatusWriter
+from sg_operator.reconcile.status_writer import StatusWriter
 
 # A round is a plan, its writes and a read. Reading again after a Duplicate and making room
 # under the quota each take one more.
 _MAX_ROUNDS = 4
-_LONGEST_WRITE = timedelta(minutes=1)  # from its record in status until EC2 has it
 
 
 async def apply_rules(
@@ -39,14 +35,6 @@ async def apply_rules(
     if not (plan.touches_rules and plan.snapshot.choice.group):
         return plan, Outcome()
     return await RuleSync(scope, writer, plan, plan.snapshot.choice.group.id).run()
-
-
-def rewrite_in_doubt(context: Context, status: Status) -> bool:
-    """True if reads may predate a rule's rewrite that is in status and not in the journal."""
-    recorded = status.last_rewrite_time
-    if recorded == context.journals.of(status.id or "").known_rewrite:
-        return False
-    return not context.settled(recorded, REWRITE_RECORD_LASTS + _LONGEST_WRITE)
 
 
 class RuleSync:
@@ -76,7 +64,7 @@ class RuleSync:
 
     async def _plan_again(self) -> None:
         old = self._plan.snapshot
-        read = await read_group(self._scope, old.choice, old.account, earlier=old)
+        read = await read_snapshot(self._scope, old.choice, old.account, earlier=old)
         self._plan = await plan_among_others(self._scope, read)
         self._note_dangling()
         self._additions.have_read_again()
@@ -94,7 +82,8 @@ class RuleSync:
     @property
     def _forms_in_doubt(self) -> bool:
         """A rewritten rule keeps its ID, so a stale read may show any ID in a form it has left."""
-        return self._may_be_stale and rewrite_in_doubt(self._scope.context, self._writer.status)
+        recent = self._scope.context.recent
+        return self._may_be_stale and recent.is_rewrite_in_doubt(self._writer.status)
 
     async def _apply(self, plan: GroupPlan) -> None:
         if not self._forms_in_doubt:  # nothing holds an expired rule, so no addition delays it

@@ -1,0 +1,100 @@
+"""Find a SecurityGroup's group, or prove that it has none. A doubtful read proves nothing."""
+
+from dataclasses import replace
+
+from sg_operator.ec2.errors import AwsError
+from sg_operator.gather.peers import unreadable
+from sg_operator.gather.scope import ReadScope, problem_of
+from sg_operator.model.base.problem import Problem, ProblemError, Reason, lagging
+from sg_operator.model.group import choose
+from sg_operator.model.group.choose import Choice, Found, choose_group
+from sg_operator.model.group.observed import without_group
+from sg_operator.model.group.refusals import only_one
+from sg_operator.model.stored.status import Status
+
+_MISSES_FOR_ABSENCE = 2
+
+
+async def read_choice(
+    scope: ReadScope, status: Status, *, name_may_be_taken: bool = False, ask_for_vpc: bool = True
+) -> Choice:
+    """Choose the object's group: its own, one to adopt, one to create, or none."""
+    request = scope.request
+    if refusal := choose.refusal_without_reading(request, status):
+        return refusal
+    try:
+        status, found = await locate(scope, status)
+        if ask_for_vpc or request.declared.vpc_tags or not found.own:
+            found = replace(found, referenced_vpc=await _referenced_vpc(scope))
+        if not found.own:
+            found = await _with_candidate(scope, status, found, name_may_be_taken)
+    except (ProblemError, AwsError) as error:
+        return Choice.refusal(status, problem_of(error))
+    return choose_group(request, status, found)
+
+
+async def locate(scope: ReadScope, status: Status) -> tuple[Status, Found]:
+    """Find the group that status names, whoever owns it now, or else the one with our tags.
+
+    The status comes back without a group or an intent that is proven to have come to nothing.
+    """
+    freshness, owner = scope.views.freshness, scope.request.owner
+    if status.id and status.owned:
+        is_new = not freshness.has_settled(status.owned_since)
+        for _ in range(0 if freshness.is_absent(status.id) else _MISSES_FOR_ABSENCE):
+            if group := await scope.find.group(status.id):
+                return status, Found(group, is_newly_owned=is_new)
+            await scope.check_account(status, afresh=not is_new)
+            if is_new:
+                message = f"EC2 does not show {status.id}, which is new enough for reads to lag."
+                raise ProblemError(lagging(message))
+        freshness.note_absent(status.id)
+        status = without_group(status)
+
+    if freshness.was_refused(scope.key, status.intent):
+        status = status.but(intent=None)
+    intent = status.intent
+    is_settled = bool(
+        intent and freshness.has_settled(intent.time) and not freshness.may_hide_group_of(owner)
+    )
+    for _ in range(_MISSES_FOR_ABSENCE if is_settled else 1):
+        if group := only_one(await scope.find.groups_of(owner)):
+            return status, Found(group)
+        await scope.check_account(status, afresh=is_settled or not intent)
+    return status.but(intent=None) if is_settled else status, Found()
+
+
+async def _referenced_vpc(scope: ReadScope) -> str | Problem | None:
+    declared = scope.request.declared
+    if tags := declared.vpc_tags:
+        try:
+            return tags.among(await scope.find.vpcs())
+        except AwsError as error:
+            return tags.problem(unreadable(error))
+    if declared.vpc_ref:
+        return await scope.views.objects.vpc_id_of(declared.vpc_ref.key(scope.key))
+    return None
+
+
+async def _with_candidate(
+    scope: ReadScope, status: Status, found: Found, may_be_taken: bool
+) -> Found:
+    """Add the group that the object would adopt, or whose name it would take."""
+    request = scope.request
+    if request.permit.adoption_ban if request.declared.adopt else request.permit.ban:
+        return found
+    search = choose.search_for(request, status, found)
+    if search and not (search.group_id or search.vpc_id):
+        found = replace(found, default_vpc=await scope.default_vpc_id())
+        search = choose.search_for(request, status, found)
+    # A create finds out by itself that its name is taken, which saves most objects a read.
+    conflicted = status.ready is not None and status.ready.reason == Reason.OWNERSHIP_CONFLICT
+    by_name = may_be_taken or conflicted or scope.is_preview or request.declared.adopt
+    if search and search.group_id:
+        group = await scope.find.group(search.group_id)
+    elif search and search.vpc_id and by_name:
+        group = await scope.find.group_named(search.name, search.vpc_id)
+    else:
+        return found
+    claimant = scope.views.freshness.claimant_of(group.id) if group else None
+    return replace(found, candidate=group, claimant=claimant)

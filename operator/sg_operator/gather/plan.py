@@ -1,0 +1,188 @@
+"""Read one object's group and plan it, knowing what the other objects there need."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+
+from more_itertools import map_reduce
+
+from sg_operator.ec2.errors import AwsError
+from sg_operator.gather.peers import read_peers
+from sg_operator.gather.scope import ReadScope, problem_of, scope_of
+from sg_operator.gather.target import find_target, host_of
+from sg_operator.model.base.names import RULE_SET_KIND
+from sg_operator.model.base.problem import ProblemError, Reason
+from sg_operator.model.desired import Desired
+from sg_operator.model.group.choose import Action, Choice, may_have_rules, refusal_without_reading
+from sg_operator.model.group.claims import awaited_claims, claim_of
+from sg_operator.model.group.plan import GroupPlan, plan_group
+from sg_operator.model.group.snapshot import Claim, Peers, Snapshot, rules_of_new_group
+from sg_operator.model.group.target import Host, choose_target, may_mean, on_former_target
+from sg_operator.model.live import LiveGroup, LiveRule, Owner
+from sg_operator.model.stored.history import History
+from sg_operator.model.stored.holder import RuleHolder
+
+
+async def read_plan(scope: ReadScope, choice: Choice, leaving: Desired | None = None) -> GroupPlan:
+    """Plan the chosen group. If something cannot be read, the plan is a refusal that says so.
+
+    `leaving` is what a rule set wants in a former target.
+    """
+    if choice.action is Action.REFUSE:
+        return await _plan_refused(scope, choice)
+    try:
+        account = choice.group.account if choice.group else await scope.find.account()
+        snapshot = await read_snapshot(scope, choice, account, leaving=leaving)
+        return await plan_among_others(scope, snapshot)
+    except (ProblemError, AwsError) as error:
+        problems = [*choice.problems, problem_of(error)]
+        return empty_plan(scope, replace(choice, action=Action.REFUSE, problems=problems))
+
+
+def empty_plan(scope: ReadScope, refusal: Choice) -> GroupPlan:
+    return plan_group(_without_peers(scope, refusal))
+
+
+async def read_snapshot(
+    scope: ReadScope,
+    choice: Choice,
+    account: str,
+    earlier: Snapshot | None = None,  # from this reconcile, whose lookups still stand
+    leaving: Desired | None = None,
+) -> Snapshot:
+    """Read a group's rules and their peers. The other objects' claims are not read."""
+    group, freshness = choice.group, scope.views.freshness
+    may_be_stale = bool(group and freshness.may_be_stale(group.id))
+    if group:
+        rules = await scope.find.rules(group.id, expect_some=group.has_rules and not earlier)
+    else:
+        rules = rules_of_new_group(await scope.find.is_dual_stack(choice.vpc_id))
+    may_hide_rules = bool(group and _may_hide_rules(scope, group.id, rules))
+    peers = Peers()
+    if not (leaving := earlier.leaving if earlier else leaving):
+        peers = await read_peers(scope, choice, account, rules, earlier.peers if earlier else None)
+    return Snapshot(
+        *(scope.request, choice, peers, scope.views.now(), account, rules, may_be_stale),
+        may_hide_rules=may_hide_rules,
+        leaving=leaving,
+        may_retag=not group or freshness.may_retag(group.id),
+    )
+
+
+async def plan_among_others(scope: ReadScope, snapshot: Snapshot) -> GroupPlan:
+    """Plan a snapshot. The other objects' claims are read only if they could change the plan."""
+    plan, group = plan_group(snapshot), snapshot.choice.group
+    if not (group and plan.concerns_others):
+        return plan
+    claims = await _read_claims(scope, snapshot, host_of(scope.views, group))
+    return plan_group(replace(snapshot, claims=claims)) if claims else plan
+
+
+def _without_peers(scope: ReadScope, choice: Choice, rules: Sequence[LiveRule] = ()) -> Snapshot:
+    return Snapshot(scope.request, choice, Peers(), scope.views.now(), rules=rules)
+
+
+def _may_hide_rules(scope: ReadScope, group_id: str, shown: Sequence[LiveRule]) -> bool:
+    """Whether a rule set may have made a rule that is too new for this read."""
+    if (rule_set := scope.request.rule_owner) is None:
+        return False
+    history, ids = History(scope.request.resource.status), {rule.id for rule in shown}
+    recorded = history.forms_by_id if history.status.id == group_id else {}
+    unseen = {
+        rule_id: form
+        for rule_id, form in recorded.items()
+        if rule_id not in ids and not history.records[form].shared
+    }
+    return scope.views.freshness.may_hide_rules_of(rule_set, group_id, unseen)
+
+
+async def _plan_refused(scope: ReadScope, refusal: Choice) -> GroupPlan:
+    """Plan a refused object, whose rules expire all the same."""
+    try:
+        groups = await _groups_with_rules(scope, refusal)
+    except AwsError as error:
+        refusal, groups = replace(refusal, problems=[*refusal.problems, error.problem()]), []
+    choices = (
+        replace(on_former_target(refusal.status, group), action=Action.EXPIRE) for group in groups
+    )
+    expiring = [await read_plan(scope, choice) for choice in choices]
+    return replace(empty_plan(scope, refusal), expiring=tuple(expiring))
+
+
+async def _groups_with_rules(scope: ReadScope, refusal: Choice) -> list[LiveGroup]:
+    """Where a refused object has rules. It may have lost its status, so tags are asked too."""
+    request, status, find = scope.request, refusal.status, scope.find
+    if not may_have_rules(request, refusal):
+        return []
+    if not request.rule_owner:
+        tagged = [refusal.group] if refusal.group else await find.groups_of(request.owner)
+        return [group for group in tagged if not status.owned or group.id == status.id]
+    ids = set(status.group_ids)
+    if refusal_without_reading(request, status):
+        ids.update(await find.groups_with_rules_of(request.owner))
+    return list(filter(None, await asyncio.gather(*map(find.group, sorted(ids)))))
+
+
+async def _read_claims(scope: ReadScope, snapshot: Snapshot, host: Host) -> list[Claim]:
+    """What every other object needs in the group, whether it is seen, unseen or awaited."""
+    objects, cluster = scope.views.objects, scope.views.settings.cluster_name
+    if not (scope.request.rule_owner or host.owner):  # it is about to be adopted
+        host = host._replace(owner=scope.request)
+    made = map_reduce(snapshot.rules, lambda live: live.owner, lambda live: live.rule)
+    makers = [maker for maker in made if maker and maker.cluster == cluster]
+    rule_sets = objects.rule_sets_on(host.group.id, None, also=(m.rule_set_key for m in makers))
+    others: list[RuleHolder] = [r for r in rule_sets if not host.refusal_of(r.key.namespace)]
+    others += [host.owner.resource] if host.owner else []
+    asked = (
+        _read_claim(scope, other, snapshot, host) for other in others if other.key != scope.key
+    )
+    unseen = [
+        m for m in makers if not (objects.sees(m.rule_set_key) or host.refusal_of(m.namespace))
+    ]
+
+    def is_absent(rule_set: Owner) -> bool:
+        key = rule_set.rule_set_key
+        return objects.sees(key) and not objects.rule_sets_on(also=[key])
+
+    return [
+        *filter(None, await asyncio.gather(*asked)),
+        *(Claim(maker, dict.fromkeys(made[maker]), can_inherit=False) for maker in unseen),
+        *awaited_claims(snapshot, is_absent, lost_crd=objects.awaits_restore(RULE_SET_KIND)),
+    ]
+
+
+async def _read_claim(
+    asker: ReadScope, other: RuleHolder, snapshot: Snapshot, host: Host
+) -> Claim | None:
+    """What one other object needs in the group. None if it has nothing to do with the group."""
+    scope, group = scope_of(asker.views, other), host.group
+    scope = replace(scope, find=asker.find) if scope.find.place == asker.find.place else scope
+    request, status = scope.request, scope.status
+    choice = refusal_without_reading(request, status)
+    if not request.rule_owner or (status.owned and group.id in (status.former_ids or ())):
+        choice = choice or Choice(Action.USE, status, (), group, group.name, group.vpc_id)
+    elif may_mean(request, host) and await _is_attaching(scope, group):
+        # Whether its class is ready for it decides when it starts, and not what it will need.
+        choice = choice or choose_target(replace(request, group_class=None), status, host)
+    elif not (group.id in status.group_ids or other.errors):
+        return None
+    theirs = _without_peers(scope, choice or Choice.refusal(status), snapshot.rules)
+    if theirs.choice.action is Action.USE:
+        peers = await read_peers(scope, theirs.choice, group.account, snapshot.rules)
+        theirs = replace(theirs, peers=peers, account=group.account)
+    return claim_of(theirs, group.id)
+
+
+async def _is_attaching(scope: ReadScope, group: LiveGroup) -> bool:
+    """Whether a rule set whose target may mean this group has rules here, or is about to.
+
+    One whose target is ambiguous or another group never will, so it must keep nothing open.
+    """
+    if group.id in scope.status.group_ids:
+        return True
+    try:
+        return (await find_target(scope)).id == group.id
+    except ProblemError:
+        return scope.request.resource.reason in (None, Reason.PROGRESSING)  # the read may be stale
+    except AwsError:
+        return True

@@ -1,0 +1,94 @@
+"""Find the group that a rule set's target means, and whether it may have rules there."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from sg_operator.ec2.errors import AwsError
+from sg_operator.gather.scope import ReadScope, problem_of, scope_of
+from sg_operator.gather.views import Views
+from sg_operator.model.base.problem import ProblemError
+from sg_operator.model.declared import GroupName, ObjectRef
+from sg_operator.model.group.choose import Action, Choice, refusal_without_reading
+from sg_operator.model.group.observed import without_previewed_group
+from sg_operator.model.group.target import Host, choose_target, kept_back, may_mean, not_found
+from sg_operator.model.live import LiveGroup
+from sg_operator.model.lookup import Failure, GroupTags
+from sg_operator.model.rule import Peer
+
+
+async def read_target(scope: ReadScope, hosts: Iterable[str] | None = None) -> Choice:
+    """Choose a rule set's target. `hosts` are the groups with its rules, if those have been read."""
+    request, status = scope.request, scope.status
+    if refusal := refusal_without_reading(request, status):
+        return refusal
+    try:
+        await scope.check_account(status, afresh=False)
+        if hosts is None:
+            hosts = await scope.find.groups_with_rules_of(request.owner)
+        target = await find_target(scope)
+        choice = choose_target(request, status, host_of(scope.views, target))
+        if choice.action is Action.REFUSE:
+            others = [group_id for group_id in (*status.group_ids, *hosts) if group_id != target.id]
+            if others and (present := await scope.find.group(others[0])):
+                choice = kept_back(request, choice, host_of(scope.views, present))
+    except (ProblemError, AwsError) as error:
+        choice = Choice.refusal(without_previewed_group(status), problem_of(error))
+    # The rules' tags tell of the former targets that a lost status has forgotten.
+    former = {*choice.status.group_ids, *(hosts or ())} - {choice.status.id}
+    return replace(
+        choice, status=choice.status.but(former_ids=sorted(filter(None, former)) or None)
+    )
+
+
+def host_of(views: Views, group: LiveGroup) -> Host:
+    """The group with its object here. A stale read may lack its tags, and a restore its status."""
+    if group.owner is None:
+        owner = views.objects.owner_of(group.id)
+    else:
+        is_ours = group.owner.cluster == views.settings.cluster_name
+        owner = views.objects.group(group.owner.key) if is_ours else None
+    return Host(group, scope_of(views, owner).request if owner else None)
+
+
+async def find_target(scope: ReadScope) -> LiveGroup:
+    """Raises ProblemError unless the target means exactly one group."""
+    target, find = scope.request.declared.target, scope.find
+    name, group, cause = str(target), None, "this account has no such group; correct the target"
+    match target:
+        case Peer(_, group_id):
+            name, group = group_id, await find.group(group_id)
+        case ObjectRef():
+            key = target.key(scope.key)
+            name, owner = f"the group of the SecurityGroup {key}", scope.views.objects.group(key)
+            group = await find.group(owner.status.id) if owner and owner.status.id else None
+            cause = "it has none in this account and region; see its conditions and its class"
+            cause = cause if owner else "there is no such object, or the operator does not watch it"
+        case GroupName():
+            vpc_id = await _vpc_id(scope)
+            name, group = f"{name} in {vpc_id}", await find.group_named(target.name, vpc_id)
+        case GroupTags():
+            vpc_id = await _vpc_id(scope)
+            name, groups = f"{name} in {vpc_id}", await find.groups_tagged(target, vpc_id)
+            if isinstance(answer := target.among({g.id: g.tags for g in groups}), Failure):
+                raise ProblemError(not_found(name, answer.cause))
+            (group,) = groups
+    if group is None:
+        raise ProblemError(not_found(name, cause))
+    return group
+
+
+async def _vpc_id(scope: ReadScope) -> str:
+    """The VPC in which to look for a target's name or tags."""
+    request, status = scope.request, scope.status
+    if request.declared.vpc_id:
+        return request.declared.vpc_id
+    default = request.permit.default_vpc_id or await scope.default_vpc_id()
+    # A change of the defaults must not move the rules off a group that still fits.
+    if status.owned and status.id and status.vpc_id != default:
+        group = await scope.find.group(status.id)
+        if group and may_mean(request, Host(group)):
+            return group.vpc_id
+    if default is None:
+        cause = f"{request.region} has no default VPC; set spec.target.vpcID"
+        raise ProblemError(not_found(str(request.declared.target), cause))
+    return default

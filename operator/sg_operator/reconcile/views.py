@@ -1,0 +1,135 @@
+"""What the operator gives the gatherer to read from: its store, and its own recent writes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sg_operator.ec2.journal import Journals
+from sg_operator.gather.views import Freshness
+from sg_operator.kube.client import KubeClient
+from sg_operator.kube.store import Store, StoreView
+from sg_operator.kube.vpcs import VpcUnknownError, vpc_id_of
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.names import GROUP, SET_PLURAL
+from sg_operator.model.base.problem import Problem, Reason
+from sg_operator.model.base.settings import Settings
+from sg_operator.model.live import Owner
+from sg_operator.model.lookup import Answer, Failure
+from sg_operator.model.policy.placement import Placement, class_name_of, place_in_class
+from sg_operator.model.stored.group_class import class_key
+from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.model.stored.kinds import NAMESPACES
+from sg_operator.model.stored.status import Intent, Status
+from sg_operator.reconcile.backoffs import RefusedIntents
+from sg_operator.reconcile.clock import Clock
+from sg_operator.reconcile.vacating import Vacating
+
+REWRITE_RECORD_LASTS = timedelta(seconds=15)  # one write of status serves the rewrites within it
+_LONGEST_WRITE = timedelta(minutes=1)  # from its record in status until EC2 has it
+
+
+class ClusterView(StoreView):
+    """The objects that the operator watches."""
+
+    def __init__(self, store: Store, client: KubeClient, settings: Settings) -> None:
+        super().__init__(store)
+        self._client, self._settings = client, settings
+
+    def address_set(self, key: Key) -> Answer:
+        sets = self.store.address_sets
+        if found := sets.get(key):
+            return found.answer
+        if not self._settings.watches(key.namespace):
+            return Failure(f"the operator does not watch {key.namespace}; add it to --namespace")
+        if not sets.is_installed:
+            return Failure(f"the CRD {SET_PLURAL}.{GROUP} is not installed; apply crds/")
+        if not sets.is_listed(key.namespace):
+            return Failure(f"the operator may not list {SET_PLURAL}; grant that, as the chart does")
+        return Failure("there is no such set; create it or correct the reference")
+
+    def placement_of(self, resource: RuleHolder) -> Placement:
+        if not self._settings.classes:
+            return Placement(resource.status, resource.status.place[1])
+        group_class = self.store.classes.get(class_key(class_name_of(resource)))
+        namespace = self.store.namespaces.get(Key("", resource.key.namespace, NAMESPACES.name))
+        return place_in_class(resource, group_class, namespace.labels if namespace else None)
+
+    async def vpc_id_of(self, key: Key) -> str | Problem:
+        try:
+            return await vpc_id_of(self._client, key)
+        except VpcUnknownError as error:
+            message = f"spec.vpcRef: {error}."
+            if not self._settings.watches(key.namespace):
+                message += f" The operator does not watch {key.namespace}: add it to --namespace."
+            return Problem(Reason.REFERENCE_NOT_FOUND, message)
+
+    def sees_groups_in(self, namespace: str) -> bool:
+        return self._settings.watches(namespace) and namespace not in self.store.unlisted
+
+    def sees(self, key: Key) -> bool:
+        cache = self.store.caches[key.kind]
+        return cache.is_listed(key.namespace) or (cache is self.store and bool(cache.get(key)))
+
+    def awaits_restore(self, kind: str) -> bool:
+        return self.store.caches[kind].awaits_restore
+
+
+@dataclass
+class RecentWrites(Freshness):
+    """What this process has lately written or found out, and what its predecessor may have."""
+
+    _settings: Settings
+    _clock: Clock
+    _store: Store
+    _journals: Journals
+    _vacating: Vacating
+    _refused: RefusedIntents
+
+    def has_settled(self, written: datetime | None, margin: timedelta = timedelta()) -> bool:
+        window = self._settings.consistency_window + margin
+        return written is None or self._clock.age_of(written) > window
+
+    def is_absent(self, group_id: str) -> bool:
+        return self._journals.of(group_id).absent
+
+    def note_absent(self, group_id: str) -> None:
+        self._journals.record(group_id).absent = True
+
+    def is_empty(self, group_id: str) -> bool:
+        return group_id in self._vacating or self.is_absent(group_id)
+
+    def may_be_stale(self, group_id: str) -> bool:
+        return self._journals.of(group_id).is_incomplete
+
+    def may_have_rewrites(self, group_id: str, parties: Iterable[RuleHolder]) -> bool:
+        statuses = (party.status for party in parties)
+        return self.may_be_stale(group_id) and any(map(self.is_rewrite_in_doubt, statuses))
+
+    def is_rewrite_in_doubt(self, status: Status) -> bool:
+        """True if reads may predate a rule's rewrite that is in status and not in the journal."""
+        recorded = status.last_rewrite_time
+        if recorded == self._journals.of(status.id or "").known_rewrite:
+            return False
+        return not self.has_settled(recorded, REWRITE_RECORD_LASTS + _LONGEST_WRITE)
+
+    def may_retag(self, group_id: str) -> bool:
+        return self._journals.of(group_id).may_retag
+
+    def may_hide_group_of(self, owner: Owner) -> bool:
+        return self._journals.may_hide_group_of(owner)
+
+    def may_hide_rules_of(self, rule_set: Owner, group_id: str, unseen: Mapping[str, str]) -> bool:
+        """A recorded rule that a read lacks has either been removed, or is too new for it."""
+        journal = self._journals.of(group_id)
+        if new := {key: form for key, form in unseen.items() if journal.may_be_too_new(key)}:
+            self._journals.record(group_id).missed(rule_set, new)
+        return self._journals.of(group_id).may_hide_rules_of(rule_set)
+
+    def claimant_of(self, group_id: str) -> Owner | None:
+        journal, holder = self._journals.of(group_id), self._store.owner_of(group_id)
+        if holder and journal.is_incomplete and not self.has_settled(holder.status.owned_since):
+            return journal.claimant or Owner(self._settings.cluster_name, *holder.key[:2])
+        return journal.claimant
+
+    def was_refused(self, key: Key, intent: Intent | None) -> bool:
+        return bool(self._refused.of(key, intent))
