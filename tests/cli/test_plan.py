@@ -164,10 +164,13 @@ REFUSALS = {
     "another's group": (lambda it: [group("web", adopting(it))], "set spec.adopt.from"),
     "missing group": (lambda _: [group("web", adopting(ABSENT))], "GroupNotFound"),
     "renamed": (lambda _: [group("ours", {"name": "new"})], "ImmutableFieldChanged"),
-    "one name twice": (lambda _: [group(n, {"name": "x"}) for n in "ab"], "Keep one object"),
+    "one name twice": (
+        lambda _: [group(n, {"name": "x"}) for n in "ab"],
+        "belongs to test/default/a",
+    ),
     "one group twice": (
         lambda it: [group(n, adopting(it, **{"from": "old/default/theirs"})) for n in "ab"],
-        "Keep one object",
+        "belongs to test/default/a",
     ),
     "unknown VPC": (lambda _: [group("a", {"vpcRef": {"from": {"name": "v"}}})], "spec.vpcRef"),
     "peer that is never created": (

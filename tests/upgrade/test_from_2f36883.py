@@ -49,9 +49,6 @@ GRANTS = [
 UNKNOWN_TO_THE_OLD_CRDS = ("provenance", "overdueRuleCount")
 TWO_CONSISTENCY_WINDOWS = 700
 RESTORE_GRACE_SECONDS = 1800
-PLAN_OMITS_REFUSED_OBJECTS = pytest.mark.xfail(
-    strict=True, reason="plan does not list the expiries of an object that is refused"
-)
 
 
 @pytest.fixture
@@ -212,8 +209,8 @@ def test_nothing_is_written_afterwards(stored):
     [
         "dangling",
         "two-sets",
-        pytest.param("ambiguous", marks=PLAN_OMITS_REFUSED_OBJECTS),
-        pytest.param("invalid", marks=PLAN_OMITS_REFUSED_OBJECTS),
+        "ambiguous",
+        "invalid",
     ],
 )
 def test_plan_lists_each_overdue_rule_beforehand(stored, name):
@@ -221,7 +218,6 @@ def test_plan_lists_each_overdue_rule_beforehand(stored, name):
     assert rules_of(stored, name)[OVERDUE[name]] in planned_removals(stored, *others_that_fail)
 
 
-@PLAN_OMITS_REFUSED_OBJECTS
 def test_plan_of_the_whole_cluster_lists_exactly_what_the_upgrade_removes(stored):
     assert planned_removals(stored) == overdue_ids(stored)
 

@@ -28,7 +28,7 @@ class Overrun(NamedTuple):
 def overruns(plan: GroupPlan, lists: Mapping[str, LivePrefixList], quota: int) -> list[Overrun]:
     """Only where something is added: a group that is already larger has a larger quota."""
     after = [*plan.rules_after(), *(each.rule for each in plan.desired.unresolved)]
-    added = usage((each.rule for each in plan.rules.add), lists)
+    added = usage([*(e.rule for e in plan.rules.add), *(e.rule for e in plan.without_room)], lists)
     return [
         Overrun(*pool, count, quota)
         for pool, count in sorted(usage(after, lists).items(), key=_ingress_first)

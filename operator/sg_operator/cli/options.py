@@ -66,7 +66,7 @@ def _namespaces(text: str) -> list[str]:
     return [namespace(each) for each in text.replace(",", " ").split()]
 
 
-def _tags(text: str) -> dict[str, str]:
+def tags(text: str) -> dict[str, str]:
     pairs = [each.partition("=") for each in text.split(",") if each.strip()]
     if lone := [key for key, equals, _ in pairs if not equals]:
         raise ValueError(f'"{lone[0]}" has no value: write key=value,key=value')
@@ -80,11 +80,6 @@ def _tags(text: str) -> dict[str, str]:
 # The operator's settings that other commands take too. Each command gives its own `help`.
 cluster_name_flag = partial(
     flag, "--cluster-name", required=True, type=cluster_name, metavar="NAME"
-)
-default_vpc_flag = partial(flag, "--default-vpc-id", type=vpc_id, metavar="ID")
-default_tags_flag = partial(flag, "--default-tags", default="", type=_tags, metavar="K=V,K=V")
-removal_budget_flag = partial(
-    flag, "--removal-budget", default=0, type=click.IntRange(min=0), metavar="N"
 )
 event_queue_flag = partial(flag, "--event-queue-url", type=QueueUrl.parse, metavar="URL")
 rule_quota_flag = flag(

@@ -14,6 +14,7 @@ from more_itertools import chunked, map_reduce
 
 from sg_operator.ec2 import shapes
 from sg_operator.ec2.caller import Caller
+from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import CLUSTER_TAG, NAME_TAG, NAMESPACE_TAG, OWNER_TAGS
 from sg_operator.model.live import Interface, LiveGroup, LivePrefixList, LiveRule, LiveVpc, Owner
 from sg_operator.model.rule import Peer
@@ -82,6 +83,12 @@ class Reader:
             for chunk in chunked(namespaces, MAX_FILTER_VALUES - 1)
             for group in await self.groups({**cluster, f"tag:{NAMESPACE_TAG}": chunk}, rules_each)
         ]
+
+    async def groups_by_owner(self, cluster_name: str) -> dict[Key, list[LiveGroup]]:
+        """This account's groups with a cluster's tags, by the object that those name."""
+        groups = await self.own(await self.groups_of_cluster(cluster_name))
+        owned = ((g.owner.key, g) for g in groups if g.owner and g.owner.cluster == cluster_name)
+        return map_reduce(owned, itemgetter(0), itemgetter(1))
 
     async def groups_of_owners(self, owners: Iterable[Owner]) -> list[LiveGroup]:
         """It may return more: one owner's namespace with another's name matches too."""

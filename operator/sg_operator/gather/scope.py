@@ -30,8 +30,8 @@ class ReadScope:
 
     async def default_vpc_id(self) -> str | None:
         """--default-vpc-id is about the operator's own account and region."""
-        configured = self.views.settings.default_vpc_id
-        if configured and (not self.request.permit.policy or await self._is_home()):
+        configured, home = self.views.settings.default_vpc_id, self.views.ec2(None, None)
+        if configured and (not self.request.permit.policy or await is_same_place(self.find, home)):
             return configured
         return await self.find.default_vpc_id()
 
@@ -52,10 +52,6 @@ class ReadScope:
             )
             raise ProblemError(Problem(Reason.AWS_ERROR, message))
 
-    async def _is_home(self) -> bool:
-        home = self.views.ec2(None, None)
-        return self.find.region == home.region and await self.find.account() == await home.account()
-
 
 def scope_of(views: Views, resource: RuleHolder) -> ReadScope:
     status, region, role, permit, group_class = views.objects.placement_of(resource)
@@ -66,3 +62,8 @@ def scope_of(views: Views, resource: RuleHolder) -> ReadScope:
 
 def problem_of(error: ProblemError | AwsError) -> Problem:
     return error.problem if isinstance(error, ProblemError) else error.problem()
+
+
+async def is_same_place(one: Ec2View, other: Ec2View) -> bool:
+    """True for one account and region, through whichever roles."""
+    return one.region == other.region and await one.account() == await other.account()

@@ -17,7 +17,7 @@ from sg_operator.model.rule import Peer
 
 
 async def read_target(scope: ReadScope, hosts: Iterable[str] | None = None) -> Choice:
-    """Choose a rule set's target. `hosts` are the groups with its rules, if those have been read."""
+    """Choose a rule set's target. `hosts` are the groups with its rules, if they are known."""
     request, status = scope.request, scope.status
     if refusal := refusal_without_reading(request, status):
         return refusal

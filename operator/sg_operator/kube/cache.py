@@ -77,6 +77,10 @@ class Cache(Generic[T]):
             self._set(key, resource)
         return resource
 
+    def keep(self, resource: T) -> None:
+        """Keep an object that comes from no API server, whatever its version."""
+        self._set(resource.key, resource)
+
     def offer(self, body: Mapping[str, Any]) -> None:
         """`put`, for a watch or a list, which one unreadable object must not end."""
         try:

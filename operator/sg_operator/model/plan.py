@@ -95,3 +95,10 @@ def plan_rules(
         remove=tuple(sorted(remove, key=_by_rule)),
         keep=tuple(sorted(kept, key=_by_rule)),
     )
+
+
+def can_become(held: Rule, addition: Rule, holders: Iterable[Rule]) -> bool:
+    """Whether modifying a held rule into an addition drops nothing that its other holders need."""
+    if held.pool != addition.pool:
+        return False
+    return addition.covers(held) or all(holder == addition for holder in holders)

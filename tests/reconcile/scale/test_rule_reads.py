@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
+from sg_operator.gather import plan as gathering
 from sg_operator.model.group.plan import plan_group
 from sg_operator.model.normalise import normalise
-from sg_operator.reconcile.rules import claims
 from tests.support.builders.specs import OFFICE, ingress, ranges, tcp
 from tests.support.strict_ec2 import Rule
 from tests.support.world import console
@@ -74,7 +74,7 @@ def test_the_objects_that_one_lookup_wakes_are_planned_in_turns_of_their_own(fle
         asyncio.get_running_loop().call_soon(since_turn.clear)
         return plan_group(snapshot)
 
-    monkeypatch.setattr(claims, "plan_group", counting)
+    monkeypatch.setattr(gathering, "plan_group", counting)
     fleet.run(35)
     assert len(most) >= len(NAMES)
     assert max(most) == 1

@@ -96,7 +96,7 @@ class Ends:
         return found[0]
 
     async def _groups(self, filters: Filters, test: Callable[[LiveGroup], bool]) -> list[LiveGroup]:
-        groups = {each.id: each for each in await self.reads.account.read.groups(filters)}
+        groups = await self.reads.groups(filters)
         groups |= {group_id: each.group for group_id, each in self.reads.applied.items()}
         return list(filter(test, groups.values()))
 

@@ -1,80 +1,49 @@
 """The flags that put manifests into a question, and what those would make of EC2."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
-from more_itertools import map_reduce
 
-from sg_operator.analysis.firewall import Applied, after_plans
 from sg_operator.cli import options
+from sg_operator.cli.asking.reads import Reads
 from sg_operator.cli.files.findings import errors_among, show_findings
-from sg_operator.cli.files.governance import classes_flag
-from sg_operator.cli.files.inputs import read_input, without_errors
-from sg_operator.cli.files.manifests import Manifests
+from sg_operator.cli.files.inputs import manifest_options, without_errors
+from sg_operator.cli.forecasting import Proposal, base_flag
 from sg_operator.cli.options import Command
 from sg_operator.cli.output.terminal import counted
-from sg_operator.cli.planning.files import plan_files
 from sg_operator.cli.remote.account import Account
-from sg_operator.model.base.settings import Settings
-from sg_operator.model.group.plan import GroupPlan
-from sg_operator.model.live import LiveGroup
+from sg_operator.cli.settings import plan_settings
 
 
 def proposal_options(command: Command) -> Command:
-    """Gives the command the arguments of `Proposal.read`, but for the manifests' own flags."""
-    for option in (
-        classes_flag,
-        options.default_tags_flag(help="With -f, the operator's --default-tags."),
-        options.default_vpc_flag(help="With -f, the operator's --default-vpc-id."),
-        options.cluster_name_flag(
-            required=False, help="The operator's --cluster-name. -f needs it."
-        ),
-    ):
-        command = option(command)
-    return command
+    """Give the command `rule_quota`, and the arguments of `proposal_if_any`."""
+    with_settings = plan_settings(needs_cluster_name=False)(options.rule_quota_flag(command))
+    return manifest_options(base_flag(with_settings))
 
 
-class Proposal(NamedTuple):
-    files: Manifests
-    settings: Settings
-
-    @classmethod
-    def read(
-        cls, files: tuple[str, ...], more_files: tuple[str, ...], namespace: str, **settings: Any
-    ) -> "Proposal | None":
-        if more_files and not files:
-            raise click.UsageError(f'Unexpected argument "{more_files[0]}". Give files with -f.')
-        if not files:
-            return None
-        if not settings["cluster_name"]:
-            raise click.UsageError(
-                "-f needs --cluster-name, by which the objects' groups are found."
-            )
-        found = read_input([*files, *more_files], namespace)
-        return cls(without_errors(found) if found.errors else found, Settings(**settings))
-
-    async def applied(self, account: Account, quota: int) -> Mapping[str, Applied]:
-        """By group ID. An object's namespace/name stands for an ID that is yet to be given."""
-        report = await plan_files(self.files, Manifests(), self.settings, account, quota)
-        show_findings(report.findings)
-        if errors := errors_among(report.findings):
-            raise click.ClickException(f"{counted(len(errors), 'error')} in the manifests.")
-        here = await account.id(), account.region
-        plans = [
-            plan
-            for each in report.groups
-            for plan in (each.plan, *each.former)
-            if (plan.snapshot.account, plan.snapshot.request.region) == here
-            and (plan.snapshot.choice.group or not each.only_observes)
-        ]
-        return {
-            group_id: after_plans(_group_of(its[0]), its)
-            for group_id, its in map_reduce(plans, lambda each: _group_of(each).id).items()
-        }
+def proposal_if_any(**flags: Any) -> Proposal | None:
+    """None without -f."""
+    if not flags["files"]:
+        if unexpected := flags["more_files"]:
+            raise click.UsageError(f'Unexpected argument "{unexpected[0]}". Give files with -f.')
+        if flags["base"]:
+            raise click.UsageError("--base needs the manifests after the change too, with -f.")
+        return None
+    if not flags["cluster_name"]:
+        raise click.UsageError("-f needs --cluster-name, by which the objects' groups are found.")
+    proposal = Proposal.read(**flags)
+    if proposal.files.errors:
+        without_errors(proposal.files)
+    return proposal
 
 
-def _group_of(plan: GroupPlan) -> LiveGroup:
-    choice, key = plan.snapshot.choice, plan.snapshot.request.resource.key
-    new = LiveGroup(str(key), choice.name, "", choice.vpc_id, plan.snapshot.account, "", {})
-    return choice.group or new
+async def reads_after(proposal: Proposal | None, account: Account, quota: int) -> Reads:
+    """Reads that show the groups as the proposal would leave them."""
+    if proposal is None:
+        return Reads(account)
+    report = await proposal.report(account.cloud, quota)
+    show_findings(report.findings)
+    if errors := errors_among(report.findings):
+        raise click.ClickException(f"{counted(len(errors), 'error')} in the manifests.")
+    applied = {group_id: group for group_id, group in report.applied.items() if group}
+    return Reads(account, applied, report.applied.keys() - applied.keys())

@@ -1,13 +1,14 @@
 """Reads that a question can do without."""
 
-from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from sg_operator.analysis.firewall import Applied
 from sg_operator.cli.remote.account import Account
 from sg_operator.ec2.errors import AwsError, Fault
-from sg_operator.model.live import LiveRule
+from sg_operator.ec2.reader import Filters
+from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.rule import Peer
 
 T = TypeVar("T")
@@ -16,7 +17,8 @@ T = TypeVar("T")
 @dataclass
 class Reads:
     account: Account
-    applied: Mapping[str, Applied]
+    applied: Mapping[str, Applied] = field(default_factory=dict)  # by the ID of the group
+    deleted: Set[str] = frozenset()  # the groups that the manifests would delete
     failures: dict[str, str] = field(default_factory=dict)  # why, by what was not read
 
     async def if_allowed(self, what: str, read: Awaitable[T]) -> T | None:
@@ -28,6 +30,11 @@ class Reads:
             cause = f"it needs {error.action}" if error.fault is Fault.DENIED else error.code
             self.failures[what] = f"Could not read {what}: {cause}."
             return None
+
+    async def groups(self, filters: Filters) -> dict[str, LiveGroup]:
+        """The live groups that match, and that the manifests would not delete."""
+        read = await self.account.read.groups(filters)
+        return {group.id: group for group in read if group.id not in self.deleted}
 
     async def rules(self, group_ids: Iterable[str]) -> dict[str, Sequence[LiveRule]]:
         wanted = set(group_ids)

@@ -21,7 +21,7 @@ class Region(NamedTuple):
 
 async def read_region(reads: Reads, selection: Selection) -> Region:
     read = reads.account.read
-    groups = {each.id: each for each in await read.groups({})}
+    groups = await reads.groups({})
     groups |= {group_id: each.group for group_id, each in reads.applied.items()}
     # In a shared VPC, another account's groups are that account's to audit.
     judged = [each.id for each in await read.own(selection.among(groups.values(), reads.account))]

@@ -8,16 +8,13 @@ import click
 
 from sg_operator.analysis.audit import findings
 from sg_operator.analysis.audit.findings import Kind, Limits
-from sg_operator.cli import options
-from sg_operator.cli.asking.proposal import Proposal, proposal_options
-from sg_operator.cli.asking.reads import Reads
+from sg_operator.cli.asking.proposal import proposal_if_any, proposal_options, reads_after
 from sg_operator.cli.asking.region import read_region
-from sg_operator.cli.files.inputs import manifest_options
+from sg_operator.cli.forecasting import CommandWithBase
 from sg_operator.cli.output.audit import AuditReport, as_json, as_markdown, as_text
 from sg_operator.cli.remote.account import Account
 from sg_operator.cli.remote.live import read_live
 from sg_operator.cli.remote.selection import Selection, selection_options
-from sg_operator.cli.usage import ExitOneCommand
 
 _FORMS = {"text": as_text, "json": as_json, "markdown": as_markdown}
 
@@ -29,7 +26,7 @@ def _ports(text: str) -> frozenset[int]:
     return frozenset(map(int, words))
 
 
-@click.command(cls=ExitOneCommand)
+@click.command(cls=CommandWithBase)
 @selection_options
 @click.option(
     "--allowed-ports",
@@ -39,7 +36,6 @@ def _ports(text: str) -> frozenset[int]:
     metavar="PORT,PORT",
     help="The ports that may be open to the internet.",
 )
-@options.rule_quota_flag
 @click.option(
     "--fail-on",
     multiple=True,
@@ -54,7 +50,6 @@ def _ports(text: str) -> frozenset[int]:
     type=click.Choice(list(_FORMS)),
     help="The form of the findings.",
 )
-@manifest_options
 @proposal_options
 def audit(
     allowed_ports: frozenset[int],
@@ -77,10 +72,10 @@ def audit(
       sg-operator audit --cluster-name prod -f groups/ --fail-on open-to-internet -o markdown
     """
     selection = Selection(flags.pop("vpc_ids"), flags.pop("group_ids"), flags.pop("tags"))
-    proposal = Proposal.read(**flags)
+    proposal = proposal_if_any(**flags)
 
     async def job(account: Account) -> AuditReport:
-        reads = Reads(account, await proposal.applied(account, rule_quota) if proposal else {})
+        reads = await reads_after(proposal, account, rule_quota)
         firewall, judged, unchecked = await read_region(reads, selection)
         if proposal:  # so that an entry and its rule expire by one clock
             firewall = replace(firewall, now=proposal.files.now)

@@ -13,10 +13,12 @@ from sg_operator.cli.options import flag
 from sg_operator.cli.output.terminal import counted, printable
 from sg_operator.cli.remote.cluster import cluster_classes, cluster_objects
 from sg_operator.cli.remote.probes import Probe, read_probes, target_probes, write_probes
+from sg_operator.cli.settings import PLAN_SETTINGS
 from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import AwsSetupError, Cloud, Ec2, default_session
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.ec2.event_queue import DELETE, RECEIVE
+from sg_operator.gather.scope import is_same_place
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
 from sg_operator.model.base.names import GROUP
 from sg_operator.model.base.queue_url import QueueUrl
@@ -30,8 +32,8 @@ from sg_operator.model.stored.rule_set import RuleSet
 
 @click.command()
 @options.cluster_name_flag(help="The operator's --cluster-name.")
-@options.default_vpc_flag(help="The operator's --default-vpc-id.")
-@options.default_tags_flag(help="The operator's --default-tags.")
+@PLAN_SETTINGS["default_vpc_id"]()
+@PLAN_SETTINGS["default_tags"]()
 @options.namespaces_flag(help="Try writes only on the groups of this namespace. Repeatable.")
 @options.event_queue_flag(help="The operator's --event-queue-url.")
 @flag("--classes", is_flag=True, help="Check each class's account and region instead.")
@@ -135,7 +137,7 @@ class _Checkup:
             return
         try:
             settings = self.settings
-            if not await cloud.is_home(ec2):
+            if not await is_same_place(ec2.find, cloud.ec2().find):
                 settings = replace(settings, default_vpc_id=None)
             probes = await write_probes(ec2, settings, permit, self.adopts)
             name = permit.policy.name if permit.policy else None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -15,7 +16,6 @@ from sg_operator.analysis.graph import (
     find_group,
     on_port,
 )
-from sg_operator.cli.files.directory import FileDirectory
 from sg_operator.cli.files.governance import permit_of
 from sg_operator.cli.files.inputs import manifest_options, read_input, without_errors
 from sg_operator.cli.files.manifests import Manifest, Manifests
@@ -24,12 +24,15 @@ from sg_operator.cli.output.terminal import printable, warn
 from sg_operator.cli.remote.account import Account
 from sg_operator.cli.remote.live import read_live
 from sg_operator.cli.remote.selection import Selection, selection_options
+from sg_operator.forecast.objects import ManifestView
+from sg_operator.gather.peers import read_directory
+from sg_operator.gather.views import Freshness
 from sg_operator.model.declared import GroupName, ObjectRef
-from sg_operator.model.desired import Member, Subject, qualified_name, resolve
-from sg_operator.model.label_index import LabelIndex
+from sg_operator.model.desired import Subject, qualified_name, resolve
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.lookup import Answer, Answers, Failure, GroupTags, Lookup, Match
 from sg_operator.model.rule import Peer, PeerKind, Rule
+from sg_operator.model.stored.status import Status
 
 _FORMATS = {"mermaid": as_mermaid, "dot": as_dot, "json": as_json}
 
@@ -157,26 +160,28 @@ async def _of_ec2(subjects: Sequence[LiveGroup], account: Account) -> Graph:
 def _of_manifests(given: Manifests) -> Graph:
     manifests = given.groups
     accounts = {each.key: _account_of(given, each) for each in (*manifests, *given.rule_sets)}
-    members = {each.key: Member(each.key, each.resource.labels, _id_of(each)) for each in manifests}
-    index = LabelIndex((key, each.labels) for key, each in members.items())
-    one_namespace = len({key.namespace for key in members}) == 1
+    objects = ManifestView(given.bundle)
+    for each in manifests:
+        objects.put(replace(each.resource, status=Status(id=_id_of(each))))
+    one_namespace = len({each.key.namespace for each in manifests}) == 1
 
     @cache
-    def directory(vpc: object, own_account: str | None) -> FileDirectory:
-        ids_by_name: dict[str, str] = {}
+    def ids_by_name(vpc: object, own_account: str | None) -> dict[str, str]:
+        ids: dict[str, str] = {}
         for each in (each for each in manifests if _vpc_of(each) == vpc):
             account = accounts[each.key]
             other_account = None if account == own_account else account or "unknown"
             name = qualified_name(each.declared.name or "", other_account)
-            ids_by_name.setdefault(name.lower(), _id_of(each))
-        return FileDirectory(members, ids_by_name=ids_by_name)
+            ids.setdefault(name.lower(), _id_of(each))
+        return ids
 
     labels = {_id_of(e): e.key.name if one_namespace else str(e.key) for e in manifests}
     rules: dict[str, list[Rule]] = {}
     for each in (*manifests, *given.rule_sets):
         host, group_id = _host_of(each, manifests) if each.declared.target else (each, _id_of(each))
         subject = Subject(each.key, group_id, host.declared.name or "", accounts[each.key])
-        nearby = directory(_vpc_of(host), subject.account).narrowed(index, each.resource)
+        names = ids_by_name(_vpc_of(host), subject.account)
+        nearby = read_directory(objects, Freshness(), each.resource, names)
         answers = {**_drawn_by_name(each, host, manifests), **given.sets_of(each)}
         desired = resolve(each.declared.rules, subject, nearby, answers, given.now)
         rules.setdefault(group_id, []).extend(found.rule for found in desired.rules)

@@ -45,7 +45,7 @@ async def _report(cluster_name: str, classes: bool, home: Account) -> list[str]:
     }
     class_names.setdefault(home, None)
     # Read EC2 first. Objects precede their groups, so a group created meanwhile is no false orphan.
-    tagged = {account: await account.groups_by_owner(cluster_name) for account in class_names}
+    tagged = {account: await account.read.groups_by_owner(cluster_name) for account in class_names}
     made = {account: await account.read.rules_of_rule_sets(cluster_name) for account in tagged}
     connection = await load_configuration()
     # They are listed only if that can matter, so that other users need no further permission.

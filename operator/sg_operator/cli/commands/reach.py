@@ -1,7 +1,6 @@
 """`sg-operator reach`"""
 
 import re
-import sys
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +10,12 @@ from sg_operator.analysis.firewall import Firewall
 from sg_operator.analysis.reach.judge import NoCommonVersion, Result, judge, lists_worth_reading
 from sg_operator.cli import options
 from sg_operator.cli.asking.ends import Ends, UnreadEnd
-from sg_operator.cli.asking.proposal import Proposal, proposal_options
-from sg_operator.cli.asking.reads import Reads
-from sg_operator.cli.files.inputs import manifest_options
+from sg_operator.cli.asking.proposal import proposal_if_any, proposal_options, reads_after
+from sg_operator.cli.forecasting import CommandWithBase
 from sg_operator.cli.output.reach import ReachReport, as_json, as_text
 from sg_operator.cli.output.terminal import printable
 from sg_operator.cli.remote.account import Account
 from sg_operator.cli.remote.live import read_live
-from sg_operator.cli.usage import ExitOneCommand
 from sg_operator.model.rule import (
     ANY,
     ICMP_PROTOCOLS,
@@ -40,7 +37,7 @@ def _protocol(text: str) -> str:
     return protocol
 
 
-@click.command(cls=ExitOneCommand)
+@click.command(cls=CommandWithBase)
 @click.argument("source", metavar="FROM")
 @click.argument("target", metavar="TO")
 @click.option(
@@ -65,7 +62,6 @@ def _protocol(text: str) -> str:
     type=click.Choice(["text", "json"]),
     help="The form of the answer.",
 )
-@manifest_options
 @proposal_options
 def reach(
     source: str,
@@ -74,6 +70,7 @@ def reach(
     protocol: str,
     vpc_id: str | None,
     output: str,
+    rule_quota: int,
     **flags: Any,
 ) -> None:
     """Say whether security groups let one end reach another.
@@ -89,11 +86,10 @@ def reach(
       sg-operator reach shop/web shop/db --port 5432
       sg-operator reach internet shop/db --port 5432 --cluster-name prod -f groups/
     """
-    service, proposal = _service(protocol, port), Proposal.read(**flags)
+    service, proposal = _service(protocol, port), proposal_if_any(**flags)
 
     async def job(account: Account) -> ReachReport:
-        applied = await proposal.applied(account, quota=sys.maxsize) if proposal else {}
-        ends = Ends(Reads(account, applied), flags["cluster_name"], vpc_id)
+        ends = Ends(await reads_after(proposal, account, rule_quota), flags["cluster_name"], vpc_id)
         return await _ask(ends, source, target, service)
 
     report = read_live(job)

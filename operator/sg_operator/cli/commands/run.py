@@ -10,12 +10,13 @@ import click
 from sg_operator.cli import options
 from sg_operator.cli.options import flag
 from sg_operator.cli.output.logs import configure_logging
+from sg_operator.cli.settings import plan_settings
 from sg_operator.controller.process import run_operator
 from sg_operator.controller.server import Address, ListenError
 from sg_operator.ec2.cloud import AwsSetupError, default_session
 from sg_operator.kube.client import KubeError
 from sg_operator.model.base.key import Key
-from sg_operator.model.base.settings import DeletionPolicy, Settings
+from sg_operator.model.base.settings import Settings
 
 
 def _address(text: str) -> Address:
@@ -26,9 +27,7 @@ def _address(text: str) -> Address:
 
 
 @click.command()
-@options.cluster_name_flag(
-    help="Goes into the ownership tags. Unique among the clusters that share an AWS account."
-)
+@plan_settings()
 @flag(
     "--listen",
     default="0.0.0.0:8080",
@@ -51,31 +50,15 @@ def _address(text: str) -> Address:
     type=options.seconds,
     help="Seconds for which EC2's reads may lag a write.",
 )
-@options.default_vpc_flag(
-    help="The VPC of a new group whose spec names none. Otherwise, the region's default VPC."
-)
-@options.default_tags_flag(help="Tags for every group. A spec's own tags win.")
-@flag(
-    "--default-deletion-policy",
-    default="Delete",
-    type=click.Choice([each.value for each in DeletionPolicy]),
-    callback=lambda _context, _flag, text: DeletionPolicy(text),
-    help="What deleting an object does to its group, unless it says so or adopted the group.",
-)
-@options.removal_budget_flag(
-    help="How many rules may be cut in ten minutes without approval. 0 turns the brake off."
-)
 @flag(
     "--removal-delay",
     default="15",
     type=options.seconds_or_zero,
     help="With the brake on, the seconds that each cut waits, so that a push is judged whole.",
 )
-@flag("--paused", is_flag=True, help="Only observe every group, and let deletions wait.")
 @options.namespaces_flag(
     help="Watch only this namespace. Repeat it, or separate names with commas. Otherwise, all."
 )
-@flag("--classes", is_flag=True, help="Require a SecurityGroupClass for every group.")
 @flag(
     "--ec2-rate-share",
     default=1.0,

@@ -5,6 +5,7 @@ import click
 from sg_operator.cli.files import governance, inputs
 from sg_operator.cli.files.selectors import unmatched_among_neighbours
 from sg_operator.cli.output.terminal import counted
+from sg_operator.cli.settings import PLAN_SETTINGS
 from sg_operator.cli.usage import ExitOneCommand
 from sg_operator.model.base.names import KIND
 from sg_operator.model.stored.kinds import KINDS
@@ -12,7 +13,7 @@ from sg_operator.model.stored.kinds import KINDS
 
 @click.command(cls=ExitOneCommand)
 @inputs.manifest_options
-@governance.classes_flag
+@PLAN_SETTINGS["classes"]()
 @inputs.strict_flag
 def validate(
     files: tuple[str, ...], more_files: tuple[str, ...], namespace: str, classes: bool, strict: bool
@@ -33,7 +34,8 @@ def validate(
     found.findings += unmatched_among_neighbours(found) if holders else ()
     for manifest in holders:
         permit = governance.permit_of(found, manifest, classes)
-        for check in (governance.doubts, governance.unchecked_sets, governance.violations):
+        found.findings += governance.doubts(found, manifest, classes)
+        for check in (governance.unchecked_sets, governance.violations):
             found.findings += check(found, manifest, permit)
     inputs.without_errors(found)
     if strict:

@@ -2,50 +2,38 @@
 
 from collections.abc import Iterator
 
-from sg_operator.cli.files.directory import FileDirectory
 from sg_operator.cli.files.findings import Finding
 from sg_operator.cli.files.manifests import Manifest, Manifests
 from sg_operator.cli.files.possible_rules import lists_by_name, possible_rules
-from sg_operator.cli.options import flag
+from sg_operator.forecast.objects import ManifestView
 from sg_operator.model.base.names import CLASS_KIND, KIND
 from sg_operator.model.base.problem import Reason
 from sg_operator.model.declared import ObjectRef
-from sg_operator.model.desired import Desired, Subject, resolve
+from sg_operator.model.desired import Desired, Directory, Subject, resolve
 from sg_operator.model.group.claims import withheld_consent
 from sg_operator.model.lookup import Failure
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
 from sg_operator.model.policy.guardrails import Facts
 from sg_operator.model.policy.permit import Permit
-from sg_operator.model.policy.placement import by_membership, class_name_of
 from sg_operator.model.rule import SELF
-
-classes_flag = flag(
-    "--classes",
-    is_flag=True,
-    help=f"Require a class for every object. It is implied by a {CLASS_KIND} in the files.",
-)
 
 
 def permit_of(found: Manifests, manifest: Manifest, required: bool) -> Permit:
-    if not (required or found.classes):
-        return Permit()
-    name, namespace = class_name_of(manifest.resource), manifest.key.namespace
-    if (policy := found.classes.get(name)) is None:
-        return Permit(ban=f"the files have no class {name}: add it, or set spec.className")
-    labels, status = found.namespace_labels.get(namespace), manifest.reported_status
-    permit = Permit(policy) if labels is None else Permit.under(name, policy, namespace, labels)
-    # With no status to say otherwise, an object that has a group is taken for a member.
-    return permit if status is None else by_membership(permit, name, status)
+    """`required` is --classes, which a class in the files implies."""
+    view = ManifestView(needs_classes=True) if required and not found.classes else found.view
+    return view.placement_of(manifest.resource).permit
 
 
-def doubts(found: Manifests, manifest: Manifest, permit: Permit) -> Iterator[Finding]:
+def doubts(found: Manifests, manifest: Manifest, required: bool) -> Iterator[Finding]:
     """Warnings about what cannot be checked, because the files lack a class or a Namespace."""
     warn, namespace = manifest.source.warning, manifest.key.namespace
+    permit = permit_of(found, manifest, required)
+    policy = found.classes.get(permit.policy.name) if permit.policy else None
     if manifest.resource.class_name and permit == Permit():
         message = f"not checked: add the {CLASS_KIND} to the files"
         yield warn(SpecWarning(Code.CLASS_NOT_CHECKED, "spec.className", message))
-    if permit.policy and permit.policy.namespaces and namespace not in found.namespace_labels:
-        message = f"not checked against the class {permit.policy.name}: add the Namespace"
+    if policy and policy.namespaces and namespace not in found.namespace_labels:
+        message = f"not checked against the class {policy.name}: add the Namespace"
         message += f" {namespace} to the files"
         yield warn(SpecWarning(Code.NAMESPACE_NOT_CHECKED, "metadata.namespace", message))
 
@@ -77,9 +65,7 @@ def violations(found: Manifests, manifest: Manifest, permit: Permit) -> Iterator
     subject = Subject(
         manifest.key, SELF.value, declared.name or "", vpc_id=vpc_id, vpc_ref=declared.vpc_ref
     )
-    desired = resolve(
-        declared.rules, subject, FileDirectory({}), found.sets_of(manifest), found.now
-    )
+    desired = resolve(declared.rules, subject, Directory(), found.sets_of(manifest), found.now)
     refused = permit.refused_tags(declared.tags)
     causes += [("spec.tags", f"{cause}, so not {key}") for key, cause in refused.items()]
     yield from (

@@ -11,10 +11,11 @@ from sg_operator.cli.files import envelope
 from sg_operator.cli.files.documents import Fields, Items, clashes_in
 from sg_operator.cli.files.findings import Finding, Severity, errors_among
 from sg_operator.cli.files.sources import Source, read_sources
+from sg_operator.forecast.objects import Bundle, ManifestView
 from sg_operator.model.base.key import Key
-from sg_operator.model.base.names import ACK_GROUP, API_VERSION, CLASS_KIND, GROUP, KIND, SET_KIND
+from sg_operator.model.base.names import ACK_GROUP, API_VERSION, CLASS_KIND, GROUP, KIND
 from sg_operator.model.declared import Declared, FieldError
-from sg_operator.model.lookup import AddressSetRef, Answers, Failure
+from sg_operator.model.lookup import AddressSetRef, Answers
 from sg_operator.model.mistakes.warnings import Code, SpecWarning, already_expired
 from sg_operator.model.policy.class_policy import ClassPolicy
 from sg_operator.model.spec.parse import unknown_keys
@@ -22,7 +23,6 @@ from sg_operator.model.spec.written import mapping_or_empty
 from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.model.stored.kinds import KINDS, OwnKind
 from sg_operator.model.stored.resource import Resource
-from sg_operator.model.stored.status import Status
 
 
 class Manifest(NamedTuple):
@@ -39,11 +39,6 @@ class Manifest(NamedTuple):
     def declared(self) -> Declared:
         return self.resource.declared
 
-    @property
-    def reported_status(self) -> Status | None:
-        """Only a manifest that was taken from a cluster has one."""
-        return self.resource.status if self.resource.status.conditions else None
-
 
 @dataclass
 class Manifests:
@@ -55,6 +50,9 @@ class Manifests:
     vpc_ids: dict[Key, str] = field(default_factory=dict)  # of ACK VPC objects that have a status
     namespace_labels: dict[str, Mapping[str, str]] = field(default_factory=dict)
     refused: dict[Key, list[Finding]] = field(default_factory=dict)  # invalid objects' errors
+    # Invalid objects that come with a status. A cluster has them, and the operator acts on them.
+    stored: dict[Key, Resource] = field(default_factory=dict)
+    sources: dict[Key, Source] = field(default_factory=dict)
     skipped: int = 0  # objects of other kinds
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
 
@@ -62,17 +60,32 @@ class Manifests:
     def classes(self) -> dict[str, ClassPolicy]:
         return {key.name: each.policy for key, each in self.objects[CLASS_KIND].items()}
 
+    @cached_property
+    def bundle(self) -> Bundle:
+        valid = {key: each for alike in self.objects.values() for key, each in alike.items()}
+        objects = valid | self.stored
+        with_status = {key for key in objects if self.sources[key].body.get("status") is not None}
+        return Bundle(objects, with_status, self.namespace_labels, self.vpc_ids)
+
+    @cached_property
+    def view(self) -> ManifestView:
+        return ManifestView(self.bundle)
+
+    @property
+    def can_be_planned(self) -> bool:
+        """True if every error is in an object that a cluster has all the same."""
+        stored = {error for key in self.stored for error in self.refused.get(key, ())}
+        return stored.issuperset(self.errors)
+
     def has(self, key: Key) -> bool:
         return key in self.objects[key.kind] or key in self.refused
 
     def sets_of(self, manifest: Manifest) -> Answers:
         """What the files say of the sets that an object names."""
-        absent = Failure("that set is not in the files; add it")
-        sets = self.objects[SET_KIND]
         return {
-            each: found.answer if (found := sets.get(each.key(manifest.key))) else absent
-            for each in manifest.declared.lookups
-            if isinstance(each, AddressSetRef)
+            lookup: self.view.address_set(lookup.key(manifest.key))
+            for lookup in manifest.declared.lookups
+            if isinstance(lookup, AddressSetRef)
         }
 
     @property
@@ -97,7 +110,6 @@ class _Reader:
     def __init__(self, namespace: str) -> None:
         self.found = Manifests()
         self._namespace = namespace
-        self._sources: dict[Key, Source] = {}
 
     def add(self, source: Source) -> None:
         """The one place that tells kinds apart."""
@@ -165,7 +177,7 @@ class _Reader:
         }
         resource: Resource = kind.parse({**source.body, "metadata": metadata}, None)
         errors += dict.fromkeys((*resource.errors, *resource.refusals))
-        if key and (first := self._sources.setdefault(resource.key, source)) is not source:
+        if key and (first := self.found.sources.setdefault(resource.key, source)) is not source:
             name = str(resource.key).removeprefix("/")
             errors.append(FieldError("metadata.name", f"{name} is also at {first}: keep one"))
         earlier = len(self.found.findings)
@@ -176,6 +188,9 @@ class _Reader:
         refused = {error.path for error in errors}
         warnings = (warning for warning in resource.warnings if warning.path not in refused)
         self._warn(source, [*warnings, *(already_expired(*each) for each in past)])
+        is_only_invalid = set(errors) == {*resource.errors, *resource.refusals}
+        if errors and is_only_invalid and resource.status.conditions:
+            self.found.stored[resource.key] = resource
         if not (errors or any(clashes_in(source.body))):
             self.found.objects[kind.name][resource.key] = resource
             if isinstance(resource, RuleHolder):

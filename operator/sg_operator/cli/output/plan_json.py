@@ -2,10 +2,9 @@
 
 import json
 
-from sg_operator.cli.files.manifests import Manifest
+from sg_operator.cli.forecasting import PlanReport
 from sg_operator.cli.output.rules import Fields, live_fields, rule_fields
-from sg_operator.cli.planning.deletions import Deletion
-from sg_operator.cli.planning.report import PlannedGroup, PlanReport
+from sg_operator.forecast.report import Deletion, PlannedGroup
 from sg_operator.model.base.names import CLASS_KIND, KIND, RULE_SET_KIND, SET_KIND
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.group.plan import GroupPlan
@@ -13,15 +12,25 @@ from sg_operator.model.group.request import Request
 from sg_operator.model.group.target import former_lines
 
 _RESULTS = ("unchanged", "error", "changes")  # by exit code
-_LISTS = ("add", "describe", "keep", "held", "untag", "pendingChanges", "exposures", "overruns")
+_LISTS = (
+    "add",
+    "noRoom",
+    "describe",
+    "keep",
+    "held",
+    "untag",
+    "pendingChanges",
+    "exposures",
+    "overruns",
+)
 
 
 def as_json(report: PlanReport, failed: bool = False) -> str:
     """`failed` is for a report that --strict refuses."""
 
     def holders(kind: str) -> list[Fields]:
-        planned = (_planned(e, report) for e in report.groups if e.manifest.key.kind == kind)
-        deleted = (_deleted(e, report) for e in report.deletions if e.manifest.key.kind == kind)
+        planned = (_planned(e, report) for e in report.groups if e.key.kind == kind)
+        deleted = (_deleted(e, report) for e in report.deletions if e.key.kind == kind)
         return [*planned, *deleted]
 
     def removed(kind: str) -> list[Fields]:
@@ -45,13 +54,14 @@ def as_json(report: PlanReport, failed: bool = False) -> str:
     return json.dumps(document, indent=2)
 
 
-def _object(manifest: Manifest, request: Request) -> Fields:
+def _object(request: Request, report: PlanReport) -> Fields:
+    key = request.resource.key
     return {
-        "namespace": manifest.key.namespace,
-        "name": manifest.key.name,
-        "file": manifest.source.file,
-        "line": manifest.source.line,
-        "observed": manifest.resource.handling.observe,
+        "namespace": key.namespace,
+        "name": key.name,
+        "file": report.sources[key].file,
+        "line": report.sources[key].line,
+        "observed": request.resource.handling.observe,
         "paused": request.is_paused,
     }
 
@@ -63,11 +73,12 @@ def _planned(group: PlannedGroup, report: PlanReport) -> Fields:
         "formerTargets": [_removals(each, report) for each in group.former],
     }
     return {
-        **_object(group.manifest, plan.snapshot.request),
+        **_object(plan.snapshot.request, report),
         "groupName": choice.name,
         "vpcID": choice.vpc_id,
         "action": group.action,
         "add": [_addition(each) for each in rules.add],
+        "noRoom": [rule_fields(refused.rule) for refused in plan.without_room],
         "describe": [
             live_fields(e.live) | {"newDescription": e.description} for e in rules.describe
         ],
@@ -110,7 +121,7 @@ def _deleted(deletion: Deletion, report: PlanReport) -> Fields:
         for each, rules in deletion.losers
     ]
     return {
-        **_object(deletion.manifest, deletion.request),
+        **_object(deletion.request, report),
         **{key: [] for key in _LISTS},
         "groupID": group.id if group else None,
         "groupName": group.name if group else None,

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from sg_operator.cli.forecasting import PlanReport
 from sg_operator.cli.output.terminal import counted
-from sg_operator.cli.planning.deletions import Deletion
-from sg_operator.cli.planning.report import PlannedGroup, PlanReport
+from sg_operator.forecast.report import Deletion, PlannedGroup
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import SET_KIND
 from sg_operator.model.group.plan import GroupPlan
@@ -21,10 +21,10 @@ class Section(NamedTuple):
 def sections(report: PlanReport) -> Iterator[Section]:
     for group in report.groups:
         if group.action != "none" or group.plan.rules.keep or group.plan.held:
-            yield Section(str(group.manifest.key), _headline(group), [*_details(group, report)])
+            yield Section(str(group.key), _headline(group), [*_details(group, report)])
     for deletion in report.deletions:
         lines = [*_consequences(deletion, report)]
-        yield Section(str(deletion.manifest.key), _deletion_headline(deletion), lines)
+        yield Section(str(deletion.key), _deletion_headline(deletion), lines)
     for key in report.removed:
         yield Section(str(key).removeprefix("/"), f"delete the {key.kind}", _users(key, report))
 
@@ -43,7 +43,7 @@ def _headline(group: PlannedGroup) -> str:
     headline = f'{action} {live}"{choice.name}" in {choice.vpc_id}'
     if not group.only_observes:
         return headline
-    state = "observed" if group.manifest.resource.handling.observe else "paused"
+    state = "observed" if group.resource.handling.observe else "paused"
     return f"{headline} ({state}: nothing will be applied)"
 
 
@@ -52,6 +52,7 @@ def _details(group: PlannedGroup, report: PlanReport) -> Iterator[str]:
     for added in plan.rules.add:
         until = f" (until {added.expires_at:%Y-%m-%d %H:%M:%S} UTC)" if added.expires_at else ""
         yield f"+ {_shown(report, added.rule, added.description)}{until}"
+    yield from (f"! no room for {_shown(report, refused.rule)}" for refused in plan.without_room)
     for old, description in plan.rules.describe:
         yield f'~ {_shown(report, old.rule)} "{old.description}" -> "{description}"'
     yield from _removals(plan, report)
@@ -80,7 +81,7 @@ def _removals(plan: GroupPlan, report: PlanReport, place: str = "") -> Iterator[
         expired = " (expired)" if plan.has_expired(each) else ""
         yield f"- {_shown(report, each.rule, each.description)}{place}{expired} ({effect})"
     for rules, why in (
-        (plan.held, "held until the references resolve"),
+        (plan.held, "held until its replacement can be added"),
         (plan.unmentioned, "left alone: the adoption's spec omits this direction"),
         (plan.handovers, "handed over: another object declares it"),
     ):
@@ -123,6 +124,6 @@ def _consequences(deletion: Deletion, report: PlanReport) -> Iterator[str]:
 def _users(key: Key, report: PlanReport) -> list[str]:
     if key.kind != SET_KIND:
         return ["= it stays until no object uses it"]
-    manifests = (each.manifest for each in report.groups)
+    manifests = (group.resource for group in report.groups)
     users = (each.key for each in manifests if key in each.declared.address_sets(each.key))
     return [f"= {each} still uses it, and keeps the rules that it gave" for each in users]

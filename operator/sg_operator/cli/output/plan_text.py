@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import click
 
 from sg_operator.cli.files.findings import errors_among
+from sg_operator.cli.forecasting import PlanReport
 from sg_operator.cli.output.markdown import fenced
 from sg_operator.cli.output.plan_sections import sections
 from sg_operator.cli.output.terminal import counted, printable
-from sg_operator.cli.planning.report import PlanReport
 
 _COLOURS = {"+": "green", "-": "red", "~": "yellow", "!": "magenta"}
 

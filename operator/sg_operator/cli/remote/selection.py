@@ -54,7 +54,9 @@ class Selection:
         """A flag that finds nothing is an error: a typo must not pass for a complete result."""
         filters: dict[str, list[str]] = defaultdict(list)  # they only make the read smaller
         for vpc_id in self.vpc_ids:
-            if not await account.groups_in(vpc_id):  # every VPC has its default group
+            if not await account.read.groups(
+                {"vpc-id": [vpc_id]}
+            ):  # every VPC has its default group
                 raise _unknown(vpc_id, account)
             filters["vpc-id"].append(vpc_id)
         for key, value in self.tags:

@@ -12,11 +12,12 @@ from hashlib import sha256
 from sg_operator.model.base.problem import Problem, Reason, some_of
 from sg_operator.model.coverage import is_covered
 from sg_operator.model.declared import Selector
-from sg_operator.model.desired import Desired, earliest, latest
+from sg_operator.model.desired import Desired, Unresolved, earliest, latest
 from sg_operator.model.group import delays
-from sg_operator.model.group.choose import Action
+from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.claims import among_others
 from sg_operator.model.group.cuts import brake_problems
+from sg_operator.model.group.request import Request
 from sg_operator.model.group.rule_tags import Retag, plan_retags
 from sg_operator.model.group.snapshot import Claim, Snapshot
 from sg_operator.model.group.tags import NAME, TagPlan, plan_tags, standing_tags, with_creator_tag
@@ -137,6 +138,11 @@ class GroupPlan:
     def removals(self) -> list[LiveRule]:
         """Every rule that the plan wants removed, including those that are held."""
         return [*self.rules.remove, *self.held]
+
+    @property
+    def without_room(self) -> list[Unresolved]:
+        """The additions that a forecast expects EC2 to refuse at the quota."""
+        return [each for each in self.desired.unresolved if each.reason is Reason.QUOTA_EXCEEDED]
 
     @property
     def undeclared_ids(self) -> set[str]:
@@ -373,18 +379,7 @@ def plan_group(snapshot: Snapshot) -> GroupPlan:
     rules, claimed = among_others(
         snapshot, plan_rules(desired.rules, snapshot.rules, snapshot.keep)
     )
-    tags = TagPlan({NAME: choice.name, **request.tags}, [])
-    # A typo in a class must not strip the tags of its groups.
-    if request.rule_owner or not request.permit.knows_tags:
-        tags = NO_TAG_CHANGES
-    elif choice.group:
-        # A refused tag is not written, and is not removed while the spec has it.
-        ours = set(choice.status.managed_tag_keys or ()) - request.refused_tags.keys()
-        wanted = request.tags | standing_tags(request.declared, request.permit, choice.group.tags)
-        tags = plan_tags(wanted, choice.group.tags, ours, choice.name)
-        is_creator = choice.owns_group and request.has_created(choice.group, choice.status)
-        tags = with_creator_tag(tags, choice.group.tags, request.owner if is_creator else None)
-
+    tags = plan_group_tags(request, choice)
     plan = GroupPlan(snapshot, desired, rules, tags=tags, traces=traces, claimed=claimed)
     plan = _leaving_unmentioned(plan) if snapshot.is_adopting else plan
     unresolved, rules = plan.outstanding(()), plan.rules
@@ -393,6 +388,21 @@ def plan_group(snapshot: Snapshot) -> GroupPlan:
     plan = plan.holding(held) if held else plan
     is_braked = request.settings.removal_budget and rules.remove and not request.only_observes
     return plan.braking() if is_braked else plan
+
+
+def plan_group_tags(request: Request, choice: Choice) -> TagPlan:
+    """What must change in the tags of the group itself."""
+    # A typo in a class must not strip the tags of its groups.
+    if request.rule_owner or not request.permit.knows_tags:
+        return NO_TAG_CHANGES
+    if (group := choice.group) is None:
+        return TagPlan({NAME: choice.name, **request.tags}, [])
+    # A refused tag is not written, and is not removed while the spec has it.
+    ours = set(choice.status.managed_tag_keys or ()) - request.refused_tags.keys()
+    wanted = request.tags | standing_tags(request.declared, request.permit, group.tags)
+    tags = plan_tags(wanted, group.tags, ours, choice.name)
+    is_creator = choice.owns_group and request.has_created(group, choice.status)
+    return with_creator_tag(tags, group.tags, request.owner if is_creator else None)
 
 
 def _plan_expiry(plan: GroupPlan) -> GroupPlan:

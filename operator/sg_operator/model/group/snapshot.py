@@ -64,7 +64,6 @@ class Snapshot:
     may_hide_rules: bool = False  # a rule set may have made a rule that the read does not show
     leaving: Desired | None = None  # for a rule set's former target: no rules, but what holds them
     may_retag: bool = True  # False if IAM has lately denied that in this group
-    knows_status: bool = True  # False for a manifest that comes without the object's status
 
     @cached_property
     def history(self) -> History:

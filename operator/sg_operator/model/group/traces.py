@@ -168,10 +168,10 @@ class Tracer:
     def _new_sources(self) -> set[str]:
         """Without a record of the last spec, nothing shows that a source is new.
 
-        An adoption has had no earlier spec. A forecast without status assumes the worse case.
+        An adoption is the exception, since it has had no earlier spec.
         """
-        seen, snapshot = self._history.sources, self._snapshot
-        if seen is None and snapshot.knows_status and not snapshot.is_adopting:
+        seen = self._history.sources
+        if seen is None and not self._snapshot.is_adopting:
             return set()
         return self._replacements.keys() - (seen or ())
 

@@ -139,8 +139,8 @@ def _why_it_stays(
     for member in filter(None, [*adopters, its_object]):
         if not (member.group_id or member.leaving) and selector.matches(member.labels):
             return giver, Problem(Reason.REFERENCE_NOT_FOUND, _NOT_FOUND_YET)
-    is_orphan = is_in_scope and not (its_object and its_object.is_seen)
-    if is_orphan and not giver.assumed:
+    is_orphan = is_in_scope and its_object is None
+    if (is_orphan and not giver.assumed) or (its_object and not its_object.is_seen):
         return giver, Problem(Reason.REFERENCE_NOT_FOUND, _ORPHANED)
     # A group without this cluster's tags may be one that an object observes, or is yet to adopt.
     history, is_unowned = snapshot.history, bool(peer and not tagged)

@@ -14,6 +14,7 @@ from sg_operator.gather.scope import problem_of
 from sg_operator.model.base.problem import Problem, ProblemError, Reason, lagging, some_of
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.live import LiveRule
+from sg_operator.model.plan import can_become
 from sg_operator.model.rule import Rule
 from sg_operator.model.rule_index import RuleIndex
 from sg_operator.reconcile.outcome import Outcome
@@ -147,7 +148,7 @@ class RuleSync:
         index, over_quota = RuleIndex(held), self._additions.over_quota
         for addition in [each for each in self._plan.rules.add if each in over_quota]:
             for rule in filter(held.__contains__, index.overlapping(addition.rule)):
-                if not self._can_become(held[rule], addition.rule):
+                if not can_become(rule, addition.rule, self._holders(held[rule])):
                     continue
                 if self._forms_in_doubt:  # the rewrite before this one went unanswered
                     return
@@ -156,12 +157,6 @@ class RuleSync:
                     del held[rule], over_quota[addition]
                     self._rewritten.add(addition.rule)
                 break
-
-    def _can_become(self, held: LiveRule, addition: Rule) -> bool:
-        """Whether rewriting it drops nothing that another outstanding rule needs."""
-        if held.rule.pool != addition.pool:
-            return False
-        return addition.covers(held.rule) or all(each == addition for each in self._holders(held))
 
     def _index_rules(self) -> None:
         desired, confirmed = self._plan.desired, self._journal.confirmed

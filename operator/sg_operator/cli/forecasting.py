@@ -1,0 +1,97 @@
+"""The flags and files of a command that forecasts: `plan`, `reach -f` and `audit -f`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import click
+
+from sg_operator.cli.files.findings import Finding, errors_among
+from sg_operator.cli.files.governance import doubts
+from sg_operator.cli.files.inputs import read_base, read_input
+from sg_operator.cli.files.manifests import Manifests
+from sg_operator.cli.files.selectors import unmatched_selectors
+from sg_operator.cli.files.sources import Source
+from sg_operator.cli.usage import ExitOneCommand
+from sg_operator.ec2.cloud import Cloud
+from sg_operator.forecast.report import Forecast
+from sg_operator.forecast.run import forecast
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.settings import Settings
+from sg_operator.model.declared import FieldError
+
+base_flag = click.option(
+    "--base",
+    multiple=True,
+    metavar="PATH...",
+    help="The manifests before the change. An object that only they have is planned as deleted.",
+)
+
+
+class CommandWithBase(ExitOneCommand):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Give --base every path that follows it. click would give all but one to -f."""
+        spread: list[str] = []
+        for word in args:
+            is_path = word == "-" or not word.startswith("-")
+            follows = spread[-2:-1] == ["--base"] or (spread and spread[-1].startswith("--base="))
+            spread += ["--base", word] if is_path and follows else [word]
+        return super().parse_args(ctx, spread)
+
+
+@dataclass(frozen=True)
+class PlanReport(Forecast):
+    """A forecast, with its notes traced to files and lines."""
+
+    findings: Sequence[Finding] = ()
+    sources: Mapping[Key, Source] = field(default_factory=dict)
+
+    @property
+    def exit_code(self) -> int:
+        return 1 if errors_among(self.findings) else 2 if self.has_changes else 0
+
+
+class Proposal(NamedTuple):
+    """A change of manifests, and the settings of the operator that would get it."""
+
+    files: Manifests
+    base: Manifests
+    settings: Settings
+
+    @classmethod
+    def read(
+        cls,
+        files: tuple[str, ...],
+        more_files: tuple[str, ...],
+        base: tuple[str, ...],
+        namespace: str,
+        **settings: Any,
+    ) -> "Proposal":
+        if "-" in base and "-" in (*files, *more_files):
+            raise click.UsageError("Only one of -f and --base can be standard input.")
+        found = read_input([*files, *more_files], namespace)
+        return cls(found, read_base(base, namespace, found), Settings(**settings))
+
+    async def report(self, cloud: Cloud, quota: int) -> PlanReport:
+        files, settings = self.files, self.settings
+        result = await forecast(files.bundle, self.base.bundle, settings, cloud, quota, files.now)
+        sources = self.base.sources | files.sources
+        refused = {key for key, note in result.notes if isinstance(note, FieldError)}
+        manifests = (m for m in (*files.groups, *files.rule_sets) if m.key not in refused)
+        partly_seen = {key.namespace for key in result.unseen}
+        findings = [
+            *files.findings,
+            *(
+                doubt
+                for manifest in manifests
+                for doubt in doubts(files, manifest, settings.classes)
+            ),
+            *(
+                sources[key].error(note.path, note.message)
+                if isinstance(note, FieldError)
+                else sources[key].warning(note)
+                for key, note in result.notes
+            ),
+            *unmatched_selectors(files, lambda _, scope: scope not in partly_seen),
+        ]
+        return PlanReport(**vars(result), findings=list(dict.fromkeys(findings)), sources=sources)

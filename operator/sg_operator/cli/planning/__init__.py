@@ -1,1 +1,0 @@
-"""From manifests and live groups to what applying them would do."""

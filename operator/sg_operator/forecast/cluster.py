@@ -1,0 +1,161 @@
+"""The state of a forecast: the objects and EC2, as they are after the steps so far."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Self
+
+from sg_operator.ec2.cloud import Cloud
+from sg_operator.forecast.ec2 import ForecastCloud, ForecastEc2
+from sg_operator.forecast.objects import Bundle, ManifestView
+from sg_operator.gather.group import read_choice
+from sg_operator.gather.plan import read_plan
+from sg_operator.gather.scope import ReadScope, scope_of
+from sg_operator.gather.target import read_target
+from sg_operator.gather.views import Views
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.names import FINALIZER, KIND, SET_KIND
+from sg_operator.model.base.problem import Problem
+from sg_operator.model.base.settings import Settings
+from sg_operator.model.group.choose import Action, Choice
+from sg_operator.model.group.observed import with_identity, with_ownership
+from sg_operator.model.group.recording import provenance_after
+from sg_operator.model.group.tags import NAME
+from sg_operator.model.policy.placement import class_name_of
+from sg_operator.model.stored.conditions import with_conditions
+from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.model.stored.provenance import Provenance
+from sg_operator.model.stored.status import Status
+
+
+@dataclass(frozen=True)
+class Cluster:
+    objects: ManifestView
+    aws: ForecastCloud
+    views: Views
+    places: Sequence[ForecastEc2]  # the accounts and regions that the objects are in
+
+    @classmethod
+    async def at_the_change(
+        cls, files: Bundle, base: Bundle, settings: Settings, cloud: Cloud, now: datetime
+    ) -> Self:
+        """The moment at which the files have been applied, and the operator has yet to act.
+
+        Each object has the status that its manifest gives. Otherwise it has the one that the
+        operator would have stored under the base, as far as EC2 shows that.
+        """
+        objects = ManifestView(files, base, needs_classes=settings.classes)
+        aws = ForecastCloud(cloud, settings.cluster_name, await cloud.ec2().account())
+        # Every cut is shown as made, and a class that is named must be in the files.
+        settings = replace(settings, removal_budget=0, classes=True)
+        views = Views(settings, objects, aws.ec2, aws, lambda: now, is_forecast=True)
+        placements = [*map(objects.placement_of, objects.store.holders)]
+        placements += map(
+            ManifestView(base, files).placement_of, files.holders if base.objects else ()
+        )
+        places = [*dict.fromkeys(aws.ec2(each.region, each.role) for each in placements)]
+        cluster = cls(objects, aws, views, places or [aws.ec2(None, None)])
+        for place in cluster.places:
+            await place.load()
+            objects.assume_objects(place.owned, place.region)
+        await cluster._recall_statuses(files, base)
+        cluster._apply(files, base)
+        return cluster
+
+    def scope(self, key: Key) -> ReadScope:
+        return scope_of(self.views, self.objects.store.find(key))
+
+    def ec2_for(self, resource: RuleHolder) -> ForecastEc2:
+        placement = self.objects.placement_of(resource)
+        return self.aws.ec2(placement.region, placement.role)
+
+    async def choose(self, key: Key) -> Choice:
+        scope = self.scope(key)
+        return await (read_choice(scope, scope.status) if key.kind == KIND else read_target(scope))
+
+    def store(self, key: Key, status: Status, problems: Sequence[Problem] | None = None) -> None:
+        """Store a status as the operator would: with the finalizer, if it has a group."""
+        resource: RuleHolder = self.objects.store.find(key)
+        if problems is not None:
+            status = with_conditions(status, problems, resource.generation, self.views.now())
+        finalizers = (FINALIZER,) if status.is_bound else ()
+        self.objects.put(replace(resource, status=status, finalizers=finalizers))
+
+    def in_its_class(self, key: Key, status: Status) -> Status:
+        """The status once the object has joined its class, if that admits it or has done."""
+        scope = self.scope(key)
+        joins = scope.request.permit.policy and not status.class_name
+        return status.but(class_name=class_name_of(scope.request.resource)) if joins else status
+
+    async def _recall_statuses(self, files: Bundle, base: Bundle) -> None:
+        given = {key: base.objects[key].status for key in base.with_status}
+        given |= {key: files.objects[key].status for key in files.with_status}
+        keys = [resource.key for resource in self.objects.store.holders]
+        for key in keys:
+            if key in given:
+                self.store(key, given[key])
+        unknown = [key for key in keys if key not in given]
+        await asyncio.gather(*map(self._find_by_tags, unknown))
+        has_classes = self.objects.has_classes  # whose tags the change may drop
+        changed = [
+            key
+            for key in unknown
+            if key in base.objects and (has_classes or _may_have_changed(key, files, base))
+        ]
+        statuses = await asyncio.gather(*map(self._status_under_base, changed))
+        for key, status in zip(changed, statuses, strict=True):
+            self.store(key, status)
+
+    async def _find_by_tags(self, key: Key) -> None:
+        """Give an object its group. Its record is empty, so what fails counts as a replacement."""
+        scope = self.scope(key)
+        request, status = scope.request, Status(provenance=Provenance())
+        if request.permit.ban and not request.permit.policy:  # its class is not in the files
+            return
+        if key.kind == KIND and len(groups := await scope.find.groups_of(request.owner)) == 1:
+            status = with_ownership(request, status, groups[0])
+            # Enforcing gives every group a Name, so without one the adoption is surely unfinished.
+            if status.adoption and NAME in groups[0].tags:
+                status = status.but(adoption="Complete")
+        hosts = [] if key.kind == KIND else await scope.find.groups_with_rules_of(request.owner)
+        if hosts and (group := await scope.find.group(hosts[0])):
+            status = with_identity(status, group).but(owned=True, region=request.region)
+        if status.owned:
+            self.store(key, self.in_its_class(key, status))
+
+    async def _status_under_base(self, key: Key) -> Status:
+        choice = await self.choose(key)
+        scope = self.scope(key)
+        if choice.action is not Action.USE or choice.group is None:
+            return scope.status
+        plan, status = await read_plan(scope, choice), choice.status
+        if plan.action is Action.USE and status.owned:
+            status = status.but(
+                provenance=provenance_after(plan, is_moving=bool(status.former_ids))
+            )
+        if not scope.request.resource.handling.observe:
+            keys = sorted(scope.request.tags.keys() & choice.group.tags.keys())
+            status = status.but(managed_tag_keys=keys or None)
+        return status
+
+    def _apply(self, files: Bundle, base: Bundle) -> None:
+        """A class that is pruned stays, as it would while objects use it."""
+        for key, resource in files.objects.items():
+            stored = self.objects.store.find(key)
+            if isinstance(resource, RuleHolder):
+                resource = replace(resource, status=stored.status, finalizers=stored.finalizers)
+            self.objects.put(resource)
+        for key in base.objects.keys() - files.objects.keys():
+            stored = self.objects.store.find(key)
+            if key.kind == SET_KIND:
+                self.objects.remove(key)
+            elif isinstance(stored, RuleHolder) and not stored.handling.protected:
+                self.objects.put(replace(stored, deleting=True))
+
+
+def _may_have_changed(key: Key, files: Bundle, base: Bundle) -> bool:
+    """False if the base has nothing to tell of an object that the files do not."""
+    before = base.objects[key]
+    is_same = (after := files.objects.get(key)) and after.spec_digest == before.spec_digest
+    return not (is_same and before.declared.is_self_contained)

@@ -1,0 +1,77 @@
+"""The objects that only the base has: what pruning them would do, and what would stop it."""
+
+from collections.abc import Iterator
+
+from sg_operator.forecast.cluster import Cluster
+from sg_operator.forecast.objects import Bundle
+from sg_operator.forecast.report import Blocker, Deletion, Referrer
+from sg_operator.gather.deletion import read_deletion
+from sg_operator.gather.group import locate
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.names import CREATOR_TAG, KIND, OWNER_TAGS
+from sg_operator.model.base.problem import ProblemError
+from sg_operator.model.group.deletion import DeletionPlan
+from sg_operator.model.group.request import Request
+from sg_operator.model.stored.holder import RuleHolder
+
+
+async def plan_deletion(cluster: Cluster, key: Key) -> Deletion:
+    """It changes nothing yet, since deletions that are made together do not wait for each other."""
+    scope = cluster.scope(key)
+    request = scope.request
+    deletion = Deletion(request, blockers=[*_refusals(request)])
+    try:
+        found = (await locate(scope, scope.status))[1] if key.kind == KIND else None
+    except ProblemError:  # several groups have its tags, and it deletes none of them
+        return deletion
+    if not (found and found.own and found.own.owner == request.owner):
+        return deletion
+    deletion.group = found.own
+    if deletion.action == "delete":
+        plan = await read_deletion(scope, found.own)
+        deletion.rules = await scope.find.rules(found.own.id)
+        deletion.blockers += _blockers(cluster, plan)
+        deletion.losers = [Referrer(part.referrer, part.rules) for part in plan.droppable]
+    return deletion
+
+
+def carry_out(cluster: Cluster, deletion: Deletion) -> None:
+    """Delete a SecurityGroup that nothing blocks. Its referrers' own plans drop their rules."""
+    request, group = deletion.request, deletion.group
+    ec2 = cluster.ec2_for(request.resource)
+    if group and deletion.action == "delete":
+        ec2.delete(group.id)
+    elif group and not request.only_observes:  # an observer's group keeps its tags
+        ours = (*OWNER_TAGS, CREATOR_TAG)
+        ec2.set_tags(group, {key: text for key, text in group.tags.items() if key not in ours})
+    cluster.objects.remove(request.resource.key)
+
+
+def successor_of(removed: RuleHolder, files: Bundle, base: Bundle) -> Key | None:
+    """A new SecurityGroup with the same name in EC2, or else the only one with the same rules."""
+    old = removed.declared
+    new = [r for r in files.holders if r.key not in base.objects and not r.declared.adopt]
+    new = [resource for resource in new if resource.key.kind == removed.key.kind == KIND]
+    same_name = [resource for resource in new if old.name and resource.declared.name == old.name]
+    alike = same_name or [resource for resource in new if resource.declared.rules == old.rules]
+    return alike[0].key if len(alike) == 1 else None
+
+
+def _refusals(request: Request) -> Iterator[Blocker]:
+    if request.resource.handling.protected:
+        yield Blocker("protection", None, "it has deletionProtection: set that to false first")
+    if request.is_paused:
+        yield Blocker("pause", None, "it is paused: resume it first")
+
+
+def _blockers(cluster: Cluster, plan: DeletionPlan) -> Iterator[Blocker]:
+    for interface in sorted(plan.interfaces):
+        yield Blocker("interface", interface.id, f"{interface} uses it")
+    for group in plan.lasting:
+        is_ours = group.owner and group.owner.cluster == cluster.views.settings.cluster_name
+        doubt = ""
+        if group.owner and is_ours and not cluster.objects.sees(group.owner.key):
+            doubt = f", unless {group.owner.key}, which is not in the files, refers to the object"
+        yield Blocker(
+            "rule", group.id, f'a rule in {group.id} ("{group.name}") refers to it{doubt}'
+        )

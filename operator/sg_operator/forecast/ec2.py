@@ -1,0 +1,254 @@
+"""EC2 as it would be: what is read once, with the changes of the forecast laid over it.
+
+The number of calls grows with the VPCs, and not with the objects.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+from operator import itemgetter
+from typing import Any, TypeVar
+
+from more_itertools import map_reduce
+
+from sg_operator.ec2.cloud import Cloud, Ec2
+from sg_operator.ec2.coalescer import Coalescer
+from sg_operator.ec2.errors import AwsError, Fault
+from sg_operator.ec2.lookups import hosts_by_rule_set
+from sg_operator.gather.views import Freshness
+from sg_operator.model.base.key import Key
+from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.live import (
+    Interface,
+    LiveGroup,
+    LivePrefixList,
+    LiveRule,
+    LiveVpc,
+    Owner,
+    expiry_tag_for,
+)
+from sg_operator.model.lookup import GroupTags
+from sg_operator.model.policy.class_policy import Role
+from sg_operator.model.rule import SELF, Peer, PeerKind
+
+K = TypeVar("K")
+T = TypeVar("T")
+NEW_RULE = "new-"  # how the IDs of rules that are yet to be made begin
+
+
+class ReadFailedError(Exception):
+    """It carries an AwsError past the gatherer, which would go on with what it could read."""
+
+
+class ForecastEc2:
+    """One account and region. `load` comes first."""
+
+    def __init__(self, ec2: Ec2, cluster_name: str) -> None:
+        self.region, self.place = ec2.region, str(ec2)
+        self.may_read_interfaces = True
+        self.owned: Mapping[Key, list[LiveGroup]] = {}  # by their tags, before any change
+        self._ec2, self._read, self._cluster_name = ec2, ec2.read, cluster_name
+        self._answers: dict[Hashable, asyncio.Future[Any]] = {}
+        self._visible = _asked_once(ec2.read.visible_groups_by_id)
+        self._rules = _asked_once(ec2.read.rules_by_group)
+        self._lists = _asked_once(ec2.read.prefix_lists)
+        self._named_lists = _asked_once(self._fetch_named_lists)
+        self._interfaces = _asked_once(self._fetch_interfaces)
+        self._referrers = _asked_once(self._fetch_referrers)
+        self._read_groups: dict[str, LiveGroup] = {}
+        self._changed_groups: dict[str, LiveGroup | None] = {}  # None is deleted
+        self._new_groups: dict[str, dict[str, LiveGroup]] = defaultdict(dict)  # by VPC and name
+        self._changed_rules: dict[str, list[LiveRule]] = {}
+        self._numbers = count(1)
+
+    async def load(self) -> None:
+        self.owned = await self._read.groups_by_owner(self._cluster_name)
+        self._read_groups = {group.id: group for groups in self.owned.values() for group in groups}
+
+    # What the gatherer asks
+
+    async def account(self) -> str:
+        return await self._once("account", self._ec2.account)
+
+    async def current_account(self) -> str:
+        return await self.account()
+
+    async def group(self, group_id: str) -> LiveGroup | None:
+        group = await self.visible(group_id)
+        return group if group and group.account == await self.account() else None
+
+    async def visible(self, group_id: str) -> LiveGroup | None:
+        if group_id in self._changed_groups:
+            return self._changed_groups[group_id]
+        return self._read_groups.get(group_id) or await self._visible.get(group_id)
+
+    async def groups_of(self, owner: Owner) -> list[LiveGroup]:
+        return [group for group in self._now(self.owned.get(owner.key, ())) if group.owner == owner]
+
+    async def group_named(
+        self, name: str, vpc_id: str, account: str | None = None
+    ) -> LiveGroup | None:
+        own, name = await self.account(), name.lower()
+        found = [(await self.groups_in(vpc_id)).get((account or own, name))]
+        found += [self._new_groups[vpc_id].get(name)] if account in (None, own) else []
+        return next(iter(self._now(filter(None, found))), None)
+
+    async def groups_tagged(self, wanted: GroupTags, vpc_id: str) -> list[LiveGroup]:
+        own, read = await self.account(), await self.groups_in(vpc_id)
+        groups = self._now([*read.values(), *self._new_groups[vpc_id].values()])
+        return [group for group in groups if group.account == own and wanted.matches(group.tags)]
+
+    async def groups_referring_to(self, group_id: str) -> list[LiveGroup]:
+        return sorted(self._now(await self._referrers.get(group_id) or ()), key=lambda g: g.id)
+
+    async def groups_with_rules_of(self, rule_set: Owner) -> list[str]:
+        made = await self._once("hosts", self._fetch_hosts)
+        return [group_id for group_id in made.get(rule_set, ()) if not self.is_deleted(group_id)]
+
+    async def rules(self, group_id: str, *, expect_some: bool = False) -> list[LiveRule]:
+        if group_id in self._changed_rules:
+            return self._changed_rules[group_id]
+        return await self._rules.get(group_id) or []
+
+    async def rules_to(
+        self, peer: Peer, group_ids: Sequence[str]
+    ) -> Callable[[str], list[LiveRule]]:
+        read = dict(zip(group_ids, await asyncio.gather(*map(self.rules, group_ids)), strict=True))
+        return lambda group_id: [live for live in read[group_id] if live.rule.peer == peer]
+
+    async def interfaces_using(self, group_id: str) -> list[Interface]:
+        """Nothing if that is denied, which `may_read_interfaces` then tells."""
+        return await self._interfaces.get(group_id) or []
+
+    async def prefix_lists_named(self, name: str) -> list[LivePrefixList]:
+        return await self._named_lists.get(name) or []
+
+    async def vpcs(self) -> list[LiveVpc]:
+        return await self._once("vpcs", self._read.vpcs)
+
+    async def default_vpc_id(self) -> str | None:
+        return await self._once("default VPC", self._read.default_vpc_id)
+
+    async def is_dual_stack(self, vpc_id: str) -> bool:
+        return await self._once(("IPv6", vpc_id), lambda: self._read.is_dual_stack(vpc_id))
+
+    # What only the forecast asks
+
+    async def groups_in(self, vpc_id: str) -> Mapping[tuple[str, str], LiveGroup]:
+        """A VPC's groups before any change, by account and by name in lower case."""
+
+        async def fetch() -> dict[tuple[str, str], LiveGroup]:
+            groups = await self._read.groups({"vpc-id": [vpc_id]})
+            return {(group.account, group.name.lower()): group for group in groups}
+
+        return await self._once(("groups", vpc_id), fetch)
+
+    async def prefix_lists(self, list_ids: Iterable[str]) -> dict[str, LivePrefixList]:
+        return {each.id: each for each in await self._lists.get_all(list_ids) if each}
+
+    def is_deleted(self, group_id: str) -> bool:
+        return self._changed_groups.get(group_id, True) is None
+
+    # Changes
+
+    def create(self, group: LiveGroup, rules: Sequence[LiveRule]) -> None:
+        self._new_groups[group.vpc_id][group.name.lower()] = group
+        self._changed_groups[group.id], self._changed_rules[group.id] = group, list(rules)
+
+    def set_tags(self, group: LiveGroup, tags: Mapping[str, str]) -> None:
+        self._changed_groups[group.id] = replace(group, tags=tags)
+
+    def delete(self, group_id: str) -> None:
+        self._changed_groups[group_id], self._changed_rules[group_id] = None, []
+
+    def set_rules(self, group_id: str, rules: Iterable[LiveRule]) -> None:
+        self._changed_rules[group_id] = list(rules)
+
+    def apply(self, plan: GroupPlan, group_id: str) -> None:
+        """Make a plan's changes to rules."""
+        going = set(plan.rules.remove)
+        rules = {live: live for live in plan.snapshot.rules if live not in going}
+        for live in plan.rules.mark:
+            end = expiry_tag_for(plan.end_among_all(live))
+            rules[live] = rules[live]._replace(managed=True, expiry_tag=end)
+        for live, description in plan.rules.describe:
+            rules[live] = rules[live]._replace(description=description)
+        for live, heir in plan.handovers.items():
+            rules[live] = rules[live]._replace(owner=heir)
+        for live, key, value in plan.retags:
+            rules[live] = rules[live].with_tags({key: value})
+        itself = Peer(PeerKind.GROUP, group_id)
+        added = (
+            LiveRule(
+                f"{NEW_RULE}{next(self._numbers)}",
+                new.rule._replace(peer=itself) if new.rule.peer == SELF else new.rule,
+                new.description,
+                managed=True,
+                user_id=new.user_id,
+                owner=plan.snapshot.request.rule_owner,
+                expiry_tag=expiry_tag_for(new.expires_at),
+            )
+            for new in plan.rules.add
+        )
+        self.set_rules(group_id, [*rules.values(), *added])
+
+    def _now(self, read: Iterable[LiveGroup]) -> list[LiveGroup]:
+        return list(filter(None, (self._changed_groups.get(group.id, group) for group in read)))
+
+    async def _once(self, question: Hashable, ask: Callable[[], Awaitable[T]]) -> T:
+        if question not in self._answers:
+            self._answers[question] = asyncio.ensure_future(_ending_on_errors(ask()))
+        answer: T = await self._answers[question]
+        return answer
+
+    async def _fetch_hosts(self) -> dict[Owner, list[str]]:
+        return hosts_by_rule_set(await self._read.rules_of_rule_sets(self._cluster_name))
+
+    async def _fetch_named_lists(self, names: list[str]) -> dict[str, list[LivePrefixList]]:
+        return map_reduce(await self._read.prefix_lists_named(names), lambda each: each.name)
+
+    async def _fetch_referrers(self, group_ids: list[str]) -> dict[str, list[LiveGroup]]:
+        groups = await self._read.groups_referring_to(group_ids)
+        pairs = ((peer, group) for group in groups for peer in group.referenced_groups)
+        return map_reduce(pairs, itemgetter(0), itemgetter(1))
+
+    async def _fetch_interfaces(self, group_ids: list[str]) -> dict[str, list[Interface]]:
+        try:
+            found = await self._read.interfaces_using(group_ids) if self.may_read_interfaces else []
+        except AwsError as error:
+            if error.fault is not Fault.DENIED:
+                raise
+            found, self.may_read_interfaces = [], False
+        pairs = ((group_id, interface) for interface in found for group_id in interface.group_ids)
+        return map_reduce(pairs, itemgetter(0), itemgetter(1))
+
+
+class ForecastCloud(Freshness):
+    """The accounts and regions of a forecast. No read of theirs is stale."""
+
+    def __init__(self, cloud: Cloud, cluster_name: str, own_account: str) -> None:
+        self._cloud, self._cluster_name, self._own_account = cloud, cluster_name, own_account
+        self._places: dict[Ec2, ForecastEc2] = {}
+
+    def ec2(self, region: str | None, role: Role | None) -> ForecastEc2:
+        """A class's role is assumed only from another account."""
+        ec2 = self._cloud.ec2(region, role if role and role.account != self._own_account else None)
+        if ec2 not in self._places:
+            self._places[ec2] = ForecastEc2(ec2, self._cluster_name)
+        return self._places[ec2]
+
+    def is_absent(self, group_id: str) -> bool:
+        return any(place.is_deleted(group_id) for place in self._places.values())
+
+
+def _asked_once(fetch: Callable[[list[K]], Awaitable[Mapping[K, T]]]) -> Coalescer[K, T]:
+    return Coalescer[K, T](lambda keys: _ending_on_errors(fetch(keys))).remembering()
+
+
+async def _ending_on_errors(read: Awaitable[T]) -> T:
+    try:
+        return await read
+    except AwsError as error:
+        raise ReadFailedError(error) from error

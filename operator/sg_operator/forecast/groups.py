@@ -1,0 +1,72 @@
+"""Give each object its group or its target, as the operator's first steps would."""
+
+import asyncio
+from collections.abc import Sequence
+
+from sg_operator.forecast.cluster import Cluster
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.problem import Problem, Reason
+from sg_operator.model.group.choose import Action, Choice
+from sg_operator.model.group.observed import with_identity, with_ownership
+from sg_operator.model.group.plan import plan_group_tags
+from sg_operator.model.group.snapshot import rules_of_new_group
+from sg_operator.model.group.tags import tags_at_creation
+from sg_operator.model.live import LiveGroup
+
+_ONLY_PREVIEWED = Problem(Reason.CHANGES_PENDING, "It is observed or paused.")
+
+
+async def acquire_groups(cluster: Cluster, keys: Sequence[Key]) -> dict[Key, Choice]:
+    """Create and adopt groups, and tag them all, so that names and tags can be looked up."""
+    choices = dict(zip(keys, await asyncio.gather(*map(cluster.choose, keys)), strict=True))
+    await asyncio.gather(*(_is_dual_stack(cluster, *item) for item in choices.items()))
+    taken: set[tuple[str, str]] = set()  # the VPC and name of each group that has changed hands
+
+    def turn_of(key: Key) -> tuple[bool, bool]:
+        """Of two that want one group, an enforced one gets it, and then the first."""
+        return choices[key].action is Action.USE, cluster.scope(key).request.only_observes
+
+    for key in sorted(keys, key=turn_of):
+        if (place := (choices[key].vpc_id, choices[key].name.lower())) in taken:
+            choices[key] = await cluster.choose(key)
+        if await _acquire(cluster, key, choices[key]):
+            taken.add(place)
+    return choices
+
+
+async def attach_rule_sets(cluster: Cluster, keys: Sequence[Key]) -> dict[Key, Choice]:
+    choices = dict(zip(keys, await asyncio.gather(*map(cluster.choose, keys)), strict=True))
+    for key, choice in choices.items():
+        cluster.store(key, choice.status, choice.problems)
+    return choices
+
+
+async def _is_dual_stack(cluster: Cluster, key: Key, choice: Choice) -> bool:
+    is_new = choice.action is Action.CREATE
+    return is_new and await cluster.scope(key).find.is_dual_stack(choice.vpc_id)
+
+
+async def _acquire(cluster: Cluster, key: Key, choice: Choice) -> bool:
+    """Return whether a group was created or adopted. A new group's ID is its object's name."""
+    scope = cluster.scope(key)
+    request, ec2, status, group = (
+        scope.request,
+        cluster.ec2_for(scope.request.resource),
+        choice.status,
+        choice.group,
+    )
+    if choice.action is Action.REFUSE or request.only_observes:
+        cluster.store(key, status, choice.problems or [_ONLY_PREVIEWED])
+        return False
+    if group is None:
+        tags = tags_at_creation(request.tags, choice.name, request.owner)
+        group = LiveGroup(str(key), choice.name, "", choice.vpc_id, await ec2.account(), "", tags)
+        ec2.create(group, rules_of_new_group(await _is_dual_stack(cluster, key, choice)))
+        status = with_identity(status, group).but(owned=True, region=request.region)
+    else:
+        put, remove = plan_group_tags(request, choice)
+        staying = {name: text for name, text in group.tags.items() if name not in remove}
+        ec2.set_tags(group, staying | put | request.owner.tags)
+        status = status if choice.owns_group else with_ownership(request, status, group)
+    cluster.store(key, cluster.in_its_class(key, status), choice.problems)
+    return choice.action is not Action.USE

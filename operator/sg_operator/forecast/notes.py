@@ -1,0 +1,94 @@
+"""The errors and warnings of a forecast, each about one field of one object."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from sg_operator.forecast.cluster import Cluster
+from sg_operator.forecast.report import PlannedGroup
+from sg_operator.model.base.key import Key
+from sg_operator.model.base.problem import Reason, some_of
+from sg_operator.model.declared import FieldError, ObjectRef, Selector
+from sg_operator.model.group.choose import Action, Choice
+from sg_operator.model.lookup import AddressSetRef
+from sg_operator.model.mistakes.warnings import Code, SpecWarning
+from sg_operator.model.rule import PeerKind
+
+Note = FieldError | SpecWarning
+
+
+def refusals(cluster: Cluster, key: Key, choice: Choice) -> Iterator[FieldError]:
+    """Why an object would not get its group. Its manifest's own errors are reported already."""
+    request = cluster.scope(key).request
+    if request.resource.class_name and not cluster.objects.has_classes:
+        yield FieldError("spec.className", "add the class to the files: it gives the account")
+    yield from (error for error in request.errors if error not in request.resource.errors)
+    if request.errors or not (choice.action is Action.REFUSE or choice.is_kept_back):
+        return
+    vpc_field = "spec.vpcTags" if request.declared.vpc_tags else "spec.vpcRef"
+    fields = {Reason.GROUP_NOT_FOUND: "spec.adopt.groupID", Reason.REFERENCE_NOT_FOUND: vpc_field}
+    for reason, message, *_ in choice.problems:
+        path = "spec.target" if request.rule_owner else fields.get(reason, "spec")
+        yield FieldError(path, f"{reason}: {message}")
+
+
+async def assumptions(cluster: Cluster, key: Key, choice: Choice) -> list[SpecWarning]:
+    """What was taken on trust about an object's VPC or its target's owner."""
+    scope, vpc_id = cluster.scope(key), choice.vpc_id
+    reference, owner = scope.request.declared.vpc_ref, choice.group.owner if choice.group else None
+    if choice.action is Action.CREATE and not await cluster.ec2_for(
+        scope.request.resource
+    ).groups_in(vpc_id):
+        # Every VPC has a default group, and only a shared VPC hides it.
+        message = f"EC2 shows no group in {vpc_id}: check the ID and the region"
+        return [SpecWarning(Code.VPC_NOT_CHECKED, "spec.vpcID", message)]
+    if vpc_id and reference and not cluster.objects.knows_vpc(reference.key(key)):
+        message = f"not in the files, so taken to mean {vpc_id}: add it, with its status"
+        return [SpecWarning(Code.VPC_NOT_CHECKED, "spec.vpcRef", message)]
+    if scope.request.rule_owner and owner and not cluster.objects.sees(owner.key):
+        message = f"not checked against {owner.key}, which owns the group: add it to the files"
+        return [SpecWarning(Code.OWNER_NOT_CHECKED, "spec.target", message)]
+    return []
+
+
+def of_rules(group: PlannedGroup, removed: Collection[Key]) -> Iterator[Note]:
+    """What the plan of an object's rules and tags cannot do. `removed` are the pruned objects."""
+    plan, declared = group.plan, group.resource.declared
+    named = {
+        entry.path: entry.peer.key(group.key)
+        for entry in declared.rules
+        if isinstance(entry.peer, ObjectRef | AddressSetRef)
+    }
+    refused = {error.path for error in group.resource.refusals}
+    for failure in plan.desired.unresolved:
+        if (key := named.get(failure.path)) and key in removed and not failure.reason.stalled:
+            message = f"this change deletes the {key.kind} {key}: remove the reference too"
+            yield SpecWarning(Code.REFERENCE_DELETED, failure.path, message)
+        elif failure.reason is not Reason.QUOTA_EXCEEDED and failure.path not in refused:
+            message = f"{failure.reason}: Cannot add {failure.rule}: {failure.cause}."
+            yield FieldError(failure.path, message)
+    yield from (FieldError("spec", f"{p.reason}: {p.message}") for p in plan.violations())
+    for problem in group.choice.problems if declared.vpc_tags else ():
+        yield FieldError("spec.vpcTags", f"{problem.reason}: {problem.message}")
+    for added in plan.rules.add:
+        kind, list_id = added.rule.peer
+        listed = group.lists.get(list_id)
+        if kind is PeerKind.PREFIX_LIST and not (listed and listed.weight):
+            message = (
+                f"EC2 gives no size for {list_id}: it does not exist, or it is one of AWS's with no"
+                " documented weight. It is counted as one rule"
+            )
+            yield SpecWarning(Code.PREFIX_LIST_NOT_CHECKED, added.path, message)
+    yield from filter(None, [plan.tag_warning()])
+    for overrun in group.overruns:
+        message = f"{overrun}: split the group, or have the quota raised"
+        yield SpecWarning(Code.NO_ROOM_FOR_RULES, f"spec.{overrun.direction}Rules", message)
+
+
+def unchecked_selectors(group: PlannedGroup, unseen: Mapping[str, list[Key]]) -> Iterator[Note]:
+    """`unseen` has the objects that only ownership tags tell of, by namespace."""
+    for entry in group.resource.declared.rules:
+        if isinstance(entry.peer, Selector) and (absent := unseen.get(entry.peer.scope(group.key))):
+            message = (
+                f"this may also match {some_of(absent)}: add them to the files, since EC2 does not"
+                " have their labels"
+            )
+            yield SpecWarning(Code.SELECTOR_NOT_CHECKED, entry.path, message)

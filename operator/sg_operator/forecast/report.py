@@ -1,0 +1,134 @@
+"""What a forecast has found. `plan` prints it, and `reach` and `audit` judge it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from sg_operator.analysis.exposure import Exposure
+from sg_operator.analysis.firewall import Applied
+from sg_operator.analysis.quota import Overrun
+from sg_operator.model.base.key import Key
+from sg_operator.model.declared import FieldError
+from sg_operator.model.group.choose import Action, Choice
+from sg_operator.model.group.deletion import deletion_weight
+from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.group.request import Request
+from sg_operator.model.live import LiveGroup, LivePrefixList, LiveRule
+from sg_operator.model.mistakes.warnings import SpecWarning
+from sg_operator.model.stored.holder import RuleHolder
+
+
+class PlannedGroup(NamedTuple):
+    """All that one SecurityGroup or rule set would do."""
+
+    plan: GroupPlan
+    exposures: Sequence[Exposure]
+    overruns: Sequence[Overrun]
+    lists: Mapping[str, LivePrefixList]  # those that EC2 shows, by ID
+    former: Sequence[GroupPlan] = ()  # of a rule set, for each group that it leaves
+
+    @property
+    def resource(self) -> RuleHolder:
+        return self.plan.snapshot.request.resource
+
+    @property
+    def key(self) -> Key:
+        return self.resource.key
+
+    @property
+    def is_rule_set(self) -> bool:
+        return self.plan.snapshot.request.rule_owner is not None
+
+    @property
+    def choice(self) -> Choice:
+        return self.plan.snapshot.choice
+
+    @property
+    def only_observes(self) -> bool:
+        return self.plan.snapshot.request.only_observes
+
+    @property
+    def action(self) -> str:
+        """create, adopt, update or none. An observed object adopts nothing."""
+        if self.plan.action is Action.CREATE:
+            return "create"
+        if self.plan.action is Action.ADOPT and (self.plan.differs or not self.only_observes):
+            return "adopt"
+        differs = any(plan.differs or plan.without_room for plan in (self.plan, *self.former))
+        return "update" if differs else "none"
+
+
+class Blocker(NamedTuple):
+    kind: Literal["protection", "pause", "interface", "rule"]
+    id: str | None  # of the interface, or of the group that has the rule
+    message: str
+
+
+class Referrer(NamedTuple):
+    group: LiveGroup
+    rules: Sequence[LiveRule]
+
+
+@dataclass
+class Deletion:
+    """All that the pruning of one SecurityGroup or rule set would do."""
+
+    request: Request  # as the operator would see it, once it is deleted
+    group: LiveGroup | None = None  # the one that a SecurityGroup owns
+    rules: Sequence[LiveRule] = ()  # of that group
+    leaves: Sequence[GroupPlan] = ()  # of a rule set, for each group that has its rules
+    blockers: list[Blocker] = field(default_factory=list)
+    losers: list[Referrer] = field(default_factory=list)  # their rules for the group go with it
+    renamed_to: Key | None = None
+
+    @property
+    def key(self) -> Key:
+        return self.request.resource.key
+
+    @property
+    def action(self) -> str:
+        keeps = self.request.retains(self.group)
+        return "retain" if keeps or self.request.resource.handling.observe else "delete"
+
+    @property
+    def is_refused(self) -> bool:
+        """True if the object stays as it is."""
+        return any(blocker.kind in ("protection", "pause") for blocker in self.blockers)
+
+    @property
+    def cut_count(self) -> int:
+        if self.action == "retain" or self.is_refused:
+            return 0
+        return deletion_weight(self.rules) if self.group else sum(len(p.cuts) for p in self.leaves)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    notes: Sequence[tuple[Key, FieldError | SpecWarning]] = ()
+    groups: Sequence[PlannedGroup] = ()  # and rule sets
+    account: str | None = None
+    region: str | None = None
+    objects: Mapping[str, Key] = field(default_factory=dict)  # by the ID of each one's group
+    unseen: Collection[Key] = ()  # the objects that only ownership tags tell of
+    deletions: Sequence[Deletion] = ()
+    removed: Sequence[Key] = ()  # sets and classes that only the base has
+    removal_budget: int = 0
+    # How many each group has that loses traffic. None if they may not be read.
+    interfaces: Mapping[str, int | None] = field(default_factory=dict)
+    applied: Mapping[str, Applied | None] = field(default_factory=dict)  # by ID; None is deleted
+
+    @property
+    def cut_count(self) -> int:
+        """What the brake would count."""
+        enforced = (e for e in self.groups if e.choice.group and not e.only_observes)
+        of_rules = sum(len(plan.cuts) for each in enforced for plan in (each.plan, *each.former))
+        return of_rules + sum(each.cut_count for each in self.deletions)
+
+    @property
+    def trips_the_brake(self) -> bool:
+        return 0 < self.removal_budget < self.cut_count
+
+    @property
+    def has_changes(self) -> bool:
+        changes = any(group.action != "none" for group in self.groups)
+        return bool(changes or self.deletions or self.removed)
