@@ -1125,11 +1125,9 @@ spec:
                             type: object
                           type: array
                           description: Their sources.
-                        heldFor:
-                          items:
-                            type: string
-                          type: array
-                          description: The replacements that they wait for.
+                        hold:
+                          type: string
+                          description: The entry of holds that keeps them.
                         removed:
                           type: boolean
                           description: True once they have left the spec.
@@ -1151,6 +1149,13 @@ spec:
                       type: string
                     type: array
                     description: The sources that fail.
+                  holds:
+                    type: object
+                    additionalProperties:
+                      items:
+                        type: string
+                      type: array
+                    description: The replacements that rules wait for.
                   restoredAt:
                     format: date-time
                     type: string
@@ -1207,9 +1212,6 @@ spec:
                       - Released
                       type: string
                       description: Waiting, Stopped, Approved, or Released by the budget.
-                    budgetUsedBy:
-                      type: string
-                      description: Whose cuts used up the budget when these were stopped.
                   required:
                   - groupID
                   - ids
@@ -1218,6 +1220,9 @@ spec:
                   type: object
                 type: array
                 description: With the brake on, its outstanding cuts.
+              budgetUsedBy:
+                type: string
+                description: Whose cuts had used up the budget when this object's were stopped.
               recentCuts:
                 items:
                   description: Cuts that were made without approval. They count against the budget for

@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
+from weakref import WeakKeyDictionary
 
 from sg_operator.model.base.problem import ProblemError, lagging
 
-_conditions: ContextVar[tuple[Callable[[], bool], ...]] = ContextVar("conditions", default=())
+# By task. A context variable would pass on to the reconciles that this one's status wakes.
+_conditions = WeakKeyDictionary[object, tuple[Callable[[], bool], ...]]()
 
 
 class WritesStoppedError(Exception):
@@ -29,11 +30,13 @@ def writing_only_while(condition: Callable[[], bool]) -> Iterator[None]:
 
     The condition is called on the thread that sends, after the write has waited for its token.
     """
-    outer = _conditions.set((*_conditions.get(), condition))
+    task = asyncio.current_task()
+    outer = _conditions.get(task, ())
+    _conditions[task] = (*outer, condition)
     try:
         yield
     finally:
-        _conditions.reset(outer)
+        _conditions[task] = outer
 
 
 class WriteGate:
@@ -49,7 +52,7 @@ class WriteGate:
 
         The thread that sends calls it, so that no wait lies between the check and the write.
         """
-        conditions = _conditions.get()
+        conditions = _conditions.get(asyncio.current_task(), ())
 
         def check() -> None:
             if self._closed or not self._leads():

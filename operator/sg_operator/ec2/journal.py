@@ -93,7 +93,7 @@ class Journal:
         self._described: TTLCache[str, str] = _expiring(window)
         self._tags: TTLCache[str, str | None] = _expiring(window)
         self._ownership: TTLCache[Literal["claimed", "released"], Owner] = _expiring(window)
-        self._made: TTLCache[str, bool] = _expiring(window)  # even once a read has shown them
+        self._made: TTLCache[str, LiveRule] = _expiring(window)  # even once a read has shown them
         self._heirs: TTLCache[str, Owner | None] = _expiring(window)
         self._suspects: TTLCache[Rule | None, set[Owner]] = _expiring(window)
         self._unseen: TTLCache[str, _Unseen] = _expiring(window)
@@ -124,6 +124,11 @@ class Journal:
     def may_hide_rules_of(self, rule_set: Owner) -> bool:
         has_made = any(each.owner == rule_set for each in self._unseen.values())
         return has_made or any(rule_set in each for each in self._suspects.values())
+
+    def made_by(self, rule_set: Owner) -> dict[str, str]:
+        """The fingerprints of the rules that it has lately made and still has, by their IDs."""
+        made = self.as_written(self._made.values())
+        return {rule.id: rule.rule.fingerprint for rule in made if rule.owner == rule_set}
 
     def may_be_too_new(self, rule_id: str) -> bool:
         """True if a read that lacks this rule may simply predate it."""
@@ -206,7 +211,7 @@ class Journal:
             for gone in [key for key, each in self._unseen.items() if each.fingerprint in made]:
                 del self._unseen[gone]
         for each in reply:
-            self._added[each.id], self._made[each.id] = _Addition(each, forms), True
+            self._added[each.id], self._made[each.id] = _Addition(each, forms), each
             self._check_form(each, forms)
 
     def suspect(self, rule_set: Owner, rules: Iterable[Rule | None]) -> None:

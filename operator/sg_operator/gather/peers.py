@@ -21,6 +21,7 @@ from sg_operator.model.group.snapshot import (
     out_of_reach,
     peer_names,
     peers_to_name,
+    tagged_for,
 )
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.lookup import Answer, Answers, Failure, Lookup
@@ -185,7 +186,7 @@ def _selectable_strangers(
     named = {(entry.traffic, entry.peer) for entry in entries if entry.is_in_force(now)}
     return {
         own.rule.peer.value: own.user_id or account
-        for own in scope.request.own_among(live)
+        for own in tagged_for(scope.request, live)
         if own.rule.peer.kind is PeerKind.GROUP and own.rule.traffic in selected
         if own.rule not in named and not scope.views.objects.owner_of(own.rule.peer.value)
     }.items()

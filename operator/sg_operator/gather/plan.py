@@ -14,7 +14,7 @@ from sg_operator.model.base.names import RULE_SET_KIND
 from sg_operator.model.base.problem import ProblemError, Reason
 from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action, Choice, may_have_rules, refusal_without_reading
-from sg_operator.model.group.claims import awaited_claims, claim_of
+from sg_operator.model.group.claims import awaited_claims, claim_of, may_claim
 from sg_operator.model.group.plan import GroupPlan, plan_group
 from sg_operator.model.group.snapshot import Claim, Peers, Snapshot, rules_of_new_group
 from sg_operator.model.group.target import Host, choose_target, may_mean, on_former_target
@@ -72,9 +72,9 @@ async def read_snapshot(
 async def plan_among_others(scope: ReadScope, snapshot: Snapshot) -> GroupPlan:
     """Plan a snapshot. The other objects' claims are read only if they could change the plan."""
     plan, group = plan_group(snapshot), snapshot.choice.group
-    if not (group and plan.concerns_others):
+    if not (group and (contested := plan.contested)):
         return plan
-    claims = await _read_claims(scope, snapshot, host_of(scope.views, group))
+    claims = await _read_claims(scope, snapshot, host_of(scope.views, group), contested)
     return plan_group(replace(snapshot, claims=claims)) if claims else plan
 
 
@@ -93,7 +93,7 @@ def _may_hide_rules(scope: ReadScope, group_id: str, shown: Sequence[LiveRule]) 
         for rule_id, form in recorded.items()
         if rule_id not in ids and not history.records[form].shared
     }
-    return scope.views.freshness.may_hide_rules_of(rule_set, group_id, unseen)
+    return scope.views.freshness.may_hide_rules_of(rule_set, group_id, unseen, ids)
 
 
 async def _plan_refused(scope: ReadScope, refusal: Choice) -> GroupPlan:
@@ -123,15 +123,19 @@ async def _groups_with_rules(scope: ReadScope, refusal: Choice) -> list[LiveGrou
     return list(filter(None, await asyncio.gather(*map(find.group, sorted(ids)))))
 
 
-async def _read_claims(scope: ReadScope, snapshot: Snapshot, host: Host) -> list[Claim]:
-    """What every other object needs in the group, whether it is seen, unseen or awaited."""
+async def _read_claims(
+    scope: ReadScope, snapshot: Snapshot, host: Host, contested: Sequence[LiveRule]
+) -> list[Claim]:
+    """What other objects need of the contested rules, whether they are seen, unseen or awaited."""
     objects, cluster = scope.views.objects, scope.views.settings.cluster_name
-    if not (scope.request.rule_owner or host.owner):  # it is about to be adopted
+    if not scope.request.rule_owner:  # even if it is only about to adopt the group
         host = host._replace(owner=scope.request)
     made = map_reduce(snapshot.rules, lambda live: live.owner, lambda live: live.rule)
     makers = [maker for maker in made if maker and maker.cluster == cluster]
     rule_sets = objects.rule_sets_on(host.group.id, None, also=(m.rule_set_key for m in makers))
-    others: list[RuleHolder] = [r for r in rule_sets if not host.refusal_of(r.key.namespace)]
+    others: list[RuleHolder] = [
+        r for r in rule_sets if may_claim(r, contested) and not host.refusal_of(r.key.namespace)
+    ]
     others += [host.owner.resource] if host.owner else []
     asked = (
         _read_claim(scope, other, snapshot, host) for other in others if other.key != scope.key
@@ -140,9 +144,12 @@ async def _read_claims(scope: ReadScope, snapshot: Snapshot, host: Host) -> list
         m for m in makers if not (objects.sees(m.rule_set_key) or host.refusal_of(m.namespace))
     ]
 
-    def is_absent(rule_set: Owner) -> bool:
-        key = rule_set.rule_set_key
-        return objects.sees(key) and not objects.rule_sets_on(also=[key])
+    def is_absent(rule_set: Owner | None) -> bool:
+        """One that comes back invalid cannot look after its rules either."""
+        if rule_set is None:
+            return host.owner is None and host.group.owner is not None
+        found = objects.rule_sets_on(also=[key := rule_set.rule_set_key])
+        return objects.sees(key) and all(r.errors and not r.status.owned for r in found)
 
     return [
         *filter(None, await asyncio.gather(*asked)),

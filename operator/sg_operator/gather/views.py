@@ -4,7 +4,7 @@ The operator passes its store, and EC2 with its journal laid over it. The comman
 and EC2 with a forecast laid over it.
 """
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
@@ -131,8 +131,10 @@ class Freshness:
     def may_hide_group_of(self, owner: Owner) -> bool:
         return False
 
-    def may_hide_rules_of(self, rule_set: Owner, group_id: str, unseen: Mapping[str, str]) -> bool:
-        """`unseen` has the fingerprint of each recorded rule that a read lacks, by its ID."""
+    def may_hide_rules_of(
+        self, rule_set: Owner, group_id: str, unseen: Mapping[str, str], shown: Container[str]
+    ) -> bool:
+        """`shown` has the IDs in a read, and `unseen` the recorded fingerprints that it lacks."""
         return False
 
     def claimant_of(self, group_id: str) -> Owner | None:

@@ -30,6 +30,7 @@ class Cache(Generic[T]):
         self._crd_missed_at = -float("inf")
         self._doubted: set[Key] = set()
         self._removed_during_lists: dict[object, set[str]] = {}  # UIDs
+        self._released: set[str] = set()  # UIDs whose deletion the watch is still to tell of
         self._listeners: list[Listener[T]] = []
 
     def __iter__(self) -> Iterator[T]:
@@ -84,11 +85,17 @@ class Cache(Generic[T]):
     def offer(self, body: Mapping[str, Any]) -> None:
         """`put`, for a watch or a list, which one unreadable object must not end."""
         try:
-            self.put(body)
+            if body["metadata"]["uid"] not in self._released:
+                self.put(body)
         except Exception:
             log.exception("cannot read an object", extra={"object": str(Key.of(body))})
 
-    def remove(self, key: Key, uid: str) -> None:
+    def remove(self, key: Key, uid: str, *, ahead_of_watch: bool = False) -> None:
+        """With `ahead_of_watch`, earlier versions that the watch still delivers are ignored."""
+        if not ahead_of_watch:
+            self._released.discard(uid)
+        elif (known := self.get(key)) and known.uid == uid:
+            self._released.add(uid)
         for removed in self._removed_during_lists.values():
             removed.add(uid)
         if (known := self.get(key)) and known.uid == uid:
@@ -124,6 +131,7 @@ class Cache(Generic[T]):
                     continue
                 if known and known is before and known.version != metadata["resourceVersion"]:
                     self._doubted.add(key)
+                self._released.discard(metadata["uid"])  # a restore of etcd has brought it back
                 self.offer(body)
                 news |= self.get(key) is not known
         finally:

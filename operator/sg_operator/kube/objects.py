@@ -35,7 +35,9 @@ class Objects:
         patch = {"metadata": {"resourceVersion": resource.version, "finalizers": list(finalizers)}}
         current = await self._request("PATCH", resource, patch)
         if resource.deleting and not finalizers:
-            self._store.caches[resource.key.kind].remove(resource.key, resource.uid)
+            self._store.caches[resource.key.kind].remove(
+                resource.key, resource.uid, ahead_of_watch=True
+            )
         return current
 
     async def set_status(self, resource: R, status: CommonStatus) -> R:
@@ -58,7 +60,7 @@ class Objects:
         except KubeError as error:
             if not error.not_found:
                 raise
-            cache.remove(key, resource.uid)
+            cache.remove(key, resource.uid, ahead_of_watch=True)
             raise ObjectGoneError from error
         current: R = cache.put(reply)
         if current.uid != resource.uid:

@@ -8,11 +8,13 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from more_itertools import partition
+
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.live import LiveRule, Owner
 from sg_operator.model.lookup import AddressSetRef, GroupTags, Lookup, VpcTags
-from sg_operator.model.rule import DEFAULT_EGRESS, Direction, Peer, PeerKind, Traffic
+from sg_operator.model.rule import DEFAULT_EGRESS, Direction, Peer, PeerKind, Rule, Traffic
 
 
 @dataclass(frozen=True, slots=True)
@@ -219,6 +221,19 @@ class Declared:
         """The peers that mean other SecurityGroups, each of them once."""
         peers = (entry.peer for entry in self.rules)
         return tuple(dict.fromkeys(p for p in peers if isinstance(p, ObjectRef | Selector)))
+
+    def may_give(self, rule: Rule) -> bool:
+        """False if no entry can give that rule, whatever its peer resolves to."""
+        addresses, open_traffic = self._shapes
+        return rule in addresses or rule.traffic in open_traffic
+
+    @cached_property
+    def _shapes(self) -> tuple[set[tuple[Traffic, object]], set[Traffic]]:
+        """The entries whose peer is an address, and the traffic of all others."""
+        others, addresses = partition(
+            lambda entry: isinstance(entry.peer, Peer) and entry.peer.is_cidr, self.rules
+        )
+        return {(e.traffic, e.peer) for e in addresses}, {entry.traffic for entry in others}
 
     def address_sets(self, referrer: Key) -> set[Key]:
         return {each.key(referrer) for each in self.lookups if isinstance(each, AddressSetRef)}

@@ -53,6 +53,7 @@ class Unresolved(NamedTuple):
     expires_at: datetime | None = None
     source: str | None = None  # see `source_of`
     shelters: bool = False
+    would_give: frozenset[Rule] | None = None  # of a refused entry whose source resolves
 
     def __str__(self) -> str:
         return f"Cannot add {self.rule} ({self.path}): {self.cause}."
@@ -160,13 +161,13 @@ def resolve(
         is_address = isinstance(entry.peer, Peer) and entry.peer.is_cidr
         source = None if is_address else source_of(entry, subject)
         targets: Iterable[_Target]
-        if refusal := _refusal(entry, subject):
-            targets = [refusal]
-        elif isinstance(entry.peer, Lookup):
+        if isinstance(entry.peer, Lookup):
             answer, size = answers.get(entry.peer, NOT_ASKED), sizes.get(_share(entry, now), 0)
             targets = _matches(entry, entry.peer, answer, size, source)
         else:
             targets = _targets(entry, subject, directory, source)
+        if refusal := _refusal(entry, subject):
+            targets = [refusal._replace(would_give=_rules_among(targets))]
         resolution.add(entry, source, targets)
     return resolution.desired()
 
@@ -242,6 +243,13 @@ class _Resolution:
 
     def _is_past(self, end: datetime | None) -> bool:
         return bool(end and self._now and end <= self._now)
+
+
+def _rules_among(targets: Iterable[_Target]) -> frozenset[Rule] | None:
+    """None if any is unresolved, since that may stand for any rule."""
+    found = [target.wanted if isinstance(target, _Given) else target for target in targets]
+    is_known = not any(isinstance(target, Unresolved) for target in found)
+    return frozenset(target.rule for target in found) if is_known else None
 
 
 def _as_written(declared: DeclaredRule, subject: Subject) -> Rule:

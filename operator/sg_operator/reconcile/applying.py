@@ -110,7 +110,8 @@ async def _brake(scope: Scope, writer: StatusWriter, plan: GroupPlan) -> tuple[G
         outcome += Outcome(due_in=(scope.context.settings.consistency_window.total_seconds(),))
     if writer.status.cuts == choice.status.cuts:
         return plan, outcome
-    judged = replace(choice, status=choice.status.but(cuts=writer.status.cuts))
+    verdict = {"cuts": writer.status.cuts, "budget_used_by": writer.status.budget_used_by}
+    judged = replace(choice, status=choice.status.but(**verdict))
     return plan_group(replace(snapshot, choice=judged)), outcome
 
 

@@ -144,12 +144,17 @@ class Brake:
                 ids=sorted(its_id for its_id, _ in members),
                 count=sum(each.count for _, each in members),
                 state=state,
-                budget_used_by=ledger.budget_used_by if state is CutState.STOPPED else None,
             )
             for (group_id, state, _), members in sorted(alike.items())
         ]
         recent = list(ledger.recent) or None
-        return status.but(cuts=cuts or None, recent_cuts=recent, approved_at=ledger.approval)
+        is_stopped = any(each.state is CutState.STOPPED for each in cuts)
+        return status.but(
+            cuts=cuts or None,
+            budget_used_by=ledger.budget_used_by if is_stopped else None,
+            recent_cuts=recent,
+            approved_at=ledger.approval,
+        )
 
     def _load(self, key: Key, status: Status) -> None:
         cuts = {

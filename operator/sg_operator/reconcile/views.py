@@ -1,6 +1,6 @@
 """What the operator gives the gatherer to read from: its store, and its own recent writes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -118,9 +118,13 @@ class RecentWrites(Freshness):
     def may_hide_group_of(self, owner: Owner) -> bool:
         return self._journals.may_hide_group_of(owner)
 
-    def may_hide_rules_of(self, rule_set: Owner, group_id: str, unseen: Mapping[str, str]) -> bool:
-        """A recorded rule that a read lacks has either been removed, or is too new for it."""
+    def may_hide_rules_of(
+        self, rule_set: Owner, group_id: str, unseen: Mapping[str, str], shown: Container[str]
+    ) -> bool:
+        """A rule that it made and that a read lacks has either been removed, or is too new."""
         journal = self._journals.of(group_id)
+        made = {key: form for key, form in journal.made_by(rule_set).items() if key not in shown}
+        unseen = {**unseen, **made}
         if new := {key: form for key, form in unseen.items() if journal.may_be_too_new(key)}:
             self._journals.record(group_id).missed(rule_set, new)
         return self._journals.of(group_id).may_hide_rules_of(rule_set)

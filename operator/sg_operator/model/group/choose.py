@@ -85,7 +85,8 @@ def kept_out(permit: Permit, status: Status) -> Problem | None:
 def may_have_rules(request: Request, refusal: Choice) -> bool:
     """Whether it is worth looking for a refused object's rules, to see if any has expired."""
     status, reasons = refusal.status, {problem.reason for problem in refusal.problems}
-    if kept_out(request.permit, status) or reasons <= {Reason.PROGRESSING, Reason.THROTTLED}:
+    is_passing = reasons and reasons <= {Reason.PROGRESSING, Reason.THROTTLED}
+    if kept_out(request.permit, status) or is_passing:
         return False  # it may not look, or it is about to try again
     is_unread = request.errors or isinstance(status, UnreadableStatus)
     # Several groups can carry the tags of an object that has no status.

@@ -1,13 +1,13 @@
 """Several objects on one group: which rules each still needs, and who takes over from whom."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
 from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action
-from sg_operator.model.group.snapshot import Claim, Snapshot
+from sg_operator.model.group.snapshot import Claim, Snapshot, name_in_tags, tagged_for
 from sg_operator.model.group.traces import Tracer
 from sg_operator.model.group.wanted import desired_rules
 from sg_operator.model.live import LiveRule, Owner
@@ -36,7 +36,7 @@ def claim_of(snapshot: Snapshot, group_id: str) -> Claim:
             if rule.fingerprint not in arrived and rule.peer.value != group_id
         }
     # Anyone who can add a rule can copy tags, so they count only where status knows too little.
-    tagged = request.own_among(snapshot.rules)
+    tagged = tagged_for(request, snapshot.rules)
     had = [live for live in snapshot.rules if is_current and live.id in history.forms_by_id]
     if is_idle and not status.owned:
         had = [live for live in tagged if live.rule in declared]
@@ -52,33 +52,45 @@ def claim_of(snapshot: Snapshot, group_id: str) -> Claim:
         or (request.only_observes and live.owner == request.rule_owner)
     }
     rules = rules if is_idle else declared | rules
-    return Claim(request.rule_owner, rules, is_current and resource.has_finalizer)
+    can_inherit = is_current and resource.has_finalizer
+    return Claim(request.rule_owner, rules, can_inherit, ended={} if is_idle else desired.expired)
+
+
+def may_claim(other: RuleHolder, contested: Sequence[LiveRule]) -> bool:
+    """A quick test, which spares working out the claims of rule sets that have other rules."""
+    declared, recorded = other.declared, History(other.status).records
+    return any(
+        declared.may_give(live.rule)
+        or live.rule.fingerprint in recorded
+        or (live.owner is not None and live.owner.key[:2] == other.key[:2])
+        or live.kept_for == str(other.key)
+        for live in contested
+    )
 
 
 def awaited_claims(
-    snapshot: Snapshot, is_absent: Callable[[Owner], bool], *, lost_crd: bool
+    snapshot: Snapshot, is_absent: Callable[[Owner | None], bool], *, lost_crd: bool
 ) -> list[Claim]:
-    """Those of the rule sets that a restored group's rules name, and that are not back yet.
+    """The claims of the objects that a restored object's rules are tagged for, if not back yet.
 
     With `lost_crd`, the rule sets went with their CRD, and any group waits for them.
     """
-    request, now = snapshot.request, snapshot.now
-    if request.rule_owner or not (lost_crd or snapshot.history.restored_at(now)):
+    request, now, history = snapshot.request, snapshot.now, snapshot.history
+    if not (lost_crd or history.restored_at(now)):
         return []
-    cluster, needs = request.owner.cluster, defaultdict[Owner, dict[Rule, datetime | None]](dict)
+    cluster, owner = request.owner.cluster, None if request.rule_owner else request.resource
+    needs = defaultdict[Owner | None, dict[Rule, datetime | None]](dict)
     for live in snapshot.rules:
         namespace, _, name = (live.kept_for or "").partition("/")
-        user = Owner(cluster, namespace, name) if name else None
-        if not (live.tagged_end and live.tagged_end <= now):
-            for rule_set in filter(None, (live.owner, user)):
-                needs[rule_set][live.rule] = live.tagged_end
+        users: list[Owner | None] = [live.owner] if live.owner and owner else []
+        users += [Owner(cluster, namespace, name) if name else None] if live.kept_for else []
+        for user in users if not (live.tagged_end and live.tagged_end <= now) else ():
+            needs[user][live.rule] = live.tagged_end
     return [
-        Claim(rule_set, rules, can_inherit=False, is_awaited=True)
-        for rule_set, rules in needs.items()
-        if rule_set.cluster == cluster
-        and is_absent(rule_set)
-        and (lost_crd or snapshot.history.awaits(str(rule_set.key), now))
-        and not withheld_consent(request.resource, rule_set.namespace)
+        Claim(user, rules, can_inherit=False, is_awaited=True)
+        for user, rules in needs.items()
+        if not user or (user.cluster == cluster and not withheld_consent(owner, user.namespace))
+        if is_absent(user) and ((lost_crd and user) or history.awaits(name_in_tags(user), now))
     ]
 
 

@@ -1,6 +1,7 @@
 """Why a rule is still in EC2, in words for the object's user. Each message names the rule."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 
 from more_itertools import map_reduce
 
@@ -8,9 +9,10 @@ from sg_operator.model.base.problem import Problem, Reason, lagging, some_of
 from sg_operator.model.group.rule_tags import Retag
 from sg_operator.model.group.snapshot import Claim
 from sg_operator.model.group.traces import Trace
-from sg_operator.model.live import LiveRule
+from sg_operator.model.live import LiveRule, Owner
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
 from sg_operator.model.rule import Rule
+from sg_operator.model.stored.history import History
 
 _SENTENCES_SHOWN = 5
 _RULES_SHOWN = 10
@@ -53,14 +55,13 @@ def claimed(claims: Mapping[LiveRule, Claim], *, is_rule_set: bool) -> list[Prob
     problems = [
         Problem(
             Reason.REFERENCE_NOT_FOUND,
-            f"Keeping {_listed(rules)} for the rule set {owner.key}, which may still be restored."
+            f"Keeping {_listed(rules)} for {_name_of(owner)}, which may still be restored."
             " It waits 30 minutes at most, once the CRD of rule sets is installed.",
         )
         for owner, rules in map_reduce(sorted(awaited), awaited.__getitem__).items()
-        if owner
     ]
-    heirs = {claim.owner for claim in claims.values() if is_rule_set and not claim.can_inherit}
-    if names := sorted(str(heir.key) if heir else "the group's object" for heir in heirs):
+    unready = (claim for claim in claims.values() if not (claim.can_inherit or claim.is_awaited))
+    if is_rule_set and (names := sorted({_name_of(claim.owner) for claim in unready})):
         message = f"Waiting for {some_of(names)} to take over rules that it declares too."
         problems.append(lagging(message))
     return problems
@@ -70,6 +71,14 @@ def frozen(rules: Sequence[LiveRule]) -> list[Problem]:
     """For an object that is refused."""
     message = f"Meanwhile these stay, unless they expire: {_listed(live.rule for live in rules)}."
     return [lagging(message)] if rules else []
+
+
+def unseen(history: History, now: datetime) -> list[Problem]:
+    """For an object whose group cannot be read, so that only its status tells what is overdue."""
+    ended = history.ended_ids(now)
+    named = _listed(shown.rule for shown in history.status.rules or () if shown.id in ended)
+    message = f"The time of {named or 'some of its rules'} has passed."
+    return [Problem(Reason.PROGRESSING, message)] if ended else []
 
 
 def unmentioned(rules: Sequence[LiveRule]) -> list[Problem]:
@@ -113,6 +122,10 @@ def not_tagged(retags: Iterable[Retag]) -> list[SpecWarning]:
         )
         for key, rules in sorted(map_reduce(retags, lambda e: e.key, lambda e: e.live.rule).items())
     ]
+
+
+def _name_of(rule_set: Owner | None) -> str:
+    return f"the rule set {rule_set.key}" if rule_set else "the group's object"
 
 
 def _maker_of(live: LiveRule) -> str:

@@ -1,6 +1,7 @@
 """The two long lists in status, cut to what etcd can store."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from operator import attrgetter
 
 from sg_operator.model.group.plan import GroupPlan
@@ -15,7 +16,7 @@ _OBJECT_BYTES = 1_400_000
 _LIST_BYTES = 300_000
 _RULE_BYTES = 220  # without its texts
 _SOURCE_BYTES = 60
-_RECORD_BYTES, _RECORDED_RULE_BYTES, _GIVER_BYTES, _FINGERPRINT_BYTES = 100, 37, 85, 15
+_RECORD_BYTES, _RECORDED_RULE_BYTES, _GIVER_BYTES, _FINGERPRINT_BYTES = 110, 37, 85, 15
 
 _PEER_FIELDS = {
     PeerKind.IPV4: "cidr_ipv4",
@@ -62,15 +63,23 @@ def with_rules(status: Status, plan: GroupPlan) -> Status:
 
 
 def without_expired(status: Status, plan: GroupPlan) -> Status:
-    """For a refused object, whose list stays as it was, less the rules that have gone."""
+    """For a refused object, whose list and record stay as they were, less the rules that have gone."""
     snapshot = plan.snapshot
     rules = snapshot.rules
     if snapshot.request.rule_owner:
         rules = [e for e in rules if e.owner == snapshot.request.rule_owner or snapshot.is_own(e)]
     present = {live.id for live in rules}
-    gone = {e.id for e in status.rules or () if e.expires_at or e.rule in plan.desired.expired}
-    if not (gone := gone - present):
+    ended = snapshot.history.ended_ids(snapshot.now)
+    ended |= {shown.id for shown in status.rules or () if shown.rule in plan.desired.expired}
+    if not (gone := ended - present):
         return status
+    if stored := status.provenance:
+        records = (
+            replace(record, rules=[e for e in record.rules if e.partition(":")[2] not in gone])
+            for record in stored.records or ()
+        )
+        left = [record for record in records if record.rules]
+        status = status.but(provenance=replace(stored, records=left or None))
     listed = [shown for shown in status.rules or () if shown.id not in gone]
     known = {shown.id for shown in listed}
     # The counts stay about the same rules as the list, unless that was cut short.
@@ -102,12 +111,12 @@ def _record_bytes(status: Status) -> int:
     """No less than what `status.provenance` takes, which has its room before the lists do."""
     if (stored := status.provenance) is None:
         return 0
-    names = len(stored.sources or ()) + len(stored.unresolved or ())
+    lists = [stored.sources or [], stored.unresolved or [], *(stored.holds or {}).values()]
+    names = sum(len(each) + 1 for each in lists)
     return _FINGERPRINT_BYTES * names + sum(
         _RECORD_BYTES
         + _RECORDED_RULE_BYTES * len(record.rules)
         + _GIVER_BYTES * len(record.given_by or ())
-        + _FINGERPRINT_BYTES * len(record.held_for or ())
         for record in stored.records or ()
     )
 

@@ -31,6 +31,7 @@ from sg_operator.model.rule import Rule
 from sg_operator.model.rule_index import RuleIndex
 from sg_operator.model.stored.history import RESTORE_GRACE
 
+_FAILED_READS = Reason.ACCESS_DENIED, Reason.AWS_ERROR, Reason.THROTTLED, Reason.PROGRESSING
 _NOTHING = Desired(())
 _NO_RULE_CHANGES = Plan()
 NO_TAG_CHANGES = TagPlan({}, [])
@@ -73,7 +74,7 @@ class GroupPlan:
             return []
         going = {*self.rules.remove, *self.handovers, *self.unmentioned}
         staying = (live for live in self.snapshot.rules if live not in going)
-        return plan_retags(self.snapshot, staying, self.claimed, self.end_among_all)
+        return plan_retags(self.snapshot, staying, self.end_among_all, self._kept_for)
 
     @property
     def handovers(self) -> dict[LiveRule, Owner | None]:
@@ -94,9 +95,10 @@ class GroupPlan:
         """It is declared, or was and its replacement is still to come."""
         if live.rule in self._wanted:
             return True
-        return live.id in self.snapshot.history.forms_by_id and any(
-            self.holders(live, self._outstanding)
-        )
+        snapshot = self.snapshot
+        is_inherited = snapshot.was_given(live) and not snapshot.is_own(live)
+        was_declared = is_inherited or live.id in snapshot.history.forms_by_id
+        return was_declared and any(self.holders(live, self._outstanding))
 
     @cached_property
     def _wanted(self) -> set[Rule]:
@@ -127,7 +129,7 @@ class GroupPlan:
             first = [f'create "{choice.name}" in {choice.vpc_id}']
         elif self.action is Action.ADOPT and choice.group:
             first = [f"adopt {choice.group.id}"]
-        return [*first, *map(str, self.changes())]
+        return [*first, *map(str, self.changes()), *(e for p in self.expiring for e in p.lines())]
 
     def rules_after(self) -> list[Rule]:
         """All that the group would have."""
@@ -178,7 +180,7 @@ class GroupPlan:
 
     def was_declared(self, live: LiveRule) -> bool:
         """Only such a rule is ever held. During an adoption, every rule counts."""
-        return self.snapshot.is_own(live) or self.snapshot.is_adopting
+        return self.snapshot.was_given(live) or self.snapshot.is_adopting
 
     def has_expired(self, live: LiveRule) -> bool:
         end = self.traces[live.rule].end
@@ -192,24 +194,46 @@ class GroupPlan:
         is_only_claimed = live in self.claimed and not self.relies_on(live)
         return latest(ends if is_only_claimed else [*ends, self.traces[live.rule].end])
 
+    def _kept_for(self, live: LiveRule) -> Claim | None:
+        """The claim of another object that needs a rule for longer than this one does."""
+        if live in self.claimed and not self.relies_on(live):
+            return self.claimed[live]
+        if (end := self.end_among_all(live)) == self.traces[live.rule].end:
+            return None
+        claims = (claim for claim in self.snapshot.claims if live.rule in claim.rules)
+        return next(claim for claim in claims if claim.rules[live.rule] == end)
+
     def end_of(self, live: LiveRule) -> datetime | None:
         """When this object is to remove a rule, or to let go of it."""
         is_only_claimed = live in self.claimed and not self.relies_on(live)
         return self.end_among_all(live) if is_only_claimed else self.traces[live.rule].end
 
-    @property
+    @cached_property
     def next_expiry(self) -> datetime | None:
-        frozen = set(self.frozen if self.action is Action.EXPIRE else ())
         timed = (e for e in self.snapshot.rules if self.traces[e.rule].end or e in self.claimed)
-        ends = [self.end_of(live) for live in timed if self.was_declared(live) or live in frozen]
+        ends = [self.end_of(live) for live in timed if self._is_its_to_expire(live)]
         ends += [self.desired.next_expiry, *(plan.next_expiry for plan in self.expiring)]
         return earliest(end for end in ends if end and end > self.snapshot.now)
+
+    def _is_its_to_expire(self, live: LiveRule) -> bool:
+        """Its own rules, and those of a rule set that is not there to do it."""
+        claims = (claim for claim in self.snapshot.claims if not claim.is_awaited)
+        return self.was_declared(live) or (
+            self.snapshot.answers_for(live) and not any(live.rule in c.rules for c in claims)
+        )
+
+    @property
+    def awaited(self) -> list[Claim]:
+        """The objects that may still be restored, and for which a rule stays or may have to."""
+        timed = {rule for rule, trace in self.traces.items() if trace.end and rule in self._wanted}
+        needed = timed | {live.rule for live in self.claimed}
+        return [c for c in self.snapshot.claims if c.is_awaited and not needed.isdisjoint(c.rules)]
 
     @property
     def restore_deadline(self) -> datetime | None:
         """When the rules go that stay only because another object may still be restored."""
         givers = (giver for rule in self.desired.spared for giver in self.traces[rule].givers)
-        awaits = any(g.assumed for g in givers) or any(c.is_awaited for c in self.claimed.values())
+        awaits = any(g.assumed for g in givers) or self.awaited
         since = self.snapshot.history.restored_at(self.snapshot.now)
         return since + RESTORE_GRACE if since and awaits else None
 
@@ -226,6 +250,19 @@ class GroupPlan:
         late = [e for e in late if self.traces[e.rule].is_removed or self.has_expired(e)]
         late += filter(self.has_expired, self.beyond_reach)
         return [*late, *(live for plan in self.expiring for live in plan.overdue)]
+
+    @property
+    def is_blind(self) -> bool:
+        """True if a failed call has kept the plan from seeing the object's rules."""
+        problems = self.snapshot.choice.problems if self.action is Action.REFUSE else ()
+        is_seen = self.expiring and not any(plan.is_blind for plan in self.expiring)
+        return not is_seen and any(
+            problem.reason in _FAILED_READS
+            for problem in (
+                *problems,
+                *(p for e in self.expiring for p in e.snapshot.choice.problems),
+            )
+        )
 
     @property
     def frozen(self) -> list[LiveRule]:
@@ -254,12 +291,22 @@ class GroupPlan:
         ]
 
     @property
-    def concerns_others(self) -> bool:
-        """False if no claim of another object could change the plan."""
-        touches = self.removals() or self.braked or self.rules.describe or self.unmentioned
-        if self.action is Action.EXPIRE:
-            return True
-        return bool(touches or self.retags or any(trace.end for trace in self.traces.values()))
+    def contested(self) -> list[LiveRule]:
+        """The rules about which another object's claim could change the plan."""
+        snapshot, rules = self.snapshot, self.rules
+        timed = (live for live in snapshot.rules if self.traces[live.rule].end)
+        its = self._wanted | self.desired.expired.keys()
+        return [
+            *(*self.removals(), *self.braked, *self.unmentioned),
+            *(change.live for change in rules.describe),
+            *(retag.live for retag in self.retags),
+            *(live for live in timed if live.rule in its or snapshot.answers_for(live)),
+            *(e for e in self._frozen_if_refused if self.traces[e.rule].is_removed),
+        ]
+
+    @property
+    def _frozen_if_refused(self) -> list[LiveRule]:
+        return self.frozen if self.action is Action.EXPIRE else []
 
     def holders(self, removal: LiveRule, outstanding: RuleIndex) -> Iterator[Rule]:
         """The additions that must exist before this rule may go, or wanted traffic would stop."""
@@ -318,6 +365,8 @@ class GroupPlan:
         problems += [Problem(each.reason, str(each)) for each in self.desired.unresolved]
         problems += (problem for plan in self.expiring for problem in plan.problems())
         problems += delays.frozen(self.frozen if self.snapshot.choice.is_kept_back else ())
+        if self.is_blind:
+            problems += delays.unseen(self.snapshot.history, self.snapshot.now)
         problems += delays.spared(self.desired.spared)
         problems += delays.beyond_reach(filter(self.has_expired, self.beyond_reach))
         if self.braked:
@@ -411,7 +460,12 @@ def _plan_expiry(plan: GroupPlan) -> GroupPlan:
     for live in snapshot.rules:
         if record := snapshot.history.record_of(live):
             trace = traces[live.rule]
-            traces[live.rule] = trace._replace(end=earliest([trace.end, record.expires_at]))
+            ends = [trace.end, record.expires_at]
+            if record.removed:  # it stays only for others, so it ends with their grants
+                theirs = [c.rules[live.rule] for c in snapshot.claims if live.rule in c.rules]
+                theirs += [c.ended[live.rule] for c in snapshot.claims if live.rule in c.ended]
+                ends += [latest(theirs)] if theirs else []
+            traces[live.rule] = trace._replace(end=earliest(ends))
     plan = replace(plan, traces=traces)
     expired = tuple(filter(plan.has_expired, filter(snapshot.answers_for, snapshot.rules)))
     rules, claimed = among_others(snapshot, Plan(remove=expired))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.group.snapshot import name_in_tags
 from sg_operator.model.group.traces import Trace, Tracer
 from sg_operator.model.live import LiveRule
 from sg_operator.model.stored.history import RESTORE_GRACE
@@ -18,27 +19,38 @@ def provenance_after(plan: GroupPlan, *, is_moving: bool) -> Provenance:
         alike[trace, live.owner != snapshot.request.rule_owner].append(entry)
     for entry, trace in _of_unseen_rules(plan, is_moving):
         alike[trace, False].append(entry)
+    held_for = sorted({tuple(sorted(trace.held_for)) for trace, _ in alike} - {()})
+    holds = {frozenset(sources): str(number) for number, sources in enumerate(held_for)}
     records = [
         RuleRecord(
             sorted(entries),
             trace.end,
             list(trace.givers) or None,
-            sorted(trace.held_for) or None,
+            holds.get(trace.held_for),
             trace.is_removed or None,
             is_shared or None,
         )
         for (trace, is_shared), entries in alike.items()
     ]
-    awaited = {str(c.owner.key) for c in plan.claimed.values() if c.is_awaited and c.owner}
+    awaited = {name_in_tags(claim.owner) for claim in plan.awaited}
     deadline = plan.restore_deadline
     return Provenance(
         snapshot.request.resource.uid or None,
         sorted(records, key=lambda record: record.rules[0]) or None,
         sorted(desired.sources) or None,
-        sorted({failure.source for failure in desired.unresolved if failure.source}) or None,
+        sorted(_exhausted(plan)) or None,
+        {name: sorted(sources) for sources, name in holds.items()} or None,
         deadline - RESTORE_GRACE if deadline else None,
         sorted(awaited) or None,
     )
+
+
+def _exhausted(plan: GroupPlan) -> set[str]:
+    """The sources that fail. One that has just begun to may have a rule that a stale read hides."""
+    failing = {failure.source for failure in plan.desired.unresolved if failure.source}
+    if plan.snapshot.may_be_stale:
+        failing -= plan.desired.sources.keys() - plan.snapshot.history.exhausted
+    return failing
 
 
 def declared_rules(plan: GroupPlan) -> Iterator[LiveRule]:
@@ -55,7 +67,10 @@ def _is_declared(plan: GroupPlan, live: LiveRule, was: bool, goes: bool, is_spar
     """Other objects on the group go by this, so a rule set's record never rests on tags alone."""
     request, is_first = plan.snapshot.request, not plan.snapshot.history.is_complete
     if live.owner != request.rule_owner:
-        is_shared = plan.relies_on(live) and live.rule not in plan.desired.barred
+        is_shared = (
+            plan.relies_on(live)
+            and live.rule not in plan.desired.barred - plan.desired.spared.keys()
+        )
         if request.rule_owner and request.resource.handling.observe and not is_first:
             return was and (goes or plan.relies_on(live))
         return is_shared or (was and goes)

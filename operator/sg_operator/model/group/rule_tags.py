@@ -1,14 +1,12 @@
 """The tags that let a rule outlive its object's status: its end, and whom it is kept for."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import NamedTuple
 
 from sg_operator.model.base.names import EXPIRY_TAG, KEPT_FOR_TAG
-from sg_operator.model.group.snapshot import Claim, Snapshot
+from sg_operator.model.group.snapshot import Claim, Snapshot, name_in_tags
 from sg_operator.model.live import LiveRule, expiry_tag_for
-
-_MAX_VALUE_LENGTH = 256
 
 
 class Retag(NamedTuple):
@@ -20,8 +18,8 @@ class Retag(NamedTuple):
 def plan_retags(
     snapshot: Snapshot,
     staying: Iterable[LiveRule],
-    claimed: Mapping[LiveRule, Claim],
     end_of: Callable[[LiveRule], datetime | None],
+    kept_for: Callable[[LiveRule], Claim | None],
 ) -> list[Retag]:
     """Each rule has one writer, so that no two objects can undo each other's tags.
 
@@ -30,13 +28,11 @@ def plan_retags(
     rule_set, cluster, retags = snapshot.request.rule_owner, snapshot.request.owner.cluster, []
     for live in staying:
         maker = live.owner if live.owner and live.owner.cluster == cluster else None
-        claim = claimed.get(live)
-        if maker != rule_set or (claim and claim.is_awaited):
+        if maker != rule_set or ((claim := kept_for(live)) and claim.is_awaited):
             continue
         if live.managed and (value := expiry_tag_for(end_of(live))) != live.expiry_tag:
             retags.append(Retag(live, EXPIRY_TAG, value))
-        # After a restore, only this tells the rule from drift until its rule set is back.
-        user = str(claim.owner.key)[:_MAX_VALUE_LENGTH] if claim and claim.owner else None
-        if not rule_set and user != live.kept_for:
+        # After a restore, only this tells that the rule is needed, until that object is back.
+        if (user := name_in_tags(claim.owner) if claim else None) != live.kept_for:
             retags.append(Retag(live, KEPT_FOR_TAG, user))
     return retags

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from types import MappingProxyType
 from typing import NamedTuple
 
+from sg_operator.model.base.names import KIND
 from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.declared import Declared, DeclaredRule, KeepRule
 from sg_operator.model.desired import (
@@ -42,6 +44,20 @@ class Peers:
         return group_id in self.empty
 
 
+_MAX_TAG_LENGTH = 256
+
+
+def name_in_tags(rule_set: Owner | None) -> str:
+    """How the tag kept-for names a rule set, or else the group's own object."""
+    return str(rule_set.key)[:_MAX_TAG_LENGTH] if rule_set else KIND
+
+
+def tagged_for(request: Request, rules: Iterable[LiveRule]) -> list[LiveRule]:
+    """The rules whose tags say that an object made them, or that they are kept for it."""
+    maker, name = request.rule_owner, name_in_tags(request.rule_owner)
+    return [live for live in rules if live.owner == maker or live.kept_for == name]
+
+
 class Claim(NamedTuple):
     """The rules that another object needs in the same group."""
 
@@ -49,6 +65,9 @@ class Claim(NamedTuple):
     rules: Mapping[Rule, datetime | None]  # each with its end
     can_inherit: bool  # it has its finalizer and its record of the group, so it would forget none
     is_awaited: bool = False  # it does not exist, but may still be restored
+    ended: Mapping[Rule, datetime] = MappingProxyType(
+        {}
+    )  # the rules that it declared until those times
 
 
 @dataclass(frozen=True)
@@ -77,6 +96,14 @@ class Snapshot:
         """True if the rule's tags or the status say that a spec of this object declared it."""
         is_tagged = live.managed and live.owner == self.request.rule_owner
         return is_tagged or live.id in self.history.forms_by_id
+
+    def was_given(self, live: LiveRule) -> bool:
+        """Its own rules and, while it has no record, those that were kept for it."""
+        if self.is_own(live):
+            return True
+        return not self.history.is_complete and live.kept_for == name_in_tags(
+            self.request.rule_owner
+        )
 
     def answers_for(self, live: LiveRule) -> bool:
         """Its own rules and, for a group's object, those that rule sets may have left behind."""

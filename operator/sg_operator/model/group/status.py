@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from sg_operator.model.base.problem import Problem
+from sg_operator.model.desired import earliest
 from sg_operator.model.group.choose import Action
 from sg_operator.model.group.listed import with_pending, with_rules, without_expired
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.group.recording import provenance_after
 from sg_operator.model.stored.conditions import with_conditions, with_warnings
+from sg_operator.model.stored.history import History
 from sg_operator.model.stored.status import Status
 
 
@@ -18,22 +20,25 @@ def derive_status(
     """`plan` is what is left to do, and `problems` are its own and those met on the way."""
     request = plan.snapshot.request
     resource = request.resource
-    previewing = request.only_observes and plan.action is not Action.REFUSE
     if plan.action is Action.USE and status.owned:
         status = status.but(provenance=provenance_after(plan, is_moving=bool(status.former_ids)))
-    status = with_pending(status, plan.lines() if previewing else (), resource.size)
+    status = with_pending(status, plan.lines() if request.only_observes else (), resource.size)
     if plan.snapshot.choice.group and plan.action is not Action.REFUSE:
         status = with_rules(status, plan)
     for expiring in plan.expiring:
         if (group := expiring.snapshot.choice.group) and group.id == status.id:
             status = without_expired(status, expiring)
-    has_read = any(expiring.action is Action.EXPIRE for expiring in plan.expiring)
-    if has_read or plan.action is not Action.REFUSE:
-        status = status.but(
-            next_expiry=plan.next_expiry, overdue_rule_count=len(plan.overdue) or None
-        )
+    if not plan.is_blind:
+        overdue = len(plan.overdue)
+        status = status.but(next_expiry=plan.next_expiry, overdue_rule_count=overdue or None)
     elif status.next_expiry and status.next_expiry <= now:
-        status = status.but(next_expiry=None)
+        history = History(status)
+        ends = (record.expires_at for record in history.records.values())
+        overdue = max(len(history.ended_ids(now)), status.overdue_rule_count or 0)
+        status = status.but(
+            next_expiry=earliest(end for end in ends if end and end > now),
+            overdue_rule_count=overdue or None,
+        )
     if plan.action is Action.USE:
         digest = plan.digest
         matched = plan.is_empty or digest == status.synced_digest
@@ -53,7 +58,7 @@ def derive_status(
     )
     status = status.but(mode=request.mode, paused_since=paused_since)
     if not request.settings.removal_budget:
-        status = status.but(cuts=None)
+        status = status.but(cuts=None, budget_used_by=None)
     status = with_warnings(status, plan.warnings())
     status = with_conditions(status, problems, resource.generation, now)
     # An older status has no digest, and an older CRD drops it. That alone is worth no write.

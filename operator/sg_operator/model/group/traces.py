@@ -16,6 +16,7 @@ from sg_operator.model.base.problem import Reason
 from sg_operator.model.desired import Desired, DesiredRule, Unresolved, earliest, latest
 from sg_operator.model.group.snapshot import Snapshot
 from sg_operator.model.live import LiveRule
+from sg_operator.model.lookup import AddressSetRef
 from sg_operator.model.rule import Peer, Rule
 from sg_operator.model.rule_index import RuleIndex
 from sg_operator.model.stored.provenance import Giver, RuleRecord
@@ -65,7 +66,7 @@ class Tracer:
         The read may be stale, or the rule may be in a target that a rule set is leaving.
         """
         givers = [giver for giver in record.given_by or () if giver.source in self._failing]
-        held_for = {source for source in record.held_for or () if source in self._desired.sources}
+        held_for = self._desired.sources.keys() & self._history.held_for(record)
         if is_moving and not givers and self._goes_now(record):
             held_for |= self._new_sources
         is_needed = givers or held_for & self._failing.keys()
@@ -89,23 +90,36 @@ class Tracer:
         givers = [
             giver
             for giver in recorded
-            if giver.source in self._failing and not (giver.assumed and wanted)
+            if self._may_give(giver.source, live.rule) and not (giver.assumed and wanted)
         ]
         if (own := live.rule.fingerprint) in self._failing and not wanted:
             givers = [Giver(own), *(giver for giver in givers if giver.source != own)]
         if (
             givers
             or wanted
-            or not (self._snapshot.is_own(live) and self._history.is_untraced(live))
+            or not (self._snapshot.was_given(live) and self._history.is_untraced(live))
         ):
             return givers
         return [
-            Giver(source, known_end, assumed=True)
+            Giver(source, self._own_end(source, known_end), assumed=True)
             for source, (failure, *_) in self._failing.items()
             if failure.rule.traffic == live.rule.traffic
             and source not in self._history.exhausted
             and self._may_give_any_peer(source)
+            and self._may_give(source, live.rule)
         ]
+
+    def _may_give(self, source: str, rule: Rule) -> bool:
+        """True if a source fails, and is not known to have stopped giving that rule."""
+        failures = self._failing.get(source, ())
+        return any(each.would_give is None or rule in each.would_give for each in failures)
+
+    def _own_end(self, source: str, known_end: datetime | None) -> datetime | None:
+        """How much of a rule's known end is not its entry's, which the spec may yet extend."""
+        entry = self._desired.sources[source]
+        has_addresses = isinstance(entry.peer, AddressSetRef)
+        is_entrys = entry.expires_at and (entry.expires_at == known_end or not has_addresses)
+        return None if is_entrys else known_end
 
     def _may_give_any_peer(self, source: str) -> bool:
         """False for an address or an ID, which gives no rule but its own."""
@@ -133,14 +147,16 @@ class Tracer:
         )
 
     def _replacements_of(self, rule: Rule, record: RuleRecord | None) -> frozenset[str]:
-        held_for = frozenset(self._replacements.keys() & ((record and record.held_for) or ()))
+        held_for = frozenset(
+            self._replacements.keys() & self._history.held_for(record) if record else ()
+        )
         if self._new_sources and (record is None or self._goes_now(record)):
             return held_for.union(*map(self._new_by_rule.__getitem__, self._new.overlapping(rule)))
         return held_for
 
     def _goes_now(self, record: RuleRecord) -> bool:
         """True if this reconcile is the first to see the rule go, or what it was held for."""
-        return not record.removed or not self._additions.issuperset(record.held_for or ())
+        return not record.removed or not self._additions.issuperset(self._history.held_for(record))
 
     @cached_property
     def _delayed(self) -> Mapping[Rule, datetime | None]:

@@ -18,7 +18,7 @@ from sg_operator.model.desired import (
     without_peers,
 )
 from sg_operator.model.group.choose import Action
-from sg_operator.model.group.snapshot import Snapshot
+from sg_operator.model.group.snapshot import Snapshot, tagged_for
 from sg_operator.model.live import LiveRule
 from sg_operator.model.rule import DEFAULT_EGRESS, SELF, PeerKind, Rule
 from sg_operator.model.stored.provenance import Giver
@@ -104,10 +104,10 @@ def _on_selected_traffic(
         return
     by_traffic = map_reduce(selecting, lambda entry: entry.traffic)
     wanted = {each.rule for each in desired.rules}
-    for live in snapshot.request.own_among(snapshot.rules):
+    for live in tagged_for(snapshot.request, snapshot.rules):
         if live.rule.peer.kind is PeerKind.GROUP and live.rule not in wanted:
-            for entry in by_traffic.get(live.rule.traffic, ()) if snapshot.is_own(live) else ():
-                if isinstance(entry.peer, Selector) and not entry.refusal:
+            for entry in by_traffic.get(live.rule.traffic, ()) if snapshot.was_given(live) else ():
+                if isinstance(entry.peer, Selector):
                     yield live, entry, entry.peer
 
 

@@ -1,6 +1,6 @@
 """What an object's status remembers of its rules, in the form that the planner asks for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -48,6 +48,19 @@ class History:
     def forms_by_id(self) -> Mapping[str, str]:
         """The fingerprint of each rule that a spec of this object has declared, by its ID."""
         return {rule_id: fingerprint for fingerprint, rule_id, _ in self._entries() if rule_id}
+
+    def ended_ids(self, now: datetime) -> set[str]:
+        """The rules that were in EC2 at the last look, and whose recorded time has passed."""
+        return {
+            rule_id
+            for _, rule_id, record in self._entries()
+            if rule_id and record.expires_at and record.expires_at <= now
+        }
+
+    def held_for(self, record: RuleRecord) -> Sequence[str]:
+        """The replacements that a rule waits for."""
+        holds = (self.status.provenance.holds if self.status.provenance else None) or {}
+        return holds.get(record.hold or "", ())
 
     @property
     def is_complete(self) -> bool:

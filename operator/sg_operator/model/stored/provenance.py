@@ -31,9 +31,7 @@ class RuleRecord:
     rules: Annotated[list[str], Field(description="Each rule's fingerprint, a colon and its ID.")]
     expires_at: Annotated[AwareDatetime | None, Field(description="When they are to go.")] = None
     given_by: Annotated[list[Giver] | None, Field(description="Their sources.")] = None
-    held_for: Annotated[
-        list[str] | None, Field(description="The replacements that they wait for.")
-    ] = None
+    hold: Annotated[str | None, Field(description="The entry of holds that keeps them.")] = None
     removed: Annotated[bool | None, Field(description="True once they have left the spec.")] = None
     shared: Annotated[bool | None, Field(description="True if another writer made them.")] = None
 
@@ -46,6 +44,9 @@ class Provenance:
     records: Annotated[list[RuleRecord] | None, Field(description="Of its rules.")] = None
     sources: Annotated[list[str] | None, Field(description="Every source in its spec.")] = None
     unresolved: Annotated[list[str] | None, Field(description="The sources that fail.")] = None
+    holds: Annotated[
+        dict[str, list[str]] | None, Field(description="The replacements that rules wait for.")
+    ] = None
     restored_at: Annotated[
         AwareDatetime | None,
         Field(description="When it was restored, while rules wait for other objects to be."),

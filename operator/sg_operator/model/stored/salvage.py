@@ -16,7 +16,7 @@ from sg_operator.model.stored.status import CommonStatus, Condition, Status
 _DERIVED = {
     *("arn", "description", "egressRuleCount", "ingressRuleCount", "omittedRuleCount"),
     *("conditions", "observedGeneration", "pendingChanges", "syncedDigest", "warnings"),
-    *("nextExpiry", "mode", "pausedSince", "recentCuts", "overdueRuleCount"),
+    *("nextExpiry", "mode", "pausedSince", "recentCuts", "overdueRuleCount", "budgetUsedBy"),
 }
 
 _Region = Annotated[str, Field(max_length=63, pattern="^[a-z][a-z0-9-]*[a-z0-9]$")]  # a host label

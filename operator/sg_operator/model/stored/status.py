@@ -132,9 +132,6 @@ class Cuts(_Stored):
     ids: list[str] = Field(description="The rules' IDs, or the group's own for its deletion.")
     count: int = Field(ge=0, le=10**6, description="How many rules they count as.")
     state: CutState = Field(description="Waiting, Stopped, Approved, or Released by the budget.")
-    budget_used_by: str | None = Field(
-        None, description="Whose cuts used up the budget when these were stopped."
-    )
 
 
 class RecentCuts(_Stored):
@@ -203,6 +200,9 @@ class Status(CommonStatus):
         None, description="While the group is observed or paused, what enforcing would do."
     )
     cuts: list[Cuts] | None = Field(None, description="With the brake on, its outstanding cuts.")
+    budget_used_by: str | None = Field(
+        None, description="Whose cuts had used up the budget when this object's were stopped."
+    )
     recent_cuts: list[RecentCuts] | None = Field(None, description="Its last unapproved cuts.")
     approved_at: str | None = Field(
         None, description="The annotation sg-operator.dev/approved-at, as last acted on."
@@ -236,10 +236,6 @@ class Status(CommonStatus):
     @property
     def cut_states(self) -> dict[str, CutState]:
         return {its_id: each.state for each in self.cuts or () for its_id in each.ids}
-
-    @property
-    def budget_used_by(self) -> str | None:
-        return next((each.budget_used_by for each in self.cuts or () if each.budget_used_by), None)
 
 
 class ClassStatus(CommonStatus):

@@ -24,6 +24,9 @@ class Reconciler(HolderReconciler[GroupResource]):
         super().track(before, after)
         if before and after is None and before.status.id and not before.status.owned:
             self.context.crd_deletions.observer_has_gone()
+        stored = after.status.provenance if after and before is None else None
+        if stored and stored.awaited_rule_sets and not stored.restored_at:
+            self.context.store.rule_sets.note_missing_crd()  # as the process before this one did
 
     def affected_by(self, before: Any, after: Any) -> Iterable[Key]:
         """The referrers include rule sets."""

@@ -41,12 +41,12 @@ async def enforce(scope: Scope, writer: StatusWriter) -> Outcome:
 
 async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
     request, status = scope.request, writer.status
-    retains, outcome = request.retains(), Outcome()
+    retains, outcome, has_begun = request.retains(), Outcome(), False
     left = Left(Outcome(), status.former_ids or [], [])
     try:
         if isinstance(status, UnreadableStatus):
             raise ProblemError(status.problem)
-        if refusals.may_clean_up(request, status):
+        if has_begun := refusals.may_clean_up(request, status):
             hosts = await scope.find.groups_with_rules_of(request.owner)
             if retains:
                 outcome = await expire_before_retaining(scope, writer)
@@ -58,7 +58,10 @@ async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
         outcome = Outcome(problems=(problem_of(error),))
     try:
         if outcome.problems:
-            plan = empty_plan(scope, Choice.refusal(status))
+            plan = empty_plan(scope, refusal := Choice.refusal(status))
+            if not has_begun:  # so only expiry removes its rules
+                plan, applied = await plan_and_apply(scope, writer, refusal)
+                outcome += applied + Outcome(problems=tuple(plan.problems()))
             former = [each for each in left.remaining if each != status.id]
             left = left._replace(remaining=former, pending=[])
             return outcome + await _finish(scope, writer, plan, outcome, left)

@@ -1,6 +1,6 @@
 """Authorize rules in as few calls as possible, so that one bad peer blocks only its own rule."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from more_itertools import divide
 
@@ -32,7 +32,13 @@ class Additions:
         self.made: set[Rule] = set()  # since the last read
         self.needs_reading = False  # there is something that a new read should show
 
-    async def add(self, rules: Sequence[DesiredRule], shown: Sequence[LiveRule]) -> None:
+    async def add(
+        self,
+        rules: Sequence[DesiredRule],
+        shown: Sequence[LiveRule],
+        must_pause: Callable[[int], bool] = lambda _: False,
+    ) -> bool:
+        """Return False if it left off early. `must_pause` is told how many batches were sent."""
         self._shown, journal = shown, self._scope.context.journals.of(self._group_id)
         new = [
             each
@@ -41,8 +47,11 @@ class Additions:
             and each not in self.over_quota
             and not journal.awaits(each.rule)
         ]
-        for batch in addition_batches(new):
+        for sent, batch in enumerate(addition_batches(new)):
+            if sent and must_pause(sent):
+                return False
             await self._authorize(batch)
+        return True
 
     def room_was_made(self) -> None:
         self.over_quota.clear()

@@ -27,6 +27,7 @@ from sg_operator.reconcile.status_writer import StatusWriter
 # A round is a plan, its writes and a read. Reading again after a Duplicate and making room
 # under the quota each take one more.
 _MAX_ROUNDS = 4
+_CALLS_BEFORE_REMOVALS = 4
 
 
 async def apply_rules(
@@ -47,14 +48,21 @@ class RuleSync:
         self._additions = Additions(scope, writer, group_id)
         self._edits = Edits(scope.ec2, group_id)
         self._rewritten: set[Rule] = set()
+        self._left_off = False  # the last round paused a long run of calls, so as to remove rules
+        self._has_paused = False
         self._wanted = self._outstanding = self._unconfirmed = RuleIndex(())
 
     async def run(self) -> tuple[GroupPlan, Outcome]:
         problems: list[Problem] = []
         try:
-            for _ in range(_MAX_ROUNDS):
+            rounds = 0
+            while rounds < _MAX_ROUNDS:
+                self._left_off = False
                 await self._apply(self._plan)
-                if not (self._additions.needs_reading or self._edits.needs_reading):
+                rounds += not self._left_off
+                if not (
+                    self._left_off or self._additions.needs_reading or self._edits.needs_reading
+                ):
                     break
                 await self._plan_again()
                 if not self._plan.touches_rules:
@@ -89,12 +97,24 @@ class RuleSync:
     async def _apply(self, plan: GroupPlan) -> None:
         if not self._forms_in_doubt:  # nothing holds an expired rule, so no addition delays it
             await self._edits.remove([live for live in plan.rules.remove if plan.has_expired(live)])
-        await self._additions.add(plan.rules.add, plan.snapshot.rules)
+        added = await self._additions.add(plan.rules.add, plan.snapshot.rules, self._must_pause)
+        self._left_off = not added
         plan = self._note_dangling()
         await self._edits.mark(plan.rules.mark)
         await self._edits.hand_over(plan.handovers)
-        if plan.snapshot.may_retag:
-            await self._edits.retag(plan.retags)
+        await self._change_and_remove(plan)
+        if added and plan.snapshot.may_retag:
+            self._left_off = not await self._edits.retag(plan.retags, self._must_pause)
+
+    def _must_pause(self, calls: int) -> bool:
+        """Each distinct end takes a call, and no removal may wait for hundreds of them."""
+        plan, now = self._plan, self._scope.context.clock.now()
+        if calls >= _CALLS_BEFORE_REMOVALS and plan.rules.remove and not self._has_paused:
+            self._has_paused = True
+            return True
+        return plan.next_expiry is not None and plan.next_expiry <= now
+
+    async def _change_and_remove(self, plan: GroupPlan) -> None:
         if self._forms_in_doubt:
             await self._edits.remove([e for e in plan.rules.remove if not plan.was_declared(e)])
             return

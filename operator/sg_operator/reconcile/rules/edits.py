@@ -30,6 +30,7 @@ class Edits:
         self._write = ec2.write
         self._group_id = group_id
         self._asked: set[tuple[str, Rule]] = set()
+        self._is_retag_denied = False
         self.outcome = Outcome()
         self.needs_reading = False  # there is something that a new read should show
 
@@ -55,10 +56,19 @@ class Edits:
             if done and heir:
                 self.outcome += Outcome(disturbed=(heir.rule_set_key,))
 
-    async def retag(self, retags: Sequence[Retag]) -> None:
+    async def retag(self, retags: Sequence[Retag], must_pause: Callable[[int], bool]) -> bool:
+        """Return False if it left off early. A denial ends it, since the rest would get one too."""
         by_tag = map_reduce(retags, lambda retag: retag[1:], lambda retag: retag.live)
+        calls = 0
         for (key, value), rules in by_tag.items():
-            await self._apply(f"update the tag {key} of", rules, partial(self._retag, key, value))
+            if self._is_retag_denied:
+                break
+            if calls and must_pause(calls):
+                return False
+            verb, asked = f"update the tag {key} of", len(self._asked)
+            await self._apply(verb, rules, partial(self._retag, key, value))
+            calls += len(self._asked) > asked
+        return True
 
     async def _retag(
         self, key: str, value: str | None, group_id: str, rules: Sequence[LiveRule]
@@ -69,6 +79,7 @@ class Edits:
         except AwsError as error:
             if error.fault is not Fault.DENIED:
                 raise
+            self._is_retag_denied = True
 
     async def retain(self, rules: Sequence[LiveRule]) -> None:
         await self._apply("let go of", rules, self._write.retain)
