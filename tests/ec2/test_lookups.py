@@ -18,7 +18,7 @@ async def test_those_who_ask_during_a_read_of_many_referrers_share_the_next():
         await asyncio.sleep(10)
         return {}
 
-    find = Lookups(mock.Mock(rules_by_group=rules_by_group), Journals(300))
+    find = Lookups(mock.Mock(rules_by_group=rules_by_group), Journals(300), mock.Mock())
     peer, referrers = Peer(PeerKind.GROUP, "sg-0a"), [f"sg-{n}" for n in range(60)]
     asked = []
     for _ in range(5):

@@ -16,6 +16,7 @@ from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.plan import GroupPlan, plan_group
 from sg_operator.model.group.status import repairs_drift
 from sg_operator.model.plan import Change, ChangeKind
+from sg_operator.model.stored.history import History
 from sg_operator.model.stored.salvage import UnreadableStatus
 from sg_operator.model.stored.status import CutState
 from sg_operator.reconcile.brake import Wanted
@@ -47,8 +48,7 @@ async def plan_and_apply(
 async def expire_before_retaining(scope: Scope, writer: StatusWriter) -> Outcome:
     """Remove the rules whose time has passed, which nothing would once they have no owner."""
     status = writer.status
-    is_due = status.next_expiry and status.next_expiry <= scope.request.now
-    if not (is_due or status.overdue_rule_count):
+    if not (History(status).ended_ids(scope.request.now) or status.overdue_rule_count):
         return Outcome()
     retaining = Problem(
         Reason.DELETION_BLOCKED, "Its expired rules go before the rest is retained."

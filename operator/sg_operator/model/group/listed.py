@@ -63,7 +63,7 @@ def with_rules(status: Status, plan: GroupPlan) -> Status:
 
 
 def without_expired(status: Status, plan: GroupPlan) -> Status:
-    """For a refused object, whose list and record stay as they were, less the rules that have gone."""
+    """For a refused object, whose list and record stay as they were, less what has expired."""
     snapshot = plan.snapshot
     rules = snapshot.rules
     if snapshot.request.rule_owner:

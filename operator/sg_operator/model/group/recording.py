@@ -48,7 +48,7 @@ def provenance_after(plan: GroupPlan, *, is_moving: bool) -> Provenance:
 def _exhausted(plan: GroupPlan) -> set[str]:
     """The sources that fail. One that has just begun to may have a rule that a stale read hides."""
     failing = {failure.source for failure in plan.desired.unresolved if failure.source}
-    if plan.snapshot.may_be_stale:
+    if plan.snapshot.may_be_stale and not plan.snapshot.history.is_from_list:
         failing -= plan.desired.sources.keys() - plan.snapshot.history.exhausted
     return failing
 

@@ -21,8 +21,7 @@ def only_one(tagged: Sequence[LiveGroup]) -> LiveGroup | None:
 
 
 def lost_tags(request: Request, status: Status, group: LiveGroup, newly_owned: bool) -> Problem:
-    previous = request.declared.adopt.previous if request.declared.adopt else None
-    if status.adoption and newly_owned and group.owner in (None, previous):
+    if status.adoption and newly_owned:
         return lagging(f"EC2 does not show this object's tags on {group.id} yet.")
     now = f"is now tagged as {group.owner}'s" if group.owner else "has lost its ownership tags"
     tags = ", ".join(f"{key}={value}" for key, value in request.owner.tags.items())

@@ -26,7 +26,8 @@ def derive_status(
     if plan.snapshot.choice.group and plan.action is not Action.REFUSE:
         status = with_rules(status, plan)
     for expiring in plan.expiring:
-        if (group := expiring.snapshot.choice.group) and group.id == status.id:
+        group = expiring.snapshot.choice.group
+        if expiring.action is Action.EXPIRE and group and group.id == status.id:
             status = without_expired(status, expiring)
     if not plan.is_blind:
         overdue = len(plan.overdue)

@@ -71,6 +71,8 @@ class Tracer:
             held_for |= self._new_sources
         is_needed = givers or held_for & self._failing.keys()
         is_over = record.expires_at and record.expires_at <= self._snapshot.now
+        if self._snapshot.may_be_stale:  # once it shows, it must not pass for a failing source's
+            is_needed = is_needed or self._failing.keys() - self._history.exhausted
         if not (is_moving or (is_needed and not is_over)):
             return None
         return Trace(record.expires_at, tuple(givers), not givers, frozenset(held_for))
@@ -148,7 +150,11 @@ class Tracer:
 
     def _replacements_of(self, rule: Rule, record: RuleRecord | None) -> frozenset[str]:
         held_for = frozenset(
-            self._replacements.keys() & self._history.held_for(record) if record else ()
+            source
+            for source in (self._history.held_for(record) if record else ())
+            if source in self._replacements
+            # A rule set that moves records every new source, since it cannot see the rule then.
+            if source not in self._failing or self._failing[source][0].rule.may_overlap(rule)
         )
         if self._new_sources and (record is None or self._goes_now(record)):
             return held_for.union(*map(self._new_by_rule.__getitem__, self._new.overlapping(rule)))

@@ -58,9 +58,9 @@ async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
         outcome = Outcome(problems=(problem_of(error),))
     try:
         if outcome.problems:
-            plan = empty_plan(scope, refusal := Choice.refusal(status))
+            plan = empty_plan(scope, Choice.refusal(status, *outcome.problems))
             if not has_begun:  # so only expiry removes its rules
-                plan, applied = await plan_and_apply(scope, writer, refusal)
+                plan, applied = await plan_and_apply(scope, writer, Choice.refusal(status))
                 outcome += applied + Outcome(problems=tuple(plan.problems()))
             former = [each for each in left.remaining if each != status.id]
             left = left._replace(remaining=former, pending=[])
