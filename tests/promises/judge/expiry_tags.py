@@ -17,17 +17,23 @@ def check_expiry_tags(scene, record):
                 raise NotConverged(f"{group.name} has a tag that is no RFC 3339 time: {entry}")
             maker = parties.get(entry.maker or scene.key_of(group))
             if maker and maker.is_active and maker.declares(group, entry):
-                soonest, latest = _bounds(group, entry, parties.values())
+                soonest, latest = _bounds(group, entry, maker, parties.values())
                 if not soonest <= entry.tagged_end <= latest:
                     wanted = " to ".join(map(_words, dict.fromkeys([soonest, latest])))
                     raise NotConverged(f"{group.name} has {entry}, whose tag should be {wanted}")
 
 
-def _bounds(group, entry, parties):
+def _bounds(group, entry, maker, parties):
     """An object or a source that cannot be read just now may count with the end that it had."""
     permission, certain, possible = entry.permission, [], []
     for party in parties:
-        if party.is_active and party.declares(group, entry):
+        is_declarer = party.is_active and party.declares(group, entry)
+        if is_declarer and party.is_banned and party is not maker:
+            # It counts only if it shared the rule before its class banned it.
+            possible += [
+                ends[permission] for ends in (party.reading.ends, party.kept) if permission in ends
+            ]
+        elif is_declarer:
             certain.append(party.reading.ends[permission])
             possible += [party.kept[permission]] if permission in party.kept else []
         elif party.group == group or group.id in party.ledger.group_ids:

@@ -135,6 +135,8 @@ class Party:
 
     def awaits_a_restore(self, group):
         """Whether it may keep one of the group's rules for an object that may yet be restored."""
+        if group != self.group:  # it previews an adoption, which would start the wait
+            return any(e.managed and self._is_for_an_absent_object(e) for e in group.rules.values())
         return any(map(self._awaits, group.rules.values()))
 
     def may_have_expired(self, permission):
@@ -217,9 +219,14 @@ class Party:
         return [*(self.reading.permissions - present), *forbidden]
 
     def _awaits(self, entry):
+        ledger = self.ledger
+        is_unexplained = entry.permission in ledger.unrecorded and ledger.is_in_grace(
+            self._scene.now
+        )
+        return is_unexplained and self._is_for_an_absent_object(entry)
+
+    def _is_for_an_absent_object(self, entry):
         scene, permission = self._scene, entry.permission
-        if permission not in self.ledger.unrecorded or not self.ledger.is_in_grace(scene.now):
-            return False
         if entry.maker and entry.maker not in scene.rule_sets:
             return True
         peer = scene.groups.get(permission.peer)
