@@ -245,3 +245,76 @@ def test_a_grant_expires_though_the_spec_has_turned_invalid(make_scenario):
     scenario.apply("a", invalid=True)
     scenario.rest()
     assert peers_of(scenario, "a") == {BRANCH}
+
+
+def test_a_grant_expires_though_an_invalid_objects_deletion_is_blocked(make_scenario):
+    scenario, grant = make_scenario(), Allow("tcp 81", BRANCH, until=50)
+    scenario.apply("a", [Allow("tcp 80", OFFICE), grant])
+    scenario.run(3)
+    scenario.attach_or_detach_interface("a")
+    scenario.apply("a", [grant], invalid=True)
+    scenario.delete("a")
+    scenario.rest()
+    assert peers_of(scenario, "a") == {OFFICE}
+
+
+def test_a_late_watch_does_not_bring_back_an_object_that_was_released(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("b", [])
+    scenario.run(0.18)
+    scenario.set_conditions(lag=0, quota=2, watch_delay=0.5)
+    rules = [Allow("tcp 80-81,81-82", "0.0.0.0/0"), Allow("tcp 81-82", OFFICE)]
+    scenario.adopt("a", "shared", by_name=True, rules=rules)
+    scenario.run(0.72)
+    scenario.apply("a", protected=True)
+    scenario.delete("a")
+    scenario.run(3)
+    assert scenario.names == ["b"]
+
+
+def test_a_rule_set_is_not_released_because_reads_miss_its_new_target(make_scenario):
+    scenario = make_scenario()
+    scenario.run(WINDOW + 1)
+    scenario.create_foreign_group("eks")
+    scenario.apply("r", [Allow("tcp 80", BRANCH)], target="id eks")
+    scenario.run(1)
+    make_reads_old(scenario, 10)
+    scenario.delete("r")
+    scenario.rest()
+    assert BRANCH not in peers_of(scenario, "eks")
+
+
+def test_an_adopter_lets_go_though_reads_still_show_the_previous_owner(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("a", [], group_name="shared", deletion_policy="Retain")
+    scenario.rest()
+    scenario.delete("a")
+    scenario.run(3)
+    scenario.adopt("b", "shared")
+    scenario.run(3)
+    make_reads_old(scenario, 10)
+    scenario.delete("b")
+    scenario.rest()
+    assert not any(scenario.find_group("shared").owner)
+
+
+def test_a_former_target_keeps_no_rule_for_a_source_that_cannot_replace_it(make_scenario):
+    scenario = make_scenario()
+    for name in ("eks", "shared"):
+        scenario.create_foreign_group(name)
+    scenario.apply("r", [Allow("udp 80", BRANCH)], target="name eks")
+    scenario.run(3)
+    scenario.deny("RevokeSecurityGroupIngress")  # so that the rule outlasts the move's reconcile
+    scenario.apply("r", [Allow("tcp 82", "ref missing")], target="name shared")
+    scenario.rest()
+    assert BRANCH not in peers_of(scenario, "eks")
+
+
+def test_an_expired_entry_does_not_end_the_rules_that_another_takes_from_its_set(make_scenario):
+    scenario = make_scenario()
+    scenario.apply_set("x", {"10.0.0.0/16": None})
+    scenario.apply("a", [Allow("tcp 80", "set x", until=-1), Allow("tcp 80", "set x")])
+    scenario.run(3)
+    scenario.apply_set("x", {OFFICE: None})
+    scenario.rest()
+    assert peers_of(scenario, "a") == {OFFICE}

@@ -62,3 +62,12 @@ def test_plan_foretells_nothing_for_a_restored_group_that_its_class_keeps_out(ma
     scenario.rest()
     assert "team" not in scenario.group_of("other/d").tags
     assert (peers_of(scenario, "other/d"), peers_of(scenario, "a")) == ({OFFICE}, set())
+
+
+def test_observe_foretells_the_expiry_in_an_object_that_is_refused(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("a", [Allow("tcp 80", OFFICE, until=9)])
+    scenario.run(3)
+    scenario.apply("a", observe=True, invalid=True)
+    scenario.rest()
+    assert not peers_of(scenario, "a")
