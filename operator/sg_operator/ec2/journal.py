@@ -92,7 +92,7 @@ class Journal:
         self._rewritten: TTLCache[str, Rule] = _expiring(window)
         self._described: TTLCache[str, str] = _expiring(window)
         self._tags: TTLCache[str, str | None] = _expiring(window)
-        self._ownership: TTLCache[Literal["claimed", "released"], Owner] = _expiring(window)
+        self._ownership: TTLCache[Owner, Literal["claimed", "released"]] = _expiring(window)
         self._made: TTLCache[str, LiveRule] = _expiring(window)  # even once a read has shown them
         self._heirs: TTLCache[str, Owner | None] = _expiring(window)
         self._suspects: TTLCache[Rule | None, set[Owner]] = _expiring(window)
@@ -112,10 +112,10 @@ class Journal:
     @property
     def claimant(self) -> Owner | None:
         """The object here that has just written its tags. Only a read can show that it won."""
-        return self._ownership.get("claimed")
+        return next((owner for owner, did in self._ownership.items() if did == "claimed"), None)
 
     def was_released_by(self, owner: Owner) -> bool:
-        return self._ownership.get("released") == owner
+        return self._ownership.get(owner) == "released"
 
     def awaits(self, rule: Rule) -> bool:
         """True if EC2 said that the rule exists, but has not yet told its ID."""
@@ -184,11 +184,12 @@ class Journal:
         self._unknown_writes_at = -math.inf
 
     def changed_hands(self, previous: Owner | None, owner: Owner | None) -> None:
-        self._ownership.clear()
-        if previous and previous != owner:
-            self._ownership["released"] = previous
+        if claimant := self.claimant:
+            del self._ownership[claimant]
+        if previous:
+            self._ownership[previous] = "released"
         if owner:
-            self._ownership["claimed"] = owner
+            self._ownership[owner] = "claimed"
 
     def in_doubt(self) -> None:
         self._unknown_writes_at = monotonic()

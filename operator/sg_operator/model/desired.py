@@ -228,7 +228,7 @@ class _Resolution:
             expired=self._expired,
             next_expiry=earliest(self._ends),
             sources=self._sources,
-            ended=self._ended,
+            ended={key: end for key, end in self._ended.items() if key not in self._sources},
             givers=self._givers,
         )
 

@@ -3,7 +3,6 @@
 from tests.promises.judge import manifest
 from tests.promises.judge.changes import changes_foretold, changes_made
 from tests.promises.judge.reading import Reading
-from tests.promises.judge.standing import standing_of
 from tests.promises.judge.verdicts import WrongPreview
 from tests.promises.specs import name_of
 from tests.promises.steps.stage import SWEEP
@@ -59,12 +58,6 @@ def _compare(key, previews, before, after):
             continue  # `plan` takes ownership tags to mean an object that is not in its files
         if source != "status" and _some_group_lost_its_tags(before):
             continue  # `plan` finds groups by their tags alone
-        if (
-            source != "status"
-            and earlier
-            and _has_rules_that_only_a_status_explains(earlier, before)
-        ):
-            continue  # `plan` does not follow a rule set that has lost or changed its target
         if source == "plan without status":
             if _only_status_knows(key, before):
                 continue
@@ -78,20 +71,6 @@ def _compare(key, previews, before, after):
 def _some_group_lost_its_tags(scene):
     owners = {key: e["status"] for key, e in scene.objects.items() if e["status"].get("owned")}
     return any(scene.group_of(key) is None for key in owners)
-
-
-def _has_rules_that_only_a_status_explains(group, scene):
-    """Those that a rule set keeps though its spec does not declare them in this group."""
-    for key, body in scene.rule_sets.items():
-        standing = standing_of(key, scene)
-        made = {entry.permission for entry in group.rules.values() if entry.maker == key}
-        if standing.refusal or standing.group != group:
-            shown = body["status"].get("id"), *body["status"].get("formerIDs", ())
-            if made or group.id in shown:
-                return True
-        elif made - Reading(key, scene, group.id).permissions:
-            return True
-    return False
 
 
 def _has_rules_of_an_absent_rule_set(group, scene):

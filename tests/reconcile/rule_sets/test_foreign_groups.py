@@ -129,6 +129,7 @@ def test_an_ambiguous_or_missing_target_changes_nothing_and_a_new_one_gets_the_r
     world.apply_rules("a", BY_TAG, ingress(tcp(444)))
     world.converge()
     assert console.makers(world, twin) == {444: "a"}
+    world.run(300)  # or the group may only be too new for a read
     world.ec2.remove_group(twin)
     world.delete_rules("a")
     gone(world)

@@ -139,7 +139,7 @@ class Process:
             if kind == "DELETED":
                 caches[body["kind"]].remove(Key.of(body, body["kind"]), body["metadata"]["uid"])
             else:
-                caches[body["kind"]].put(copy_of(body))
+                caches[body["kind"]].offer(copy_of(body))
 
     def _carry(self, action, send, access_key=None):
         def lose():

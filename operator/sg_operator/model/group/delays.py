@@ -60,10 +60,10 @@ def claimed(claims: Mapping[LiveRule, Claim], *, is_rule_set: bool) -> list[Prob
         )
         for owner, rules in map_reduce(sorted(awaited), awaited.__getitem__).items()
     ]
-    unready = (claim for claim in claims.values() if not (claim.can_inherit or claim.is_awaited))
-    if is_rule_set and (names := sorted({_name_of(claim.owner) for claim in unready})):
-        message = f"Waiting for {some_of(names)} to take over rules that it declares too."
-        problems.append(lagging(message))
+    unready = {e.rule: c.owner for e, c in claims.items() if not (c.can_inherit or c.is_awaited)}
+    if is_rule_set and unready:
+        names = some_of(sorted(set(map(_name_of, unready.values()))))
+        problems.append(lagging(f"Waiting for {names} to take over {_listed(unready)}."))
     return problems
 
 

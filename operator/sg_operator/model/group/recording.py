@@ -14,10 +14,11 @@ from sg_operator.model.stored.provenance import Provenance, RuleRecord
 def provenance_after(plan: GroupPlan, *, is_moving: bool) -> Provenance:
     """`is_moving` is true for a rule set that may still have rules in a former target."""
     snapshot, desired = plan.snapshot, plan.desired
+    tracer = Tracer(snapshot, desired)
     alike: dict[tuple[Trace, bool], list[str]] = defaultdict(list)
     for live, entry, trace in _of_live_rules(plan):
         alike[trace, live.owner != snapshot.request.rule_owner].append(entry)
-    for entry, trace in _of_unseen_rules(plan, is_moving):
+    for entry, trace in _of_unseen_rules(plan, tracer, is_moving):
         alike[trace, False].append(entry)
     held_for = sorted({tuple(sorted(trace.held_for)) for trace, _ in alike} - {()})
     holds = {frozenset(sources): str(number) for number, sources in enumerate(held_for)}
@@ -38,19 +39,11 @@ def provenance_after(plan: GroupPlan, *, is_moving: bool) -> Provenance:
         snapshot.request.resource.uid or None,
         sorted(records, key=lambda record: record.rules[0]) or None,
         sorted(desired.sources) or None,
-        sorted(_exhausted(plan)) or None,
+        sorted(tracer.exhausted) or None,
         {name: sorted(sources) for sources, name in holds.items()} or None,
         deadline - RESTORE_GRACE if deadline else None,
         sorted(awaited) or None,
     )
-
-
-def _exhausted(plan: GroupPlan) -> set[str]:
-    """The sources that fail. One that has just begun to may have a rule that a stale read hides."""
-    failing = {failure.source for failure in plan.desired.unresolved if failure.source}
-    if plan.snapshot.may_be_stale and not plan.snapshot.history.is_from_list:
-        failing -= plan.desired.sources.keys() - plan.snapshot.history.exhausted
-    return failing
 
 
 def declared_rules(plan: GroupPlan) -> Iterator[LiveRule]:
@@ -101,11 +94,13 @@ def _of_live_rules(plan: GroupPlan) -> Iterator[tuple[LiveRule, str, Trace]]:
         yield live, live.rule.fingerprint + rule_id, trace._replace(waits_for=None)
 
 
-def _of_unseen_rules(plan: GroupPlan, is_moving: bool) -> Iterator[tuple[str, Trace]]:
+def _of_unseen_rules(
+    plan: GroupPlan, tracer: Tracer, is_moving: bool
+) -> Iterator[tuple[str, Trace]]:
     snapshot = plan.snapshot
     if not (is_moving or plan.desired.unresolved):
         return
-    tracer, shown = Tracer(snapshot, plan.desired), {rule.fingerprint for rule in plan.traces}
+    shown = {rule.fingerprint for rule in plan.traces}
     for fingerprint, record in snapshot.history.records.items():
         if fingerprint not in shown and (trace := tracer.carry(record, is_moving=is_moving)):
             yield fingerprint, trace

@@ -69,13 +69,24 @@ class Tracer:
         held_for = self._desired.sources.keys() & self._history.held_for(record)
         if is_moving and not givers and self._goes_now(record):
             held_for |= self._new_sources
-        is_needed = givers or held_for & self._failing.keys()
+        # Without its record, a rule that shows later would pass for a failing source's.
+        is_needed = givers or held_for & self._failing.keys() or self._may_have_unseen_rules
         is_over = record.expires_at and record.expires_at <= self._snapshot.now
-        if self._snapshot.may_be_stale:  # once it shows, it must not pass for a failing source's
-            is_needed = is_needed or self._failing.keys() - self._history.exhausted
         if not (is_moving or (is_needed and not is_over)):
             return None
         return Trace(record.expires_at, tuple(givers), not givers, frozenset(held_for))
+
+    @property
+    def exhausted(self) -> set[str]:
+        """The sources that fail, and whose rules are now all on record."""
+        return self._failing.keys() - self._may_have_unseen_rules
+
+    @cached_property
+    def _may_have_unseen_rules(self) -> set[str]:
+        """The sources that have just begun to fail, if a stale read may hide their newest rules."""
+        if not self._snapshot.may_be_stale or self._history.is_from_list:
+            return set()
+        return set(filter(self._may_give_any_peer, self._failing)) - self._history.exhausted
 
     def _present_givers(self, rule: Rule) -> tuple[Giver, ...]:
         givers = self._desired.givers.get(rule)

@@ -74,7 +74,8 @@ class RuleHolder(Resource):
         handling = Handling.of(fields, annotations)
         # An unknown key may be a misspelt mode, deletionPolicy or deletionProtection.
         has_unknown_keys = misplaced or not fields.keys() <= cls.spec_model.keys()
-        if has_unknown_keys or errors_among(reading.mistakes, *_PROTECTING):
+        may_hide_protection = has_unknown_keys or errors_among(reading.mistakes, *_PROTECTING)
+        if may_hide_protection and fields.get("deletionProtection") is not True:
             handling = replace(handling, protected=True, is_unclear=True)
         fatal = _FATAL if status.is_bound else (*_FATAL, Refuses.CREATION)
         errors = *reading.errors, *errors_among(reading.mistakes, *fatal), *handling.errors

@@ -84,10 +84,9 @@ async def _without_group(scope: Scope, group_id: str) -> Outcome:
     journal = scope.context.journals.of(group_id)
     if journal.absent:
         return Outcome()
-    is_in_use = journal.made_by(scope.request.owner) or journal.may_hide_rules_of(
-        scope.request.owner
-    )
-    if is_in_use or await scope.find.group(group_id) or await scope.find.rules(group_id):
+    if journal.made_by(scope.request.owner) or journal.may_hide_rules_of(scope.request.owner):
+        return Outcome(problems=(_may_hide_rules(group_id),))
+    if await scope.find.group(group_id) or await scope.find.rules(group_id):
         return Outcome(problems=(lagging(f"EC2's answers about {group_id} disagree."),))
     return Outcome()
 
