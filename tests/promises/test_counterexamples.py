@@ -318,3 +318,20 @@ def test_an_expired_entry_does_not_end_the_rules_that_another_takes_from_its_set
     scenario.apply_set("x", {OFFICE: None})
     scenario.rest()
     assert peers_of(scenario, "a") == {OFFICE}
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_old_tags_do_not_give_back_a_group_that_another_has_adopted_since(make_scenario, restarts):
+    scenario = make_scenario()
+    scenario.apply("a", [], group_name="shared", deletion_policy="Retain")
+    scenario.rest()
+    scenario.delete("a")
+    scenario.run(3)
+    scenario.adopt("b", "shared", rules=[Allow("tcp 80", OFFICE)])
+    scenario.run(3)
+    if restarts:
+        scenario.world.restart()
+    make_reads_old(scenario, 10)
+    scenario.apply("a", [Allow("tcp 80", BRANCH)], group_name="shared")
+    scenario.rest()
+    assert peers_of(scenario, "b") == {OFFICE}

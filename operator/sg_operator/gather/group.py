@@ -28,6 +28,8 @@ async def read_choice(
             found = replace(found, referenced_vpc=await _referenced_vpc(scope))
         if not found.own:
             found = await _with_candidate(scope, status, found, name_may_be_taken)
+        if not status.owned and (group := found.own or found.candidate):
+            found = replace(found, claimant=scope.views.freshness.claimant_of(group.id))
     except (ProblemError, AwsError) as error:
         return Choice.refusal(status, problem_of(error))
     return choose_group(request, status, found)
@@ -96,5 +98,4 @@ async def _with_candidate(
         group = await scope.find.group_named(search.name, search.vpc_id)
     else:
         return found
-    claimant = scope.views.freshness.claimant_of(group.id) if group else None
-    return replace(found, candidate=group, claimant=claimant)
+    return replace(found, candidate=group)

@@ -27,7 +27,7 @@ class Found:
     referenced_vpc: str | Problem | None = None  # what vpcRef or vpcTags gives, if it was asked
     default_vpc: str | None = None
     candidate: LiveGroup | None = None  # the answer to `search_for`
-    claimant: Owner | None = None  # another object here that is tagging the candidate
+    claimant: Owner | None = None  # the object here that has just tagged either group
 
 
 class Search(NamedTuple):
@@ -124,6 +124,9 @@ def choose_group(request: Request, status: Status, found: Found) -> Choice:
 def _use(request: Request, status: Status, found: Found, group: LiveGroup) -> Choice:
     if group.owner != request.owner:
         raise ProblemError(refusals.lost_tags(request, status, group, found.is_newly_owned))
+    if found.claimant not in (None, request.owner) and not status.intent:
+        message = f"{found.claimant} has just taken {group.id}, and EC2 may not show its tags yet."
+        raise ProblemError(lagging(message))
     # A restored group does not join a class that refuses its VPC, since joining is for good.
     joining = request.group_class and not (status.is_bound or request.resource.deleting)
     ban = request.permit.in_vpc(group.vpc_id).ban if joining else None
