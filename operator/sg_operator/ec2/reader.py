@@ -17,7 +17,7 @@ from sg_operator.ec2.caller import Caller
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import CLUSTER_TAG, NAME_TAG, NAMESPACE_TAG, OWNER_TAGS
 from sg_operator.model.live import Interface, LiveGroup, LivePrefixList, LiveRule, LiveVpc, Owner
-from sg_operator.model.rule import Peer
+from sg_operator.model.rule import Peer, PeerKind
 
 PAGE_SIZE = 1000
 # A group carries all its rules, and parsing a page is the peak of memory.
@@ -207,8 +207,8 @@ class Reader:
         return vpcs[0]["VpcId"] if vpcs else None
 
     async def is_dual_stack(self, vpc_id: str) -> bool:
-        vpcs = [vpc async for vpc in self._items("DescribeVpcs", "Vpcs", {"vpc-id": [vpc_id]})]
-        return any(vpc.get("Ipv6CidrBlockAssociationSet") for vpc in vpcs)
+        vpcs = await self.vpcs({"vpc-id": [vpc_id]})
+        return any(block.kind is PeerKind.IPV6 for vpc in vpcs for block in vpc.blocks)
 
     async def vpcs(self, filters: Filters | None = None) -> list[LiveVpc]:
         shown = self._items("DescribeVpcs", "Vpcs", filters or {})

@@ -189,5 +189,7 @@ class Region:
 
 
 def default_egress(vpc):
-    peers = ["0.0.0.0/0", "::/0"] if vpc.ipv6 else ["0.0.0.0/0"]
+    added = (block for block, state in vpc.more_blocks.items() if state == "associated")
+    has_ipv6 = vpc.ipv6 or any(":" in block for block in added)
+    peers = ["0.0.0.0/0", "::/0"] if has_ipv6 else ["0.0.0.0/0"]
     return [Rule("egress", "-1", -1, -1, peer) for peer in peers]
