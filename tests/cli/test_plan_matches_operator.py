@@ -6,7 +6,17 @@ from sg_operator.model.base.settings import DeletionPolicy
 from tests.cli.rollout import apply, as_stored, foretold, plan, roll_out, run
 from tests.support.builders.classes import class_manifest
 from tests.support.builders.manifests import group, rule_set
-from tests.support.builders.specs import from_groups, ingress, ranges, ref, tagged, tags, tcp
+from tests.support.builders.specs import (
+    OFFICE,
+    from_groups,
+    ingress,
+    ranges,
+    ref,
+    tagged,
+    tags,
+    tcp,
+)
+from tests.support.strict_ec2 import Rule
 from tests.support.world import console, restores
 
 KEPT = group("kept")
@@ -134,3 +144,30 @@ def test_a_new_group_has_ipv6_egress_to_remove_only_with_an_associated_block(wor
     said = roll_out(world, [], [group("web", {"vpcID": vpc_id})])
     removed = {rule["peer"] for rule in entry(said, "web")["remove"]}
     assert ("::/0" in removed) == (state == "associated")
+
+
+def test_a_rule_with_no_room_still_counts_as_exposure_since_it_is_made_once_it_fits(world):
+    full = [tcp(port) for port in range(1000, 1060)]
+    apply(world, base := [group("web", ingress(*full))])
+    head = [group("web", ingress(*full, tcp(22, **ranges("0.0.0.0/0"))))]
+    ssh = "reach", "internet", "default/web", "--port", "22"
+    reach = run(world, base, head, *ssh)
+    assert (reach.exit_code, "no room under --rule-quota" in reach.stdout) == (3, True)
+    assert run(world, base, head, *ssh, "--rule-quota", "100").exit_code == 0
+    assert run(world, base, head, "audit", "--fail-on", "open-to-internet").exit_code == 2
+    planned = entry(roll_out(world, base, head), "web")
+    assert [len(planned[field]) for field in ("add", "noRoom", "exposures")] == [0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [ingress(tcp(22)), ingress(from_groups(22, ref("missing"))) | {"egressRules": []}],
+    ids=["a direction is omitted", "a rule is held"],
+)
+def test_an_unfinished_adoption_goes_on_sparing_the_rules_that_it_found(world, files, spec):
+    found = [Rule("ingress", "tcp", 22, 22, OFFICE), Rule("egress", "tcp", 53, 53, OFFICE)]
+    adopting = {"adopt": {"groupID": world.ec2.seed_group("old", rules=found).id}}
+    apply(world, base := [group("web", spec | adopting | {"mode": "Enforce"})])
+    assert world.status("web")["adoption"] == "Pending"
+    head = [group("web", base[0]["spec"] | tags(team="a"))]
+    assert entry(roll_out(world, [], files(head)), "web")["remove"] == []

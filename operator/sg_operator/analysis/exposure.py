@@ -27,11 +27,13 @@ class Exposure(NamedTuple):
 
 
 def exposures(plan: GroupPlan) -> list[Exposure]:
-    added = _public(each.rule for each in plan.rules.add)
+    """An addition with no room counts: the operator makes it as soon as EC2 lets it."""
+    waiting = [refused.rule for refused in plan.without_room]
+    added = _public([*(wanted.rule for wanted in plan.rules.add), *waiting])
     if not added:
         return []
     before = RuleIndex(_public(each.rule for each in plan.snapshot.rules))
-    after = RuleIndex(_public(plan.rules_after()))
+    after = RuleIndex(_public([*plan.rules_after(), *waiting]))
 
     @cache
     def open_to_everyone(traffic: Traffic, family: PeerKind) -> bool:

@@ -32,6 +32,8 @@ class Applied(NamedTuple):
     group: LiveGroup
     rules: Sequence[LiveRule]
     key: str | None  # of its object in the manifests; an observer's is in no tag
+    # Those of `rules` that EC2 takes only if the quota is higher than given, or room is made.
+    without_room: frozenset[LiveRule] = frozenset()
 
 
 def peers_of(rules: Iterable[LiveRule], kind: PeerKind) -> set[str]:

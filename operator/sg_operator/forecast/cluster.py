@@ -97,6 +97,7 @@ class Cluster:
                 self.store(key, given[key])
         unknown = [key for key in keys if key not in given]
         await asyncio.gather(*map(self._find_by_tags, unknown))
+        await asyncio.gather(*map(self._recall_adoption, unknown))
         has_classes = self.objects.has_classes  # whose tags the change may drop
         changed = [
             key
@@ -115,14 +116,30 @@ class Cluster:
             return
         if key.kind == KIND and len(groups := await scope.find.groups_of(request.owner)) == 1:
             status = with_ownership(request, status, groups[0])
-            # Enforcing gives every group a Name, so without one the adoption is surely unfinished.
-            if status.adoption and NAME in groups[0].tags:
-                status = status.but(adoption="Complete")
         hosts = [] if key.kind == KIND else await scope.find.groups_with_rules_of(request.owner)
         if hosts and (group := await scope.find.group(hosts[0])):
             status = with_identity(status, group).but(owned=True, region=request.region)
         if status.owned:
             self.store(key, self.in_its_class(key, status))
+
+    async def _recall_adoption(self, key: Key) -> None:
+        """Take an adoption to be complete, unless its group shows otherwise.
+
+        Enforcing gives every group a Name, and only a pending adoption lets a rule stay that no
+        spec declared. An object that writes nothing may have such rules from drift.
+        """
+        scope = self.scope(key)
+        if scope.status.adoption != "Pending" or not scope.status.id:
+            return
+        group = await scope.find.group(scope.status.id)
+        if not (group and NAME in group.tags):
+            return
+        rules = await scope.find.rules(group.id)
+        if not (scope.request.only_observes or all(live.managed for live in rules)):
+            plan = await read_plan(scope, await self.choose(key))
+            if not all(live.managed for live in (*plan.unmentioned, *plan.held)):
+                return
+        self.store(key, scope.status.but(adoption="Complete"))
 
     async def _status_under_base(self, key: Key) -> Status:
         choice = await self.choose(key)

@@ -5,7 +5,8 @@ gets its group, so that references resolve as they will in the end. Rules come l
 """
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -27,7 +28,9 @@ from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import CLASS_KIND, KIND, SET_KIND
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.group.choose import Action, Choice
-from sg_operator.model.rule import SELF, PeerKind
+from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.live import LiveRule, expiry_tag_for
+from sg_operator.model.rule import SELF, Peer, PeerKind, Rule
 
 
 async def forecast(
@@ -133,10 +136,12 @@ async def _applied(
     plans = [plan for group in groups for plan in (group.plan, *group.former)]
     plans += (plan for deletion in deletions for plan in deletion.leaves)
     requests = {d.group.id: d.request for d in deletions if d.group}
+    waiting: dict[str, dict[Rule, LiveRule]] = defaultdict(dict)  # for room, by the group's ID
     for plan in plans:
         request, group = plan.snapshot.request, plan.snapshot.choice.group
         if group or not request.only_observes:
             group_id = group.id if group else str(request.resource.key)
+            waiting[group_id] |= {live.rule: live for live in _without_room(plan, group_id)}
             if not (request.rule_owner and group_id in requests):
                 requests[group_id] = request
     applied: dict[str, Applied | None] = {}
@@ -151,8 +156,22 @@ async def _applied(
                 else live
                 for live in await home.rules(group_id)
             ]
+            present = {live.rule for live in rules}
+            without_room = [live for rule, live in waiting[group_id].items() if rule not in present]
+            rules += without_room
             group = replace(group, referenced_groups=frozenset(peers_of(rules, PeerKind.GROUP)))
             key = request.resource.key
             has_object = key.kind == KIND and cluster.objects.group(key)
-            applied[group_id] = Applied(group, rules, str(key) if has_object else None)
+            applied[group_id] = Applied(
+                group, rules, str(key) if has_object else None, frozenset(without_room)
+            )
     return applied
+
+
+def _without_room(plan: GroupPlan, group_id: str) -> Iterator[LiveRule]:
+    """The additions that the operator goes on trying, as they would be once EC2 took them."""
+    request, itself = plan.snapshot.request, Peer(PeerKind.GROUP, group_id)
+    for refused in () if request.only_observes else plan.without_room:
+        rule = refused.rule._replace(peer=itself) if refused.rule.peer == SELF else refused.rule
+        end = expiry_tag_for(refused.expires_at)
+        yield LiveRule(NOT_YET_MADE, rule, managed=True, owner=request.rule_owner, expiry_tag=end)

@@ -46,6 +46,17 @@ class Reads:
     ) -> dict[str, Sequence[LiveRule]]:
         return {**live, **{e: self.applied[e].rules for e in group_ids if e in self.applied}}
 
+    def within_quota(
+        self, rules: Mapping[str, Sequence[LiveRule]]
+    ) -> dict[str, Sequence[LiveRule]]:
+        """Some groups' rules, less the additions for which the forecast found no room."""
+        return {
+            group_id: [live for live in its if live not in applied.without_room]
+            if (applied := self.applied.get(group_id))
+            else its
+            for group_id, its in rules.items()
+        }
+
     async def entries(self, list_ids: Iterable[str]) -> dict[str, Sequence[Peer]]:
         found = {
             each: await self.if_allowed(each, self.account.read.prefix_list_entries(each))

@@ -26,6 +26,7 @@ from sg_operator.model.rule import (
 )
 
 _EXIT_CODES = {Result.ALLOWED: 0, Result.BLOCKED: 2, Result.DEPENDS: 3}
+_NO_ROOM = "it needs a new rule for which the group has no room under --rule-quota"
 _ECHO = {("icmp", 0), ("icmp", 8), ("icmpv6", 128), ("icmpv6", 129)}  # their only code is 0
 
 
@@ -121,8 +122,10 @@ async def _ask(ends: Ends, source: str, target: str, service: Traffic) -> ReachR
             " interface or an instance, and check AWS_REGION"
         )
     firewall = Firewall(ends.groups, await reads.rules(group_ids))
-    entries = await reads.entries(lists_worth_reading(firewall, sources, targets, service))
-    firewall = replace(firewall, entries=entries)
+    at_quota = replace(firewall, rules=reads.within_quota(firewall.rules))
+    lists = lists_worth_reading(firewall, sources, targets, service)
+    entries = await reads.entries(lists | lists_worth_reading(at_quota, sources, targets, service))
+    firewall, at_quota = replace(firewall, entries=entries), replace(at_quota, entries=entries)
     try:
         answer = judge(firewall, sources, targets, service)
     except NoCommonVersion as error:
@@ -130,4 +133,6 @@ async def _ask(ends: Ends, source: str, target: str, service: Traffic) -> ReachR
             f"no IP version carries {printable(question)}: give ends of one version, with icmp"
             " for IPv4 and icmpv6 for IPv6"
         ) from error
+    if judge(at_quota, sources, targets, service).result is not answer.result:
+        answer = answer._replace(result=Result.DEPENDS, doubts=[*answer.doubts, _NO_ROOM])
     return ReachReport(question, firewall, answer, list(reads.failures.values()))
