@@ -84,7 +84,8 @@ async def _without_group(scope: Scope, group_id: str) -> Outcome:
     journal = scope.context.journals.of(group_id)
     if journal.absent:
         return Outcome()
-    if journal.made_by(scope.request.owner) or journal.may_hide_rules_of(scope.request.owner):
+    owner, is_last_look = scope.request.owner, scope.request.resource.deleting
+    if journal.made_by(owner) or (is_last_look and journal.may_hide_rules_of(owner)):
         return Outcome(problems=(_may_hide_rules(group_id),))
     if await scope.find.group(group_id) or await scope.find.rules(group_id):
         return Outcome(problems=(lagging(f"EC2's answers about {group_id} disagree."),))
