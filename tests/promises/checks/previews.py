@@ -58,11 +58,13 @@ def _compare(key, previews, before, after):
             continue  # `plan` takes ownership tags to mean an object that is not in its files
         if source != "status" and _some_group_lost_its_tags(before):
             continue  # `plan` finds groups by their tags alone
+        if source != "status" and earlier:  # `plan` takes a rule set outside its files to exist
+            done = done - _removals_for_absent_rule_sets(earlier, before)
         if source == "plan without status":
             if _only_status_knows(key, before):
                 continue
-            if earlier and _has_rules_of_an_absent_rule_set(earlier, before):
-                continue  # with no status, it waits for that rule set as after a restore
+            if reading.is_unresolved:  # it may have come with a removal, which it would then hold
+                done = {line for line in done if line in said or not line.startswith("remove ")}
             said, done = _without_tag_removals(said, group), _without_tag_removals(done, group)
         if said != done:
             raise WrongPreview(f"of {key}, {source} alone said {said - done}, not {done - said}")
@@ -73,8 +75,9 @@ def _some_group_lost_its_tags(scene):
     return any(scene.group_of(key) is None for key in owners)
 
 
-def _has_rules_of_an_absent_rule_set(group, scene):
-    return any(entry.maker not in (None, *scene.rule_sets) for entry in group.rules.values())
+def _removals_for_absent_rule_sets(group, scene):
+    left = (entry for entry in group.rules.values() if entry.maker not in (None, *scene.rule_sets))
+    return {f"remove {entry.permission.words}" for entry in left}
 
 
 def _only_status_knows(key, scene):

@@ -150,10 +150,10 @@ class Party:
             return None
         if not self.is_enforced:
             return Cause.NOT_ENFORCED
-        if f"RevokeSecurityGroup{entry.permission.direction.title()}" in scene.denied:
-            return Cause.REVOKE_REFUSED
         if is_kept_out(self.key, scene):
             return Cause.KEPT_OUT
+        if f"RevokeSecurityGroup{entry.permission.direction.title()}" in scene.denied:
+            return Cause.REVOKE_REFUSED
         if self._has_expired(entry):
             return None
         if rule_id in manifest.stopped_cuts(self.body):

@@ -92,8 +92,7 @@ async def _remove_group(scope: Scope, group: LiveGroup) -> Outcome:
     except AwsError as error:
         return Outcome(problems=(error.problem(f"check what uses {group.id}"),))
     if plan.retains:
-        await scope.ec2.write.release(group.id, scope.request.owner)
-        return Outcome(events=(Event("Retained", f"Left {group.id} in EC2, with no owner."),))
+        return await _retain(scope, group)
     if problem := plan.problem():
         return Outcome(problems=(problem,))
     if not plan.droppable:
@@ -116,6 +115,16 @@ async def _remove_group(scope: Scope, group: LiveGroup) -> Outcome:
         outcome += Outcome(events=(Event("RulesChanged", some_of(vacancy.dropped, limit=10)),))
     # If the group is still there, the referrers' own reconciles put their rules back.
     return outcome + Outcome(tuple(vacancy.dropped), disturbed=tuple(sorted(vacancy.referrers)))
+
+
+async def _retain(scope: Scope, group: LiveGroup) -> Outcome:
+    try:
+        await scope.ec2.write.release(group.id, scope.request.owner)
+    except AwsError as error:
+        if error.fault is not Fault.DENIED:  # the group may no longer be ours to enforce
+            raise
+        return Outcome(problems=(error.problem(),))
+    return Outcome(events=(Event("Retained", f"Left {group.id} in EC2, with no owner."),))
 
 
 async def _delete_vacated(scope: Scope, vacancy: Vacancy) -> Outcome:
