@@ -78,12 +78,16 @@ class Brake:
         if ledger := self._ledgers.get(key):
             ledger.approves_all, ledger.annotated_generation = False, None
 
+    def has_new_approval(self, resource: RuleHolder) -> bool:
+        ledger = self._ledgers.get(resource.key)
+        return ledger is not None and _approval(resource) not in (None, ledger.approval)
+
     def begin(self, resource: RuleHolder, status: Status, triggers: Triggers) -> Status:
         """Act on a new approval, and return the status that the reconcile starts from."""
         if not self._settings.removal_budget:
             return status
         ledger, approval = self._ledgers[resource.key], _approval(resource)
-        is_new = approval not in (None, ledger.approval)
+        is_new = self.has_new_approval(resource)
         # Cuts that have not been judged yet are approved only if they surely came first.
         is_as_annotated = ledger.annotated_generation == resource.generation
         ledger.approves_all = is_new and is_as_annotated and Trigger.DEPENDENCY not in triggers

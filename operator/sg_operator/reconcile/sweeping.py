@@ -104,6 +104,8 @@ class Pages:
             return None
         if plan.action is Action.USE and choice.status.cut_states.keys() - plan.undeclared_ids:
             return None  # the brake is still to forget cuts that have been made
+        if self._context.brake.has_new_approval(resource):
+            return None
         problems = [*plan.problems(), *recurrences.problems(scope.key)]
         status = derive_status(plan, choice.status, problems, self._context.clock.now())
         return problems if self._context.objects.is_stored(resource, status) else None

@@ -148,10 +148,10 @@ class Party:
         entry, scene = group.rules[rule_id], self._scene
         if not self._answers_for(group, entry):
             return None
-        if not self.is_enforced:
-            return Cause.NOT_ENFORCED
         if is_kept_out(self.key, scene):
             return Cause.KEPT_OUT
+        if not self.is_enforced:
+            return Cause.NOT_ENFORCED
         if f"RevokeSecurityGroup{entry.permission.direction.title()}" in scene.denied:
             return Cause.REVOKE_REFUSED
         if self._has_expired(entry):
