@@ -335,3 +335,27 @@ def test_old_tags_do_not_give_back_a_group_that_another_has_adopted_since(make_s
     scenario.apply("a", [Allow("tcp 80", BRANCH)], group_name="shared")
     scenario.rest()
     assert peers_of(scenario, "b") == {OFFICE}
+
+
+def test_a_rule_set_whose_deletion_is_stopped_keeps_no_rule_that_it_only_shared(make_scenario):
+    scenario, shared = make_scenario(budget=1), Allow("tcp 80", OFFICE)
+    scenario.apply("a", [shared])
+    scenario.run(3)
+    scenario.apply("r", [shared, Allow("tcp 81", BRANCH), Allow("tcp 83", BRANCH)], target="ref a")
+    scenario.run(3)
+    scenario.apply("a", [])
+    scenario.run(3)
+    scenario.delete("r")
+    scenario.rest()
+    assert not peers_of(scenario, "a")
+
+
+def test_the_sweep_notices_an_approval_that_came_just_before_a_restart(make_scenario):
+    scenario = make_scenario(budget=4)
+    scenario.create_foreign_group("eks")
+    scenario.apply("r", target="name eks")
+    scenario.run(WINDOW + 4)
+    scenario.approve("r")
+    scenario.restart()
+    scenario.rest()
+    assert scenario.holders[key_of("r")]["status"]["approvedAt"]

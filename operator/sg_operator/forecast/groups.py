@@ -37,7 +37,8 @@ async def acquire_groups(cluster: Cluster, keys: Sequence[Key]) -> dict[Key, Cho
 async def attach_rule_sets(cluster: Cluster, keys: Sequence[Key]) -> dict[Key, Choice]:
     choices = dict(zip(keys, await asyncio.gather(*map(cluster.choose, keys)), strict=True))
     for key, choice in choices.items():
-        cluster.store(key, choice.status, choice.problems)
+        previewed = [_ONLY_PREVIEWED] if cluster.scope(key).request.only_observes else []
+        cluster.store(key, choice.status, choice.problems or previewed)
     return choices
 
 

@@ -2,36 +2,21 @@
 
 import pytest
 
+from tests.reconcile.removal.grants import REVERSED, SSH, assert_goes_at, grant, overdue
 from tests.support.builders.legacy import inbound
 from tests.support.builders.specs import (
     OFFICE,
     from_sets,
     ingress,
-    ranges,
     ref,
-    rule,
     tagged,
     tags,
     tcp,
-    until,
 )
 from tests.support.world import Mishap, console
 from tests.support.world.restores import lose_cluster, lose_statuses
 
-SSH = f"in tcp 22 {OFFICE}"
-REVERSED = rule("tcp", ports=["8100-8000"], **ranges(OFFICE))
 NODES = tagged(role="nodes")
-
-
-def grant(world, seconds=600):
-    return until(tcp(22), world.time_in(seconds))
-
-
-def assert_goes_at(world, group_id, time, line=SSH):
-    world.run(time - 0.5 - world.now)
-    assert line in console.rules_in(world, group_id)
-    world.run(2.5)
-    assert line not in console.rules_in(world, group_id)
 
 
 @pytest.mark.parametrize("delay", ["held", "braked"])
@@ -225,3 +210,42 @@ def test_a_refused_owner_expires_the_grant_of_a_rule_set_that_has_gone(world):
     world.run(65)
     assert f"ingress tcp 22 from {OFFICE}" in world.message("web")
     assert_goes_at(world, world.group_id("web"), 600)
+
+
+@pytest.mark.parametrize(
+    "action", ["DescribeSecurityGroupRules", "DescribeSecurityGroups", "RevokeSecurityGroupIngress"]
+)
+def test_a_grant_that_a_denied_call_keeps_open_is_counted_and_named(world, action):
+    world.apply("web", ingress(grant(world)))
+    world.converge()
+    world.faults.deny(action)
+    world.run(1000)
+    assert overdue(world) == 1
+    assert f"ingress tcp 22 from {OFFICE}" in world.message("web")
+
+
+@pytest.mark.parametrize("mistake", [ingress(REVERSED), {"description": "another"}])
+def test_a_refused_owner_ends_a_rule_that_it_keeps_for_a_rule_sets_grant(world, mistake):
+    world.apply("web", ingress(tcp(22)))
+    world.converge()
+    world.apply_rules("r", ref("web"), ingress(tcp(22)))
+    world.converge()
+    for spec in ({}, mistake):
+        world.apply("web", spec)
+        world.run(10)
+    world.apply_rules("r", ref("web"), ingress(grant(world)))
+    world.run(590)
+    assert SSH in console.lines(world, "web")
+    world.run(80)
+    assert SSH not in console.lines(world, "web")
+
+
+def test_the_brake_does_not_delay_the_grant_of_a_rule_set_that_never_came_back(make_world):
+    world = make_world(removal_budget=1)
+    world.apply("db")
+    world.apply_rules("r", ref("db"), ingress(grant(world, 2500), tcp(1), tcp(2)))
+    world.converge()
+    group_id = world.group_id("db")
+    lose_cluster(world, removal_budget=1)
+    world.apply("db")
+    assert_goes_at(world, group_id, 2500)

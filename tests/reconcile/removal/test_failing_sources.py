@@ -4,11 +4,14 @@ import pytest
 
 from tests.support.builders.specs import (
     MISSING_GROUP,
+    OFFICE,
+    from_groups,
     from_sets,
     ingress,
     ranges,
     ref,
     rule,
+    selector,
     tagged,
     tcp,
 )
@@ -178,3 +181,38 @@ def test_a_replacement_that_is_refused_and_then_fails_still_holds(make_world):
     world.delete_set("vpn")
     world.run(400)
     assert ANYWHERE in console.lines(world, "web")
+
+
+@pytest.mark.parametrize("entry", [from_sets(22, "s"), from_groups(22, selector(tier="web"))])
+def test_a_refused_entry_keeps_no_rule_that_its_source_has_dropped(world, entry):
+    world.apply_set("s", OFFICE)
+    world.apply("peer", labels={"tier": "web"})
+    world.apply("db", ingress(entry))
+    world.converge()
+    world.apply("db", ingress(entry | {"expireAt": "soon"}))
+    world.run(10)
+    assert len(console.lines(world, "db")) == 1
+    world.apply_set("s", "10.9.0.0/16")
+    world.apply("peer", labels={"tier": "batch"})
+    world.run(10)
+    assert not console.lines(world, "db")
+
+
+@pytest.mark.parametrize("is_from_set", [True, False])
+def test_a_stale_read_after_a_crash_confuses_no_rule_with_a_missing_sets(world, is_from_set):
+    world.apply_set("s", "10.9.0.0/16")
+    world.apply("db", ingress(from_sets(22, "s")))
+    world.run(400)
+    world.lag(30)
+    if is_from_set:
+        world.apply_set("s", "10.9.0.0/16", OFFICE)
+        world.run_until(lambda: len(console.lines(world, "db")) == 2)
+    else:
+        world.apply("db", ingress(from_sets(22, "s"), tcp(22)))
+        world.run(2)
+    world.operator.stop()
+    world.apply("db", ingress(from_sets(22, "s")))
+    world.delete_set("s")
+    world.restart()
+    world.run(900)
+    assert (f"in tcp 22 {OFFICE}" in console.lines(world, "db")) == is_from_set

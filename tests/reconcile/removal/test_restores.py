@@ -4,8 +4,10 @@ from itertools import permutations
 
 import pytest
 
+from tests.reconcile.removal.grants import REVERSED, SSH, assert_goes_at, grant
 from tests.support.builders.legacy import adopting, inbound, seed
 from tests.support.builders.specs import (
+    OFFICE,
     from_groups,
     from_sets,
     ingress,
@@ -13,6 +15,7 @@ from tests.support.builders.specs import (
     rule,
     selector,
     tcp,
+    until,
 )
 from tests.support.world import console
 from tests.support.world.restores import lose_cluster
@@ -146,3 +149,75 @@ def test_a_rule_without_a_record_is_credited_only_to_a_source_of_its_traffic(wor
     world.apply("web", ingress(*dangling))
     world.run(2 * HALF_AN_HOUR)
     assert console.lines(world, "web") == {"in tcp 22 198.51.100.0/24"}
+
+
+@pytest.mark.parametrize("maker", ["the owner", "a rule set"])
+def test_an_ended_grant_stays_for_a_rule_set_that_declares_it_for_good(world, maker):
+    temporary = ingress(grant(world))
+
+    def apply_maker():
+        world.apply("db", temporary if maker == "the owner" else {})
+        if maker == "a rule set":
+            world.apply_rules("maker", ref("db"), temporary)
+
+    apply_maker()
+    world.converge()
+    world.apply_rules("sharer", ref("db"), ingress(tcp(22)))
+    world.run(100)
+    lose_cluster(world)
+    world.run(900)
+    apply_maker()
+    world.run(HALF_AN_HOUR - 60)
+    assert SSH in console.lines(world, "db")
+    world.run(120)
+    assert SSH not in console.lines(world, "db")
+
+
+@pytest.mark.parametrize(
+    ("entry", "mistakes"),
+    [(from_sets(22, "s"), []), (from_groups(22, selector(**WEB)), []), (tcp(22), [REVERSED])],
+    ids=["no set", "no peer", "invalid"],
+)
+def test_a_rule_kept_for_a_rule_set_stays_if_that_comes_back_incomplete(world, entry, mistakes):
+    world.apply_set("s", OFFICE)
+    world.apply("web", labels=WEB)
+    world.apply("db", ingress(entry))
+    world.converge()
+    world.apply_rules("r", ref("db"), ingress(entry))
+    world.converge()
+    world.apply("db")
+    world.run(10)
+    lose_cluster(world)
+    world.apply("db")
+    world.run(10)
+    world.apply_rules("r", ref("db"), ingress(entry, *mistakes))
+    world.run(100)
+    assert len(console.lines(world, "db")) == 1
+
+
+def test_a_grant_from_a_set_that_is_not_back_can_be_extended(world):
+    def spec(seconds):
+        return ingress(until(from_sets(22, "vpn"), world.time_in(seconds)))
+
+    world.apply_set("vpn", OFFICE)
+    world.apply("db", original := spec(600))
+    world.converge()
+    lose_cluster(world)
+    world.apply("db", original)
+    world.run(10)
+    world.apply("db", spec(2000 - world.now))
+    assert_goes_at(world, world.group_id("db"), 2000)
+
+
+def test_a_restart_does_not_end_the_wait_for_rule_sets_whose_crd_was_deleted(world):
+    world.apply("db")
+    world.apply_rules("r", ref("db"), ingress(tcp(22)))
+    world.run(2000)
+    world.api.delete_crd("SecurityGroupRuleSet")
+    world.run(200)
+    world.api.installed.add("SecurityGroupRuleSet")
+    world.restart()
+    world.run(HALF_AN_HOUR - 60)
+    assert SSH in console.lines(world, "db")
+    world.run(240)
+    assert SSH not in console.lines(world, "db")
