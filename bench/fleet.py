@@ -8,7 +8,7 @@ from sg_operator.model.group.identity import DEFAULT_DESCRIPTION, default_name
 from sg_operator.model.group.observed import with_identity
 from sg_operator.model.group.tags import creator_tag
 from sg_operator.model.live import LiveGroup, Owner
-from sg_operator.model.spec import MAX_ITEMS
+from sg_operator.model.spec.rules import MAX_ITEMS
 from sg_operator.model.stored.conditions import with_conditions
 from sg_operator.model.stored.status import RuleStatus, Status
 from tests.support import strict_ec2

@@ -12,6 +12,7 @@ from sg_operator.analysis.other_managers import group_manager, rule_manager
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import ACK_PREFIX, API_VERSION, KIND
 from sg_operator.model.declared import InvalidSpecError, KeepRule
+from sg_operator.model.desired import MAX_PEERS
 from sg_operator.model.group.tags import NAME
 from sg_operator.model.live import LiveGroup, LiveRule, expiry_tag_for
 from sg_operator.model.mistakes.find import group_mistakes
@@ -26,9 +27,10 @@ from sg_operator.model.rule import (
     Rule,
     Traffic,
 )
-from sg_operator.model.spec import MAX_ITEMS, MAX_PEERS, MAX_TAGS
 from sg_operator.model.spec.formats import Namespace, fits
+from sg_operator.model.spec.group import MAX_TAGS
 from sg_operator.model.spec.parse import parse_spec
+from sg_operator.model.spec.rules import MAX_ITEMS
 
 Fields = dict[str, Any]
 
