@@ -80,7 +80,10 @@ def test_a_description_is_set_changed_and_cleared_in_place(objects, account, fau
     objects.apply({"web": spec()})
     objects.wait_for("Synced")
     assert account.rules()["web"] == plain
-    assert {call.action for call in faults.writes(since=mark)} == {"ModifySecurityGroupRules"}
+    assert {call.action for call in faults.writes(since=mark)} == {
+        "UpdateSecurityGroupRuleDescriptionsIngress",
+        "UpdateSecurityGroupRuleDescriptionsEgress",
+    }
 
 
 def test_removing_the_key_revokes_the_last_rule(objects, account):

@@ -158,14 +158,20 @@ def test_tagging_a_rule_is_tried(ec2, enforce, doctor):
     assert line.startswith("FAIL  ec2:CreateTags: denied to tag a rule")
 
 
+def test_a_policy_that_cannot_change_descriptions_fails(ec2, enforce, doctor):
+    own_group(ec2)
+    enforce(without="ec2:UpdateSecurityGroupRuleDescriptions")
+    code, lines = doctor()
+    assert (code, [line[:16] for line in lines]) == (1, ["FAIL  ec2:Update"] * 2)
+
+
 def test_what_the_operator_can_do_without_is_only_noted(ec2, enforce, doctor):
     own_group(ec2)
-    enforce(flags=(), without="ec2:UpdateSecurityGroupRuleDescriptions")
-    code, (adoption, *descriptions) = doctor()
+    enforce(flags=())
+    code, (adoption,) = doctor()
     assert code == 0
     assert adoption.startswith("note  ec2:CreateTags: denied to adopt a group")
     assert f"--cluster-name {CLUSTER} --adopt`" in adoption
-    assert [each.startswith("note  ec2:Update") for each in descriptions] == [True, True]
 
     code, (adoption, *_) = doctor("--adopt")
     assert (code, adoption[:4]) == (1, "FAIL")

@@ -311,6 +311,17 @@ class TestUpdateDescriptions:
             found = {e["SecurityGroupRuleId"]: e.get("Description") for e in ec2.rules(group)}
             assert found == {rule_id: details.get("Description")}
 
+    @moto_differs("ignores a rule's ID")
+    def test_a_rule_can_be_named_by_its_id(self, ec2, group):
+        rule_id = ec2.rule(group, tcp(1, group, Description="old"))
+        for details in {"Description": "new"}, {}:
+            ec2.client.update_security_group_rule_descriptions_ingress(
+                GroupId=group,
+                SecurityGroupRuleDescriptions=[{"SecurityGroupRuleId": rule_id, **details}],
+            )
+            (rule,) = ec2.rules(group)
+            assert rule.get("Description") == details.get("Description")
+
 
 class TestModify:
     def test_a_rule_changes_and_keeps_its_id(self, ec2, group):

@@ -45,9 +45,10 @@ def read_back(ec2, group):
     return rule, permission
 
 
+@pytest.mark.parametrize("call", ["modify", "update descriptions"])
 @pytest.mark.parametrize("kind", PEER_KEYS)
 @pytest.mark.parametrize(("protocol", "port"), [("tcp", 443), ("-1", -1), ("50", -1)])
-def test_a_description_is_read_back_changed_and_cleared(ec2, group, kind, protocol, port):
+def test_a_description_is_read_back_changed_and_cleared(ec2, group, call, kind, protocol, port):
     key, modify_key = PEER_KEYS[kind]
     peer = {"CidrIp": "10.0.0.0/8", "CidrIpv6": "::/0", "PrefixListId": "pl-1", "GroupId": group}[
         key
@@ -60,7 +61,15 @@ def test_a_description_is_read_back_changed_and_cleared(ec2, group, kind, protoc
     assert rule.pop("Description") == permission[kind][0].pop("Description") == "old"
 
     def describe_as(text):
-        change = traffic | {modify_key: peer, "Description": text}
+        if call == "update descriptions":
+            entry = {"SecurityGroupRuleId": rule["SecurityGroupRuleId"]}
+            ec2.update_security_group_rule_descriptions_ingress(
+                GroupId=group,
+                SecurityGroupRuleDescriptions=[entry | ({"Description": text} if text else {})],
+            )
+            return read_back(ec2, group)
+        sent = {"IpProtocol": protocol} if protocol == "-1" else traffic
+        change = sent | {modify_key: peer, "Description": text}
         ec2.modify_security_group_rules(
             GroupId=group,
             SecurityGroupRules=[

@@ -9,7 +9,10 @@ import os
 # moto reads this on import. No test needs its machine images, which are slow to load.
 os.environ["MOTO_EC2_LOAD_DEFAULT_AMIS"] = "false"
 
+from moto.core.responses import ActionResult
+from moto.ec2.exceptions import InvalidSecurityGroupRuleIdNotFoundError
 from moto.ec2.models.security_groups import SecurityGroup, SecurityGroupBackend, SecurityGroupRule
+from moto.ec2.responses.security_groups import SecurityGroups
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 
 _account_ids = itertools.count(123456789012)
@@ -75,17 +78,39 @@ def _show_prefix_list_descriptions(original, group, rules):
     return permissions
 
 
+def _set_description(rule, text):
+    _peer(rule).pop("Description", None)
+    if text:
+        _peer(rule)["Description"] = text
+
+
 @_corrects(SecurityGroupBackend, "modify_security_group_rules")
-def _modify_descriptions(original, backend, group_id, changes):
-    """moto files every description under the address range, and cannot clear one."""
+def _modify_rules(original, backend, group_id, changes):
+    """moto wants ports for protocol -1, misfiles a description, and cannot clear one."""
     for rule_id, change in changes.items():
-        original(backend, group_id, {rule_id: change | {"Description": None}})
+        ports = {"FromPort": -1, "ToPort": -1} if change.get("IpProtocol") == "-1" else {}
+        original(backend, group_id, {rule_id: ports | change | {"Description": None}})
         rule = backend.get_security_group_by_name_or_id(group_id).get_rule(rule_id)
-        _peer(rule).pop("Description", None)
-        if change.get("Description"):
-            _peer(rule)["Description"] = change["Description"]
+        _set_description(rule, change.get("Description"))
         if rule.ip_protocol == "-1":
             rule.from_port = rule.to_port = None  # as Authorize stores it
+
+
+@_corrects(SecurityGroups, "update_security_group_rule_descriptions_egress")
+@_corrects(SecurityGroups, "update_security_group_rule_descriptions_ingress")
+def _describe_by_rule_id(original, response):
+    """moto ignores rules that are named by ID, and really writes in a dry run."""
+    response.error_on_dryrun()
+    if not (entries := response._get_param("SecurityGroupRuleDescriptions")):
+        return original(response)
+    (group,) = response.ec2_backend.describe_security_groups([response._get_param("GroupId")])
+    rules = [group.get_rule(entry["SecurityGroupRuleId"]) for entry in entries]
+    for entry, rule in zip(entries, rules, strict=True):
+        if rule is None:
+            raise InvalidSecurityGroupRuleIdNotFoundError(entry["SecurityGroupRuleId"])
+    for entry, rule in zip(entries, rules, strict=True):
+        _set_description(rule, entry.get("Description"))
+    return ActionResult({"Return": True})
 
 
 @_corrects(SecurityGroupBackend, "create_security_group")

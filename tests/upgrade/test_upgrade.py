@@ -8,7 +8,7 @@ import pytest
 from tests.support.builders.classes import PAYMENTS
 from tests.support.builders.specs import OFFICE, ingress, tags, tcp
 from tests.support.faults import OK
-from tests.support.world import NAMESPACE, console
+from tests.support.world import CLUSTER, NAMESPACE, commands, console
 from tests.upgrade import recording
 
 RELEASE = "cffa182"
@@ -99,10 +99,18 @@ def test_the_takeover_only_tags_the_created_groups_and_ends_the_unfinished_creat
     assert pods["securityGroups"]["groupIds"] == [world.group_id("exporting")]
 
 
-def test_descriptions_are_edited_in_place(upgraded):
-    world, before = upgraded, console.rules(upgraded, "created")
+def test_descriptions_are_edited_in_place_once_the_policy_is_printed_again(stored):
+    stored.restart()
+    stored.settle()
+    world, before = stored, console.rules(stored, "created")
     spec = json.dumps(world.get("created")["spec"])
     world.apply("created", json.loads(spec.replace("office", "HQ").replace("pods", "workloads")))
+    message = world.wait_for("created", "AccessDenied")
+    assert "Allow ec2:UpdateSecurityGroupRuleDescriptions" in message
+    assert console.rules(world, "created") == before
+
+    printed = commands.run(world, "iam-policy", "--cluster-name", CLUSTER)
+    world.ec2.enforce(json.loads(printed.stdout), world.get("created")["status"]["ownerID"])
     world.wait_for("created", "Synced")
     assert console.rules(world, "created") == {
         line.replace("office", "HQ").replace("pods", "workloads"): rule_id

@@ -12,7 +12,6 @@ from sg_operator.model.base.names import CREATOR_TAG, MANAGED_TAG, OWNER_TAGS
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.group.tags import tags_at_creation
 from sg_operator.model.live import LiveRule, Owner
-from sg_operator.model.rule import ALL_PROTOCOLS, PeerKind
 
 
 class Changes:
@@ -114,16 +113,9 @@ class Changes:
         self._record(group_id).handed_over(rules, None)
 
     async def describe(self, group_id: str, targets: Sequence[LiveRule]) -> None:
-        try:
-            await self._modify(group_id, targets)
-        except AwsError as error:
-            # IAM checks Modify against the peer group too, and this other call only against the
-            # rule's own. Modify goes first, since a policy need not allow the other.
-            if not (error.fault is Fault.DENIED and targets[0].rule.peer.kind is PeerKind.GROUP):
-                raise
-            await self._writer.describe(group_id, targets)
-        for each in targets:
-            self._record(group_id).modified(each, each)
+        await self._writer.describe(group_id, targets)
+        for target in targets:
+            self._record(group_id).modified(target, target)
 
     async def rewrite(
         self, group_id: str, live: LiveRule, target: LiveRule, recorded: datetime
@@ -131,18 +123,8 @@ class Changes:
         """`recorded` is the time that status gives for this rewrite."""
         self._record(group_id).known_rewrite = recorded
         with self._cutting(group_id):
-            await self._modify(group_id, [target])
+            await self._writer.modify(group_id, [target])
         self._record(group_id).modified(live, target)
-
-    async def _modify(self, group_id: str, targets: Sequence[LiveRule]) -> None:
-        try:
-            await self._writer.modify(group_id, targets)
-        except AwsError as error:
-            # AWS documents no ports for protocol -1, but moto insists on a range of -1 to -1.
-            portless = any(each.rule.traffic.protocol == ALL_PROTOCOLS for each in targets)
-            if not (portless and error.fault is Fault.REFUSED):
-                raise
-            await self._writer.modify(group_id, targets, always_ports=True)
 
     @contextmanager
     def _tagging(self, owner: Owner) -> Iterator[None]:

@@ -119,8 +119,7 @@ def _read_tags(shape: Shape) -> dict[str, str]:
     return {tag["Key"]: tag.get("Value", "") for tag in shape.get("Tags", ())}
 
 
-def permission(desired: DesiredRule | LiveRule) -> Shape:
-    """In an update of descriptions, an omitted one clears the old."""
+def permission(desired: DesiredRule) -> Shape:
     traffic, peer = desired.rule
     list_key, value_key, _ = _PEER_KEYS[peer.kind]
     entry = {value_key: peer.value}
@@ -131,18 +130,24 @@ def permission(desired: DesiredRule | LiveRule) -> Shape:
     return {**_traffic(traffic), list_key: [entry]}
 
 
-def rule_update(target: LiveRule, always_ports: bool = False) -> Shape:
+def rule_description(target: LiveRule) -> Shape:
+    """An entry of UpdateSecurityGroupRuleDescriptions*. One without a text clears the old text."""
+    text = {"Description": target.description} if target.description else {}
+    return {"SecurityGroupRuleId": target.id, **text}
+
+
+def rule_update(target: LiveRule) -> Shape:
     traffic, peer = target.rule
     *_, peer_key = _PEER_KEYS[peer.kind]
     # An empty description is sent too: whether an omitted one clears the old is undocumented.
     body = {peer_key: peer.value, "Description": target.description}
-    body |= _traffic(traffic, always_ports)
+    body |= _traffic(traffic)
     return {"SecurityGroupRuleId": target.id, "SecurityGroupRule": body}
 
 
-def _traffic(traffic: Traffic, always_ports: bool = False) -> Shape:
+def _traffic(traffic: Traffic) -> Shape:
     _, protocol, first, last = traffic
-    if protocol == ALL_PROTOCOLS and not always_ports:
+    if protocol == ALL_PROTOCOLS:
         return {"IpProtocol": protocol}  # EC2 refuses to edit such a rule with ports
     return {"IpProtocol": protocol, "FromPort": first, "ToPort": last}
 

@@ -67,24 +67,26 @@ class Writer:
         )
 
     async def describe(self, group_id: str, targets: Sequence[LiveRule]) -> None:
-        """Set the descriptions of rules of one direction."""
+        """Set the descriptions of rules of one direction.
+
+        IAM checks this call against the rules' own group alone. ModifySecurityGroupRules could do
+        the same, but is also checked against a rule's peer group, which may not be this cluster's.
+        """
         await self._write(
             _for("UpdateSecurityGroupRuleDescriptions", targets),
             group_id,
             "; ".join(f'describe {each.rule} as "{each.description}"' for each in targets),
             GroupId=group_id,
-            IpPermissions=[shapes.permission(each) for each in targets],
+            SecurityGroupRuleDescriptions=[shapes.rule_description(target) for target in targets],
         )
 
-    async def modify(
-        self, group_id: str, targets: Sequence[LiveRule], always_ports: bool = False
-    ) -> None:
+    async def modify(self, group_id: str, targets: Sequence[LiveRule]) -> None:
         await self._write(
             "ModifySecurityGroupRules",
             group_id,
             "; ".join(f'set {each.id} to {each.rule} "{each.description}"' for each in targets),
             GroupId=group_id,
-            SecurityGroupRules=[shapes.rule_update(each, always_ports) for each in targets],
+            SecurityGroupRules=[shapes.rule_update(each) for each in targets],
         )
 
     async def mark_managed(self, group_id: str, rules: Sequence[LiveRule]) -> None:

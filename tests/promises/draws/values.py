@@ -69,6 +69,7 @@ calls = st.sampled_from(
         "AuthorizeSecurityGroupIngress",
         "RevokeSecurityGroupIngress",
         "ModifySecurityGroupRules",
+        "UpdateSecurityGroupRuleDescriptionsIngress",
         "DeleteSecurityGroup",
         "DescribeSecurityGroups",
         "DescribeSecurityGroupRules",

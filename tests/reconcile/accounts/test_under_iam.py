@@ -39,24 +39,14 @@ def test_a_rule_with_a_foreign_peer_is_described_in_place(world, field, word):
     assert len(ids) == 2
 
 
-def test_a_policy_without_the_description_actions_still_describes_our_own_peers(world):
+def test_a_policy_without_the_description_actions_holds_up_only_descriptions(world):
     enforce(world, without="UpdateSecurityGroupRuleDescriptions")
-    for text in "old", "new":
-        world.apply("web", described(text, {}))
-        world.converge()
-    assert [each.description for each in console.group(world, "web").rules] == ["new", "new"]
-    assert {each.code for each in world.faults.calls()} == {"OK"}
-
-
-def test_under_that_policy_a_foreign_peer_holds_up_no_address_rule(world):
-    enforce(world, without="UpdateSecurityGroupRuleDescriptions")
-    peer = {"groupID": world.ec2.seed_group("foreign").id}
-    world.apply("web", described("old", peer))
+    world.apply("web", ingress(tcp(80), tcp(22)))
     world.converge()
-    world.apply("web", described("new", peer))
+    world.apply("web", ingress(tcp(80) | {"description": "new"}, tcp(443)))
     message = world.wait_for("web", "AccessDenied")
     assert "Allow ec2:UpdateSecurityGroupRuleDescriptionsIngress" in message
-    assert f"in tcp 80 {OFFICE} (new)" in console.lines(world, "web")
+    assert console.lines(world, "web") == {f"in tcp 80 {OFFICE}", f"in tcp 443 {OFFICE}"}
 
 
 def test_a_rewrite_to_a_foreign_peer_at_the_quota_keeps_the_rule_and_says_why(world):
@@ -86,18 +76,19 @@ def test_no_ports_are_sent_with_all_protocols(world):
     world.apply("web", all_egress("out") | ingress({"ipProtocol": "-1", "userIDGroupPairs": [{}]}))
     world.converge()
     writes = world.faults.writes()
-    assert {"ModifySecurityGroupRules", "AuthorizeSecurityGroupIngress"} < {
+    assert {"UpdateSecurityGroupRuleDescriptionsEgress", "AuthorizeSecurityGroupIngress"} < {
         each.action for each in writes
     }
     assert not any(map(has_ports, writes))
 
 
-def test_an_ec2_that_insists_on_ports_as_moto_does_gets_them(world):
-    action = "ModifySecurityGroupRules"
-    world.faults.fail(action, "InvalidParameterValue", when=lambda call: not has_ports(call))
-    world.apply("web", all_egress("out"))
-    world.converge()
-    assert console.lines(world, "web") == {f"out all {EVERYWHERE} (out)"}
+def test_no_ports_are_sent_to_rewrite_a_rule_for_all_protocols(world):
+    world.ec2.rule_quota = 1
+    for cidr in "10.0.0.0/16", "10.0.0.0/8":
+        world.apply("web", ingress({"ipProtocol": "-1", "ipRanges": [{"cidrIP": cidr}]}))
+        world.converge()
+    (rewrite,) = (c for c in world.faults.writes() if c.action == "ModifySecurityGroupRules")
+    assert not has_ports(rewrite)
 
 
 @pytest.mark.parametrize(

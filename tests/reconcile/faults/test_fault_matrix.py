@@ -122,7 +122,7 @@ def test_the_scenarios_reach_every_kind_of_write():
     assert {name for scenario in SCENARIOS for name in clean_calls(scenario, 0)} >= {
         "CreateSecurityGroup",
         "AuthorizeSecurityGroupIngress",
-        "ModifySecurityGroupRules",
+        "UpdateSecurityGroupRuleDescriptionsIngress",
         "RevokeSecurityGroupIngress",
         "RevokeSecurityGroupEgress",
         "CreateTags",

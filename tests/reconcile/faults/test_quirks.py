@@ -34,7 +34,7 @@ def test_a_group_lives_its_whole_life(make_world, switches):
     world.apply("web", ingress(*UNUSUAL, described(80), unknown, *map(described, (82, 83, 84))))
     world.wait_for("web", "ReferenceNotFound")
 
-    # Reads still show two rules that are gone, so a Modify and a Revoke each fail halfway.
+    # Reads still show two rules that are gone, so a description and a Revoke each fail halfway.
     world.run(10)
     for port in (82, 84):
         console.revoke(world, "web", f"in tcp {port} {OFFICE} (office)")

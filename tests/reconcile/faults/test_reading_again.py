@@ -60,7 +60,7 @@ def test_someone_removes_a_rule_that_is_about_to_be_described(world):
         world,
         [tcp(80)],
         [tcp(80, ipRanges=[{"cidrIP": OFFICE, "description": "office"}])],
-        "ModifySecurityGroupRules",
+        "UpdateSecurityGroupRuleDescriptionsIngress",
         lambda: console.revoke(world, "web", f"in tcp 80 {OFFICE}"),
     )
     assert errors == {"InvalidSecurityGroupRuleId.NotFound"}

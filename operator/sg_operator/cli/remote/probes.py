@@ -193,8 +193,8 @@ class _Writes:
         yield self._on_group(f"RevokeSecurityGroup{suffix}", lambda w: w.revoke(self._id, [live]))
         yield self._on_group(
             f"UpdateSecurityGroupRuleDescriptions{suffix}",
-            lambda w: w.describe(self._id, [made_up]),
-        )._replace(optional="a rule whose peer is not this cluster's group keeps its description")
+            lambda w: w.describe(self._id, [live]),
+        )
 
     def to_the_group(self) -> Iterator[Probe]:
         tags = plan_tags(self.tags, {}, (), self.group.name if self.group else "").put

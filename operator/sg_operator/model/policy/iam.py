@@ -31,7 +31,6 @@ _RULE_CHANGES = (
     _MODIFY,
     "ec2:RevokeSecurityGroupEgress",
     "ec2:RevokeSecurityGroupIngress",
-    # For a rule whose peer is not this cluster's group, where _MODIFY is denied.
     "ec2:UpdateSecurityGroupRuleDescriptionsEgress",
     "ec2:UpdateSecurityGroupRuleDescriptionsIngress",
 )

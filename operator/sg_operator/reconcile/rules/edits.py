@@ -39,10 +39,8 @@ class Edits:
 
     async def describe(self, changes: Sequence[Redescription]) -> None:
         targets = [live._replace(description=text) for live, text in changes]
-        for to_groups in (False, True):  # IAM can refuse the one kind and allow the other
-            alike = [each for each in targets if _has_group_peer(each) == to_groups]
-            done = await self._apply("describe", alike, self._write.describe)
-            self.outcome += Outcome(tuple(Redescription(e, e.description).change for e in done))
+        done = await self._apply("describe", targets, self._write.describe)
+        self.outcome += Outcome(tuple(Redescription(r, r.description).change for r in done))
 
     async def remove(self, rules: Sequence[LiveRule]) -> bool:
         done = await self._apply("remove", rules, self._write.revoke)
