@@ -159,6 +159,14 @@ class DeclaredRule:
     def is_in_force(self, now: datetime) -> bool:
         return self.expires_at is None or now < self.expires_at
 
+    @property
+    def is_plain(self) -> bool:
+        """True if it always means the same rule. With any other field, such as a new one, not."""
+        # A class may trust a prefix list by its name, which each sweep looks up.
+        is_fixed = isinstance(self.peer, Peer) and self.peer.kind is not PeerKind.PREFIX_LIST
+        plain = DeclaredRule(self.traffic, self.peer, self.path, self.description, self.user_id)
+        return is_fixed and self == plain
+
 
 @dataclass(frozen=True, slots=True)
 class FieldError:
@@ -210,11 +218,8 @@ class Declared:
     @cached_property
     def is_self_contained(self) -> bool:
         """True if a group that matches it goes on matching, whatever else changes."""
-        peers = (each.peer for each in self.rules)
-        # A class may trust a prefix list by its name, which each sweep looks up.
-        are_plain = all(isinstance(e, Peer) and e.kind is not PeerKind.PREFIX_LIST for e in peers)
         given = {name for name, omitted in vars(Declared()).items() if vars(self)[name] != omitted}
-        return are_plain and given <= _SELF_CONTAINED_FIELDS
+        return given <= _SELF_CONTAINED_FIELDS and all(rule.is_plain for rule in self.rules)
 
     @cached_property
     def references(self) -> tuple[ObjectRef | Selector, ...]:

@@ -1,9 +1,10 @@
 """Turns a spec into what it means: canonical one-peer rules, each of them once."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import datetime
 from ipaddress import ip_address
+from operator import attrgetter
 from sys import intern
 from typing import Any, TypeVar
 
@@ -29,6 +30,10 @@ from sg_operator.model.spec.rules import GroupPair, Permission, WrittenPeer
 AnyPeer = Peer | Reference | lookup.Lookup
 RawSpec = Mapping[str, Any]
 WithRules = TypeVar("WithRules", bound=Spec | RuleSetSpec)
+
+# Of two rules that differ in no more than these fields, the first stands for both.
+_INCIDENTAL = "path", "description", "user_id"
+_meaning_of = attrgetter(*(f.name for f in fields(DeclaredRule) if f.name not in _INCIDENTAL))
 
 
 def normalise(raw_spec: RawSpec, with_nulls: RawSpec | None = None) -> Declared:
@@ -83,10 +88,8 @@ def declared_rules(spec: Spec | RuleSetSpec, refusals: Sequence[Refusal]) -> Dec
             # In a shared VPC, one name can stand for a group of each account.
             account = user_id if isinstance(peer, GroupName) else None
             for traffic in traffics:
-                rules.setdefault(
-                    (traffic, peer, account, end, refusal, vpc),
-                    DeclaredRule(traffic, peer, path, text, user_id, end, refusal, vpc),
-                )
+                rule = DeclaredRule(traffic, peer, path, text, user_id, end, refusal, vpc)
+                rules.setdefault((_meaning_of(rule), account), rule)
     lookups = frozenset(e.peer for e in rules.values() if isinstance(e.peer, lookup.Lookup))
     omitted = frozenset(d for d in Direction if f"{d}_rules" not in spec.model_fields_set)
     return Declared(

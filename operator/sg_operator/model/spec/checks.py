@@ -51,9 +51,6 @@ def _protocol_in(protocols: frozenset[str]) -> str:
     return f"(self.ipProtocol in [{spellings}])"
 
 
-_LISTS = (*PEER_LISTS, "addressSets")
-
-
 def _size(rule: str, key: str) -> str:
     return f"(has({rule}.{key}) ? size({rule}.{key}) : 0)"
 
@@ -61,7 +58,7 @@ def _size(rule: str, key: str) -> str:
 def _peer_count(rule: str) -> str:
     """A set, a selector and the VPC's blocks each count as one until they are looked up."""
     blocks = f"(has({rule}.vpcCIDRs) && {rule}.vpcCIDRs ? 1 : 0)"
-    return " + ".join([*(_size(rule, key) for key in _LISTS), blocks])
+    return " + ".join([*(_size(rule, key) for key in PEER_LISTS), blocks])
 
 
 _LISTS_PORTS = f"{_size('self', 'ports')} > 0"
@@ -300,7 +297,7 @@ def _length(written: object) -> int:
 
 
 def _rule_count(rule: Mapping[str, Any]) -> int:
-    peers = sum(_length(rule.get(key)) for key in _LISTS) + (rule.get("vpcCIDRs") is True)
+    peers = sum(_length(rule.get(key)) for key in PEER_LISTS) + (rule.get("vpcCIDRs") is True)
     return peers * (_length(rule.get("ports")) or 1)
 
 

@@ -9,7 +9,7 @@ from sg_operator.model.spec.written import KEEP_UNKNOWN, Written
 MAX_ITEMS = 1000
 
 RULE_LISTS = ("ingressRules", "egressRules")
-PEER_LISTS = ("ipRanges", "ipv6Ranges", "prefixListIDs", "userIDGroupPairs")
+PEER_LISTS = ("ipRanges", "ipv6Ranges", "prefixListIDs", "userIDGroupPairs", "addressSets")
 
 
 class WrittenPeer(Written):
