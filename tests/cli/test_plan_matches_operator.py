@@ -2,6 +2,7 @@
 
 import pytest
 
+from sg_operator.model.base.names import CREATOR_TAG
 from sg_operator.model.base.settings import DeletionPolicy
 from tests.cli.rollout import apply, as_stored, foretold, plan, roll_out, run
 from tests.support.builders.classes import class_manifest
@@ -15,6 +16,7 @@ from tests.support.builders.specs import (
     tagged,
     tags,
     tcp,
+    until,
 )
 from tests.support.strict_ec2 import Rule
 from tests.support.world import console, restores
@@ -171,3 +173,31 @@ def test_an_unfinished_adoption_goes_on_sparing_the_rules_that_it_found(world, f
     assert world.status("web")["adoption"] == "Pending"
     head = [group("web", base[0]["spec"] | tags(team="a"))]
     assert entry(roll_out(world, [], files(head)), "web")["remove"] == []
+
+
+def test_a_group_that_only_status_shows_to_be_its_objects_work_is_deleted(world, files):
+    apply(world, base := [KEPT, group("web")])
+    world.operator.stop()
+    made = console.group(world, "web")
+    world.ec2.set_tags(made.id, {k: v for k, v in made.tags.items() if k != CREATOR_TAG})
+    assert CREATOR_TAG not in console.group(world, "web").tags
+    assert entry(roll_out(world, files(base), [KEPT]), "web")["action"] == "delete"
+
+
+def test_an_adopted_group_is_retained_after_adopt_has_left_the_spec(world, files):
+    adopting = {"adopt": {"groupID": world.ec2.seed_group("old").id}, "mode": "Enforce"}
+    apply(world, [KEPT, group("web", adopting | {"ingressRules": [], "egressRules": []})])
+    apply(world, base := [KEPT, group("web")])
+    assert entry(roll_out(world, files(base), [KEPT]), "web")["action"] == "retain"
+
+
+def test_an_empty_status_from_a_generator_does_not_hide_what_the_base_tells(world):
+    apply(world, base := [group("web", tags(team="a")) | {"status": {}}])
+    assert entry(roll_out(world, base, [group("web") | {"status": {}}]), "web")["untag"] == ["team"]
+
+
+def test_the_last_room_goes_to_the_rules_that_the_operator_sends_first(make_world):
+    world = make_world(ec2={"rule_quota": 2})
+    head = [group("web", ingress(tcp(80), until(tcp(81), world.time_in(9000)), tcp(82)))]
+    said = roll_out(world, [], head, "--rule-quota", "2")
+    assert [rule["fromPort"] for rule in entry(said, "web")["noRoom"]] == [81]

@@ -19,6 +19,7 @@ from sg_operator.model.base.names import FINALIZER, KIND, SET_KIND
 from sg_operator.model.base.problem import Problem
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.group.choose import Action, Choice
+from sg_operator.model.group.identity import default_name
 from sg_operator.model.group.observed import with_identity, with_ownership
 from sg_operator.model.group.recording import provenance_after
 from sg_operator.model.group.tags import NAME
@@ -98,6 +99,9 @@ class Cluster:
         unknown = [key for key in keys if key not in given]
         await asyncio.gather(*map(self._find_by_tags, unknown))
         await asyncio.gather(*map(self._recall_adoption, unknown))
+        for key in unknown:
+            if key not in files.objects:
+                self._assume_creator(key)
         has_classes = self.objects.has_classes  # whose tags the change may drop
         changed = [
             key
@@ -140,6 +144,16 @@ class Cluster:
             if not all(live.managed for live in (*plan.unmentioned, *plan.held)):
                 return
         self.store(key, scope.status.but(adoption="Complete"))
+
+    def _assume_creator(self, key: Key) -> None:
+        """Take a pruned object to have made a group that has the name it would give.
+
+        Its status may say so where no tag does, as after an upgrade, and then the group is deleted.
+        """
+        request, status = (scope := self.scope(key)).request, scope.status
+        if status.adoption and not request.resource.handling.adopts:
+            name = request.declared.name or default_name(request.owner)
+            self.store(key, status.but(adoption=None) if status.name == name else status)
 
     async def _status_under_base(self, key: Key) -> Status:
         choice = await self.choose(key)

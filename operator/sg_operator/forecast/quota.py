@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from more_itertools import flatten, map_reduce
+
 from sg_operator.analysis.quota import usage
 from sg_operator.model.base.problem import Reason
 from sg_operator.model.desired import DesiredRule, delayed
@@ -20,7 +22,9 @@ def within_quota(plan: GroupPlan, lists: Mapping[str, LivePrefixList], quota: in
     if not plan.rules.add:
         return plan
     room = _Room(plan, lists, quota)
-    missing, staying = list(plan.rules.add), [*plan.rules.remove]
+    # The operator sends together the rules that end together, so those get the room first.
+    by_end = map_reduce(plan.rules.add, lambda wanted: wanted.expires_at)
+    missing, staying = [*flatten(by_end.values())], [*plan.rules.remove]
     while True:
         missing = [wanted for wanted in missing if not room.take(wanted.rule)]
         if not missing:

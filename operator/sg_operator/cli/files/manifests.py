@@ -64,7 +64,8 @@ class Manifests:
     def bundle(self) -> Bundle:
         valid = {key: each for alike in self.objects.values() for key, each in alike.items()}
         objects = valid | self.stored
-        with_status = {key for key in objects if self.sources[key].body.get("status") is not None}
+        # Some generators write `status: {}`, which no object of a cluster has.
+        with_status = {key for key in objects if self.sources[key].body.get("status")}
         return Bundle(objects, with_status, self.namespace_labels, self.vpc_ids)
 
     @cached_property
