@@ -12,8 +12,8 @@ from typing import Any
 from sg_operator.controller.health import Health
 from sg_operator.controller.metrics import Metrics
 from sg_operator.controller.queue import Lane, Queue
-from sg_operator.controller.sources.events.looks import Looks
 from sg_operator.controller.sources.events.poller import Poller
+from sg_operator.controller.sources.events.rechecks import EventRechecks
 from sg_operator.controller.sources.sweeper import Sweeper
 from sg_operator.controller.sources.timers import Timers
 from sg_operator.ec2 import audit
@@ -67,13 +67,15 @@ class Controller:
                 sources.create_task(self._timers.run())
                 sources.create_task(sweeper.run())
                 if url := self._context.settings.event_queue_url:
-                    looks = Looks(self._context, self.queue.add_hinted)
-                    poller = Poller(self._context.cloud.event_queue(url), looks.take, self._metrics)
-                    sources.create_task(looks.run())
+                    rechecks = EventRechecks(self._context, self.queue.add_hinted)
+                    poller = Poller(
+                        self._context.cloud.event_queue(url), rechecks.take, self._metrics
+                    )
+                    sources.create_task(rechecks.run())
                     sources.create_task(poller.run())
 
     def _changed(self, before: Any, after: Any) -> None:
-        """An object of any watched kind came, changed or went."""
+        """Queue whatever must be reconciled now that a watched object came, changed or went."""
         key = (after or before).key
         if own := self._reconcilers.get(key.kind):
             own.track(before, after)
@@ -117,8 +119,8 @@ class Controller:
         _log(resource, triggers, outcome)
         if outcome.due_in:
             self.queue.add_later(key, min(outcome.due_in))
-        for each in outcome.disturbed:
-            self._wake(each)
+        for dependent in outcome.disturbed:
+            self._wake(dependent)
         for event in outcome.events:
             await self._events.post(resource, event)
         return outcome.result
@@ -133,7 +135,9 @@ class Controller:
             if not isinstance(error, INTERRUPTIONS):
                 log.exception("reconcile failed", extra={"object": str(key)})
             outcome = Outcome(interruptions=(error,))
-        conflict = any(isinstance(e, KubeError) and e.conflict for e in outcome.interruptions)
+        conflict = any(
+            isinstance(error, KubeError) and error.conflict for error in outcome.interruptions
+        )
         if conflict and KINDS[key.kind].writes_to_ec2:  # its retry should not wait for the watch
             with suppress(*INTERRUPTIONS):
                 await self._context.objects.reload(resource)
@@ -147,7 +151,10 @@ def _is_overdue(resource: Resource, now: datetime) -> bool:
 
 
 def _trigger(before: Resource | None, after: Resource) -> Trigger | None:
-    """None for the echo of the operator's own writes, which must not cut a backoff short."""
+    """Why a change calls for a reconcile, if it does.
+
+    The echo of the operator's own write gives None, since it must not cut a backoff short.
+    """
     if before is None:
         return None if after.is_at_rest else Trigger.EDIT
     if after.was_edited_since(before) or after.deleting != before.deleting:

@@ -17,7 +17,7 @@ _TRY_SECONDS = 4
 
 
 class Leadership:
-    """Without --leader-elect, it is unopposed."""
+    """The lead of a process without --leader-elect, which has no rival. `Election` overrides it."""
 
     def leads(self) -> bool:
         return True
@@ -39,7 +39,10 @@ class Election(Leadership):
         self._leads_until = 0.0
 
     def leads(self) -> bool:
-        """It goes by the clock, so a process that was frozen knows before its loop has run."""
+        """Whether this process may write now.
+
+        The answer goes by the clock, so a process that was frozen knows before its loop has run.
+        """
         return time.monotonic() < self._leads_until
 
     async def win(self) -> None:
@@ -65,7 +68,7 @@ class Election(Leadership):
             log.warning("the Lease was not released, and will expire: %r", error)
 
     async def _try(self) -> float | None:
-        """Until when this process may lead, or None if the API server did not say."""
+        """Take or renew the Lease. Return until when this process leads, or None for no answer."""
         began = time.monotonic()
         try:
             async with asyncio.timeout(_TRY_SECONDS):

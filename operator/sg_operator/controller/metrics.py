@@ -105,7 +105,7 @@ class Metrics:
 
     @contextmanager
     def leading(self) -> Iterator[None]:
-        """A standby reports no groups, so that sums over the replicas count each once."""
+        """Report objects only while leading, so that sums over the replicas count each once."""
         self._leader.set(1)
         self._objects.leading = True
         try:
@@ -151,8 +151,8 @@ class Metrics:
         self._last_sweep.set_to_current_time()
 
     def sweeps_found(self, orphans: Set[str], targets: Set[str], failing: Set[str]) -> None:
-        self._orphans.set(sum(each.startswith("sg-") for each in orphans))
-        self._orphaned_rules.set(sum(each.startswith("sgr-") for each in orphans))
+        self._orphans.set(sum(orphan_id.startswith("sg-") for orphan_id in orphans))
+        self._orphaned_rules.set(sum(orphan_id.startswith("sgr-") for orphan_id in orphans))
         self._sweep_failing.clear()
         for target in targets:
             self._sweep_failing.labels(target).set(target in failing)
@@ -162,7 +162,7 @@ class Metrics:
 
 
 class _Objects(Collector):
-    """Counted at each scrape, so that no series outlives its objects."""
+    """The gauges about objects, counted at each scrape so that no series outlives its objects."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -170,7 +170,9 @@ class _Objects(Collector):
         self.held: dict[str, int] = {}  # by UID
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        reasons: list[tuple[Resource, str]] = [(e, _reason(e)) for e in self._store if self.leading]
+        reasons: list[tuple[Resource, str]] = [
+            (group, _reason(group)) for group in self._store if self.leading
+        ]
 
         groups = _family("groups", "SecurityGroup objects, by Ready reason.", "reason")
         tally = Tally(reason for _, reason in reasons)
@@ -179,12 +181,18 @@ class _Objects(Collector):
         yield groups
 
         objects = _family("objects", "Objects of every kind, by Ready reason.", "kind", "reason")
-        everything = (each for kind in KINDS for each in self._store.caches[kind] if self.leading)
-        for labels, count in Tally((each.key.kind, _reason(each)) for each in everything).items():
+        everything = (
+            resource for kind in KINDS for resource in self._store.caches[kind] if self.leading
+        )
+        for labels, count in Tally(
+            (resource.key.kind, _reason(resource)) for resource in everything
+        ).items():
             objects.add_metric(labels, count)
         yield objects
 
-        of_rule_sets = [(each, _reason(each)) for each in self._store.rule_sets if self.leading]
+        of_rule_sets = [
+            (rule_set, _reason(rule_set)) for rule_set in self._store.rule_sets if self.leading
+        ]
         yield _not_ready("group_not_ready", "1 for each SecurityGroup that is not Ready.", reasons)
         yield _not_ready(
             "rule_set_not_ready", "1 for each rule set that is not Ready.", of_rule_sets
@@ -195,30 +203,34 @@ class _Objects(Collector):
             "blocked_deletions", "Deleted objects whose group or rules cannot go yet."
         )
         waiting = (Reason.SYNCED, Reason.PROGRESSING)
-        blocked.add_metric([], sum(e.deleting and reason not in waiting for e, reason in reasons))
+        blocked.add_metric(
+            [], sum(resource.deleting and reason not in waiting for resource, reason in reasons)
+        )
         yield blocked
 
         holders = self._store.holders if self.leading else []
         cuts = _family(
             "braked_cuts", "Rules whose removal the brake delays or has stopped.", "state"
         )
-        records = [each for holder in holders for each in holder.status.cuts or ()]
+        records = [record for holder in holders for record in holder.status.cuts or ()]
         for state in (CutState.WAITING, CutState.STOPPED):
-            cuts.add_metric([state.lower()], sum(e.count for e in records if e.state is state))
+            cuts.add_metric(
+                [state.lower()], sum(record.count for record in records if record.state is state)
+            )
         yield cuts
 
         pause = _family("longest_pause_seconds", "How long the longest-paused object has been so.")
-        starts = (each.status.paused_since for each in holders if each.status.paused_since)
-        pause.add_metric([], max((time() - each.timestamp() for each in starts), default=0))
+        starts = (holder.status.paused_since for holder in holders if holder.status.paused_since)
+        pause.add_metric([], max((time() - start.timestamp() for start in starts), default=0))
         yield pause
 
         held = _family("held_removals", "Rules that stay until an overlapping addition exists.")
-        held.add_metric([], sum(self.held.get(each.uid, 0) for each, _ in reasons))
+        held.add_metric([], sum(self.held.get(resource.uid, 0) for resource, _ in reasons))
         yield held
         overdue = _family(
             "overdue_rules", "Rules that are still in EC2 after their removal or their expiry."
         )
-        overdue.add_metric([], sum(each.status.overdue_rule_count or 0 for each in holders))
+        overdue.add_metric([], sum(holder.status.overdue_rule_count or 0 for holder in holders))
         yield overdue
 
 

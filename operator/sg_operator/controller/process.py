@@ -28,7 +28,10 @@ log = logging.getLogger(__name__)
 async def run_operator(
     settings: Settings, session: boto3.Session, listen: Address, lease_key: Key, elect: bool
 ) -> None:
-    """Without `elect`, the Lease only holds the brake's record, if the brake is on."""
+    """Run the operator until SIGTERM or SIGINT.
+
+    Without `elect`, the Lease only holds the brake's record, if the brake is on.
+    """
     loop = asyncio.get_running_loop()
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -65,7 +68,10 @@ async def run_operator(
 
 
 async def _first_list(client: KubeClient, store: Store, settings: Settings) -> None:
-    """kopf neither says when it has listed, nor minds a missing CRD."""
+    """Fill the store, and fail if a required CRD is missing.
+
+    kopf neither says when it has listed, nor minds a missing CRD.
+    """
     try:
         await list_all(client, store, settings)
     except KubeError as error:

@@ -28,7 +28,7 @@ _WAITS_BEFORE_DEMOTION = 3
 _TIMER_SLACK = 0.001  # a timer may go off a tick early
 _ONLY_A_HINT = {Trigger.EVENT}
 
-# A lone object's reads go at once. The longer its lane, the longer they wait for company.
+# A lone object's reads go at once. The longer its lane, the longer they wait to be shared.
 _PATIENCE_PER_OBJECT = 0.04
 _MAX_PATIENCE = 1.25
 _MAX_HINTED_PATIENCE = 0.2  # they come in batches, and a port may be open
@@ -38,7 +38,7 @@ _MAX_TIMED_PATIENCE = 0.05  # those that are due together start together
 class Lane(StrEnum):
     LIVE = "live"  # edits and repairs of groups that exist
     BULK = "bulk"  # creating, adopting and deleting
-    HINTED = "hinted"  # looks that only a message asks for, so that a flood holds up no edit
+    HINTED = "hinted"  # rechecks that only a message asks for, so that a flood holds up no edit
     FAILING = "failing"
 
 
@@ -54,7 +54,7 @@ _RANKS = {
 
 
 @dataclass(slots=True)
-class _Line:
+class _LaneQueue:
     lane: Lane
     waiting: OrderedDict[Key, float] = field(default_factory=OrderedDict)  # with times of arrival
     active: int = 0
@@ -72,8 +72,8 @@ class Queue:
     _metrics: Metrics
 
     def __post_init__(self) -> None:
-        self._lines: dict[tuple[Hashable, Lane], _Line] = {}
-        self._waiting_in: dict[Key, _Line] = {}
+        self._queues: dict[tuple[Hashable, Lane], _LaneQueue] = {}
+        self._waiting_in: dict[Key, _LaneQueue] = {}
         self._active: dict[Key, _Run] = {}
         self._triggers: dict[Key, set[Trigger]] = {}  # of the next run of each
         self._retries: dict[Key, asyncio.TimerHandle] = {}
@@ -83,24 +83,25 @@ class Queue:
         self._running = False
 
     def add_afresh(self, key: Key, trigger: Trigger) -> None:
-        """For a change, which earlier failures should not slow down."""
+        """Queue an object that has changed, and reset its backoff."""
         self.forget(key)
         self._add(key, trigger)
 
     def add_if_idle(self, key: Key) -> None:
-        """For the sweep, whose reads are older than those of a reconcile that is running.
+        """Queue an object for the sweep, unless a reconcile with newer reads is running.
 
-        Hints do not count, or a stream of them would keep the sweep away.
+        A reconcile for a change event alone does not count, or a stream of events would keep the
+        sweep away.
         """
         if key not in self._active or self._active[key].triggers == _ONLY_A_HINT:
             self._add(key, Trigger.SWEEP)
 
     def add_hinted(self, key: Key) -> None:
-        """For an event. It forgives no failure, and a reconcile that is running may predate it."""
+        """Queue an object for a change event, even if it is being reconciled. Its backoff stays."""
         self._add(key, Trigger.EVENT)
 
     def add_later(self, key: Key, seconds: float) -> None:
-        """For a wait, which no step of the wall clock may alter. It replaces the key's last."""
+        """Queue an object after a delay, on the monotonic clock. This replaces its last delay."""
         if earlier := self._delays.get(key):
             earlier.cancel()
 
@@ -113,7 +114,7 @@ class Queue:
     def _add(self, key: Key, trigger: Trigger) -> None:
         self._triggers.setdefault(key, set()).add(trigger)
         if key not in self._active:
-            self._line_up(key)
+            self._enqueue(key)
 
     def forget(self, key: Key) -> None:
         self._failures.pop(key, None)
@@ -123,8 +124,8 @@ class Queue:
         self._running = True
         for lane in Lane:
             self._metrics.queue_depth.labels(lane).set_function(partial(self._depth, lane))
-        for line in self._lines.values():
-            self._dispatch(line)
+        for queue in self._queues.values():
+            self._dispatch(queue)
 
     def pause(self) -> None:
         self._running = False
@@ -132,7 +133,7 @@ class Queue:
     async def stop(self, grace: float) -> None:
         """Give what has started that many seconds to end, and then cancel it."""
         self.pause()
-        if tasks := [each.task for each in self._active.values()]:
+        if tasks := [run.task for run in self._active.values()]:
             await asyncio.wait(tasks, timeout=grace)
         for task in tasks:
             task.cancel()
@@ -140,9 +141,9 @@ class Queue:
             timer.cancel()
 
     def _depth(self, lane: Lane) -> int:
-        return sum(len(line.waiting) for line in self._lines.values() if line.lane is lane)
+        return sum(len(queue.waiting) for queue in self._queues.values() if queue.lane is lane)
 
-    def _line_up(self, key: Key) -> None:
+    def _enqueue(self, key: Key) -> None:
         if timer := self._retries.pop(key, None):
             timer.cancel()
         place, lane = self._lane_of(key)
@@ -150,31 +151,33 @@ class Queue:
             lane = Lane.HINTED
         if key in self._demoted or self._failures.get(key, 0) >= _WAITS_BEFORE_DEMOTION:
             lane = Lane.FAILING
-        line = self._lines.setdefault((place, lane), _Line(lane))
-        if (earlier := self._waiting_in.get(key, line)) is not line:
+        queue = self._queues.setdefault((place, lane), _LaneQueue(lane))
+        if (earlier := self._waiting_in.get(key, queue)) is not queue:
             del earlier.waiting[key]
-        self._waiting_in[key] = line
-        line.waiting.setdefault(key, asyncio.get_running_loop().time())
+        self._waiting_in[key] = queue
+        queue.waiting.setdefault(key, asyncio.get_running_loop().time())
         if Trigger.TIME in self._triggers[key]:  # a rule that has expired waits for no backlog
-            line.waiting.move_to_end(key, last=False)
-        self._dispatch(line)
+            queue.waiting.move_to_end(key, last=False)
+        self._dispatch(queue)
 
-    def _dispatch(self, line: _Line) -> None:
-        while self._running and line.waiting and line.active < _WORKERS[line.lane]:
-            key = next(iter(line.waiting))
-            waited = asyncio.get_running_loop().time() - line.waiting.pop(key)
+    def _dispatch(self, queue: _LaneQueue) -> None:
+        while self._running and queue.waiting and queue.active < _WORKERS[queue.lane]:
+            key = next(iter(queue.waiting))
+            waited = asyncio.get_running_loop().time() - queue.waiting.pop(key)
             del self._waiting_in[key]
-            self._metrics.queue_wait.labels(line.lane).observe(waited)
-            line.active += 1
+            self._metrics.queue_wait.labels(queue.lane).observe(waited)
+            queue.active += 1
             triggers = self._triggers.pop(key)
-            self._active[key] = _Run(asyncio.create_task(self._work(key, triggers, line)), triggers)
+            self._active[key] = _Run(
+                asyncio.create_task(self._work(key, triggers, queue)), triggers
+            )
 
-    async def _work(self, key: Key, triggers: set[Trigger], line: _Line) -> None:
-        others = line.active + len(line.waiting) - 1
-        most = _MAX_HINTED_PATIENCE if line.lane is Lane.HINTED else _MAX_PATIENCE
+    async def _work(self, key: Key, triggers: set[Trigger], queue: _LaneQueue) -> None:
+        others = queue.active + len(queue.waiting) - 1
+        most = _MAX_HINTED_PATIENCE if queue.lane is Lane.HINTED else _MAX_PATIENCE
         most = _MAX_TIMED_PATIENCE if Trigger.TIME in triggers else most
-        urgency.set(Urgency(_RANKS[line.lane], min(others * _PATIENCE_PER_OBJECT, most)))
-        is_retry.set(line.lane is Lane.FAILING)
+        urgency.set(Urgency(_RANKS[queue.lane], min(others * _PATIENCE_PER_OBJECT, most)))
+        is_retry.set(queue.lane is Lane.FAILING)
         is_hinted.set(triggers == _ONLY_A_HINT)
         try:
             result = await self._handle(key, triggers)
@@ -182,7 +185,7 @@ class Queue:
             log.exception("handling %s failed", key)
             result = Result.ERROR
         del self._active[key]
-        line.active -= 1
+        queue.active -= 1
 
         failures = self._failures.get(key, 0)
         self.forget(key)
@@ -197,5 +200,5 @@ class Queue:
                 delay * random.uniform(0.5, 1), self._add, key, Trigger.RETRY
             )
         elif key in self._triggers:
-            self._line_up(key)
-        self._dispatch(line)
+            self._enqueue(key)
+        self._dispatch(queue)

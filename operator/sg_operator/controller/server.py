@@ -18,7 +18,7 @@ class Address(NamedTuple):
 
 
 class ListenError(Exception):
-    """The message is one line, with the remedy."""
+    """The server cannot listen on its address. The message is one line, with the remedy."""
 
 
 @asynccontextmanager

@@ -16,7 +16,7 @@ class Cause(StrEnum):
 
 
 class Part(StrEnum):
-    """Of a group. Whoever changed the one is not blamed for drift in the other."""
+    """A part of a group. Whoever changed one part is not blamed for drift in the other."""
 
     RULES = "rules"
     TAGS = "tags"
@@ -33,7 +33,7 @@ author: ContextVar[Author] = ContextVar("author")
 
 
 def blame(caller: str | None) -> None:
-    """For the running task's next writes."""
+    """Name who caused the drift in the audit lines of the running task's next writes."""
     author.set(author.get()._replace(changed_by=caller))
 
 

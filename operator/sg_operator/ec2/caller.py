@@ -44,7 +44,7 @@ _last_check: ContextVar[Callable[[], None]] = ContextVar("last_check", default=l
 
 
 def _run_last_check(**_: object) -> None:
-    """After signing, which can wait a long time for credentials to be refreshed."""
+    """Check the write gate again after signing, which can wait long for fresh credentials."""
     _last_check.get()()
 
 
@@ -79,7 +79,7 @@ class Caller:
         return await self._paced(action, lambda: self._send(action, parameters, lambda: None))
 
     async def dry_run(self, action: str, **parameters: Any) -> None:
-        """It draws on the write's bucket, so it is rationed like the write."""
+        """Ask whether a write is allowed. This uses the write's bucket, and is rationed like it."""
         parameters["DryRun"] = True
 
         async def attempt() -> Shape:

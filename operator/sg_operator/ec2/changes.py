@@ -65,8 +65,12 @@ class Changes:
         shown: Sequence[LiveRule] = (),
         owner: Owner | None = None,
     ) -> None:
-        """`shown` is the last read. If it has one of these rules and EC2 adds it, it was stale."""
-        forms = {each.rule for each in rules}
+        """Add rules of one direction and one end.
+
+        `shown` is the last read. If that has one of these rules and EC2 adds it, the read was
+        stale.
+        """
+        forms = {wanted.rule for wanted in rules}
         try:
             reply = await self._writer.authorize(group_id, rules, owner)
         except AwsError as error:
@@ -74,10 +78,10 @@ class Changes:
             if exists:
                 self._record(group_id).authorized(forms)
             if owner and (exists or error.fault is Fault.IN_DOUBT):
-                self._record(group_id).suspect(owner, forms - {each.rule for each in shown})
+                self._record(group_id).suspect(owner, forms - {live.rule for live in shown})
             raise
         self._record(group_id).authorized(forms, reply)
-        self._record(group_id).superseded(each for each in shown if each.rule in forms)
+        self._record(group_id).superseded(live for live in shown if live.rule in forms)
 
     async def revoke(self, group_id: str, rules: Sequence[LiveRule]) -> None:
         with self._cutting(group_id):
@@ -100,7 +104,7 @@ class Changes:
         self._record(group_id).retagged(rules, key, value)
 
     async def hand_over(self, group_id: str, rules: Sequence[LiveRule], heir: Owner | None) -> None:
-        """To another rule set, or else to the group's own object."""
+        """Tag rules for another rule set or, with no `heir`, for the group's own object."""
         if heir:
             await self._writer.tag_rules(group_id, rules, heir)
         else:
@@ -120,7 +124,10 @@ class Changes:
     async def rewrite(
         self, group_id: str, live: LiveRule, target: LiveRule, recorded: datetime
     ) -> None:
-        """`recorded` is the time that status gives for this rewrite."""
+        """Modify a rule in place into `target`.
+
+        `recorded` is the time that status gives for that.
+        """
         self._record(group_id).known_rewrite = recorded
         with self._cutting(group_id):
             await self._writer.modify(group_id, [target])

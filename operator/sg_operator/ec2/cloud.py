@@ -87,7 +87,7 @@ class Ec2:
         return self._name
 
     async def account(self) -> str:
-        """Those who ask meanwhile share one call, and its failure too."""
+        """The account's ID. Concurrent askers share one call, and its failure too."""
         if self.known_account:
             return self.known_account
         if self._asking is None or self._asking.done():
@@ -95,7 +95,7 @@ class Ec2:
         return await asyncio.shield(self._asking)
 
     async def current_account(self) -> str:
-        """From a call that begins after this one: renewed credentials can be another account's."""
+        """The account's ID by a new call, since renewed credentials can be another account's."""
         return str(await self._identity.get(None))
 
     async def _ask_sts(self, _: list[None]) -> dict[None, str]:
@@ -131,7 +131,7 @@ class Cloud:
         return self.ec2(policy.region, policy.role)
 
     def _pacers_for(self, region: str, role: Role | None) -> Pacers:
-        """EC2's buckets are per account and region, whichever role draws on them."""
+        """The pacers of an account and region, which all roles share, as they do EC2's buckets."""
         own = (ec2.known_account for (_, its_role), ec2 in self._places.items() if not its_role)
         account = role.account if role and role.account not in own else None
         return self._pacers.setdefault((region, account), {})

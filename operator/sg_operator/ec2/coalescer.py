@@ -13,7 +13,10 @@ _Waiting = dict[K, list[asyncio.Future[V | None]]]
 
 
 class Coalescer(Generic[K, V]):
-    """An answer always comes from a read that began after the question, so it is never older."""
+    """Batches concurrent questions into one `fetch`.
+
+    An answer always comes from a read that began after the question, so it is never older.
+    """
 
     def __init__(self, fetch: Callable[[list[K]], Awaitable[Mapping[K, V]]]) -> None:
         self._fetch = fetch
@@ -26,7 +29,7 @@ class Coalescer(Generic[K, V]):
         return await self._ask(key)
 
     async def get_all(self, keys: Iterable[K]) -> list[V | None]:
-        """From one read, and with no task for each key."""
+        """Answer all the keys from one read, without a task for each."""
         return await asyncio.gather(*map(self._ask, keys))
 
     def _ask(self, key: K) -> Awaitable[V | None]:
@@ -53,7 +56,7 @@ class Coalescer(Generic[K, V]):
         except Exception as error:  # it is each asker's to handle; single calls would multiply it
             found, failure = {}, error
         for key, answers in waiting.items():
-            for answer in (each for each in answers if not each.cancelled()):
+            for answer in (future for future in answers if not future.cancelled()):
                 if failure:
                     answer.set_exception(failure)
                 else:

@@ -14,7 +14,7 @@ class DryRuns:
         self._call = call
 
     async def check(self, write: Write) -> None:
-        """Raises the AwsError that the write would meet."""
+        """Send a write as a dry run, and raise the AwsError that the real one would meet."""
         try:
             await write(Writer(cast(Caller, _Recorder())))
         except _Unsent as unsent:

@@ -110,7 +110,7 @@ class AwsError(Exception):
 
     @property
     def remedy(self) -> str:
-        """For a denial."""
+        """What to tell the user about a call that IAM denied."""
         if limit := self.denied_by:
             return (
                 f"It is refused by {limit}, which nothing added to the operator's policy"

@@ -42,22 +42,25 @@ class EventQueue:
             WaitTimeSeconds=_LONGEST_POLL_SECONDS,
             VisibilityTimeout=_HIDDEN_SECONDS,
         )
-        return [Message(e.get("Body", ""), e["ReceiptHandle"]) for e in reply.get("Messages", ())]
+        return [
+            Message(shape.get("Body", ""), shape["ReceiptHandle"])
+            for shape in reply.get("Messages", ())
+        ]
 
     async def delete(self, messages: Sequence[Message]) -> None:
-        if failed := await self._delete([each.receipt for each in messages]):
+        if failed := await self._delete([message.receipt for message in messages]):
             raise AwsError(DELETE, Fault.REFUSED, failed[0]["Code"], failed[0].get("Message", ""))
 
     async def try_receiving(self) -> None:
-        """SQS has no DryRun. A message that this gets stays visible to the operator."""
+        """Test the right to receive, since SQS has no DryRun. Any message stays visible."""
         await self._call(RECEIVE, "receive_message", WaitTimeSeconds=0, VisibilityTimeout=0)
 
     async def try_deleting(self) -> None:
-        """A denial fails the call, and a made-up receipt only its own entry."""
+        """Test the right to delete. A denial fails the call, a made-up receipt only its entry."""
         await self._delete(["none"])
 
     async def _delete(self, receipts: Sequence[str]) -> Any:
-        entries = [{"Id": str(n), "ReceiptHandle": each} for n, each in enumerate(receipts)]
+        entries = [{"Id": str(n), "ReceiptHandle": receipt} for n, receipt in enumerate(receipts)]
         return (await self._call(DELETE, "delete_message_batch", Entries=entries)).get("Failed")
 
     @cached_property
@@ -73,7 +76,7 @@ class EventQueue:
 
 
 class _Detached(Executor):
-    """Python joins a pool's threads at exit, which would wait out a long poll."""
+    """An executor whose threads do not delay the exit, as a pool's would during a long poll."""
 
     def submit(self, call: Callable[..., Any], /, *args: Any, **keywords: Any) -> Future[Any]:
         future: Future[Any] = Future()

@@ -71,8 +71,10 @@ class Lookups:
         view._tagged, view._lists = self._tagged.remembering(), self._lists.remembering()
         view._vpcs = self._vpcs.remembering()
         view._known_owners = _by_owner(groups.values())
-        recorded = (groups[each] for each in rules)  # by an object, and so this account's
-        view._known_names = {_Name(each.name.lower(), each.vpc_id, None): each for each in recorded}
+        recorded = (groups[group_id] for group_id in rules)  # by an object, and so this account's
+        view._known_names = {
+            _Name(group.name.lower(), group.vpc_id, None): group for group in recorded
+        }
         return view
 
     async def account(self) -> str:
@@ -87,7 +89,7 @@ class Lookups:
         return self._current(self._known_groups.get(group_id) or await self._groups.get(group_id))
 
     async def visible(self, group_id: str) -> LiveGroup | None:
-        """In a shared VPC, that includes other accounts' groups."""
+        """A group of any account that shares a VPC with this one."""
         return self._current(self._known_groups.get(group_id) or await self._visible.get(group_id))
 
     async def rules(self, group_id: str, *, expect_some: bool = False) -> list[LiveRule]:
@@ -119,20 +121,20 @@ class Lookups:
             read = await self._owned.get(owner) or []
         else:
             read = await self._read.own(self._known_owners.get(owner, []))
-        return [each for each in map(self._current, read) if each and each.owner == owner]
+        return [group for group in map(self._current, read) if group and group.owner == owner]
 
     async def group_named(
         self, name: str, vpc_id: str, account: str | None = None
     ) -> LiveGroup | None:
-        """This account's group, unless `account` is another."""
+        """The group of that name in a VPC: this account's, unless `account` is another."""
         known = self._known_names.get(_Name(name.lower(), vpc_id, account))
         return self._current(known or await self._named.get(_Name(name, vpc_id, account)))
 
     async def groups_tagged(self, wanted: GroupTags, vpc_id: str) -> list[LiveGroup]:
-        """This account's in that VPC."""
+        """This account's groups in a VPC that have all the wanted tags."""
         read = await self._tagged.get(max(wanted.tags, key=lambda tag: len(tag[1]))) or []
-        current = filter(None, (self._current(each) for each in read if each.vpc_id == vpc_id))
-        return [each for each in current if wanted.matches(each.tags)]
+        current = filter(None, (self._current(group) for group in read if group.vpc_id == vpc_id))
+        return [group for group in current if wanted.matches(group.tags)]
 
     async def groups_with_rules_of(self, rule_set: Owner) -> list[str]:
         return await self._hosts.get(rule_set) or []
@@ -175,7 +177,7 @@ class Lookups:
             _Name(name, *scope): group
             for scope, in_scope in scopes.items()
             for name, group in (
-                await self._read.groups_named([each.name for each in in_scope], *scope)
+                await self._read.groups_named([key.name for key in in_scope], *scope)
             ).items()
         }
 
@@ -183,17 +185,21 @@ class Lookups:
         return _index(await self._read.groups_tagged(tags), lambda group: group.tags.items())
 
     async def _fetch_hosts(self, rule_sets: list[Owner]) -> dict[Owner, list[str]]:
-        names = sorted({each.name for each in rule_sets})
+        names = sorted({rule_set.name for rule_set in rule_sets})
         return hosts_by_rule_set(await self._read.rules_of_rule_sets(rule_sets[0].cluster, names))
 
     async def _fetch_lists(self, names: list[str]) -> dict[str, list[LivePrefixList]]:
-        return _index(await self._read.prefix_lists_named(names), lambda each: [each.name])
+        return _index(
+            await self._read.prefix_lists_named(names), lambda prefix_list: [prefix_list.name]
+        )
 
     async def _fetch_vpcs(self, _: list[None]) -> dict[None, list[LiveVpc]]:
         return {None: await self._read.vpcs()}
 
     async def _fetch_interfaces(self, group_ids: list[str]) -> dict[str, list[Interface]]:
-        return _index(await self._read.interfaces_using(group_ids), lambda each: each.group_ids)
+        return _index(
+            await self._read.interfaces_using(group_ids), lambda interface: interface.group_ids
+        )
 
     async def _fetch_referrers(self, group_ids: list[str]) -> dict[str, list[LiveGroup]]:
         groups = await self._read.groups_referring_to(group_ids)
@@ -201,7 +207,9 @@ class Lookups:
 
 
 def hosts_by_rule_set(rules: Iterable[tuple[str, LiveRule]]) -> dict[Any, list[str]]:
-    return map_reduce(rules, lambda each: each[1].owner, itemgetter(0), lambda e: sorted(set(e)))
+    return map_reduce(
+        rules, lambda pair: pair[1].owner, itemgetter(0), lambda group_ids: sorted(set(group_ids))
+    )
 
 
 def _by_owner(groups: Iterable[LiveGroup]) -> dict[Owner, list[LiveGroup]]:

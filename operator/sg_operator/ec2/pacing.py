@@ -75,7 +75,7 @@ class Pacer:
 
     def _serve(self) -> None:
         self._refill()
-        while self._tokens >= 1 and (lines := [each for each in self._lines if each]):
+        while self._tokens >= 1 and (lines := [waiting for waiting in self._lines if waiting]):
             line = lines[-1 if (self._served + 1) % _TURN_OF_THE_LAST == 0 else 0]
             if not (turn := line.popleft()).cancelled():
                 self._tokens -= 1

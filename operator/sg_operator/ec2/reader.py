@@ -41,16 +41,16 @@ class Reader:
     current_account: Callable[[], Awaitable[str]]
 
     async def own(self, groups: Collection[LiveGroup]) -> list[LiveGroup]:
-        """Those that belong to this account."""
+        """The groups among these that belong to this account."""
         if not groups:
             return []
         account = await self.account()
-        if any(each.account != account for each in groups):  # or the credentials have changed
+        if any(group.account != account for group in groups):  # or the credentials have changed
             account = await self.current_account()
-        return [each for each in groups if each.account == account]
+        return [group for group in groups if group.account == account]
 
     async def groups(self, filters: Filters, rules_each: float = 0) -> list[LiveGroup]:
-        """Of any account. `rules_each` is how many rules they are thought to have."""
+        """The matching groups of any account. `rules_each`, an estimate, sets the page size."""
         size = min(_GROUPS_PER_PAGE, max(_SMALLEST_PAGE, int(_RULES_PER_PAGE / (rules_each or 1))))
         return [
             shapes.read_group(shape, self._partition, self.region)
@@ -60,7 +60,7 @@ class Reader:
         ]
 
     async def groups_by_id(self, group_ids: Iterable[str]) -> dict[str, LiveGroup]:
-        """Only this account's."""
+        """This account's groups with those IDs."""
         visible = await self.visible_groups_by_id(group_ids)
         return {group.id: group for group in await self.own(visible.values())}
 
@@ -74,7 +74,10 @@ class Reader:
     async def groups_of_cluster(
         self, cluster_name: str, namespaces: Collection[str] = (), rules_each: float = 0
     ) -> list[LiveGroup]:
-        """Of any account, so that a sweep at rest need not ask STS. See `own`."""
+        """The groups with a cluster's tag. `own` picks out this account's.
+
+        Other accounts' groups are left in, so that a sweep at rest need not ask STS.
+        """
         cluster = {f"tag:{CLUSTER_TAG}": [cluster_name]}
         if not namespaces:
             return await self.groups(cluster, rules_each)
@@ -91,12 +94,15 @@ class Reader:
         return map_reduce(owned, itemgetter(0), itemgetter(1))
 
     async def groups_of_owners(self, owners: Iterable[Owner]) -> list[LiveGroup]:
-        """It may return more: one owner's namespace with another's name matches too."""
+        """This account's groups with those owners' tags, and perhaps more.
+
+        One owner's namespace with another's name matches too.
+        """
         found = {
             group.id: group
             for chunk in chunked(owners, MAX_FILTER_VALUES // len(OWNER_TAGS))
             for group in await self.groups(
-                {f"tag:{key}": sorted({each.tags[key] for each in chunk}) for key in OWNER_TAGS}
+                {f"tag:{key}": sorted({owner.tags[key] for owner in chunk}) for key in OWNER_TAGS}
             )
         }
         return await self.own(found.values())
@@ -120,8 +126,12 @@ class Reader:
     async def by_name(
         self, groups: Collection[LiveGroup], account: str | None = None
     ) -> dict[str, LiveGroup]:
-        """One account's among a VPC's groups, by their names in lower case."""
-        its = [e for e in groups if e.account == account] if account else await self.own(groups)
+        """One account's groups among those of a VPC, by their names in lower case."""
+        its = (
+            [group for group in groups if group.account == account]
+            if account
+            else await self.own(groups)
+        )
         return {group.name.lower(): group for group in its}
 
     async def groups_tagged(self, tags: Iterable[tuple[str, str]]) -> list[LiveGroup]:
@@ -133,7 +143,10 @@ class Reader:
             if len(values) <= _KEYS_ASKED_APART and "*" not in patterns and 0 < len(key) <= 128
         }
         others = sorted({loosely(key) for key in values.keys() - apart.keys()})
-        questions = [*((f"tag:{key}", each) for key, each in apart.items()), ("tag-key", others)]
+        questions = [
+            *((f"tag:{key}", patterns) for key, patterns in apart.items()),
+            ("tag-key", others),
+        ]
         found = {
             group.id: group
             for name, patterns in questions
@@ -152,7 +165,7 @@ class Reader:
         return rules
 
     async def all_rules(self) -> dict[str, list[LiveRule]]:
-        """By group. Every page is full, so for many groups this takes the fewest calls."""
+        """Every rule in the region, by group. Pages are full, so many groups take few calls."""
         rules: dict[str, list[LiveRule]] = {}
         async for shape in self._items("DescribeSecurityGroupRules", "SecurityGroupRules", {}):
             rules.setdefault(shape["GroupId"], []).append(shapes.read_rule(shape))
@@ -161,9 +174,9 @@ class Reader:
     async def rules_of_rule_sets(
         self, cluster_name: str, names: Collection[str] = ()
     ) -> list[tuple[str, LiveRule]]:
-        """With their groups' IDs, wherever they are. Without `names`, those of every rule set."""
+        """The rules that rule sets made, each with its group's ID. No `names` means every set."""
         cluster = {f"tag:{CLUSTER_TAG}": [cluster_name]}
-        by_name = ({f"tag:{NAME_TAG}": each} for each in chunked(names, MAX_FILTER_VALUES - 1))
+        by_name = ({f"tag:{NAME_TAG}": chunk} for chunk in chunked(names, MAX_FILTER_VALUES - 1))
         shown = [
             shape
             for narrower in (by_name if names else [{}])
@@ -172,8 +185,8 @@ class Reader:
             )
         ]
         account = await self.account() if shown else None
-        own = (each for each in shown if each.get("GroupOwnerId", account) == account)
-        return [(each["GroupId"], shapes.read_rule(each)) for each in own]
+        own = (shape for shape in shown if shape.get("GroupOwnerId", account) == account)
+        return [(shape["GroupId"], shapes.read_rule(shape)) for shape in own]
 
     async def groups_referring_to(self, group_ids: Iterable[str]) -> list[LiveGroup]:
         found = {
@@ -192,13 +205,13 @@ class Reader:
             filters,
             IncludeManagedResources=True,  # or those of EKS Auto Mode and the like are hidden
         )
-        return [shapes.read_interface(each) async for each in shown]
+        return [shapes.read_interface(shape) async for shape in shown]
 
     async def interfaces_using(self, group_ids: Iterable[str]) -> list[Interface]:
         found = {
-            each.id: each
+            interface.id: interface
             for chunk in _chunks(group_ids)
-            for each in await self.interfaces({"group-id": chunk})
+            for interface in await self.interfaces({"group-id": chunk})
         }
         return list(found.values())
 
@@ -212,14 +225,17 @@ class Reader:
 
     async def vpcs(self, filters: Filters | None = None) -> list[LiveVpc]:
         shown = self._items("DescribeVpcs", "Vpcs", filters or {})
-        return [shapes.read_vpc(each) async for each in shown]
+        return [shapes.read_vpc(shape) async for shape in shown]
 
     async def prefix_lists(self, list_ids: Iterable[str]) -> dict[str, LivePrefixList]:
-        return {each.id: each for each in await self._prefix_lists("prefix-list-id", list_ids)}
+        return {
+            prefix_list.id: prefix_list
+            for prefix_list in await self._prefix_lists("prefix-list-id", list_ids)
+        }
 
     async def prefix_lists_named(self, names: Iterable[str]) -> list[LivePrefixList]:
-        """It may return more."""
-        patterns = sorted({re.sub(r"[?\\]", "*", each) for each in names})
+        """The prefix lists with those names, and perhaps more, since filters have wildcards."""
+        patterns = sorted({re.sub(r"[?\\]", "*", name) for name in names})
         found = await self._prefix_lists("prefix-list-name", patterns)
         return list(dict.fromkeys(found))
 
@@ -227,7 +243,7 @@ class Reader:
         shown = self._items(
             "GetManagedPrefixListEntries", "Entries", {}, PrefixListId=list_id, MaxResults=100
         )
-        return [Peer.of_range(each["Cidr"]) async for each in shown]
+        return [Peer.of_range(entry["Cidr"]) async for entry in shown]
 
     async def _prefix_lists(self, name: str, values: Iterable[str]) -> list[LivePrefixList]:
         return [
@@ -242,7 +258,7 @@ class Reader:
     async def _items(
         self, action: str, key: str, filters: Filters, **others: object
     ) -> AsyncIterator[shapes.Shape]:
-        """Only a missing token ends the list: a filtered page can be empty and still have one."""
+        """Yield the items of every page. A filtered page can be empty and still have a token."""
         parameters: shapes.Shape = {"MaxResults": PAGE_SIZE, **others}
         if filters:
             parameters["Filters"] = shapes.filter_list(filters)

@@ -35,7 +35,10 @@ class _Failure(NamedTuple):
 
 
 class Repeats:
-    """For one action. Error codes share the rate evenly, so a crowd holds up no other cause."""
+    """The ration for the repeats of one action's failed writes.
+
+    Error codes share the rate evenly, so many failures with one cause hold up no other.
+    """
 
     def __init__(self, full_rate: float) -> None:
         self._rate = full_rate * _SHARE
@@ -62,7 +65,7 @@ class Repeats:
         return not has_turn
 
     def admit(self, call: Hashable) -> None:
-        """Raises the call's last error if it is not its turn."""
+        """Raise the call's last error if it is not its turn."""
         if self.must_wait(call):
             raise self._failures[call].error.again()
 
@@ -76,7 +79,7 @@ class Repeats:
             )
 
     def succeeded(self, call: Hashable) -> None:
-        """The cause may be gone for all, so the others go at full rate until one of them fails."""
+        """Note a success. Calls that failed with the same code go at full rate until one fails."""
         if last := self._failures.pop(call, None):
             self._tokens[last.error.code] = min(_BURST, self._tokens[last.error.code] + 1)
             self._healed.add(last.error.code)
@@ -95,9 +98,11 @@ class Repeats:
         return True
 
     def _others_go_first(self, last: _Failure, tokens: float) -> bool:
-        """Scarce tokens go to those that waited longer, or the first to ask would always win."""
+        """Whether scarce tokens are kept for calls that have waited longer than this one."""
         code = last.error.code
-        waits = [last.at - each.at for each in self._failures.values() if each.error.code == code]
+        waits = [
+            last.at - other.at for other in self._failures.values() if other.error.code == code
+        ]
         return len(waits) > tokens and fmean(waits) > 0
 
     def _refill(self) -> None:

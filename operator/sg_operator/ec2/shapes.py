@@ -45,22 +45,25 @@ def read_group(shape: Shape, partition: str, region: str) -> LiveGroup:
 
 
 def _rules_within(group: Shape) -> Iterator[tuple[Traffic, str, str]]:
-    """A group's own shape has all of each rule but its ID and its tags."""
+    """The rules in a group's own shape, which has all of each but its ID and its tags."""
     for direction, key in _PERMISSION_KEYS.items():
-        for each in group.get(key, ()):
-            ports = each.get("FromPort", ANY), each.get("ToPort", ANY)
-            traffic = Traffic.of(direction, each["IpProtocol"], *ports)
+        for permission_shape in group.get(key, ()):
+            ports = permission_shape.get("FromPort", ANY), permission_shape.get("ToPort", ANY)
+            traffic = Traffic.of(direction, permission_shape["IpProtocol"], *ports)
             for list_key, value_key, _ in _PEER_KEYS.values():
-                for peer in each.get(list_key, ()):
+                for peer in permission_shape.get(list_key, ()):
                     yield traffic, peer.get(value_key, ""), peer.get("Description", "").strip()
 
 
 def read_interface(shape: Shape) -> Interface:
     private = shape.get("PrivateIpAddresses") or [shape]
-    lists = ("Ipv6Addresses", "Ipv6Address"), *((f"Ipv{e}Prefixes", f"Ipv{e}Prefix") for e in "46")
-    addresses = [each.get("PrivateIpAddress") for each in private]
-    addresses += (each[key] for name, key in lists for each in shape.get(name, ()))
-    public = (each.get("Association", {}).get("PublicIp") for each in (shape, *private))
+    lists = (
+        ("Ipv6Addresses", "Ipv6Address"),
+        *((f"Ipv{version}Prefixes", f"Ipv{version}Prefix") for version in "46"),
+    )
+    addresses = [address.get("PrivateIpAddress") for address in private]
+    addresses += (entry[key] for name, key in lists for entry in shape.get(name, ()))
+    public = (part.get("Association", {}).get("PublicIp") for part in (shape, *private))
     return Interface(
         id=shape["NetworkInterfaceId"],
         kind=shape.get("InterfaceType", "interface"),
@@ -97,10 +100,10 @@ def _read_peer(shape: Shape) -> Peer:
 
 def read_vpc(shape: Shape) -> LiveVpc:
     blocks = (
-        Peer.of_range(each[block])
+        Peer.of_range(association[block])
         for block in ("CidrBlock", "Ipv6CidrBlock")
-        for each in shape.get(f"{block}AssociationSet", ())
-        if each[f"{block}State"]["State"] == "associated"
+        for association in shape.get(f"{block}AssociationSet", ())
+        if association[f"{block}State"]["State"] == "associated"
     )
     return LiveVpc(shape["VpcId"], _read_tags(shape), tuple(sorted(blocks)))
 

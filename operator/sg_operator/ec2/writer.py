@@ -12,12 +12,12 @@ _MANAGED = {MANAGED_TAG: "true"}
 
 
 def _for(action: str, rules: Sequence[DesiredRule] | Sequence[LiveRule]) -> str:
-    """EC2 has an action for each direction."""
+    """The action's name for the rules' direction. EC2 has one for each."""
     return action + rules[0].rule.traffic.direction.title()
 
 
 class Writer:
-    """After the action come the group and the change, as the audit log gives them."""
+    """Builds each write's request, with the group and the words for its audit line."""
 
     def __init__(self, caller: Caller) -> None:
         self._write = caller.write
@@ -48,9 +48,9 @@ class Writer:
         reply = await self._write(
             _for("AuthorizeSecurityGroup", rules),
             group_id,
-            "; ".join(f"add {each.rule}" for each in rules),
+            "; ".join(f"add {wanted.rule}" for wanted in rules),
             GroupId=group_id,
-            IpPermissions=[shapes.permission(each) for each in rules],
+            IpPermissions=[shapes.permission(wanted) for wanted in rules],
             TagSpecifications=shapes.tags_on("security-group-rule", tags),
         )
         listed = map(shapes.read_rule, reply.get("SecurityGroupRules", ()))
@@ -61,9 +61,9 @@ class Writer:
         await self._write(
             _for("RevokeSecurityGroup", rules),
             group_id,
-            "; ".join(f"remove {each.rule} ({each.id})" for each in rules),
+            "; ".join(f"remove {live.rule} ({live.id})" for live in rules),
             GroupId=group_id,
-            SecurityGroupRuleIds=[each.id for each in rules],
+            SecurityGroupRuleIds=[live.id for live in rules],
         )
 
     async def describe(self, group_id: str, targets: Sequence[LiveRule]) -> None:
@@ -75,7 +75,7 @@ class Writer:
         await self._write(
             _for("UpdateSecurityGroupRuleDescriptions", targets),
             group_id,
-            "; ".join(f'describe {each.rule} as "{each.description}"' for each in targets),
+            "; ".join(f'describe {live.rule} as "{live.description}"' for live in targets),
             GroupId=group_id,
             SecurityGroupRuleDescriptions=[shapes.rule_description(target) for target in targets],
         )
@@ -84,17 +84,17 @@ class Writer:
         await self._write(
             "ModifySecurityGroupRules",
             group_id,
-            "; ".join(f'set {each.id} to {each.rule} "{each.description}"' for each in targets),
+            "; ".join(f'set {live.id} to {live.rule} "{live.description}"' for live in targets),
             GroupId=group_id,
-            SecurityGroupRules=[shapes.rule_update(each) for each in targets],
+            SecurityGroupRules=[shapes.rule_update(live) for live in targets],
         )
 
     async def mark_managed(self, group_id: str, rules: Sequence[LiveRule]) -> None:
         await self._write(
             "CreateTags",
             group_id,
-            "; ".join(f"mark {each.rule} ({each.id}) as managed" for each in rules),
-            Resources=[each.id for each in rules],
+            "; ".join(f"mark {live.rule} ({live.id}) as managed" for live in rules),
+            Resources=[live.id for live in rules],
             Tags=shapes.tag_list(_MANAGED),
         )
 
@@ -102,8 +102,8 @@ class Writer:
         await self._write(
             "CreateTags",
             group_id,
-            "; ".join(f"give {each.rule} ({each.id}) to {owner}" for each in rules),
-            Resources=[each.id for each in rules],
+            "; ".join(f"give {live.rule} ({live.id}) to {owner}" for live in rules),
+            Resources=[live.id for live in rules],
             Tags=shapes.tag_list(owner.tags),
         )
 
@@ -113,8 +113,8 @@ class Writer:
         await self._write(
             "DeleteTags",
             group_id,
-            "; ".join(f"let go of {each.rule} ({each.id})" for each in rules),
-            Resources=[each.id for each in rules],
+            "; ".join(f"let go of {live.rule} ({live.id})" for live in rules),
+            Resources=[live.id for live in rules],
             Tags=[{"Key": key} for key in keys],
         )
 
@@ -126,8 +126,8 @@ class Writer:
         await self._write(
             "DeleteTags" if value is None else "CreateTags",
             group_id,
-            "; ".join(f"{change} on {each.rule} ({each.id})" for each in rules),
-            Resources=[each.id for each in rules],
+            "; ".join(f"{change} on {live.rule} ({live.id})" for live in rules),
+            Resources=[live.id for live in rules],
             Tags=[{"Key": key}] if value is None else shapes.tag_list({key: value}),
         )
 

@@ -47,7 +47,7 @@ class Cache(Generic[T]):
         return self.unlisted.isdisjoint((EVERYWHERE, namespace))
 
     def note_missing_crd(self) -> None:
-        """The kind's CRD has just been found absent, or being deleted."""
+        """Remember that the kind's CRD has just been found absent, or being deleted."""
         self._crd_missed_at = asyncio.get_running_loop().time()
 
     @property
@@ -83,7 +83,7 @@ class Cache(Generic[T]):
         self._set(resource.key, resource)
 
     def offer(self, body: Mapping[str, Any]) -> None:
-        """`put`, for a watch or a list, which one unreadable object must not end."""
+        """Like `put`, but only log an unreadable object, which must not end a watch or a list."""
         try:
             if body["metadata"]["uid"] not in self._released:
                 self.put(body)
@@ -91,7 +91,7 @@ class Cache(Generic[T]):
             log.exception("cannot read an object", extra={"object": str(Key.of(body))})
 
     def remove(self, key: Key, uid: str, *, ahead_of_watch: bool = False) -> None:
-        """With `ahead_of_watch`, earlier versions that the watch still delivers are ignored."""
+        """Forget an object. With `ahead_of_watch`, ignore what the watch still delivers of it."""
         if not ahead_of_watch:
             self._released.discard(uid)
         elif (known := self.get(key)) and known.uid == uid:
@@ -109,7 +109,7 @@ class Cache(Generic[T]):
         self._doubted = set(self._resources)
 
     def forget_namespace(self, namespace: str) -> None:
-        """Drop what is known of it, without claiming that it has no objects."""
+        """Drop a namespace's objects, without claiming that it has none."""
         self.unlisted.add(namespace)
         for resource in self.in_namespace(namespace) if namespace else self:
             self._set(resource.key, None)
@@ -120,7 +120,10 @@ class Cache(Generic[T]):
         The list is of one namespace, or else of all. If reading it fails, nothing is removed.
         Return whether it held any news.
         """
-        missing = {each.key: each for each in (self.in_namespace(namespace) if namespace else self)}
+        missing = {
+            resource.key: resource
+            for resource in (self.in_namespace(namespace) if namespace else self)
+        }
         news, ticket = False, object()
         removed = self._removed_during_lists[ticket] = set()
         try:

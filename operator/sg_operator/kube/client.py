@@ -94,7 +94,7 @@ class KubeClient:
         return reply
 
     async def get(self, path: str) -> Body | None:
-        """None if there is no such object."""
+        """The object at a path, or None if there is none."""
         try:
             return await self.request("GET", path)
         except KubeError as error:

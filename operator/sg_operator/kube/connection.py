@@ -27,7 +27,7 @@ _EXPIRY_MARGIN_SECONDS = 10
 
 
 class Connection:
-    """For use on one event loop."""
+    """The API server's address and our credentials for it, for use on one event loop."""
 
     def __init__(self, kubeconfig: ConfigNode | None) -> None:
         """Without a kubeconfig, it is the pod's own cluster and service account."""
@@ -110,7 +110,7 @@ class Connection:
         return request
 
     async def _renew(self, renewals_seen: int) -> None:
-        """Requests that find the same credentials stale share one renewal."""
+        """Renew the credentials. Requests that find the same ones stale share one renewal."""
         async with self._renewing:
             if self._renewals == renewals_seen:
                 try:
@@ -148,7 +148,7 @@ class Connection:
 async def _hide_headers(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
-    """This error's repr holds the token or the proxy's password, and asyncio logs reprs."""
+    """Keep the token and the proxy's password out of an error's repr, which asyncio logs."""
     try:
         return await send(request)
     except aiohttp.ClientResponseError as error:
@@ -156,7 +156,7 @@ async def _hide_headers(
 
 
 def describe(error: Exception) -> str:
-    """Never the repr, which can hold the request's headers and so the token."""
+    """An error in words for the log. Its repr can hold the request's headers, and so the token."""
     return " ".join(f"{type(error).__name__} {error}".split())
 
 
@@ -169,25 +169,32 @@ def _is_http_url(text: str) -> bool:
 
 @cache
 def _merged(paths: str) -> ConfigNode:
-    """Read once, so that `kubectl config use-context` cannot move a watch to another cluster."""
-    files = dict.fromkeys(Path(each).expanduser() for each in paths.split(os.pathsep) if each)
+    """The kubeconfig that those files make up.
+
+    It is read once, so that `kubectl config use-context` cannot move a watch to another cluster.
+    """
+    files = dict.fromkeys(Path(path).expanduser() for path in paths.split(os.pathsep) if path)
     documents = {
         str(file): document
         for file in files
         if file.exists() and (document := yaml.safe_load(file.read_bytes()))
     }
-    if strays := [file for file, each in documents.items() if not isinstance(each, dict)]:
+    if strays := [file for file, document in documents.items() if not isinstance(document, dict)]:
         raise ConfigException(f"{strays[0]} is not a kubeconfig")
-    contexts = [name for each in documents.values() if (name := each.get("current-context"))]
+    contexts = [
+        name for document in documents.values() if (name := document.get("current-context"))
+    ]
     if not contexts:
         raise ConfigException(f"no current-context in {paths}")
     # The library's merger takes the last context, cannot share a pipe, and quotes tokens in errors.
-    sections = {each: _entries(each, documents) for each in ("clusters", "contexts", "users")}
+    sections = {
+        section: _entries(section, documents) for section in ("clusters", "contexts", "users")
+    }
     return ConfigNode(paths, {"current-context": contexts[0], **sections})
 
 
 def _entries(section: str, documents: dict[str, Any]) -> list[ConfigNode]:
-    """The first of each name. Each knows its file, which its relative paths start from."""
+    """A section's first entry of each name, with the file that its relative paths start from."""
     named: dict[str, ConfigNode] = {}
     for file, document in documents.items():
         for entry in document.get(section) or ():

@@ -31,7 +31,10 @@ class Events:
         self._posted: LRUCache[tuple[str, Event], tuple[str, int]] = LRUCache(_REMEMBERED)
 
     async def post(self, resource: Resource, event: Event) -> None:
-        """Events are a courtesy, so a failure is only logged."""
+        """Post an event about an object.
+
+        A failure is only logged, since nothing depends on events.
+        """
         event = event._replace(
             message=shorten(event.message, _MAX_MESSAGE_LENGTH, placeholder=" [cut]")
         )

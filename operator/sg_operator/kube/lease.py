@@ -62,7 +62,7 @@ class Lease:
             )
 
     async def try_to_hold(self) -> bool:
-        """Take or renew it. False means that another process has it."""
+        """Take or renew the Lease. False means that another process has it."""
         async with self._writing:
             return await self._try_to_hold()
 
@@ -96,7 +96,10 @@ class Lease:
                     raise
 
     def _is_free(self, lease: Body | None) -> bool:
-        """Expiry is timed on this machine's clock alone, so that skew between nodes is harmless."""
+        """Whether the Lease may be taken.
+
+        Expiry goes by this machine's clock, so skew is harmless.
+        """
         now = time.monotonic()
         # A Lease that someone deleted still binds: its holder may not have noticed yet.
         spec = lease.get("spec", {}) if lease else (self._seen[0] if self._seen else None)

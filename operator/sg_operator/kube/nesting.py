@@ -13,12 +13,12 @@ from aiohttp import ClientHandlerType, ClientRequest, ClientResponse, StreamRead
 MAX_DEPTH = 100  # a list of valid objects, with their managedFields, needs under 20
 
 _AS_SQUARE = bytes.maketrans(b"{}", b"[]")
-_NOT_STRUCTURE = bytes(each for each in range(256) if each not in b'[]{}"')
+_NOT_STRUCTURE = bytes(byte for byte in range(256) if byte not in b'[]{}"')
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]|\\.)*+"|[][{}]')
 
 
 async def cut_deep_nesting(request: ClientRequest, send: ClientHandlerType) -> ClientResponse:
-    """An aiohttp middleware, since kopf does its own parsing."""
+    """Cut a reply's deep nesting. This is an aiohttp middleware, since kopf parses for itself."""
     response = await send(request)
     response.content = cast(StreamReader, _ShallowReader(response.content))
     return response
@@ -35,7 +35,7 @@ class _ShallowReader:
         return shallow(await self._reader.read())
 
     async def iter_chunked(self, size: int) -> AsyncIterator[bytes]:
-        """A watch sends one document on each line."""
+        """Yield a watch's reply with each line cut, since a watch sends one document on each."""
         unfinished = b""
         async for chunk in self._reader.iter_chunked(size):
             lines, newline, unfinished = (unfinished + chunk).rpartition(b"\n")
@@ -61,7 +61,7 @@ def shallow(text: bytes) -> bytes:
 
 
 def _is_shallow(text: bytes) -> bool:
-    """Every reply comes this way, so there is no loop over its tokens."""
+    """A quick test that nothing needs cutting. Every reply takes it, so it loops over no tokens."""
     unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
     outside_strings = unescaped.translate(_AS_SQUARE, _NOT_STRUCTURE).split(b'"')[::2]
     brackets = b"".join(outside_strings)

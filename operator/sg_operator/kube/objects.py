@@ -16,7 +16,7 @@ class ObjectGoneError(Exception):
 
 
 class Objects:
-    """Every write names the version that it is based on, and its reply goes to the store."""
+    """Writes to our objects. Each names the version it is based on, and its reply is stored."""
 
     def __init__(self, client: KubeClient, store: Store) -> None:
         self._client = client

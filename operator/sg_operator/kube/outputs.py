@@ -26,7 +26,7 @@ class Outputs:
         self._client = client
 
     async def listed(self, kind: OutputKind, namespaces: Sequence[str]) -> dict[Key, Body]:
-        """Every one that has our label."""
+        """Every output of a kind that has our label."""
         return {
             Key.of(body, kind.name): body
             for namespace in namespaces or [EVERYWHERE]
@@ -71,21 +71,21 @@ def _owners(body: Body) -> list[Body]:
 
 
 def _belongs_to(body: Body, owner: Resource) -> bool:
-    """Velero restores without owner references, so our annotation counts as well."""
-    if any(_names(each, owner) for each in _owners(body)):
+    """Whether an output is the owner's. Velero drops owner references, so an annotation counts."""
+    if any(_names(reference, owner) for reference in _owners(body)):
         return True
     marked = body["metadata"].get("annotations", {}).get(OUTPUT_ANNOTATION) == owner.key.name
-    return marked and not any(each.get("controller") for each in _owners(body))
+    return marked and not any(reference.get("controller") for reference in _owners(body))
 
 
 def _is_unmarked_copy(body: Body, kind: OutputKind, content: Body) -> bool:
-    """A backup can be older than the annotation. Its content then names this very group."""
+    """Whether an output with no owner names this very group, as one from an old backup does."""
     marked = OUTPUT_ANNOTATION in body["metadata"].get("annotations", {})
     return not (marked or _owners(body)) and body.get(kind.content) == content
 
 
 def _names(reference: Body, owner: Resource) -> bool:
-    """By name and not by UID, which a restore from backup changes."""
+    """Whether an owner reference means that object. It goes by name, as a restore changes UIDs."""
     identity = reference["apiVersion"], reference["kind"], reference["name"]
     return identity == (API_VERSION, KIND, owner.key.name)
 
@@ -98,7 +98,7 @@ def _filled(body: Body, owner: Resource, kind: OutputKind, content: Body) -> Bod
         "uid": owner.uid,
         "controller": True,
     }
-    owners = [ours, *(each for each in _owners(body) if not _names(each, owner))]
+    owners = [ours, *(reference for reference in _owners(body) if not _names(reference, owner))]
     metadata = body["metadata"]
     marks = {
         "ownerReferences": owners,

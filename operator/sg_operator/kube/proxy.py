@@ -9,10 +9,10 @@ from urllib.parse import SplitResult, urlsplit
 def proxy_from_environment(server: str) -> str | None:
     url = urlsplit(server)
     proxy = _variable(f"{url.scheme}_proxy")
-    exceptions = [each.strip().lower() for each in _variable("no_proxy").split(",")]
+    exceptions = [entry.strip().lower() for entry in _variable("no_proxy").split(",")]
     if not proxy or url.hostname == "localhost":
         return None
-    if any(_covers(each, url) for each in ("127.0.0.0/8", "::1", *exceptions)):
+    if any(_covers(exception, url) for exception in ("127.0.0.0/8", "::1", *exceptions)):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 

@@ -50,8 +50,10 @@ class Store(Cache[GroupResource]):
         return [*self, *self.rule_sets]
 
     def rule_sets_on(self, *group_ids: str | None, also: Iterable[Key] = ()) -> list[RuleSet]:
-        """Those whose status records one of these groups. None gives those that are not Ready."""
-        keys = {key for each in group_ids for key in self._by_target.get(each, ())}.union(also)
+        """The rule sets whose status records one of the groups. None adds those not Ready."""
+        keys = {key for group_id in group_ids for key in self._by_target.get(group_id, ())}.union(
+            also
+        )
         return list(filter(None, map(self.rule_sets.get, sorted(keys))))
 
     def find(self, key: Key) -> Any:
@@ -74,13 +76,13 @@ class Store(Cache[GroupResource]):
 
     def _index_rule_set(self, before: RuleSet | None, after: RuleSet | None) -> None:
         if before:
-            for each in _targets(before):
-                self._by_target[each].remove(before.key)
-                if not self._by_target[each]:
-                    del self._by_target[each]
+            for group_id in _targets(before):
+                self._by_target[group_id].remove(before.key)
+                if not self._by_target[group_id]:
+                    del self._by_target[group_id]
         if after:
-            for each in _targets(after):
-                self._by_target.setdefault(each, set()).add(after.key)
+            for group_id in _targets(after):
+                self._by_target.setdefault(group_id, set()).add(after.key)
 
 
 def _targets(rule_set: RuleSet) -> set[str | None]:

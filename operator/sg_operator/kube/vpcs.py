@@ -9,7 +9,7 @@ from sg_operator.model.stored.kinds import VPCS
 
 
 class VpcUnknownError(Exception):
-    """The message gives the cause and the remedy."""
+    """A VPC object gives no ID. The message has the cause and the remedy."""
 
 
 async def vpc_id_of(client: KubeClient, key: Key) -> str:

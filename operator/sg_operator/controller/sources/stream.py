@@ -161,7 +161,10 @@ async def _kopf(
 
 
 class _NoDiffBase(kopf.DiffBaseStorage):
-    """kopf would copy each object, and parse another kopf operator's annotation on it."""
+    """A storage that keeps nothing.
+
+    kopf's default would copy each object, and parse another kopf operator's annotation on it.
+    """
 
     def build(self, **_: Any) -> kopf.BodyEssence:
         return {}

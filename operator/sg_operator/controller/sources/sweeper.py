@@ -50,7 +50,11 @@ class Sweeper:
 
     def _places(self) -> set[Ec2]:
         context, kinds = self._context, self._reconcilers.items()
-        places = {each.ec2_of(r) for kind, each in kinds for r in context.store.caches[kind]}
+        places = {
+            reconciler.ec2_of(resource)
+            for kind, reconciler in kinds
+            for resource in context.store.caches[kind]
+        }
         return {*filter(None, places), *([] if context.settings.classes else [context.cloud.ec2()])}
 
     async def _loop(self, ec2: Ec2) -> None:
@@ -73,7 +77,11 @@ class Sweeper:
         # Classes come last, since their status says whether the sweep of their groups worked.
         for kind, reconciler in reversed(list(self._reconcilers.items())):
             try:
-                resources = [e for e in context.store.caches[kind] if reconciler.ec2_of(e) is ec2]
+                resources = [
+                    resource
+                    for resource in context.store.caches[kind]
+                    if reconciler.ec2_of(resource) is ec2
+                ]
                 swept = await reconciler.sweep(ec2, resources, self._enqueue)
                 orphans |= swept.orphans
                 if swept.follow_up:
@@ -90,7 +98,7 @@ class Sweeper:
         return succeeded, follow_ups
 
     def _report(self) -> None:
-        """A place that fails has a gauge of its own, and holds up nobody else's figures."""
+        """Update the sweeps' metrics. A failing account or region holds up no other's figures."""
         self._metrics.sweeps_found(
             orphans=set().union(*self._orphans.values()),
             targets=set(map(str, self._loops)),

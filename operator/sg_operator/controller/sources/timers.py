@@ -18,7 +18,7 @@ class Timers:
         self._in_use = asyncio.Event()
 
     def set(self, key: Key, due: datetime | None) -> None:
-        """It replaces the object's earlier timer. One that is past goes off at once."""
+        """Replace the object's timer. A time that is past goes off at once, and None clears it."""
         self._due.pop(key, None)
         if due:
             self._due[key] = due

@@ -32,7 +32,7 @@ Stream = Callable[
 
 
 def stored_kinds(store: Store, settings: Settings) -> dict[Kind, Cache[Any]]:
-    """Those that every replica keeps. Only the leader watches VPC objects."""
+    """The kinds that every replica keeps, with their caches. Only the leader watches VPCs."""
     kinds = {cache.kind: cache for cache in store.caches.values() if cache.kind is not VPCS}
     return {kind: cache for kind, cache in kinds.items() if kind.is_used(settings)}
 
@@ -44,7 +44,9 @@ async def list_all(client: KubeClient, store: Store, settings: Settings) -> None
     an old copy of a spec could undo a newer one. If all are forbidden, that is an error, unless
     the kind is optional.
     """
-    lists = (_list_kind(client, each, settings) for each in stored_kinds(store, settings).values())
+    lists = (
+        _list_kind(client, cache, settings) for cache in stored_kinds(store, settings).values()
+    )
     for failure in filter(None, await asyncio.gather(*lists, return_exceptions=True)):
         raise failure
 
@@ -101,7 +103,7 @@ class Watch:
             self._report_nothing()
 
     async def _readable(self, scopes: Sequence[str]) -> list[str]:
-        """Those that can be listed now. The others are reported, and their objects are kept."""
+        """The scopes that can be listed now. The others are reported, and their objects kept."""
         try:
             installed = await _is_installed(self._client, self._cache)
         except KubeError as error:
@@ -169,14 +171,20 @@ class Watch:
                     return "a list found changes that it had not delivered"
 
     async def _went_back(self, scope: str) -> bool:
-        """A restore can fall between two watch requests, where it interrupts neither."""
+        """Whether the API server's revision is below one that the stream has delivered.
+
+        An etcd restore can fall between two watch requests, where it interrupts neither.
+        """
         if not (delivered := self._revision):
             return False
         page = await self._client.request("GET", self._kind.path(scope), query={"limit": 1})
         return int(page["metadata"]["resourceVersion"]) < delivered
 
     async def _list(self, scopes: Sequence[str]) -> bool:
-        """Return whether there was any news. One scope's failure does not keep the rest unread."""
+        """List each scope into the cache, even if another fails.
+
+        Return whether anything changed.
+        """
         news, errors = False, []
         for scope in scopes:
             try:
@@ -217,14 +225,17 @@ class Watch:
 
 
 async def _is_installed(client: KubeClient, cache: Cache[Any]) -> bool:
-    """A required kind is taken to be, so that listing it fails if it is not."""
+    """Whether the kind's CRD exists. If it does not, the cache is emptied.
+
+    A required kind is taken to be installed, so that listing it fails if it is not.
+    """
     kind = cache.kind
     cache.is_installed = not kind.optional or await client.serves(kind.api_path, kind.plural)
     if not cache.is_installed:
         cache.note_missing_crd()
         cache.unlisted.clear()
-        for each in cache:
-            cache.remove(each.key, each.uid)
+        for resource in cache:
+            cache.remove(resource.key, resource.uid)
     return cache.is_installed
 
 

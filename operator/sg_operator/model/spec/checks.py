@@ -47,7 +47,7 @@ def ports_of(rule: Permission) -> tuple[int, int]:
 
 
 def _protocol_in(protocols: frozenset[str]) -> str:
-    spellings = ", ".join(f"dyn({each!r})" for each in spellings_of(protocols))
+    spellings = ", ".join(f"dyn({spelling!r})" for spelling in spellings_of(protocols))
     return f"(self.ipProtocol in [{spellings}])"
 
 
@@ -56,7 +56,7 @@ def _size(rule: str, key: str) -> str:
 
 
 def _peer_count(rule: str) -> str:
-    """A set, a selector and the VPC's blocks each count as one until they are looked up."""
+    """CEL for an entry's number of peers. A set, a selector and the VPC's blocks count as one."""
     blocks = f"(has({rule}.vpcCIDRs) && {rule}.vpcCIDRs ? 1 : 0)"
     return " + ".join([*(_size(rule, key) for key in PEER_LISTS), blocks])
 
@@ -136,7 +136,7 @@ _NAMED = " || ".join(f"has(self.{way})" for way in _WAYS_TO_NAME)
 
 def _ways(pair: GroupPair) -> int:
     ways = pair.group_id, pair.group_name, pair.group_ref, pair.group_selector
-    return sum(each is not None for each in ways)
+    return sum(way is not None for way in ways)
 
 
 # As one expression, these would pass CEL's budget.
@@ -304,14 +304,14 @@ def _rule_count(rule: Mapping[str, Any]) -> int:
 def _peer_limit(key: str) -> Check[Mapping[str, Any]]:
     def holds(raw_spec: Mapping[str, Any]) -> bool:
         rules = raw_spec[key] if _length(raw_spec.get(key)) else ()
-        return sum(_rule_count(each) for each in rules if isinstance(each, Mapping)) <= MAX_PEERS
+        return sum(_rule_count(rule) for rule in rules if isinstance(rule, Mapping)) <= MAX_PEERS
 
-    each = f"({_peer_count('r')}) * ({_size('r', 'ports')} > 0 ? size(r.ports) : 1)"
+    rule_count = f"({_peer_count('r')}) * ({_size('r', 'ports')} > 0 ? size(r.ports) : 1)"
     return Check(
         f".{key}",
         f"more than {MAX_PEERS} peers in one direction, counting each once for each of its ports: "
         "move addresses into a prefix list, or split the group",
-        f"!has(self.{key}) || self.{key}.map(r, {each}).sum() <= {MAX_PEERS}",
+        f"!has(self.{key}) || self.{key}.map(r, {rule_count}).sum() <= {MAX_PEERS}",
         holds,
     )
 

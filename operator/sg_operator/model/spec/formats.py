@@ -108,8 +108,8 @@ _PROTOCOL_NAMES = (
 )
 _PROTOCOL_NUMBERS = range(ANY, 256)
 _PROTOCOLS: dict[str | int, str] = {
-    each: canonical_protocol(each)
-    for each in (*_PROTOCOL_NAMES, *map(str, _PROTOCOL_NUMBERS), *_PROTOCOL_NUMBERS)
+    spelling: canonical_protocol(spelling)
+    for spelling in (*_PROTOCOL_NAMES, *map(str, _PROTOCOL_NUMBERS), *_PROTOCOL_NUMBERS)
 }
 
 
@@ -123,7 +123,7 @@ def fits(form: Any, value: object) -> bool:
 
 
 def _whole_number(value: object) -> object:
-    """JSON has one kind of number, so the API server takes 80.0 as an integer."""
+    """Take 80.0 as an integer, as the API server does, since JSON has one kind of number."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -153,7 +153,7 @@ def parse_time(value: object) -> datetime:
 
 
 def _parsable_ipv6(value: str) -> str:
-    """The pattern does not count colons. In the CRD, `format: cidr` does."""
+    """Check what the pattern cannot, such as the number of colons. The CRD has `format: cidr`."""
     try:
         IPv6Network(value, strict=False)
     except ValueError:

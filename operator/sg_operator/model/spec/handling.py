@@ -63,7 +63,9 @@ class Handling:
             retain=decide("deletionPolicy", DeletionPolicy.DELETE, _ACK_DELETION_POLICY),
             adopts=raw_spec.get("adopt") is not None,
             ack_region=annotations.get(_ACK_REGION),
-            errors=tuple(filter(None, (_error(*each) for each in sorted(annotations.items())))),
+            errors=tuple(
+                filter(None, (_error(*annotation) for annotation in sorted(annotations.items())))
+            ),
             warnings=tuple(warnings),
         )
 

@@ -49,26 +49,30 @@ def parse_spec(raw_spec: Mapping[str, Any]) -> Spec:
 
 
 def check_size(raw_spec: Mapping[str, Any]) -> None:
-    """Refuses a spec with too many rules, before any of them is read."""
+    """Refuse a spec with too many rules, before any of them is read."""
     if isinstance(raw_spec, Mapping):
         _refuse(_failures(SIZE_CHECKS, raw_spec, "spec"))
 
 
 def parse_written(model: type[W], raw_spec: Mapping[str, Any]) -> W:
-    """Any fault refuses the whole spec."""
+    """Parse a spec that any fault refuses as a whole."""
     spec, refusals = parse_with_refusals(model, raw_spec)
     _refuse(refusal.error for refusal in refusals)
     return spec
 
 
 def parse_with_refusals(model: type[W], raw_spec: Mapping[str, Any]) -> tuple[W, list[Refusal]]:
-    """An unknown key in an entry refuses only that entry. Other faults refuse the whole spec."""
+    """Parse a spec. An unknown key in an entry refuses that entry, and other faults the spec."""
     refusals: list[Refusal] = []
     try:
         spec = model.model_validate(raw_spec)
     except ValidationError as invalid:
         details = invalid.errors()
-        refusals = [Refusal(part, _field_error(e)) for e in details if (part := _refused_part(e))]
+        refusals = [
+            Refusal(part, _field_error(detail))
+            for detail in details
+            if (part := _refused_part(detail))
+        ]
         if len(refusals) < len(details):
             raise InvalidSpecError(*map(_field_error, details)) from None
         spec = _without_unknown_keys(model, raw_spec, refusals)
@@ -130,7 +134,9 @@ def _failed_checks(model: Written, path: str) -> Iterator[FieldError]:
 
 
 def _failures(checks: Iterable[Check[T]], value: T, path: str) -> list[FieldError]:
-    return [FieldError(path + each.field, each.message) for each in checks if not each.holds(value)]
+    return [
+        FieldError(path + check.field, check.message) for check in checks if not check.holds(value)
+    ]
 
 
 def _refuse(errors: Iterable[FieldError]) -> None:

@@ -62,8 +62,8 @@ class LabelSelector(Written):
         labels = self.match_labels.items()
         terms = [Requirement(key, Operator.IN, frozenset([value])) for key, value in labels]
         terms += [
-            Requirement(each.key, Operator(each.operator), frozenset(each.values))
-            for each in self.match_expressions
+            Requirement(expression.key, Operator(expression.operator), frozenset(expression.values))
+            for expression in self.match_expressions
         ]
         return Selector(frozenset(terms))
 

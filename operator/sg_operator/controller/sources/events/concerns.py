@@ -13,7 +13,7 @@ _REFUSED = (Reason.ACCESS_DENIED, Reason.AWS_ERROR, Reason.QUOTA_EXCEEDED, Reaso
 
 
 def concerned(holders: Sequence[RuleHolder], heard: Callers) -> dict[Key, str | None]:
-    """Each group's owner, observers and rule sets, with the caller to name."""
+    """The owners, observers and rule sets of the groups in `heard`, each with the caller."""
     groups = dict(_through_rules_and_names(holders, heard)) | dict(heard)
     return {
         holder.key: groups[group_id]
@@ -23,19 +23,19 @@ def concerned(holders: Sequence[RuleHolder], heard: Callers) -> dict[Key, str | 
     }
 
 
-def is_worth_a_look(holder: RuleHolder) -> bool:
-    """False if it would repeat a write that fails: no message may hurry such a retry."""
+def may_recheck(holder: RuleHolder) -> bool:
+    """Whether a change event may queue the object. It must not hurry a failing write's retry."""
     return not holder.deleting and holder.reason not in _REFUSED
 
 
 def _through_rules_and_names(
     holders: Sequence[RuleHolder], heard: Callers
 ) -> Iterator[tuple[Subject, str | None]]:
-    has_rules = any(isinstance(each, str) and each.startswith("sgr-") for each in heard)
-    has_names = any(isinstance(each, GroupName) for each in heard)
-    for status in (each.status for each in holders if has_rules or has_names):
+    has_rules = any(isinstance(subject, str) and subject.startswith("sgr-") for subject in heard)
+    has_names = any(isinstance(subject, GroupName) for subject in heard)
+    for status in (holder.status for holder in holders if has_rules or has_names):
         account, region = status.place
-        aliases: list[Subject] = [each.id for each in status.rules or ()] if has_rules else []
+        aliases: list[Subject] = [rule.id for rule in status.rules or ()] if has_rules else []
         if account and region and status.name:
             aliases.append(GroupName(account, region, status.name.lower()))
-        yield from ((status.id, heard[each]) for each in aliases if status.id and each in heard)
+        yield from ((status.id, heard[alias]) for alias in aliases if status.id and alias in heard)

@@ -31,7 +31,7 @@ _MAX_IDS = 1000  # as many as one call may tag
 
 
 class GroupName(NamedTuple):
-    """In a default VPC, a call may name its group and give no ID."""
+    """A group as a call in a default VPC may give it: by name, with no ID."""
 
     account: str
     region: str
@@ -55,7 +55,10 @@ class Skip(StrEnum):
 
 
 def read_message(body: str, own_agent: str) -> Hint | Skip:
-    """`own_agent` is the word in the user agent of this process's calls."""
+    """Turn a message into a hint, or into the reason to skip it.
+
+    `own_agent` is the word in the user agent of this process's calls.
+    """
     try:
         record = _at(json.loads(body), "detail")
     except (ValueError, RecursionError):
@@ -69,7 +72,7 @@ def read_message(body: str, own_agent: str) -> Hint | Skip:
     if own_agent in _text(record, "userAgent"):
         return Skip.OWN
     subjects = frozenset(_subjects(record, call))
-    is_about_rules = all(str(each).startswith("sgr-") for each in subjects)
+    is_about_rules = all(str(subject).startswith("sgr-") for subject in subjects)
     part = None if is_about_rules else CALLS[call]  # a rule's tags explain no drift of its group
     return Hint(subjects, _caller(record), part) if subjects else Skip.UNRELATED
 
@@ -82,7 +85,10 @@ def _subjects(record: Any, call: str) -> Iterable[Subject]:
         _text(request, "groupId"),
         _text(request, "GroupId"),
         _text(record, "responseElements", "groupId"),
-        *(_text(e, "resourceId") for e in (tagged[:_MAX_IDS] if isinstance(tagged, list) else ())),
+        *(
+            _text(item, "resourceId")
+            for item in (tagged[:_MAX_IDS] if isinstance(tagged, list) else ())
+        ),
     ]
     if ids := list(filter(_ID.fullmatch, candidates)):
         return ids
