@@ -47,7 +47,7 @@ def test_a_grant_that_ended_while_reads_failed_is_not_retained(world, eks, is_ru
         world.run(60)
     world.run(600)
     assert not world.api.objects | world.api.rule_sets
-    assert console.rules_in(world, group_id) & {SSH, HTTP} == {HTTP}
+    assert console.rules_in(world, group_id).keys() & {SSH, HTTP} == {HTTP}
 
 
 def test_a_group_is_enforced_while_iam_keeps_it_from_being_retained(world):
