@@ -201,3 +201,16 @@ def test_the_last_room_goes_to_the_rules_that_the_operator_sends_first(make_worl
     head = [group("web", ingress(tcp(80), until(tcp(81), world.time_in(9000)), tcp(82)))]
     said = roll_out(world, [], head, "--rule-quota", "2")
     assert [rule["fromPort"] for rule in entry(said, "web")["noRoom"]] == [81]
+
+
+@pytest.mark.parametrize("has_base", [True, False])
+def test_a_rule_set_that_moves_leaves_behind_the_rule_whose_replacement_fails(
+    world, files, has_base
+):
+    old, new = (world.ec2.seed_group(name).id for name in ("old", "new"))
+    apply(world, base := [rule_set("r", old, ingress(tcp(80), tcp(81)))])
+    head = [rule_set("r", new, ingress(from_groups(80, tagged(role="none")), tcp(82)))]
+    for earlier in (base, head):  # the change, and then the next pull request
+        said = roll_out(world, earlier if has_base else [], files(head))
+        (former,) = entry(said, "r")["formerTargets"]
+        assert [rule["fromPort"] for rule in former["held"]] == [80]

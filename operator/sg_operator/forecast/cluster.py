@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
 
+from more_itertools import flatten
+
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.forecast.ec2 import ForecastCloud, ForecastEc2
 from sg_operator.forecast.objects import Bundle, ManifestView
@@ -26,7 +28,7 @@ from sg_operator.model.group.tags import NAME
 from sg_operator.model.policy.placement import class_name_of
 from sg_operator.model.stored.conditions import with_conditions
 from sg_operator.model.stored.holder import RuleHolder
-from sg_operator.model.stored.provenance import Provenance
+from sg_operator.model.stored.provenance import Provenance, RuleRecord
 from sg_operator.model.stored.status import Status
 
 
@@ -113,7 +115,7 @@ class Cluster:
             self.store(key, status)
 
     async def _find_by_tags(self, key: Key) -> None:
-        """Give an object its group. Its record is empty, so what fails counts as a replacement."""
+        """Give an object its group. With no source on record, one that fails is a replacement."""
         scope = self.scope(key)
         request, status = scope.request, Status(provenance=Provenance())
         if request.permit.ban and not request.permit.policy:  # its class is not in the files
@@ -123,6 +125,10 @@ class Cluster:
         hosts = [] if key.kind == KIND else await scope.find.groups_with_rules_of(request.owner)
         if hosts and (group := await scope.find.group(hosts[0])):
             status = with_identity(status, group).but(owned=True, region=request.region)
+            # Only a record can hold a rule in a target that the rule set is leaving.
+            made = request.own_among(flatten(await asyncio.gather(*map(scope.find.rules, hosts))))
+            records = [RuleRecord([live.rule.fingerprint], live.tagged_end) for live in made]
+            status = status.but(provenance=Provenance(records=records))
         if status.owned:
             self.store(key, self.in_its_class(key, status))
 
