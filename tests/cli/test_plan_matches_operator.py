@@ -2,7 +2,7 @@
 
 import pytest
 
-from sg_operator.model.base.names import CREATOR_TAG
+from sg_operator.model.base.names import CREATOR_TAG, PAUSED_ANNOTATION
 from sg_operator.model.base.settings import DeletionPolicy
 from tests.cli.rollout import apply, as_stored, foretold, plan, roll_out, run
 from tests.support.builders.classes import class_manifest
@@ -13,6 +13,7 @@ from tests.support.builders.specs import (
     ingress,
     ranges,
     ref,
+    selector,
     tagged,
     tags,
     tcp,
@@ -214,3 +215,18 @@ def test_a_rule_set_that_moves_leaves_behind_the_rule_whose_replacement_fails(
         said = roll_out(world, earlier if has_base else [], files(head))
         (former,) = entry(said, "r")["formerTargets"]
         assert [rule["fromPort"] for rule in former["held"]] == [80]
+
+
+def test_a_rule_sets_selector_keeps_its_rule_to_an_object_outside_the_files(world):
+    selecting = ingress(from_groups(80, selector(tier="web")))
+    head = [rule_set("r", world.ec2.seed_group("theirs").id, selecting)]
+    apply(world, [group("web", labels={"tier": "web"}), *head])
+    assert [entry(plan(world, base, head), "r")["remove"] for base in ([], head)] == [[], []]
+
+
+@pytest.mark.parametrize("has_group", [True, False])
+def test_a_pause_blocks_the_deletion_only_of_an_object_that_has_a_group(world, files, has_group):
+    apply(world, [KEPT, group("web")] if has_group else [KEPT])
+    apply(world, base := [KEPT, group("web", annotations={PAUSED_ANNOTATION: "true"})])
+    blockers = entry(roll_out(world, files(base), [KEPT]), "web")["blockers"]
+    assert bool(blockers) == bool(world.get("web")) == has_group

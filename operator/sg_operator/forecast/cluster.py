@@ -101,6 +101,7 @@ class Cluster:
         unknown = [key for key in keys if key not in given]
         await asyncio.gather(*map(self._find_by_tags, unknown))
         await asyncio.gather(*map(self._recall_adoption, unknown))
+        await asyncio.gather(*(self._recall_move(key) for key in unknown if key.kind != KIND))
         for key in unknown:
             if key not in files.objects:
                 self._assume_creator(key)
@@ -125,10 +126,6 @@ class Cluster:
         hosts = [] if key.kind == KIND else await scope.find.groups_with_rules_of(request.owner)
         if hosts and (group := await scope.find.group(hosts[0])):
             status = with_identity(status, group).but(owned=True, region=request.region)
-            # Only a record can hold a rule in a target that the rule set is leaving.
-            made = request.own_among(flatten(await asyncio.gather(*map(scope.find.rules, hosts))))
-            records = [RuleRecord([live.rule.fingerprint], live.tagged_end) for live in made]
-            status = status.but(provenance=Provenance(records=records))
         if status.owned:
             self.store(key, self.in_its_class(key, status))
 
@@ -150,6 +147,17 @@ class Cluster:
             if not all(live.managed for live in (*plan.unmentioned, *plan.held)):
                 return
         self.store(key, scope.status.but(adoption="Complete"))
+
+    async def _recall_move(self, key: Key) -> None:
+        """Record what a rule set has left in former targets, since only a record holds it there."""
+        scope = self.scope(key)
+        if not scope.status.owned:
+            return
+        former_ids = (await self.choose(key)).status.former_ids or ()
+        rules = flatten(await asyncio.gather(*map(scope.find.rules, former_ids)))
+        left = scope.request.own_among(rules)
+        if records := [RuleRecord([live.rule.fingerprint], live.tagged_end) for live in left]:
+            self.store(key, scope.status.but(provenance=Provenance(records=records)))
 
     def _assume_creator(self, key: Key) -> None:
         """Take a pruned object to have made a group that has the name it would give.

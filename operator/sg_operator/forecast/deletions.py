@@ -60,7 +60,7 @@ def successor_of(removed: RuleHolder, files: Bundle, base: Bundle) -> Key | None
 def _refusals(request: Request) -> Iterator[Blocker]:
     if request.resource.handling.protected:
         yield Blocker("protection", None, "it has deletionProtection: set that to false first")
-    if request.is_paused:
+    if request.is_paused and request.resource.has_finalizer:  # without it, nothing waits
         yield Blocker("pause", None, "it is paused: resume it first")
 
 
