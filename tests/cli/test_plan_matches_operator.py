@@ -4,7 +4,6 @@ import pytest
 
 from sg_operator.model.base.names import CREATOR_TAG, PAUSED_ANNOTATION
 from sg_operator.model.base.settings import DeletionPolicy
-from tests.cli.rollout import apply, as_stored, foretold, plan, roll_out, run
 from tests.support.builders.classes import class_manifest
 from tests.support.builders.manifests import group, rule_set
 from tests.support.builders.specs import (
@@ -21,6 +20,7 @@ from tests.support.builders.specs import (
 )
 from tests.support.strict_ec2 import Rule
 from tests.support.world import console, restores
+from tests.support.world.rollout import apply, as_stored, foretold, plan, roll_out, run
 
 KEPT = group("kept")
 RETAIN = {"deletionPolicy": "Retain"}
