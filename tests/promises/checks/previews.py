@@ -1,11 +1,14 @@
 """What Observe and `plan` say is what Enforce then does."""
 
+from collections import Counter
+
 from tests.promises.judge import manifest
 from tests.promises.judge.changes import changes_foretold, changes_made
 from tests.promises.judge.reading import Reading
 from tests.promises.judge.verdicts import WrongPreview
 from tests.promises.specs import name_of
 from tests.promises.steps.stage import SWEEP
+from tests.support.world import rollout
 from tests.support.world.commands import plan_json
 
 _QUIET_SECONDS = 3
@@ -20,6 +23,11 @@ def check_previews(scenario):
     for key, body in scene.objects.items():
         if manifest.is_enforced(body):
             _compare(key, previews, scene, scene)
+    for key, body in scene.rule_sets.items():
+        is_at_rest = manifest.is_enforced(body) and not manifest.is_deleting(body)
+        pending = is_at_rest and previews.get("plan", {}).get(key)
+        if pending and not _is_beyond_plan(key, scene):
+            raise WrongPreview(f"of the rule set {key}, which is at rest, plan said {pending}")
     for key in sorted(k for k, body in scene.objects.items() if not manifest.is_enforced(body)):
         if scenario.scene.groups != scene.groups:
             # An earlier one may have taken this one's group, which only a sweep would tell it.
@@ -30,13 +38,47 @@ def check_previews(scenario):
             _compare(key, previews, before, _enforce_briefly(scenario, name_of(key)))
 
 
+def check_next_step(scenario, edit):
+    """From rest, `plan --base` of an edit says all that the operator then does, to every group.
+
+    Return whether the two could be compared.
+    """
+    world, before = scenario.world, scenario.scene
+    world.operator.stop()
+    edit()
+    after, groups, said = scenario.scene, world.ec2.groups(), None
+    staying = [body for body in after.holders.values() if not manifest.is_deleting(body)]
+    is_plannable = staying and _has_every_class(before) and _has_every_class(after)
+    if is_plannable and not any(_is_beyond_plan(key, after) for key in after.holders):
+        base = _files(before, before.holders.values())
+        said = rollout.plan(world, base, _files(after, staying))
+    world.restart()
+    _let_the_operator_finish(scenario, SWEEP + 1)
+    if not (said and said["account"]):
+        return False
+    foretold, made = Counter(rollout.foretold(said, groups)), Counter(rollout.made(world, groups))
+    if foretold != made:
+        raise WrongPreview(f"plan --base alone said {[*foretold - made]}, not {[*made - foretold]}")
+    return True
+
+
+def _is_beyond_plan(key, scene):
+    """`plan` takes an orphan to have an object elsewhere, and an unknown prefix list to exist."""
+    reading = Reading(key, scene, "sg-own")
+    return reading.refers_to_orphan or reading.unknown_prefix_lists
+
+
+def _let_the_operator_finish(scenario, quiet):
+    scenario.settle(quiet, _PATIENCE_SECONDS)
+    for _ in range(_APPROVALS):
+        if scenario.approve_stopped_cuts():
+            scenario.settle(quiet, _PATIENCE_SECONDS)
+
+
 def _enforce_briefly(scenario, name):
     draft = scenario.drafts[name]
     scenario.edit(name, observe=False, paused=False)
-    scenario.settle(_QUIET_SECONDS, _PATIENCE_SECONDS)
-    for _ in range(_APPROVALS):
-        if scenario.approve_stopped_cuts():
-            scenario.settle(_QUIET_SECONDS, _PATIENCE_SECONDS)
+    _let_the_operator_finish(scenario, _QUIET_SECONDS)
     enforced = scenario.scene
     scenario.edit(name, observe=draft.observe, paused=draft.paused)
     scenario.settle(_QUIET_SECONDS, _PATIENCE_SECONDS)
@@ -56,12 +98,10 @@ def _compare(key, previews, before, after):
         said, done = changes_foretold(lines.get(key, ()), earlier), made
         if source != "status" and reading.refers_to_orphan:
             continue  # `plan` takes ownership tags to mean an object that is not in its files
-        if source != "status" and _some_group_lost_its_tags(before):
-            continue  # `plan` finds groups by their tags alone
         if source != "status" and earlier:  # `plan` takes a rule set outside its files to exist
             done = done - _removals_for_absent_rule_sets(earlier, before)
         if source == "plan without status":
-            if _only_status_knows(key, before):
+            if _some_group_lost_its_tags(before) or _only_status_knows(key, before):
                 continue
             if reading.is_unresolved:  # it may have come with a removal, which it would then hold
                 done = {line for line in done if line in said or not line.startswith("remove ")}
@@ -106,20 +146,30 @@ def _previews(scenario, scene):
     previews = {
         "status": {k: body["status"].get("pendingChanges", ()) for k, body in scene.objects.items()}
     }
-    # `plan` refuses files with a mistake in a class or a spec, and then foretells nothing.
     stored = list(scene.holders.values())
-    has_classes = all(scene.terms_of(key).known for key in scene.holders)
-    if scene.objects and has_classes and not any(map(manifest.is_invalid, stored)):
-        written = [{k: v for k, v in body.items() if k != "status"} for body in stored]
-        previews["plan without status"] = _plan(scenario, scene, written)
-        previews["plan"] = _plan(scenario, scene, stored)
+    if stored and _has_every_class(scene):
+        previews["plan"] = _pending_in_plan(scenario, scene, stored)
+        # With no status, `plan` refuses files that have an invalid spec, and foretells nothing.
+        if not any(map(manifest.is_invalid, stored)):
+            written = [{k: v for k, v in body.items() if k != "status"} for body in stored]
+            previews["plan without status"] = _pending_in_plan(scenario, scene, written)
     return previews
 
 
-def _plan(scenario, scene, objects):
-    names = {each["spec"].get("className", "default") for each in objects}
-    classes = [body for name, body in (scene.classes or {}).items() if name in names]
-    namespaces = [each | {"apiVersion": "v1"} for each in scene.namespaces.values()]
-    forecast = plan_json(scenario.world, [*objects, *classes, *namespaces, *scene.sets.values()])
+def _has_every_class(scene):
+    """`plan` refuses files that lack a class, or have a mistake in one."""
+    return all(scene.terms_of(key).known for key in scene.holders)
+
+
+def _pending_in_plan(scenario, scene, objects):
+    forecast = plan_json(scenario.world, _files(scene, objects))
     assert forecast["account"], f"plan did not get as far as EC2: {forecast['findings']}"
-    return {(e["namespace"], e["name"]): e["pendingChanges"] for e in forecast["groups"]}
+    entries = (*forecast["groups"], *forecast["ruleSets"])
+    return {(entry["namespace"], entry["name"]): entry["pendingChanges"] for entry in entries}
+
+
+def _files(scene, objects):
+    names = {body["spec"].get("className", "default") for body in objects}
+    classes = [body for name, body in (scene.classes or {}).items() if name in names]
+    namespaces = [body | {"apiVersion": "v1"} for body in scene.namespaces.values()]
+    return [*objects, *classes, *namespaces, *scene.sets.values()]

@@ -82,8 +82,12 @@ def foretold(said, before):
     new = (entry for entry in said["groups"] if entry["action"] == "create")
     names |= {f"{entry['namespace']}/{entry['name']}": entry["groupName"] for entry in new}
 
-    def lines(verb, name, rules):
+    # A deleted rule set lists together the rules that it has in several groups.
+    places = {rule.id: group.name for group in before.values() for rule in group.rules}
+
+    def lines(verb, group_name, rules):
         for rule in rules:
+            name = places.get(rule.get("id"), group_name)
             peer = name if rule["peer"] == "self" else names.get(rule["peer"], rule["peer"])
             text = rule.get("newDescription", rule["description"]) if verb != "remove" else ""
             yield f"{name}: {verb} {rule['rule'].removesuffix(rule['peer'])}{peer} {text}".strip()
