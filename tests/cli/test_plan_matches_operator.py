@@ -230,3 +230,11 @@ def test_a_pause_blocks_the_deletion_only_of_an_object_that_has_a_group(world, f
     apply(world, base := [KEPT, group("web", annotations={PAUSED_ANNOTATION: "true"})])
     blockers = entry(roll_out(world, files(base), [KEPT]), "web")["blockers"]
     assert bool(blockers) == bool(world.get("web")) == has_group
+
+
+@pytest.mark.parametrize("handling", [RETAIN, {"mode": "Observe"}])
+def test_a_rule_set_that_is_dropped_with_a_group_no_longer_blocks_it(world, files, handling):
+    to_web, db = ingress(from_groups(80, ref("web"))), group("db")
+    apply(world, [db, group("web"), rule_set("r", ref("db"), to_web)])
+    apply(world, base := [db, group("web"), rule_set("r", ref("db"), to_web | handling)])
+    assert entry(roll_out(world, files(base), [db]), "web")["blockers"] == []

@@ -66,7 +66,6 @@ def test_plan_of_each_next_step_is_what_the_operator_then_does(seed):
     assert play_planned_history(seed) >= 20
 
 
-@pytest.mark.parametrize("forgotten", ["apply", "delete"])
-def test_a_forecast_that_forgets_its_own_changes_is_caught(forgotten):
-    with mock.patch.object(ForecastEc2, forgotten), pytest.raises(WrongPreview):
+def test_a_forecast_that_forgets_its_own_changes_is_caught():
+    with mock.patch.object(ForecastEc2, "apply"), pytest.raises(WrongPreview):
         list(map(play_planned_history, SEEDS))

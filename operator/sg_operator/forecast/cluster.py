@@ -77,6 +77,12 @@ class Cluster:
         scope = self.scope(key)
         return await (read_choice(scope, scope.status) if key.kind == KIND else read_target(scope))
 
+    async def hosts_of(self, rule_set: Key) -> list[str]:
+        """The groups in which a rule set has rules, by its status or by their tags."""
+        scope = self.scope(rule_set)
+        tagged = await scope.find.groups_with_rules_of(scope.request.owner)
+        return sorted({*scope.status.group_ids, *tagged})
+
     def store(self, key: Key, status: Status, problems: Sequence[Problem] | None = None) -> None:
         """Store a status as the operator would: with the finalizer, if it has a group."""
         resource: RuleHolder = self.objects.store.find(key)

@@ -47,6 +47,19 @@ def carry_out(cluster: Cluster, deletion: Deletion) -> None:
     cluster.objects.remove(request.resource.key)
 
 
+async def retain_rules(cluster: Cluster, request: Request) -> None:
+    """Delete a rule set whose rules stay. Unless it only observes, they lose its tags."""
+    key, ec2 = request.resource.key, cluster.ec2_for(request.resource)
+    for group_id in () if request.only_observes else await cluster.hosts_of(key):
+        rules = await ec2.rules(group_id)
+        own = set(request.own_among(rules))
+        released = (
+            live._replace(owner=None, managed=False) if live in own else live for live in rules
+        )
+        ec2.set_rules(group_id, released)
+    cluster.objects.remove(key)
+
+
 def successor_of(removed: RuleHolder, files: Bundle, base: Bundle) -> Key | None:
     """A new SecurityGroup with the same name in EC2, or else the only one with the same rules."""
     old = removed.declared

@@ -108,9 +108,8 @@ class ForecastEc2:
         return [group_id for group_id in made.get(rule_set, ()) if not self.is_deleted(group_id)]
 
     async def rules(self, group_id: str, *, expect_some: bool = False) -> list[LiveRule]:
-        if group_id in self._changed_rules:
-            return self._changed_rules[group_id]
-        return await self._rules.get(group_id) or []
+        read = None if group_id in self._changed_rules else await self._rules.get(group_id)
+        return self._changed_rules.get(group_id, read or [])  # they may have changed meanwhile
 
     async def rules_to(
         self, peer: Peer, group_ids: Sequence[str]

@@ -34,15 +34,15 @@ class RuleForecast:
         self._changes = 0
         self.lists: dict[str, LivePrefixList] = {}  # those that the plans name, if EC2 shows them
 
-    async def run(self, leaving: Mapping[Key, bool]) -> None:
-        """`leaving` has the rule sets that are deleted, each with whether it retains its rules."""
+    async def run(self, leaving: Collection[Key]) -> None:
+        """`leaving` has the rule sets that are deleted, and take their rules back."""
         # A new group's object goes first, as it would. Another's sees what its rule sets let go of.
         keys = sorted(self._choices, key=lambda key: (not self._creates(key), key.kind == KIND))
         group_ids = {key: self._cluster.scope(key).status.group_ids for key in (*keys, *leaving)}
         parties = Counter(group_id for ids in group_ids.values() for group_id in ids)
         sharing = {key: None for key in keys if any(parties[each] > 1 for each in group_ids[key])}
         await asyncio.gather(*(self._reconcile(key, sharing) for key in keys))
-        await asyncio.gather(*(self._delete(key, retains) for key, retains in leaving.items()))
+        await asyncio.gather(*map(self._delete, leaving))
         for _ in range(_MAX_ROUNDS):
             changes = self._changes
             await asyncio.gather(*(self._reconcile(key, sharing) for key in sharing))
@@ -89,19 +89,8 @@ class RuleForecast:
                 remaining.append(group.id)
         return remaining
 
-    async def _delete(self, key: Key, retains: bool) -> None:
-        scope = self._cluster.scope(key)
-        request, ec2 = scope.request, self._cluster.ec2_for(scope.request.resource)
-        hosts = await scope.find.groups_with_rules_of(request.owner)
-        group_ids = sorted({*scope.status.group_ids, *hosts})
-        if not (retains or request.only_observes):
-            await self._leave(key, group_ids, Desired(()))
-        for group_id in group_ids if retains and not request.only_observes else ():
-            rules = await scope.find.rules(group_id)
-            released = {
-                live: live._replace(owner=None, managed=False) for live in request.own_among(rules)
-            }
-            ec2.set_rules(group_id, (released.get(live, live) for live in rules))
+    async def _delete(self, key: Key) -> None:
+        await self._leave(key, await self._cluster.hosts_of(key), Desired(()))
         self._cluster.objects.remove(key)
 
     async def _plan_and_apply(

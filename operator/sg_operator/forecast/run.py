@@ -18,7 +18,7 @@ from sg_operator.analysis.quota import overruns
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.forecast import notes
 from sg_operator.forecast.cluster import Cluster
-from sg_operator.forecast.deletions import carry_out, plan_deletion, successor_of
+from sg_operator.forecast.deletions import carry_out, plan_deletion, retain_rules, successor_of
 from sg_operator.forecast.ec2 import NEW_RULE, ReadFailedError
 from sg_operator.forecast.groups import acquire_groups, attach_rule_sets
 from sg_operator.forecast.objects import Bundle
@@ -49,14 +49,11 @@ async def _forecast(
 ) -> Forecast:
     removed = base.objects.keys() - files.objects.keys()
     pruned = [resource.key for resource in base.holders if resource.key in removed]
-    deletions = await asyncio.gather(*(plan_deletion(cluster, key) for key in pruned))
-    leaving: dict[Key, bool] = {}
+    deletions = await _prune(cluster, pruned)
     for deletion in deletions:
         deletion.renamed_to = successor_of(deletion.request.resource, files, base)
-        if deletion.key.kind == KIND and not deletion.blockers:
-            carry_out(cluster, deletion)
-        elif not deletion.blockers:
-            leaving[deletion.key] = deletion.action == "retain"
+    going = (d for d in deletions if d.action == "delete" and not d.blockers)
+    leaving = dict.fromkeys(deletion.key for deletion in going if deletion.key.kind != KIND)
 
     # An object whose deletion is blocked is still enforced.
     staying = [*(r.key for r in files.holders), *(d.key for d in deletions if d.blockers)]
@@ -86,6 +83,21 @@ async def _forecast(
         interfaces=await _count_interfaces(cluster, groups, deletions),
         applied=await _applied(cluster, groups, deletions),
     )
+
+
+async def _prune(cluster: Cluster, keys: Sequence[Key]) -> list[Deletion]:
+    """Carry out every deletion that needs no plan of rules.
+
+    Rule sets that retain their rules go first, since one may be all that blocks a group's deletion.
+    """
+    of_rule_sets = [await plan_deletion(cluster, key) for key in keys if key.kind != KIND]
+    retaining = (d.request for d in of_rule_sets if d.action == "retain" and not d.blockers)
+    await asyncio.gather(*(retain_rules(cluster, request) for request in retaining))
+    of_groups = await asyncio.gather(*(plan_deletion(cluster, k) for k in keys if k.kind == KIND))
+    for deletion in of_groups:
+        if not deletion.blockers:
+            carry_out(cluster, deletion)
+    return [*of_groups, *of_rule_sets]
 
 
 async def _notes(

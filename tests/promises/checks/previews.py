@@ -65,7 +65,19 @@ def check_next_step(scenario, edit):
 def _is_beyond_plan(key, scene):
     """`plan` takes an orphan to have an object elsewhere, and an unknown prefix list to exist."""
     reading = Reading(key, scene, "sg-own")
-    return reading.refers_to_orphan or reading.unknown_prefix_lists
+    return (
+        reading.refers_to_orphan or reading.unknown_prefix_lists or _may_target_orphan(key, scene)
+    )
+
+
+def _may_target_orphan(key, scene):
+    """Whether a rule set's target may be an orphan that only its object could open to it."""
+    if (target := scene.holders[key]["spec"].get("target")) is None:
+        return False
+    orphans = set(filter(None, map(scene.key_of, scene.groups.values()))) - scene.objects.keys()
+    if named := target.get("groupRef", {}).get("from"):
+        return (named.get("namespace", key[0]), named["name"]) in orphans
+    return any(namespace != key[0] for namespace, _ in orphans)
 
 
 def _let_the_operator_finish(scenario, quiet):
