@@ -21,7 +21,7 @@ async def read_choice(
     """Choose the object's group: its own, one to adopt, one to create, or none."""
     request = scope.request
     if refusal := choose.refusal_without_reading(request, status):
-        return refusal
+        return await _with_true_status(scope, refusal)
     try:
         status, found = await locate(scope, status)
         if ask_for_vpc or request.declared.vpc_tags or not found.own:
@@ -33,6 +33,18 @@ async def read_choice(
     except (ProblemError, AwsError) as error:
         return Choice.refusal(status, problem_of(error))
     return choose_group(request, status, found)
+
+
+async def _with_true_status(scope: ReadScope, refusal: Choice) -> Choice:
+    """Referrers go by an object's status, so even a refused one must forget a deleted group."""
+    if not (refusal.status.owned and choose.may_have_rules(scope.request, refusal)):
+        return refusal
+    try:
+        status, found = await locate(scope, refusal.status)
+    except (ProblemError, AwsError):
+        return refusal  # the search for expired rules reports it
+    is_its_own = found.own and found.own.owner == scope.request.owner and status.owned
+    return replace(refusal, status=status, group=found.own if is_its_own else None)
 
 
 async def locate(scope: ReadScope, status: Status) -> tuple[Status, Found]:

@@ -5,6 +5,7 @@ from collections import Counter
 from tests.promises.judge import manifest
 from tests.promises.judge.changes import changes_foretold, changes_made
 from tests.promises.judge.reading import Reading
+from tests.promises.judge.standing import standing_of
 from tests.promises.judge.verdicts import WrongPreview
 from tests.promises.specs import name_of
 from tests.promises.steps.stage import SWEEP
@@ -135,7 +136,8 @@ def _removals_for_absent_rule_sets(group, scene):
 def _only_status_knows(key, scene):
     """An unfinished adoption, a declared rule with no tag, or the name of a lost group.
 
-    Also that an object, which this one may refer to, has a group but was never let into its class.
+    Also that an object, which this one may refer to, has a group but was never let into its class,
+    or that a rule set which has lost its target shares rules here.
     """
     banned = (each for each in scene.objects if not scene.terms_of(each).admit)
     if any(scene.group_of(e) and "className" not in scene.objects[e]["status"] for e in banned):
@@ -143,6 +145,9 @@ def _only_status_knows(key, scene):
     status, group = scene.objects[key]["status"], scene.group_of(key)
     if group is None:
         return "name" in status and "id" not in status
+    for its_key, rule_set in scene.rule_sets.items():
+        if rule_set["status"].get("id") == group.id and standing_of(its_key, scene).group != group:
+            return True
     declared = {e["securityGroupRuleID"] for e in status.get("rules", ()) if e.get("declared")}
     untagged = {rule_id for rule_id, entry in group.rules.items() if not entry.managed}
     return status.get("adoption") == "Pending" or bool(declared & untagged)

@@ -65,7 +65,8 @@ def _check_undeclared(group, rule_id, parties, scene):
     # An object that makes no plan cannot tell a rule that was made by hand from the rest.
     is_unseen = not entry.managed and not any(party.has_a_plan for party in delays)
     is_unseen |= Cause.KEPT_OUT in delays.values()
-    if not (is_unseen or any(party.reports(entry.permission) for party in delays)):
+    makers = [party for party in parties if party.key == entry.maker]  # it waits to hand it over
+    if not (is_unseen or any(party.reports(entry.permission) for party in (*delays, *makers))):
         shown = {party.key: (cause.value, party.ready) for party, cause in delays.items()}
         raise Overdue(f"{group.name} keeps {rule}, and no object names it: {shown}")
     return delays
@@ -137,7 +138,7 @@ class Party:
         """Whether it may keep one of the group's rules for an object that may yet be restored."""
         if group != self.group:  # it previews an adoption, which would start the wait
             return any(e.managed and self._is_for_an_absent_object(e) for e in group.rules.values())
-        return any(map(self._awaits, group.rules.values()))
+        return any(map(self.awaits, group.rules.values()))
 
     def may_have_expired(self, permission):
         ends = self.ledger.earliest_ends, self.reading.ends
@@ -179,7 +180,7 @@ class Party:
         waited_for = (s.stand_in for s in self.reading.failing if is_inherited or s in paired)
         if _overlaps(permission, waited_for):
             return Cause.UNRESOLVED_REPLACEMENT
-        return Cause.RESTORE if self._awaits(entry) else None
+        return Cause.RESTORE if self.awaits(entry) else None
 
     def _answers_for(self, group, entry):
         """Whether the rule is this object's to remove, or one that it has declared here."""
@@ -218,7 +219,7 @@ class Party:
         present = set() if self.refusal else self.group.permissions
         return [*(self.reading.permissions - present), *forbidden]
 
-    def _awaits(self, entry):
+    def awaits(self, entry):
         ledger = self.ledger
         is_unexplained = entry.permission in ledger.unrecorded and ledger.is_in_grace(
             self._scene.now

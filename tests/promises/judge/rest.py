@@ -193,7 +193,7 @@ class _SecurityGroup(_Holder):
     def _enforced(self, group):
         descriptions, its_rules = self._party.reading.descriptions, set()
         for entry in group.rules.values():
-            if entry.maker in self._scene.rule_sets:
+            if entry.maker in self._scene.rule_sets or self._party.awaits(entry):
                 continue  # the description is its maker's
             its_rules.add(entry.permission)
             wanted = descriptions.get(entry.permission)
