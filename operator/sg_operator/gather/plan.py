@@ -151,10 +151,12 @@ async def _read_claims(
         found = objects.rule_sets_on(also=[key := rule_set.rule_set_key])
         return objects.sees(key) and all(r.errors and not r.status.owned for r in found)
 
+    # Decided before any read, or an object that arrives meanwhile would be in neither list.
+    awaited = awaited_claims(snapshot, is_absent, lost_crd=objects.awaits_restore(RULE_SET_KIND))
     return [
         *filter(None, await asyncio.gather(*asked)),
         *(Claim(maker, dict.fromkeys(made[maker]), can_inherit=False) for maker in unseen),
-        *awaited_claims(snapshot, is_absent, lost_crd=objects.awaits_restore(RULE_SET_KIND)),
+        *awaited,
     ]
 
 
@@ -171,8 +173,8 @@ async def _read_claim(
     elif may_mean(request, host) and await _is_attaching(scope, group):
         # Whether its class is ready for it decides when it starts, and not what it will need.
         choice = choice or choose_target(replace(request, group_class=None), status, host)
-    elif not (group.id in status.group_ids or other.errors):
-        return None
+    elif not (group.id in status.group_ids or other.errors or other.reason is None):
+        return None  # one that is not reconciled yet may have been restored while it moved
     theirs = _without_peers(scope, choice or Choice.refusal(status), snapshot.rules)
     if theirs.choice.action is Action.USE:
         peers = await read_peers(scope, theirs.choice, group.account, snapshot.rules)

@@ -33,7 +33,8 @@ def is_vacant(group, scene, record):
 def _held_for(key, group, scene):
     """The rules that the object counts on, as opposed to those that merely carry its traffic."""
     body = scene.holders[key]
-    declared = manifest.declared_rule_ids(body)
+    only_previews = manifest.is_rule_set(body) and not body["status"].get("owned")
+    declared = () if only_previews else manifest.declared_rule_ids(body)
 
     def is_its(entry):
         if manifest.is_rule_set(body):

@@ -91,6 +91,12 @@ class GroupPlan:
         owner = self.snapshot.request.rule_owner
         return [e for e in self.snapshot.rules if owner and e.owner != owner and self.relies_on(e)]
 
+    @property
+    def _held_though_shared(self) -> dict[LiveRule, Rule]:
+        """The shared rules that a rule set no longer wants, each with one that it waits for."""
+        unwanted = (live for live in self.shared if live.rule not in self._wanted)
+        return {live: next(self.holders(live, self._outstanding)) for live in unwanted}
+
     def relies_on(self, live: LiveRule) -> bool:
         """It is declared, or was and its replacement is still to come."""
         if live.rule in self._wanted:
@@ -196,7 +202,7 @@ class GroupPlan:
 
     def _kept_for(self, live: LiveRule) -> Claim | None:
         """The claim of another object that needs a rule for longer than this one does."""
-        if live in self.claimed and not self.relies_on(live):
+        if live in self.claimed:
             return self.claimed[live]
         if (end := self.end_among_all(live)) == self.traces[live.rule].end:
             return None
@@ -372,7 +378,7 @@ class GroupPlan:
         if self.braked:
             cuts = {f"remove {live.rule}": live.id for live in self.braked}
             problems += brake_problems(request, self.snapshot.choice.status, cuts)
-        problems += delays.held(self.held, self.traces)
+        problems += delays.held({**self.held, **self._held_though_shared}, self.traces)
         problems += delays.claimed(self.claimed, is_rule_set=bool(request.rule_owner))
         return [*problems, *self._pending_problems()]
 

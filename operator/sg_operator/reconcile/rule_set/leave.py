@@ -61,7 +61,9 @@ async def _remove(
     if plan.action is Action.USE and not (problems or outcome.problems):
         if own := scope.request.own_among(plan.snapshot.rules):
             problems.append(lagging(f"{group.id} still has {some_of(e.rule for e in own)}."))
-        elif plan.snapshot.may_hide_rules and not scope.request.only_observes:
+        elif plan.snapshot.may_hide_rules and not (
+            scope.request.only_observes or desired.unresolved
+        ):
             problems.append(_may_hide_rules(group.id))
     return plan, outcome + Outcome(problems=tuple(problems))
 
