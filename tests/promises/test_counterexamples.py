@@ -372,3 +372,14 @@ def test_a_held_rule_that_a_rule_set_shares_outlasts_a_restore(make_scenario):
     scenario.restore(late="r", with_status=False)
     scenario.rest()
     assert OFFICE in peers_of(scenario, "a")
+
+
+def test_a_former_target_holds_a_rule_that_the_new_targets_owner_has_too(make_scenario):
+    scenario = make_scenario()
+    scenario.create_foreign_group("eks")
+    scenario.apply("a", [Allow("tcp 80", BRANCH)])
+    scenario.apply("r", [Allow("tcp 80", BRANCH)], target="name eks")
+    scenario.run(3)
+    scenario.apply("r", [Allow("tcp 80", "ref missing")], target="ref a")
+    scenario.rest()
+    assert BRANCH in peers_of(scenario, "eks")

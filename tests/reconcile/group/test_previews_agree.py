@@ -48,7 +48,8 @@ def enforced_ports(world, spec):
 
 
 @pytest.mark.parametrize("with_status", [False, True], ids=["no status", "status"])
-def test_after_an_adoption_plan_removes_a_hand_made_rule_as_enforce_does(world, with_status):
+def test_only_status_tells_plan_that_an_adoption_no_longer_holds_a_rule(world, with_status):
+    """Without a status, it shows the outcome that leaves more open."""
     spec = legacy.adopting(legacy.seed(world))
     apply(world, spec)
     assert world.status("web")["adoption"] == "Complete"
@@ -58,7 +59,7 @@ def test_after_an_adoption_plan_removes_a_hand_made_rule_as_enforce_does(world, 
     spec |= ingress(tcp(22), tcp(443), from_groups(8080, ref("nobody")))
     said = planned_ports(world, spec, with_status=with_status)
     assert enforced_ports(world, spec) == [22, 443]
-    assert said == ([], [8080])
+    assert said == (([], [8080]) if with_status else ([8080], []))
 
 
 def test_before_an_adoption_all_three_hold_an_untagged_rule(world):
@@ -68,18 +69,12 @@ def test_before_an_adoption_all_three_hold_an_untagged_rule(world):
     assert enforced_ports(world, spec) == [22, 443]
 
 
-@pytest.mark.parametrize(
-    ("with_status", "said"),
-    [
-        pytest.param(True, ([22], []), id="status"),
-        pytest.param(False, ([], [22]), id="no status"),
-    ],
-)
-def test_only_status_tells_plan_that_an_adoption_is_unfinished(world, with_status, said):
+@pytest.mark.parametrize("with_status", [False, True], ids=["no status", "status"])
+def test_plan_holds_the_rules_of_an_unfinished_adoption(world, with_status):
     spec = legacy.adopting(legacy.seed(world)) | SSH_FROM_NOBODY
     assert enforced_ports(world, spec) == [22, 443]
     assert world.status("web")["adoption"] == "Pending"
-    assert planned_ports(world, spec, with_status=with_status) == said
+    assert planned_ports(world, spec, with_status=with_status) == ([22], [])
 
 
 @pytest.fixture

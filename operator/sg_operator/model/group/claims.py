@@ -40,10 +40,9 @@ def claim_of(snapshot: Snapshot, group_id: str) -> Claim:
         request.own_among(snapshot.rules) if is_leaving else tagged_for(request, snapshot.rules)
     )
     had = [live for live in snapshot.rules if is_current and live.id in history.forms_by_id]
-    if is_idle:  # it cannot record a rule that a stale read has hidden from it
-        had += [live for live in tagged if live.rule in declared]
-    knows_too_little = status.unconfirmed or not (is_current and history.is_complete)
-    if knows_too_little and (status.owned or not is_idle):
+    if is_idle and not status.owned:
+        had = [live for live in tagged if live.rule in declared]
+    elif status.unconfirmed or not (is_current and history.is_complete):
         had += tagged if resource.has_finalizer or not resource.errors else ()
     tracer = Tracer(replace(snapshot, choice=replace(snapshot.choice, status=status)), desired)
     rules = {

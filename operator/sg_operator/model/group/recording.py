@@ -18,7 +18,8 @@ def provenance_after(plan: GroupPlan, *, is_moving: bool) -> Provenance:
     alike: dict[tuple[Trace, bool], list[str]] = defaultdict(list)
     for live, entry, trace in _of_live_rules(plan):
         alike[trace, live.owner != snapshot.request.rule_owner].append(entry)
-    for entry, trace in _of_unseen_rules(plan, tracer, is_moving):
+    recorded = {entry.partition(":")[0] for entries in alike.values() for entry in entries}
+    for entry, trace in _of_unseen_rules(plan, tracer, recorded, is_moving):
         alike[trace, False].append(entry)
     held_for = sorted({tuple(sorted(trace.held_for)) for trace, _ in alike} - {()})
     holds = {frozenset(sources): str(number) for number, sources in enumerate(held_for)}
@@ -95,12 +96,20 @@ def _of_live_rules(plan: GroupPlan) -> Iterator[tuple[LiveRule, str, Trace]]:
 
 
 def _of_unseen_rules(
-    plan: GroupPlan, tracer: Tracer, is_moving: bool
+    plan: GroupPlan, tracer: Tracer, recorded: set[str], is_moving: bool
 ) -> Iterator[tuple[str, Trace]]:
-    snapshot = plan.snapshot
-    if not (is_moving or plan.desired.unresolved):
+    """The records that still matter of the rules which the read does not show as this object's."""
+    snapshot, history = plan.snapshot, plan.snapshot.history
+    # An object that only observes never gets a rule back on record, so it must not lose one.
+    keeps_ids = snapshot.may_hide_rules and snapshot.request.only_observes
+    if not (is_moving or keeps_ids or plan.desired.unresolved):
         return
-    shown = {rule.fingerprint for rule in plan.traces}
-    for fingerprint, record in snapshot.history.records.items():
-        if fingerprint not in shown and (trace := tracer.carry(record, is_moving=is_moving)):
-            yield fingerprint, trace
+    ids = {form: rule_id for rule_id, form in history.forms_by_id.items()} if keeps_ids else {}
+    shown = recorded if is_moving else {rule.fingerprint for rule in plan.traces}
+    for form, record in history.records.items():
+        if form in shown:
+            continue
+        if form in ids and not record.shared:
+            yield f"{form}:{ids[form]}", Trace(record.expires_at, tuple(record.given_by or ()))
+        elif trace := tracer.carry(record, is_moving=is_moving):
+            yield form, trace
