@@ -361,19 +361,6 @@ def test_the_sweep_notices_an_approval_that_came_just_before_a_restart(make_scen
     assert scenario.holders[key_of("r")]["status"]["approvedAt"]
 
 
-def test_a_held_rule_that_a_rule_set_shares_outlasts_a_restore(make_scenario):
-    scenario, shared = make_scenario(quota=1), Allow("tcp 80", OFFICE)
-    scenario.apply("a", [shared])
-    scenario.run(3)
-    scenario.apply("r", [shared], target="ref a")
-    scenario.apply("a", [Allow("tcp 80", "10.0.0.0/25"), Allow("tcp 82", BRANCH)])
-    scenario.run(3)
-    scenario.set_conditions(lag=0, quota=60, watch_delay=0)
-    scenario.restore(late="r", with_status=False)
-    scenario.rest()
-    assert OFFICE in peers_of(scenario, "a")
-
-
 def test_a_former_target_holds_a_rule_that_the_new_targets_owner_has_too(make_scenario):
     scenario = make_scenario()
     scenario.create_foreign_group("eks")

@@ -221,3 +221,17 @@ def test_a_restart_does_not_end_the_wait_for_rule_sets_whose_crd_was_deleted(wor
     assert SSH in console.lines(world, "db")
     world.run(240)
     assert SSH not in console.lines(world, "db")
+
+
+def test_a_shared_rule_that_its_maker_still_holds_waits_for_the_rule_set_too(world):
+    world.apply("db", ingress(tcp(22)))
+    world.converge()
+    world.apply_rules("r", ref("db"), ingress(tcp(22)))
+    world.converge()
+    world.apply("db", replaced := ingress(from_sets(22, "vpn")))
+    world.run(10)
+    lose_cluster(world)
+    world.apply_set("vpn", "10.9.0.0/16")
+    world.apply("db", replaced)
+    world.run(100)
+    assert console.lines(world, "db") == {SSH, "in tcp 22 10.9.0.0/16"}
