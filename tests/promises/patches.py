@@ -118,4 +118,4 @@ def a_hold_that_is_too_wide():
 
 def an_expiry_that_is_skipped():
     """Nothing expires while the spec is invalid or the target cannot be told."""
-    return mock.patch("sg_operator.model.group.plan._plan_expiry", lambda plan: plan)
+    return mock.patch("sg_operator.model.group.planner._plan_expiry", lambda plan: plan)

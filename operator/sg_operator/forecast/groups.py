@@ -8,7 +8,7 @@ from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.observed import with_identity, with_ownership
-from sg_operator.model.group.plan import plan_group_tags
+from sg_operator.model.group.planner import plan_group_tags
 from sg_operator.model.group.snapshot import rules_of_new_group
 from sg_operator.model.group.tags import tags_at_creation
 from sg_operator.model.live import LiveGroup

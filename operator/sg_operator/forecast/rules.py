@@ -13,7 +13,8 @@ from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import KIND
 from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action, Choice
-from sg_operator.model.group.plan import GroupPlan, plan_group
+from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.group.planner import plan_group
 from sg_operator.model.group.status import derive_status
 from sg_operator.model.group.target import left_behind, on_former_target
 from sg_operator.model.live import LivePrefixList

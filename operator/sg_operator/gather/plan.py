@@ -15,7 +15,8 @@ from sg_operator.model.base.problem import ProblemError, Reason
 from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action, Choice, may_have_rules, refusal_without_reading
 from sg_operator.model.group.claims import awaited_claims, claim_of, may_claim
-from sg_operator.model.group.plan import GroupPlan, plan_group
+from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.group.planner import plan_group
 from sg_operator.model.group.snapshot import Claim, Peers, Snapshot, rules_of_new_group
 from sg_operator.model.group.target import Host, choose_target, may_mean, on_former_target
 from sg_operator.model.live import LiveGroup, LiveRule, Owner

@@ -13,7 +13,8 @@ from sg_operator.kube.events import Event
 from sg_operator.model.base.problem import Problem, Reason, some_of
 from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action, Choice
-from sg_operator.model.group.plan import GroupPlan, plan_group
+from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.group.planner import plan_group
 from sg_operator.model.group.status import repairs_drift
 from sg_operator.model.plan import Change, ChangeKind
 from sg_operator.model.stored.history import History

@@ -13,7 +13,7 @@ from sg_operator.kube.client import KubeError
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem
 from sg_operator.model.group.choose import Action, Choice
-from sg_operator.model.group.plan import plan_group
+from sg_operator.model.group.planner import plan_group
 from sg_operator.model.group.status import derive_status
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.stored.holder import RuleHolder

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from sg_operator.gather import plan as gathering
-from sg_operator.model.group.plan import plan_group
+from sg_operator.model.group.planner import plan_group
 from sg_operator.model.normalise import normalise
 from tests.support.builders.specs import OFFICE, ingress, ranges, tcp
 from tests.support.strict_ec2 import Rule
