@@ -74,7 +74,10 @@ WARNINGS = {
         "A rule set's entry has an `expiresAt`, but another writer made its rule, so the rule set "
         "cannot remove it.",
     ),
-    Code.NO_ROOM_FOR_RULES: (_PLAN, "The rules are likely to pass `--rule-quota`."),
+    Code.NO_ROOM_FOR_RULES: (
+        _PLAN,
+        "The rules are likely to pass `--rule-quota`, so some would not be added.",
+    ),
     Code.ALREADY_EXPIRED: (_CLI, "An `expiresAt` is past, so its entry or address allows nothing."),
     Code.ADDRESS_SET_NOT_CHECKED: (
         "`validate`",

@@ -57,7 +57,8 @@ def test_a_group_is_observed_then_enforced_then_retained(objects, console, accou
     group_id = created["GroupId"]
     account.open_port(group_id, 22, cidr=OFFICE)
     (ssh,) = (e["SecurityGroupRuleId"] for e in account.raw_rules(group_id) if not e["IsEgress"])
-    spec, mark = ingress(tcp(22)) | {"adopt": {"groupID": group_id}}, faults.mark()
+    spec = ingress(tcp(22)) | {"adopt": {"groupID": group_id}, "egressRules": []}
+    mark = faults.mark()
 
     objects.apply({"web": spec | {"mode": "Observe"}})
     pending = objects.wait_for("ChangesPending")["web"]["status"]["pendingChanges"]
