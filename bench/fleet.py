@@ -10,6 +10,7 @@ from sg_operator.model.group.tags import creator_tag
 from sg_operator.model.live import LiveGroup, Owner
 from sg_operator.model.spec.rules import MAX_ITEMS
 from sg_operator.model.stored.conditions import with_conditions
+from sg_operator.model.stored.provenance import Provenance, RuleRecord
 from sg_operator.model.stored.status import RuleStatus, Status
 from tests.support import strict_ec2
 from tests.support.server import REGION
@@ -84,7 +85,10 @@ def seed_group(backend, account, name, rules):
 
 def seed_object(api, account, body, group):
     body["metadata"]["finalizers"] = [FINALIZER]
-    api.set_status(api.create(body), _ready_status(group, account).as_stored())
+    stored, status = api.create(body), _ready_status(group, account)
+    record = RuleRecord(sorted(f"{shown.rule.fingerprint}:{shown.id}" for shown in status.rules))
+    provenance = Provenance(stored["metadata"]["uid"], [record])
+    api.set_status(stored, status.but(provenance=provenance).as_stored())
 
 
 def _rules(tags):
