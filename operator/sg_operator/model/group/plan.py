@@ -191,11 +191,15 @@ class GroupPlan:
 
     def end_among_all(self, live: LiveRule) -> datetime | None:
         """The latest end among all the objects that declare a rule."""
-        ends = [
-            claim.rules[live.rule] for claim in self.snapshot.claims if live.rule in claim.rules
-        ]
-        is_only_claimed = live in self.claimed and not self.relies_on(live)
-        return latest(ends if is_only_claimed else [*ends, self.traces[live.rule].end])
+        ends = [claim.rules[live.rule] for claim in self._claims_on(live)]
+        return latest(ends if self._is_only_claimed(live) else [*ends, self.traces[live.rule].end])
+
+    def _claims_on(self, live: LiveRule) -> list[Claim]:
+        return [claim for claim in self.snapshot.claims if live.rule in claim.rules]
+
+    def _is_only_claimed(self, live: LiveRule) -> bool:
+        """True if the rule stays for other objects alone."""
+        return live in self.claimed and not self.relies_on(live)
 
     def _kept_for(self, live: LiveRule) -> Claim | None:
         """The claim of another object that needs a rule for longer than this one does."""
@@ -203,13 +207,13 @@ class GroupPlan:
             return self.claimed[live]
         if (end := self.end_among_all(live)) == self.traces[live.rule].end:
             return None
-        claims = (claim for claim in self.snapshot.claims if live.rule in claim.rules)
-        return next(claim for claim in claims if claim.rules[live.rule] == end)
+        return next(claim for claim in self._claims_on(live) if claim.rules[live.rule] == end)
 
     def end_of(self, live: LiveRule) -> datetime | None:
         """When this object is to remove a rule, or to let go of it."""
-        is_only_claimed = live in self.claimed and not self.relies_on(live)
-        return self.end_among_all(live) if is_only_claimed else self.traces[live.rule].end
+        if self._is_only_claimed(live):
+            return self.end_among_all(live)
+        return self.traces[live.rule].end
 
     @cached_property
     def next_expiry(self) -> datetime | None:
@@ -220,9 +224,8 @@ class GroupPlan:
 
     def _is_its_to_expire(self, live: LiveRule) -> bool:
         """Its own rules, and those of a rule set that is not there to do it."""
-        claims = (claim for claim in self.snapshot.claims if not claim.is_awaited)
         return self.was_declared(live) or (
-            self.snapshot.answers_for(live) and not any(live.rule in c.rules for c in claims)
+            self.snapshot.answers_for(live) and all(c.is_awaited for c in self._claims_on(live))
         )
 
     @property
@@ -246,8 +249,7 @@ class GroupPlan:
         snapshot = self.snapshot
         late = [*self.removals(), *self.braked]
         if self.action is Action.EXPIRE and not snapshot.request.errors:
-            claims = snapshot.claims
-            late += (e for e in self.frozen if not any(e.rule in claim.rules for claim in claims))
+            late += (live for live in self.frozen if not self._claims_on(live))
         if snapshot.request.only_observes:  # other rules are differences, and it was told to look
             late = [live for live in late if snapshot.is_own(live)]
         late = [e for e in late if self.traces[e.rule].is_removed or self.has_expired(e)]
@@ -275,7 +277,7 @@ class GroupPlan:
             live
             for live in filter(snapshot.answers_for, snapshot.rules)
             if not (self.has_expired(live) or live in going)
-            if snapshot.is_own(live) or not any(live.rule in c.rules for c in snapshot.claims)
+            if snapshot.is_own(live) or not self._claims_on(live)
         ]
 
     @cached_property
@@ -290,7 +292,7 @@ class GroupPlan:
             if self.traces[live.rule].end
             and (live.rule in self._wanted or live.rule in self.desired.expired)
             and not (live.owner and live.owner.cluster == owner.cluster)
-            and not any(live.rule in claim.rules for claim in snapshot.claims)
+            and not self._claims_on(live)
         ]
 
     @property
