@@ -7,7 +7,7 @@ import pytest
 from sg_operator.model.mistakes.find import class_mistakes
 from sg_operator.model.mistakes.last_applied import LAST_APPLIED
 from sg_operator.model.mistakes.warnings import no_room_for_tags
-from sg_operator.model.stored.group import GroupResource
+from sg_operator.model.stored.with_rules import GroupResource
 from tests.support import spec_cases
 from tests.support.builders.specs import ingress, rule
 from tests.support.spec_cases import GROUP, RULE, VPC, adopt, ipv4, ipv6, pair, service

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from prometheus_client import generate_latest
 
 from sg_operator.model.base.key import Key
-from sg_operator.model.stored.group import GroupResource
 from sg_operator.model.stored.group_class import GroupClass
+from sg_operator.model.stored.with_rules import GroupResource
 from tests.odd.bodies import odd_classes, odd_objects, odd_sets
 from tests.support.builders.specs import OFFICE, ingress, tcp
 from tests.support.world import World, console

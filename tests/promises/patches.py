@@ -11,7 +11,7 @@ from sg_operator.reconcile import rule_memory
 from sg_operator.reconcile.group.reconciler import Reconciler
 from sg_operator.reconcile.rule_memory import RuleMemory
 from sg_operator.reconcile.rules.apply import RuleSync
-from sg_operator.reconcile.sweeping import Pages
+from sg_operator.reconcile.sweeping import SweepReads
 
 
 @dataclass
@@ -28,20 +28,24 @@ def watching_sweeps():
 
     A sweep reads at least 20 groups in full, and no history has that many. Here it reads one.
     """
-    sweeps, add_if_idle, stands_alone = Sweeps(), Queue.add_if_idle, Pages._stands_alone
+    sweeps, add_if_idle, is_self_contained = (
+        Sweeps(),
+        Queue.add_if_idle,
+        SweepReads._is_self_contained,
+    )
 
     def note_key(queue, key, *arguments, **options):
         sweeps.queued.add((key.namespace, key.name))
         return add_if_idle(queue, key, *arguments, **options)
 
-    def count_shortcut(pages, resource):
-        is_skipped = stands_alone(pages, resource)
+    def count_shortcut(reads, resource):
+        is_skipped = is_self_contained(reads, resource)
         sweeps.shortcuts += bool(is_skipped)
         return is_skipped
 
     with (
         mock.patch.object(Queue, "add_if_idle", note_key),
-        mock.patch.object(Pages, "_stands_alone", count_shortcut),
+        mock.patch.object(SweepReads, "_is_self_contained", count_shortcut),
         mock.patch.object(rule_memory, "_SMALLEST_SHARE", 1),
     ):
         yield sweeps
@@ -95,13 +99,13 @@ def a_sweep_that_queues_too_much():
 
 def a_sweep_that_overlooks_a_difference():
     """It trusts its memory of a group's rules, whatever the group now shows."""
-    still_holds = RuleMemory._still_holds
+    is_reading_current = RuleMemory._is_reading_current
 
     def without_comparing(self, group):
         reading = self._readings.get(group.id)
-        return bool(reading) and still_holds(self, reading.group)
+        return bool(reading) and is_reading_current(self, reading.group)
 
-    return mock.patch.object(RuleMemory, "_still_holds", without_comparing)
+    return mock.patch.object(RuleMemory, "_is_reading_current", without_comparing)
 
 
 def a_hold_that_is_too_wide():

@@ -20,9 +20,9 @@ from sg_operator.ec2 import audit
 from sg_operator.kube.client import KubeError
 from sg_operator.kube.events import Events
 from sg_operator.model.base.key import Key
-from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.model.stored.kinds import KINDS
 from sg_operator.model.stored.resource import Resource
+from sg_operator.model.stored.with_rules import ResourceWithRules
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.kind import KindReconciler
 from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome, Result, Trigger, Triggers
@@ -119,7 +119,7 @@ class Controller:
         _log(resource, triggers, outcome)
         if outcome.due_in:
             self.queue.add_later(key, min(outcome.due_in))
-        for dependent in outcome.disturbed:
+        for dependent in outcome.to_reconcile:
             self._wake(dependent)
         for event in outcome.events:
             await self._events.post(resource, event)
@@ -146,7 +146,9 @@ class Controller:
 
 def _is_overdue(resource: Resource, now: datetime) -> bool:
     """True if a time passed while no process led, or a rule was still to go when the last ended."""
-    has_overdue_rules = isinstance(resource, RuleHolder) and resource.status.overdue_rule_count
+    has_overdue_rules = (
+        isinstance(resource, ResourceWithRules) and resource.status.overdue_rule_count
+    )
     return bool(has_overdue_rules or (resource.due_at and resource.due_at <= now))
 
 

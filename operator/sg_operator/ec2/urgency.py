@@ -24,7 +24,7 @@ urgency = ContextVar("urgency", default=Urgency())  # noqa: B039  (it is immutab
 
 
 @contextmanager
-def at_most_as_patient_as(seconds: float) -> Iterator[None]:
+def max_batch_delay(seconds: float) -> Iterator[None]:
     usual = urgency.get()
     earlier = urgency.set(usual._replace(patience=min(usual.patience, seconds)))
     try:

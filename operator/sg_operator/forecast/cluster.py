@@ -27,9 +27,9 @@ from sg_operator.model.group.recording import provenance_after
 from sg_operator.model.group.tags import NAME
 from sg_operator.model.policy.placement import class_name_of
 from sg_operator.model.stored.conditions import with_conditions
-from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.model.stored.provenance import Provenance, RuleRecord
 from sg_operator.model.stored.status import Status
+from sg_operator.model.stored.with_rules import ResourceWithRules
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Cluster:
     def scope(self, key: Key) -> ReadScope:
         return scope_of(self.views, self.objects.store.find(key))
 
-    def ec2_for(self, resource: RuleHolder) -> ForecastEc2:
+    def ec2_for(self, resource: ResourceWithRules) -> ForecastEc2:
         placement = self.objects.placement_of(resource)
         return self.aws.ec2(placement.region, placement.role)
 
@@ -85,7 +85,7 @@ class Cluster:
 
     def store(self, key: Key, status: Status, problems: Sequence[Problem] | None = None) -> None:
         """Store a status as the operator would: with the finalizer, if it has a group."""
-        resource: RuleHolder = self.objects.store.find(key)
+        resource: ResourceWithRules = self.objects.store.find(key)
         if problems is not None:
             status = with_conditions(status, problems, resource.generation, self.views.now())
         finalizers = (FINALIZER,) if status.is_bound else ()
@@ -194,14 +194,14 @@ class Cluster:
         """A class that is pruned stays, as it would while objects use it."""
         for key, resource in files.objects.items():
             stored = self.objects.store.find(key)
-            if isinstance(resource, RuleHolder):
+            if isinstance(resource, ResourceWithRules):
                 resource = replace(resource, status=stored.status, finalizers=stored.finalizers)
             self.objects.put(resource)
         for key in base.objects.keys() - files.objects.keys():
             stored = self.objects.store.find(key)
             if key.kind == SET_KIND:
                 self.objects.remove(key)
-            elif isinstance(stored, RuleHolder) and not stored.handling.protected:
+            elif isinstance(stored, ResourceWithRules) and not stored.handling.protected:
                 self.objects.put(replace(stored, deleting=True))
 
 

@@ -12,7 +12,7 @@ from sg_operator.model.base.names import CREATOR_TAG, KIND, OWNER_TAGS
 from sg_operator.model.base.problem import ProblemError
 from sg_operator.model.group.deletion import DeletionPlan
 from sg_operator.model.group.request import Request
-from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.model.stored.with_rules import ResourceWithRules
 
 
 async def plan_deletion(cluster: Cluster, key: Key) -> Deletion:
@@ -60,7 +60,7 @@ async def retain_rules(cluster: Cluster, request: Request) -> None:
     cluster.objects.remove(key)
 
 
-def successor_of(removed: RuleHolder, files: Bundle, base: Bundle) -> Key | None:
+def successor_of(removed: ResourceWithRules, files: Bundle, base: Bundle) -> Key | None:
     """A new SecurityGroup with the same name in EC2, or else the only one with the same rules."""
     old = removed.declared
     new = [r for r in files.holders if r.key not in base.objects and not r.declared.adopt]

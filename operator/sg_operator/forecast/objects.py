@@ -16,11 +16,10 @@ from sg_operator.model.live import LiveGroup
 from sg_operator.model.lookup import Answer, Failure
 from sg_operator.model.policy.permit import Permit
 from sg_operator.model.policy.placement import Placement, class_name_of, place_in_class
-from sg_operator.model.stored.group import GroupResource
 from sg_operator.model.stored.group_class import class_key
-from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.model.stored.resource import Resource
 from sg_operator.model.stored.status import Status
+from sg_operator.model.stored.with_rules import GroupResource, ResourceWithRules
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,8 @@ class Bundle:
     vpc_ids: Mapping[Key, str] = field(default_factory=dict)  # of ACK's VPC objects
 
     @property
-    def holders(self) -> list[RuleHolder]:
-        return [each for each in self.objects.values() if isinstance(each, RuleHolder)]
+    def holders(self) -> list[ResourceWithRules]:
+        return [each for each in self.objects.values() if isinstance(each, ResourceWithRules)]
 
 
 class ManifestView(StoreView):
@@ -83,7 +82,7 @@ class ManifestView(StoreView):
         found = self.store.address_sets.get(key)
         return found.answer if found else Failure("that set is not in the files; add it")
 
-    def placement_of(self, resource: RuleHolder) -> Placement:
+    def placement_of(self, resource: ResourceWithRules) -> Placement:
         """A namespace whose labels are not in the files is taken to be admitted."""
         status, name, namespace = resource.status, class_name_of(resource), resource.key.namespace
         if not self.has_classes or resource.key in self._stand_ins:

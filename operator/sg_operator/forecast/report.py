@@ -15,7 +15,7 @@ from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.group.request import Request
 from sg_operator.model.live import LiveGroup, LivePrefixList, LiveRule
 from sg_operator.model.mistakes.warnings import SpecWarning
-from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.model.stored.with_rules import ResourceWithRules
 
 
 class PlannedGroup(NamedTuple):
@@ -28,7 +28,7 @@ class PlannedGroup(NamedTuple):
     former: Sequence[GroupPlan] = ()  # of a rule set, for each group that it leaves
 
     @property
-    def resource(self) -> RuleHolder:
+    def resource(self) -> ResourceWithRules:
         return self.plan.snapshot.request.resource
 
     @property

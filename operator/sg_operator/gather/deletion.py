@@ -18,8 +18,8 @@ from sg_operator.model.group.deletion import (
 from sg_operator.model.group.refusals import intent_in_doubt, may_clean_up
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.rule import Peer, PeerKind
-from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.model.stored.status import Status
+from sg_operator.model.stored.with_rules import ResourceWithRules
 
 _REFERRERS_PER_TURN = 10  # then others get the event loop: a whole lane may be doing the same
 
@@ -70,7 +70,7 @@ def parties_in(views: Views, group: LiveGroup) -> Parties:
     if owner and group.owner != (views.settings.cluster_name, *owner.key[:2]):
         owner = None
     rule_sets = views.objects.rule_sets_on(group.id)
-    resources: list[RuleHolder] = [
+    resources: list[ResourceWithRules] = [
         rule_set for rule_set in rule_sets if not withheld_consent(owner, rule_set.key.namespace)
     ]
     resources += [owner] if owner else []

@@ -26,8 +26,7 @@ from sg_operator.model.group.snapshot import (
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.lookup import Answer, Answers, Failure, Lookup
 from sg_operator.model.rule import SELF, Peer, PeerKind
-from sg_operator.model.stored.group import GroupResource
-from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.model.stored.with_rules import GroupResource, ResourceWithRules
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -74,7 +73,10 @@ async def read_peers(
 
 
 def read_directory(
-    objects: ObjectView, freshness: Freshness, referrer: RuleHolder, ids_by_name: Mapping[str, str]
+    objects: ObjectView,
+    freshness: Freshness,
+    referrer: ResourceWithRules,
+    ids_by_name: Mapping[str, str],
 ) -> Directory:
     """The SecurityGroups that an object's references name and its selectors match."""
     found: list[GroupResource] = []
@@ -212,13 +214,16 @@ async def _read_stranger(
     return out_of_reach(group_id, account) if views.settings.classes else None
 
 
-def _written_ids(resource: RuleHolder) -> Iterator[str]:
+def _written_ids(resource: ResourceWithRules) -> Iterator[str]:
     peers = (entry.peer for entry in resource.declared.rules if isinstance(entry.peer, Peer))
     return (peer.value for peer in peers if peer.kind is PeerKind.GROUP and peer != SELF)
 
 
 def _group_ids(
-    resource: RuleHolder, live: Sequence[LiveRule], ids_by_name: Mapping[str, str], answers: Answers
+    resource: ResourceWithRules,
+    live: Sequence[LiveRule],
+    ids_by_name: Mapping[str, str],
+    answers: Answers,
 ) -> set[str]:
     """Every group that a rule of the object refers to or would, but for the directory's members."""
     tagged = (answer for asked, answer in answers.items() if isinstance(asked, lookup.GroupTags))

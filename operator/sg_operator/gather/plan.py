@@ -21,7 +21,7 @@ from sg_operator.model.group.snapshot import Claim, Peers, Snapshot, rules_of_ne
 from sg_operator.model.group.target import Host, choose_target, may_mean, on_former_target
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
 from sg_operator.model.stored.history import History
-from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.model.stored.with_rules import ResourceWithRules
 
 
 async def read_plan(scope: ReadScope, choice: Choice, leaving: Desired | None = None) -> GroupPlan:
@@ -134,7 +134,7 @@ async def _read_claims(
     made = map_reduce(snapshot.rules, lambda live: live.owner, lambda live: live.rule)
     makers = [maker for maker in made if maker and maker.cluster == cluster]
     rule_sets = objects.rule_sets_on(host.group.id, None, also=(m.rule_set_key for m in makers))
-    others: list[RuleHolder] = [
+    others: list[ResourceWithRules] = [
         r for r in rule_sets if may_claim(r, contested) and not host.refusal_of(r.key.namespace)
     ]
     others += [host.owner.resource] if host.owner else []
@@ -162,7 +162,7 @@ async def _read_claims(
 
 
 async def _read_claim(
-    asker: ReadScope, other: RuleHolder, snapshot: Snapshot, host: Host
+    asker: ReadScope, other: ResourceWithRules, snapshot: Snapshot, host: Host
 ) -> Claim | None:
     """What one other object needs in the group. None if it has nothing to do with the group."""
     scope, group = scope_of(asker.views, other), host.group

@@ -8,8 +8,8 @@ from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem, ProblemError, Reason
 from sg_operator.model.group.request import Request
 from sg_operator.model.policy.permit import violation
-from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.model.stored.status import Status
+from sg_operator.model.stored.with_rules import ResourceWithRules
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +53,7 @@ class ReadScope:
             raise ProblemError(Problem(Reason.AWS_ERROR, message))
 
 
-def scope_of(views: Views, resource: RuleHolder) -> ReadScope:
+def scope_of(views: Views, resource: ResourceWithRules) -> ReadScope:
     status, region, role, permit, group_class = views.objects.placement_of(resource)
     find = views.ec2(region, role)
     request = Request(resource, views.settings, find.region, permit, views.now(), group_class)

@@ -18,10 +18,8 @@ from sg_operator.model.lookup import Answer, GroupTags
 from sg_operator.model.policy.class_policy import ClassPolicy, Role
 from sg_operator.model.policy.placement import Placement
 from sg_operator.model.rule import Peer
-from sg_operator.model.stored.group import GroupResource
-from sg_operator.model.stored.holder import RuleHolder
-from sg_operator.model.stored.rule_set import RuleSet
 from sg_operator.model.stored.status import Intent
+from sg_operator.model.stored.with_rules import GroupResource, ResourceWithRules, RuleSet
 
 
 class ObjectView(Protocol):
@@ -39,7 +37,7 @@ class ObjectView(Protocol):
 
     def classes(self) -> Iterable[ClassPolicy]: ...
 
-    def placement_of(self, resource: RuleHolder) -> Placement: ...
+    def placement_of(self, resource: ResourceWithRules) -> Placement: ...
 
     async def vpc_id_of(self, key: Key) -> str | Problem:
         """The ID in the status of one of ACK's VPC objects."""
@@ -120,7 +118,7 @@ class Freshness:
         """True if a read of the group may predate a write that nothing makes up for."""
         return False
 
-    def may_have_rewrites(self, group_id: str, parties: Iterable[RuleHolder]) -> bool:
+    def may_have_rewrites(self, group_id: str, parties: Iterable[ResourceWithRules]) -> bool:
         """True if one of those objects may have modified a rule that reads show in its old form."""
         return False
 

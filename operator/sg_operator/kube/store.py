@@ -10,9 +10,7 @@ from sg_operator.model.label_index import LabelIndex
 from sg_operator.model.policy.class_policy import ClassPolicy
 from sg_operator.model.stored.address_set import AddressSet
 from sg_operator.model.stored.foreign import Namespace
-from sg_operator.model.stored.group import GroupResource
 from sg_operator.model.stored.group_class import GroupClass
-from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.model.stored.kinds import (
     ADDRESS_SETS,
     CLASSES,
@@ -22,7 +20,7 @@ from sg_operator.model.stored.kinds import (
     RULE_SETS,
     VPCS,
 )
-from sg_operator.model.stored.rule_set import RuleSet
+from sg_operator.model.stored.with_rules import GroupResource, ResourceWithRules, RuleSet
 
 
 class Store(Cache[GroupResource]):
@@ -45,7 +43,7 @@ class Store(Cache[GroupResource]):
         self.rule_sets._listeners.append(self._index_rule_set)
 
     @property
-    def holders(self) -> list[RuleHolder]:
+    def holders(self) -> list[ResourceWithRules]:
         """Every object that declares rules."""
         return [*self, *self.rule_sets]
 

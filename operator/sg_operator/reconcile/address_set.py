@@ -6,24 +6,27 @@ from typing import Any
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.stored.address_set import AddressSet
-from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.model.stored.with_rules import ResourceWithRules
 from sg_operator.reconcile.kind import KindReconciler
 from sg_operator.reconcile.outcome import Outcome, Triggers
 
 
 class Reconciler(KindReconciler[AddressSet]):
     async def reconcile(self, resource: AddressSet, triggers: Triggers) -> Outcome:
+        """Store the set's status: whether it is valid, and how many ranges and users it has."""
         errors = "; ".join(map(str, (*resource.errors, *resource.refusals)))
         problems = [Problem(Reason.INVALID_SPEC, errors)] if errors else []
         users = self.context.referrers.of_set(resource.key)
         status = resource.status.but(address_count=len(resource.ranges), user_count=len(users))
-        return await self.report(resource, status, problems, all_well="The set is valid.")
+        return await self.report(resource, status, problems, ready_message="The set is valid.")
 
     def affected_by(self, before: Any, after: Any) -> Iterable[Key]:
-        if not isinstance(after or before, RuleHolder):
+        """The sets that an object began or ceased to use, whose user counts have changed."""
+        if not isinstance(after or before, ResourceWithRules):
             return ()
         return _sets_of(before) ^ _sets_of(after)
 
 
-def _sets_of(user: RuleHolder | None) -> set[Key]:
+def _sets_of(user: ResourceWithRules | None) -> set[Key]:
+    """The keys of the AddressSets that an object's rules name."""
     return user.declared.address_sets(user.key) if user else set()

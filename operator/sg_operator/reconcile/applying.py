@@ -1,4 +1,4 @@
-"""Apply a plan for an object of either kind, and say what was done and why."""
+"""Apply the plan of a SecurityGroup or a rule set, and report what was done and why."""
 
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
@@ -20,8 +20,8 @@ from sg_operator.model.plan import Change, ChangeKind
 from sg_operator.model.stored.history import History
 from sg_operator.model.stored.salvage import UnreadableStatus
 from sg_operator.model.stored.status import CutState
-from sg_operator.reconcile.brake import Wanted
-from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome, Trigger, goal_moved
+from sg_operator.reconcile.brake import WantedCuts
+from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome, Trigger, desired_state_changed
 from sg_operator.reconcile.rules.apply import apply_rules
 from sg_operator.reconcile.rules.sets import confirm_sets
 from sg_operator.reconcile.scope import Scope
@@ -32,22 +32,32 @@ from sg_operator.reconcile.tags import apply_tags
 async def plan_and_apply(
     scope: Scope, writer: StatusWriter, choice: Choice, leaving: Desired | None = None
 ) -> tuple[GroupPlan, Outcome]:
-    """Return what is left of the plan, and what was done. Observe stops at the plan."""
-    async with scope.context.turn_on(choice.group.id if choice.group else None):
+    """Plan an object's group and apply the plan, under the group's lock and subject to the brake.
+
+    Return what is left of the plan, and what was done. An object that only observes is planned, and
+    nothing is applied. `leaving` is given for a target that a rule set is leaving, and replaces the
+    rules of its spec.
+    """
+    async with scope.context.lock_group(choice.group.id if choice.group else None):
         plan, outcome = await read_plan(scope, choice, leaving), Outcome()
         if plan.action is Action.USE and scope.context.settings.removal_budget:
-            plan, outcome = await _brake(scope, writer, plan)
+            plan, outcome = await _apply_brake(scope, writer, plan)
         if plan.action in (Action.USE, Action.EXPIRE) and not scope.request.only_observes:
-            with writing_only_while(_peers_still_go(scope, plan)):
-                plan, applied = await _apply(scope, writer, plan)
+            with writing_only_while(_check_for_halted_deletions(scope, plan)):
+                plan, applied = await _apply_plan(scope, writer, plan)
             outcome += applied
     if plan.expiring and not (plan.is_empty or scope.request.only_observes):
-        plan, outcome = await _expire(scope, writer, plan)
-    return plan, outcome + Outcome(held=len(plan.held), due_in=_timers(plan))
+        plan, outcome = await _expire_refused_rules(scope, writer, plan)
+    return plan, outcome + Outcome(held=len(plan.held), due_in=_timer_delays(plan))
 
 
 async def expire_before_retaining(scope: Scope, writer: StatusWriter) -> Outcome:
-    """Remove the rules whose time has passed, which nothing would once they have no owner."""
+    """Remove an object's expired rules before its deletion leaves the others in EC2.
+
+    Nothing would remove them once they have no owner. The object is planned as if it were refused,
+    since such a plan removes only what has expired. A problem in the outcome means that the
+    deletion must wait.
+    """
     status = writer.status
     if not (History(status).ended_ids(scope.request.now) or status.overdue_rule_count):
         return Outcome()
@@ -56,56 +66,73 @@ async def expire_before_retaining(scope: Scope, writer: StatusWriter) -> Outcome
     )
     plan, outcome = await plan_and_apply(scope, writer, Choice.refusal(status, retaining))
     was_read = list(plan.snapshot.choice.problems) == [retaining]
-    is_done = all(left.action is Action.EXPIRE and not left.rules.remove for left in plan.expiring)
+    is_done = all(
+        remaining_plan.action is Action.EXPIRE and not remaining_plan.rules.remove
+        for remaining_plan in plan.expiring
+    )
     problems = () if was_read and is_done else (*outcome.problems, *plan.problems())
     return replace(outcome, problems=problems)
 
 
-def _peers_still_go(scope: Scope, plan: GroupPlan) -> Callable[[], bool]:
-    """A rule that is removed because its peer is being deleted stays if that deletion is halted."""
+def _check_for_halted_deletions(scope: Scope, plan: GroupPlan) -> Callable[[], bool]:
+    """Return a check that the peers whose rules this plan removes are still being deleted.
+
+    A rule that is removed because its peer is being deleted must stay if that deletion is halted.
+    """
     context = scope.context
-    vacancies = context.vacating.among(live.rule.peer.value for live in plan.rules.remove)
+    deletions = context.pending_deletions.among(live.rule.peer.value for live in plan.rules.remove)
     return lambda: all(
-        vacancy.is_deleted or context.is_handled_as_before(vacancy.resource)
-        for vacancy in vacancies
+        deletion.is_deleted or context.is_handled_as_before(deletion.resource)
+        for deletion in deletions
     )
 
 
-async def _expire(scope: Scope, writer: StatusWriter, plan: GroupPlan) -> tuple[GroupPlan, Outcome]:
-    """Remove what is overdue of a refused object's rules, each group in its turn."""
-    left, outcome = [], Outcome()
+async def _expire_refused_rules(
+    scope: Scope, writer: StatusWriter, plan: GroupPlan
+) -> tuple[GroupPlan, Outcome]:
+    """Remove the expired rules of a refused object, one group at a time."""
+    remaining_plans, outcome = [], Outcome()
     for expiring in plan.expiring:
         if expiring.touches_rules:
             expiring, applied = await plan_and_apply(scope, writer, expiring.snapshot.choice)
             outcome += applied
-        left.append(expiring)
-    return replace(plan, expiring=tuple(left)), outcome
+        remaining_plans.append(expiring)
+    return replace(plan, expiring=tuple(remaining_plans)), outcome
 
 
-def _timers(plan: GroupPlan) -> tuple[float, ...]:
-    """Seconds until the times that `status.nextExpiry` does not show."""
+def _timer_delays(plan: GroupPlan) -> tuple[float, ...]:
+    """Seconds until each time at which the plan needs a reconcile, and which status lacks.
+
+    The controller sets its own timer for `status.nextExpiry`.
+    """
     snapshot = plan.snapshot
     is_unrecorded = snapshot.leaving or isinstance(snapshot.choice.status, UnreadableStatus)
     times = [plan.restore_deadline, plan.next_expiry if is_unrecorded else None]
     return tuple((time - snapshot.now).total_seconds() for time in times if time)
 
 
-async def judge_cuts(scope: Scope, writer: StatusWriter, wanted: Wanted) -> Outcome:
-    """Afterwards, the writer's status says which may be made."""
+async def judge_cuts(scope: Scope, writer: StatusWriter, wanted: WantedCuts) -> Outcome:
+    """Have the brake judge an object's cuts in one group, and record its verdict.
+
+    Afterwards, the writer's status says which of the cuts may be made.
+    """
     brake = scope.context.brake
     outcome = brake.judge(scope.key, wanted, writer.status.group_ids)
-    await writer.record_cuts(brake.recorded(scope.key, writer.status))
+    await writer.record_cuts(brake.with_recorded_cuts(scope.key, writer.status))
     return outcome
 
 
-async def _brake(scope: Scope, writer: StatusWriter, plan: GroupPlan) -> tuple[GroupPlan, Outcome]:
+async def _apply_brake(
+    scope: Scope, writer: StatusWriter, plan: GroupPlan
+) -> tuple[GroupPlan, Outcome]:
+    """Have the brake judge the plan's cuts, and plan again if that changes their recorded state."""
     snapshot, choice = plan.snapshot, plan.snapshot.choice
     cuts = [] if scope.request.only_observes else plan.cuts
     removals = plan.undeclared_ids
-    stopped = {key for key, e in choice.status.cut_states.items() if e is CutState.STOPPED}
+    stopped = {key for key, state in choice.status.cut_states.items() if state is CutState.STOPPED}
     # A stale read is no proof that a rule has gone.
-    unseen = stopped - {each.id for each in snapshot.rules} if snapshot.may_be_stale else set()
-    wanted = Wanted(choice.status.id or "", {each.id: 1 for each in cuts}, removals | unseen)
+    unseen = stopped - {live.id for live in snapshot.rules} if snapshot.may_be_stale else set()
+    wanted = WantedCuts(choice.status.id or "", {live.id: 1 for live in cuts}, removals | unseen)
     outcome = await judge_cuts(scope, writer, wanted)
     if unseen:
         outcome += Outcome(due_in=(scope.context.settings.consistency_window.total_seconds(),))
@@ -116,73 +143,86 @@ async def _brake(scope: Scope, writer: StatusWriter, plan: GroupPlan) -> tuple[G
     return plan_group(replace(snapshot, choice=judged)), outcome
 
 
-async def _apply(scope: Scope, writer: StatusWriter, plan: GroupPlan) -> tuple[GroupPlan, Outcome]:
+async def _apply_plan(
+    scope: Scope, writer: StatusWriter, plan: GroupPlan
+) -> tuple[GroupPlan, Outcome]:
+    """Write the plan's rules and then its tags, and return what is left and what was done.
+
+    The writes are logged with their cause and, for drift, with the caller who made it. An object
+    whose changes keep being undone is written to only when a sweep has queued it.
+    """
     recurrences = scope.context.recurrences
-    if fights := recurrences.problems(scope.key):
+    if recurring := recurrences.problems(scope.key):
         if Trigger.SWEEP not in scope.triggers:
-            return plan, Outcome(problems=fights)
+            return plan, Outcome(problems=recurring)
         scope.context.journals.record(plan.snapshot.choice.status.id or "").forget_additions()
         plan = await read_plan(scope, plan.snapshot.choice, plan.snapshot.leaving)
     await confirm_sets(scope, plan)
-    drift = _is_drift(scope, plan)
-    heard = scope.context.changed_by
-    callers = {part: heard.get((scope.key, part)) if drift else None for part in Part}
-    over = (
-        each for each in plan.rules.remove if plan.has_expired(each) and plan.was_declared(each)
+    is_drift = _is_drift(scope, plan)
+    changed_by = scope.context.changed_by
+    callers = {part: changed_by.get((scope.key, part)) if is_drift else None for part in Part}
+    expired = (
+        live for live in plan.rules.remove if plan.has_expired(live) and plan.was_declared(live)
     )
-    expiries = {Change(ChangeKind.REMOVE, str(each.rule)) for each in over}
-    if drift or (expiries and expiries.issuperset(plan.changes())):
-        cause = audit.Cause.DRIFT if drift else audit.Cause.EXPIRY
+    expiries = {Change(ChangeKind.REMOVE, str(live.rule)) for live in expired}
+    if is_drift or (expiries and expiries.issuperset(plan.changes())):
+        cause = audit.Cause.DRIFT if is_drift else audit.Cause.EXPIRY
         audit.author.set(audit.author.get()._replace(cause=cause))
     audit.blame(callers[Part.RULES])
     plan, outcome = await apply_rules(scope, writer, plan)
     audit.blame(callers[Part.TAGS])
     try:
-        plan, tagged = await apply_tags(scope, writer, plan)
+        plan, tag_outcome = await apply_tags(scope, writer, plan)
     except INTERRUPTIONS as error:
-        tagged = Outcome(interruptions=(error,))
-    outcome += tagged
+        tag_outcome = Outcome(interruptions=(error,))
+    outcome += tag_outcome
     recurrences.count(scope.key, outcome.changes)
     outcome += Outcome(problems=recurrences.problems(scope.key))
     for part in set(map(_part_of, outcome.changes)) if plan.is_empty else ():
-        if heard.get((scope.key, part)) == callers[part]:
-            heard.pop((scope.key, part), None)  # the next drift may be someone else's
-    return plan, outcome + _report(outcome.changes, expiries, drift, callers)
+        if changed_by.get((scope.key, part)) == callers[part]:
+            changed_by.pop((scope.key, part), None)  # the next drift may be someone else's
+    return plan, outcome + _report_changes(outcome.changes, expiries, is_drift, callers)
 
 
 def _part_of(change: Change) -> Part:
+    """Whether a change is to the group's tags or to its rules."""
     return Part.TAGS if change.kind in (ChangeKind.TAG, ChangeKind.UNTAG) else Part.RULES
 
 
-def _report(
+def _report_changes(
     made: Sequence[Change],
     expiries: Container[Change],
-    drift: bool,
+    is_drift: bool,
     callers: Mapping[Part, str | None],
 ) -> Outcome:
+    """Turn the changes that were made into events, and count the expired and repaired ones."""
     others, expired = map(list, partition(expiries.__contains__, made))
     to_rules = Part.RULES in map(_part_of, others)
-    reason = "DriftRepaired" if drift else "RulesChanged" if to_rules else "TagsChanged"
+    reason = "DriftRepaired" if is_drift else "RulesChanged" if to_rules else "TagsChanged"
     events = [Event("RuleExpired", some_of(expired, limit=10))] if expired else []
-    for caller, changes in map_reduce(others, lambda each: callers[_part_of(each)]).items():
-        blame = f"Changed by {caller}: " if caller else ""  # first, since long events are cut
-        events.append(Event(reason, blame + some_of(changes, limit=10)))
-    repaired = drift and bool(others)
+    for caller, changes in map_reduce(others, lambda change: callers[_part_of(change)]).items():
+        prefix = f"Changed by {caller}: " if caller else ""  # first, since long events are cut
+        events.append(Event(reason, prefix + some_of(changes, limit=10)))
+    repaired = is_drift and bool(others)
     return Outcome(events=tuple(events), expired=len(expired), repaired_drift=repaired)
 
 
 def _is_drift(scope: Scope, plan: GroupPlan) -> bool:
-    is_winding_up = plan.snapshot.leaving or plan.action is Action.EXPIRE
-    if goal_moved(scope.triggers) or scope.request.resource.deleting or is_winding_up:
+    """Whether the plan undoes a change made in EC2, as opposed to following a change of spec."""
+    only_removes = plan.snapshot.leaving or plan.action is Action.EXPIRE
+    if desired_state_changed(scope.triggers) or scope.request.resource.deleting or only_removes:
         return False
     # A rule for a peer that is being deleted was dropped by this operator, in a try that failed.
-    peers = (scope.context.store.owner_of(each.rule.peer.value) for each in plan.rules.add)
+    peers = (scope.context.store.owner_of(addition.rule.peer.value) for addition in plan.rules.add)
     return repairs_drift(plan) and not any(peer and peer.deleting for peer in peers)
 
 
 def is_only_lag(scope: Scope, writer: StatusWriter, outcome: Outcome) -> bool:
-    """A read that may be stale is no ground to take back an earlier Ready."""
+    """Whether a Ready object's only problems may come from stale reads, and nothing has changed.
+
+    Its status is then left alone: a read that may be stale is no ground to take back Ready.
+    """
     resource, status = scope.request.resource, writer.status
     unchanged = status == resource.status and not (outcome.changes or resource.deleting)
-    doubts = [each.inconclusive for each in outcome.problems]
-    return resource.is_ready and unchanged and bool(doubts) and all(doubts)
+    inconclusive = [problem.inconclusive for problem in outcome.problems]
+    return resource.is_ready and unchanged and bool(inconclusive) and all(inconclusive)

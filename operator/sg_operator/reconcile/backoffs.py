@@ -1,4 +1,7 @@
-"""What keeps the operator from repeating itself. Losing it costs writes, and never safety."""
+"""Memory of failures, which keeps the operator from repeating calls that will not work.
+
+Losing it in a restart costs extra writes, and never safety.
+"""
 
 from collections import Counter
 from collections.abc import Collection
@@ -23,7 +26,10 @@ _UNDONE_BY_OWNER = (
 
 
 class Recurrences:
-    """How often each change was made to an object's group since a sweep last saw it hold."""
+    """How often each change was made to an object's group since a sweep found it in place.
+
+    A change that has to be made again and again is being undone by another writer.
+    """
 
     def __init__(self) -> None:
         self._counts: dict[Key, Counter[Change]] = {}
@@ -32,14 +38,17 @@ class Recurrences:
         return key in self._counts
 
     def count(self, key: Key, changes: Collection[Change]) -> None:
+        """Count these changes as made once more."""
         if changes:
             self._counts.setdefault(key, Counter()).update(changes)
 
     def forget(self, key: Key, but: Collection[Change] = ()) -> None:
+        """Drop an object's counts, except those of the changes in `but`."""
         counts = self._counts.pop(key, Counter())
-        self.count(key, [each for each in counts.elements() if each in but])
+        self.count(key, [change for change in counts.elements() if change in but])
 
     def problems(self, key: Key) -> tuple[Problem, ...]:
+        """A NotConverging problem for each change of this object that was made too often."""
         cause = _UNDONE_BY_OWNER if key.kind == RULE_SET_KIND else _UNDONE
         return tuple(
             Problem(
@@ -52,22 +61,29 @@ class Recurrences:
 
 
 class _Failure(NamedTuple):
+    """A failed delete, with its monotonic time and the seconds to pause after it."""
+
     problem: Problem
     at: float
     pause: float
 
 
 class FailedDeletes:
-    """Each try drops other groups' rules and puts them back, so failures make tries ever rarer."""
+    """Exponential backoff for the deletes of groups that fail.
+
+    Each try removes other groups' rules and puts them back, so tries must become ever rarer.
+    """
 
     def __init__(self) -> None:
         self._last: dict[Key, _Failure] = {}
 
     def reason_to_wait(self, key: Key) -> Problem | None:
+        """The problem of the object's last failed delete, while the pause after it lasts."""
         last = self._last.get(key)
         return last.problem if last and monotonic() < last.at + last.pause else None
 
     def count(self, key: Key, problem: Problem) -> None:
+        """Note a failed delete, and double the pause before the next try."""
         last = self._last.get(key)
         pause = min(2 * last.pause, _LAST_PAUSE_SECONDS) if last else _FIRST_PAUSE_SECONDS
         self._last[key] = _Failure(problem, monotonic(), pause)
@@ -76,26 +92,30 @@ class FailedDeletes:
         self._last.pop(key, None)
 
 
-class Refusal(NamedTuple):
+class RefusedIntent(NamedTuple):
+    """A create or an adoption, and the error with which EC2 refused it."""
+
     intent: Intent
     error: AwsError
 
 
 class RefusedIntents:
-    """Intents that came to nothing, but stay in status so that the next try needs no write.
+    """Creates and adoptions that EC2 refused, whose intents stay in status for the next try.
 
-    Only this process knows that no try is in flight. To a successor they are in doubt.
+    That spares the next try a write of status. Only this process knows that no such request is in
+    flight. To the next leader, they are in doubt.
     """
 
     def __init__(self) -> None:
-        self._last: dict[Key, Refusal] = {}
+        self._last: dict[Key, RefusedIntent] = {}
 
-    def of(self, key: Key, intent: Intent | None) -> Refusal | None:
+    def of(self, key: Key, intent: Intent | None) -> RefusedIntent | None:
+        """The object's last refusal, if it was of this very intent."""
         last = self._last.get(key)
         return last if last and last.intent == intent else None
 
     def record(self, key: Key, intent: Intent, error: AwsError) -> None:
-        self._last[key] = Refusal(intent, error.again())
+        self._last[key] = RefusedIntent(intent, error.again())
 
     def forget(self, key: Key) -> None:
         self._last.pop(key, None)

@@ -17,8 +17,8 @@ from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import APPROVED_ANNOTATION
 from sg_operator.model.base.settings import Settings
 from sg_operator.model.group.cuts import describe_usage, name_in_budget
-from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.model.stored.status import Cuts, CutState, RecentCuts, Status
+from sg_operator.model.stored.with_rules import ResourceWithRules
 from sg_operator.reconcile.clock import Clock
 from sg_operator.reconcile.outcome import Outcome, Trigger, Triggers
 from sg_operator.reconcile.spent_budget import WINDOW, Spending, SpentBudget
@@ -26,6 +26,8 @@ from sg_operator.reconcile.spent_budget import WINDOW, Spending, SpentBudget
 
 @dataclass(slots=True)
 class _Cut:
+    """The removal of one rule, or the deletion of a group, which counts as all its rules."""
+
     group_id: str
     count: int
     state: CutState
@@ -39,28 +41,31 @@ class _Ledger:
     cuts: dict[str, _Cut] = field(default_factory=dict)  # by rule ID, or a deletion's group ID
     recent: list[RecentCuts] = field(default_factory=list)
     approval: str | None = None  # the annotation, as last acted on
-    annotated_generation: int | None = None  # of a change of it that this process saw happen
-    approves_all: bool = False  # in the reconcile that is running
+    annotated_generation: int | None = None  # when this process saw the annotation change
+    approves_all: bool = False  # the running reconcile's new cuts are approved too
     judged: set[str] = field(default_factory=set)  # the groups that this reconcile has judged
     budget_used_by: str | None = None  # when its cuts were last stopped
 
 
-class Wanted(NamedTuple):
-    """One object's cuts in one group, as of now."""
+class WantedCuts(NamedTuple):
+    """The cuts that one object wants to make in one group, as of now."""
 
     group_id: str
-    counts: Mapping[str, int]  # by ID
+    counts: Mapping[str, int]  # how many rules each counts as, by the rule's or the group's ID
     dormant: Container[str] = ()  # removals that are still wanted, but held or paused
 
 
 class Brake:
+    """Delays every cut, and stops those that wait once together they exceed the budget."""
+
     def __init__(self, settings: Settings, clock: Clock, spent: SpentBudget) -> None:
         self._settings, self._clock, self._spent = settings, clock, spent
         self._ledgers: dict[Key, _Ledger] = {}  # one for each object in the store, and no other
         self._waiting: set[Key] = set()
         self._outstanding = 0  # rules in cuts that are waiting or stopped
 
-    def track(self, before: RuleHolder | None, after: RuleHolder | None) -> None:
+    def track(self, before: ResourceWithRules | None, after: ResourceWithRules | None) -> None:
+        """Follow an object as it comes, changes or goes, and note when its approval changes."""
         if not self._settings.removal_budget:
             return
         if before and (after is None or after.uid != before.uid):
@@ -74,15 +79,16 @@ class Brake:
             self._load(after.key, after.status)
 
     def dependency_changed(self, key: Key) -> None:
-        """The cuts that follow from it came after any approval so far."""
+        """Keep an earlier approval from covering the cuts that follow from a changed dependency."""
         if ledger := self._ledgers.get(key):
             ledger.approves_all, ledger.annotated_generation = False, None
 
-    def has_new_approval(self, resource: RuleHolder) -> bool:
+    def has_new_approval(self, resource: ResourceWithRules) -> bool:
+        """Whether the object's approval annotation has a value that was not yet acted on."""
         ledger = self._ledgers.get(resource.key)
         return ledger is not None and _approval(resource) not in (None, ledger.approval)
 
-    def begin(self, resource: RuleHolder, status: Status, triggers: Triggers) -> Status:
+    def begin(self, resource: ResourceWithRules, status: Status, triggers: Triggers) -> Status:
         """Act on a new approval, and return the status that the reconcile starts from."""
         if not self._settings.removal_budget:
             return status
@@ -96,31 +102,39 @@ class Brake:
         if is_new:
             self._outstanding -= _outstanding(ledger)
             self._waiting.discard(resource.key)
-            for each in ledger.cuts.values():
-                each.state = each.state if each.state.may_proceed else CutState.APPROVED
-        return self.recorded(resource.key, status)
+            for cut in ledger.cuts.values():
+                cut.state = cut.state if cut.state.may_proceed else CutState.APPROVED
+        return self.with_recorded_cuts(resource.key, status)
 
-    def judge(self, key: Key, wanted: Wanted, group_ids: Collection[str]) -> Outcome:
-        """`group_ids` are all the groups that the object still has rules in."""
+    def judge(self, key: Key, wanted: WantedCuts, group_ids: Collection[str]) -> Outcome:
+        """Update an object's cuts in one group, and stop, delay or release them.
+
+        If all objects' cuts exceed the budget, every waiting cut is stopped, and the outcome lists
+        the other objects that this affects. Otherwise the cuts that have waited out the delay are
+        released, and the outcome has a timer for the rest. `group_ids` are all the groups that the
+        object still has rules in.
+        """
         if (ledger := self._ledgers.get(key)) is None:  # it was forced out during its reconcile
             raise ObjectGoneError
         ledger.judged.add(wanted.group_id)
         self._outstanding -= _outstanding(ledger)
         _register(ledger, wanted, group_ids)
         self._outstanding += _outstanding(ledger)
-        waiting = [each for each in ledger.cuts.values() if each.state is CutState.WAITING]
+        waiting = [cut for cut in ledger.cuts.values() if cut.state is CutState.WAITING]
         self._waiting = self._waiting | {key} if waiting else self._waiting - {key}
-        total = self._outstanding + sum(each.rules for each in self._spent.current())
+        total = self._outstanding + sum(spending.rules for spending in self._spent.current())
         if total > self._settings.removal_budget:
-            return Outcome(disturbed=tuple(each for each in self._stop_all() if each != key))
+            return Outcome(to_reconcile=tuple(other for other in self._stop_all() if other != key))
 
         delay, now = self._settings.removal_delay.total_seconds(), monotonic()
-        ours = [
-            e for e in map(ledger.cuts.__getitem__, wanted.counts) if e.state is CutState.WAITING
+        waiting_here = [
+            cut
+            for cut in map(ledger.cuts.__getitem__, wanted.counts)
+            if cut.state is CutState.WAITING
         ]
-        early, due = map(list, partition(lambda each: each.since + delay <= now, ours))
+        early, due = map(list, partition(lambda cut: cut.since + delay <= now, waiting_here))
         self._release(key, due)
-        return Outcome(due_in=(min(each.since for each in early) + delay - now,) if early else ())
+        return Outcome(due_in=(min(cut.since for cut in early) + delay - now,) if early else ())
 
     def unjudged_groups(self, key: Key) -> list[str]:
         """The groups in which the object has cuts that count, and which its reconcile skipped."""
@@ -137,22 +151,27 @@ class Brake:
                 del ledger.cuts[cut_id]
         self._outstanding += _outstanding(ledger)
 
-    def recorded(self, key: Key, status: Status) -> Status:
+    def with_recorded_cuts(self, key: Key, status: Status) -> Status:
+        """Return `status` with the object's cuts, as the brake has them now.
+
+        Cuts share an entry if they have the same group and state. A deletion has its own entry.
+        """
         ledger = self._ledgers.get(key, _Ledger())
-        alike = map_reduce(
-            ledger.cuts.items(), lambda e: (e[1].group_id, e[1].state, e[0] == e[1].group_id)
+        grouped = map_reduce(
+            ledger.cuts.items(),
+            lambda item: (item[1].group_id, item[1].state, item[0] == item[1].group_id),
         )
         cuts = [
             Cuts(
                 group_id=group_id,
-                ids=sorted(its_id for its_id, _ in members),
-                count=sum(each.count for _, each in members),
+                ids=sorted(cut_id for cut_id, _ in members),
+                count=sum(cut.count for _, cut in members),
                 state=state,
             )
-            for (group_id, state, _), members in sorted(alike.items())
+            for (group_id, state, _), members in sorted(grouped.items())
         ]
         recent = list(ledger.recent) or None
-        is_stopped = any(each.state is CutState.STOPPED for each in cuts)
+        is_stopped = any(stored.state is CutState.STOPPED for stored in cuts)
         return status.but(
             cuts=cuts or None,
             budget_used_by=ledger.budget_used_by if is_stopped else None,
@@ -161,10 +180,13 @@ class Brake:
         )
 
     def _load(self, key: Key, status: Status) -> None:
+        """Rebuild an object's ledger from its status, when this process first sees the object."""
         cuts = {
-            its_id: _Cut(each.group_id, each.count if its_id == each.group_id else 1, each.state)
-            for each in status.cuts or ()
-            for its_id in each.ids
+            cut_id: _Cut(
+                stored.group_id, stored.count if cut_id == stored.group_id else 1, stored.state
+            )
+            for stored in status.cuts or ()
+            for cut_id in stored.ids
         }
         ledger = self._ledgers[key] = _Ledger(
             cuts,
@@ -175,10 +197,11 @@ class Brake:
         for made in ledger.recent:
             self._spent.add(Spending(name_in_budget(key), made.time, made.count))
         self._outstanding += _outstanding(ledger)
-        if any(each.state is CutState.WAITING for each in cuts.values()):
+        if any(cut.state is CutState.WAITING for cut in cuts.values()):
             self._waiting.add(key)
 
     def _stop_all(self) -> list[Key]:
+        """Stop every waiting cut, and return the objects that had one."""
         stopped, self._waiting = sorted(self._waiting), set()
         users = describe_usage(self._usage()) if stopped else None
         for ledger in map(self._ledgers.__getitem__, stopped):
@@ -196,39 +219,46 @@ class Brake:
         return usage
 
     def _release(self, key: Key, cuts: list[_Cut]) -> None:
+        """Let these cuts go ahead without approval, and charge them to the budget."""
         ledger = self._ledgers[key]
-        if count := sum(each.count for each in cuts):
+        if count := sum(cut.count for cut in cuts):
             made = RecentCuts(time=self._clock.stamp(), count=count)
             ledger.recent = [*self._within_window(ledger.recent), made]
             self._spent.add(Spending(name_in_budget(key), made.time, count))
             self._outstanding -= count
-        for each in cuts:
-            each.state = CutState.RELEASED
+        for cut in cuts:
+            cut.state = CutState.RELEASED
 
     def _within_window(self, made: list[RecentCuts]) -> list[RecentCuts]:
-        return [each for each in made if self._clock.age_of(each.time) < WINDOW]
+        """The released cuts that are recent enough to count against the budget."""
+        return [recent for recent in made if self._clock.age_of(recent.time) < WINDOW]
 
 
-def _register(ledger: _Ledger, wanted: Wanted, group_ids: Collection[str]) -> None:
-    """Forget the cuts that are no longer wanted, and note the new ones."""
+def _register(ledger: _Ledger, wanted: WantedCuts, group_ids: Collection[str]) -> None:
+    """Update a ledger: forget the cuts that are no longer wanted, and add the new ones.
+
+    A group's deletion and the removals of its rules are judged separately, so a call about the one
+    leaves the other alone.
+    """
     is_deletion = wanted.group_id in wanted.counts
-    for its_id, cut in list(ledger.cuts.items()):
-        is_judged = cut.group_id == wanted.group_id and (its_id == cut.group_id) == is_deletion
-        sleeps = its_id in wanted.dormant and cut.state is not CutState.WAITING
-        is_over = is_judged and not (its_id in wanted.counts or sleeps)
-        if is_over or cut.group_id not in (wanted.group_id, *group_ids):
-            del ledger.cuts[its_id]
+    for cut_id, cut in list(ledger.cuts.items()):
+        is_judged = cut.group_id == wanted.group_id and (cut_id == cut.group_id) == is_deletion
+        is_dormant = cut_id in wanted.dormant and cut.state is not CutState.WAITING
+        is_unwanted = is_judged and not (cut_id in wanted.counts or is_dormant)
+        if is_unwanted or cut.group_id not in (wanted.group_id, *group_ids):
+            del ledger.cuts[cut_id]
     state = CutState.APPROVED if ledger.approves_all else CutState.WAITING
-    for its_id, count in wanted.counts.items():
-        cut = ledger.cuts.setdefault(its_id, _Cut(wanted.group_id, count, state))
+    for cut_id, count in wanted.counts.items():
+        cut = ledger.cuts.setdefault(cut_id, _Cut(wanted.group_id, count, state))
         if cut.state is CutState.RELEASED and count > cut.count:  # a blocked deletion has grown
-            ledger.cuts[its_id] = _Cut(wanted.group_id, count, state)
+            ledger.cuts[cut_id] = _Cut(wanted.group_id, count, state)
         cut.count = max(cut.count, count)
 
 
 def _outstanding(ledger: _Ledger) -> int:
-    return sum(each.count for each in ledger.cuts.values() if not each.state.may_proceed)
+    """How many rules are in the ledger's cuts that are waiting or stopped."""
+    return sum(cut.count for cut in ledger.cuts.values() if not cut.state.may_proceed)
 
 
-def _approval(resource: RuleHolder) -> str | None:
+def _approval(resource: ResourceWithRules) -> str | None:
     return resource.annotations.get(APPROVED_ANNOTATION)

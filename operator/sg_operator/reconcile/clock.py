@@ -16,12 +16,15 @@ class Clock:
         self._monotonic_at: LRUCache[datetime, float] = LRUCache(_REMEMBERED)
 
     def stamp(self) -> datetime:
-        """The time, for storing it and later asking its age."""
+        """Return the wall-clock time, and remember it so that `age_of` can measure from it."""
         self._monotonic_at[now := self.now()] = monotonic()
         return now
 
     def age_of(self, stamp: datetime) -> timedelta:
-        """Another process's stamp is compared with the wall clock once, when first seen."""
+        """The time since `stamp`, on the monotonic clock.
+
+        A stamp from another process is compared with the wall clock once, when it is first seen.
+        """
         if stamp not in self._monotonic_at:
             self._monotonic_at[stamp] = monotonic() - max(0, (self.now() - stamp).total_seconds())
         return timedelta(seconds=monotonic() - self._monotonic_at[stamp])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sg_operator.ec2.coalescer import Coalescer
 from sg_operator.ec2.journal import monotonic
-from sg_operator.ec2.urgency import at_most_as_patient_as
+from sg_operator.ec2.urgency import max_batch_delay
 from sg_operator.kube.client import KubeClient, KubeError
 from sg_operator.kube.store import Store
 from sg_operator.model.base.names import API_VERSION
@@ -23,14 +23,18 @@ _SHARING_SECONDS = 0.1
 
 
 class _Discovery(NamedTuple):
+    """One answer from the API server's discovery, and the monotonic time of the request."""
+
     asked_at: float
     verbs: Mapping[str, list[str]]  # by plural
 
 
 class CrdDeletions:
+    """Finds out from API discovery whether one of the operator's CRDs is being deleted."""
+
     def __init__(self, client: KubeClient, store: Store) -> None:
         self._client, self._store = client, store
-        self._unexplained_at: float | None = None
+        self._observer_gone_at: float | None = None
         self._reads = Coalescer(self._read)
         self._latest = _Discovery(-float("inf"), {})
 
@@ -47,23 +51,32 @@ class CrdDeletions:
         return "create" not in verbs
 
     def observer_has_gone(self) -> None:
-        """An object that only observes its group has no finalizer, so it goes with no reconcile."""
-        self._unexplained_at = monotonic()
+        """Note that an object which only observed its group has gone, for `check_gone_observers`.
 
-    async def explain_gone_observers(self) -> None:
-        """Find out whether they went with their CRD, before a selector drops their groups."""
-        if (seen_at := self._unexplained_at) is not None:
+        Such an object has no finalizer, so it goes with no reconcile.
+        """
+        self._observer_gone_at = monotonic()
+
+    async def check_gone_observers(self) -> None:
+        """Find out whether observing objects went with their CRD, and tell the store if so.
+
+        Call it before a selector can drop the rules to their groups.
+        """
+        if (seen_at := self._observer_gone_at) is not None:
             await self._verbs_after(GROUPS, seen_at)
-            if self._unexplained_at == seen_at:
-                self._unexplained_at = None
+            if self._observer_gone_at == seen_at:
+                self._observer_gone_at = None
 
     async def _verbs_after(self, kind: Kind, seen_at: float) -> list[str] | None:
-        """The store is told if the CRD is going or has gone."""
+        """The kind's verbs, from a discovery read that is late enough to reflect `seen_at`.
+
+        None if the kind is not listed. The store is told if the CRD is going or has gone.
+        """
         not_before = seen_at + _DISCOVERY_LAG_SECONDS
         if (wait := not_before - monotonic()) > 0:
             await asyncio.sleep(wait)
         if self._latest.asked_at < max(not_before, monotonic() - _REUSE_SECONDS):
-            with at_most_as_patient_as(_SHARING_SECONDS):
+            with max_batch_delay(_SHARING_SECONDS):
                 await self._reads.get(None)
         verbs = self._latest.verbs.get(kind.plural)
         if "create" not in (verbs or ()):
@@ -71,6 +84,7 @@ class CrdDeletions:
         return verbs
 
     async def _read(self, _: list[None]) -> dict[None, None]:
+        """Read discovery into `_latest`. The Coalescer shares the call, and needs no result."""
         asked_at = monotonic()
         verbs = await self._client.verbs(f"/apis/{API_VERSION}")
         if asked_at >= self._latest.asked_at:  # answers can overtake each other

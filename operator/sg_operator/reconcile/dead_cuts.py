@@ -16,6 +16,10 @@ _RECHECK_SECONDS = 60  # the sweep does not queue an object that is still refuse
 
 
 async def forget_dead_cuts(scope: Scope, writer: StatusWriter) -> Outcome:
+    """Drop the cuts that can no longer be made, in groups that this reconcile did not plan.
+
+    While some cuts in such groups remain, the outcome has a timer to check them again.
+    """
     brake = scope.context.brake
     if not (group_ids := brake.unjudged_groups(scope.key)):
         return Outcome()
@@ -23,7 +27,7 @@ async def forget_dead_cuts(scope: Scope, writer: StatusWriter) -> Outcome:
         with suppress(AwsError, ProblemError):  # a failed read proves nothing
             brake.forget(scope.key, group_id, await _test_for_dead_cuts(scope, writer, group_id))
     try:
-        await writer.finish(brake.recorded(scope.key, writer.status))
+        await writer.finish(brake.with_recorded_cuts(scope.key, writer.status))
     except INTERRUPTIONS as error:
         return Outcome(interruptions=(error,))
     return Outcome(due_in=(_RECHECK_SECONDS,) if brake.unjudged_groups(scope.key) else ())
@@ -32,14 +36,16 @@ async def forget_dead_cuts(scope: Scope, writer: StatusWriter) -> Outcome:
 async def _test_for_dead_cuts(
     scope: Scope, writer: StatusWriter, group_id: str
 ) -> Callable[[str], bool]:
-    """A cut is dead once its group or its rule has gone, or is no longer the object's."""
+    """Read a group, and return a function that tells whether a cut in it is dead, by its ID.
+
+    A cut is dead once its group or its rule has gone, or is no longer the object's.
+    """
     request, status = scope.request, writer.status
     if group_id not in status.group_ids:
         return lambda _: True
-    if not scope.context.recent.has_settled(
-        status.owned_since
-    ):  # reads may not show the group or its tags
-        return lambda _: False
+    if not scope.context.recent.has_settled(status.owned_since):
+        return lambda _: False  # reads may not show the group or its tags yet
+    # One read can miss a group that exists, so a miss is asked about twice.
     group = await scope.find.group(group_id) or await scope.find.group(group_id)
     if group is None:
         await scope.check_account(status, afresh=True)

@@ -15,7 +15,7 @@ from sg_operator.model.base.problem import Problem, Reason, some_of
 from sg_operator.model.policy.placement import class_name_of
 from sg_operator.model.stored.foreign import Namespace
 from sg_operator.model.stored.group_class import GroupClass, class_key
-from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.model.stored.with_rules import ResourceWithRules
 from sg_operator.reconcile.kind import KindReconciler
 from sg_operator.reconcile.outcome import Outcome, Triggers
 from sg_operator.reconcile.scope import Scope
@@ -23,18 +23,28 @@ from sg_operator.reconcile.scope import Scope
 
 class Reconciler(KindReconciler[GroupClass]):
     async def reconcile(self, resource: GroupClass, triggers: Triggers) -> Outcome:
+        """Keep a finalizer on the class for each namespace that uses it, and store its status.
+
+        What is recorded for a namespace that this operator cannot see is left as it is.
+        """
         context, before = self.context, resource.status
-        users = Counter(e.key.namespace for e in context.store.holders if self._uses(e, resource))
+        users = Counter(
+            user.key.namespace for user in context.store.holders if self._uses(user, resource)
+        )
         used_in = {
-            each
-            for each in resource.used_in
-            if each in users or not context.views.objects.sees_groups_in(each)
+            namespace
+            for namespace in resource.used_in
+            if namespace in users or not context.views.objects.sees_groups_in(namespace)
         }
         if not resource.deleting:  # Kubernetes takes no new finalizer then
             used_in |= users.keys()
         if used_in != resource.used_in:
-            others = [each for each in resource.finalizers if not each.startswith(IN_USE_PREFIX)]
-            ours = [IN_USE_PREFIX + each for each in sorted(used_in)]
+            others = [
+                finalizer
+                for finalizer in resource.finalizers
+                if not finalizer.startswith(IN_USE_PREFIX)
+            ]
+            ours = [IN_USE_PREFIX + namespace for namespace in sorted(used_in)]
             resource = await context.objects.set_finalizers(resource, others + ours)
         if context.store.classes.get(resource.key) is None:
             return Outcome(released=1)
@@ -42,9 +52,9 @@ class Reconciler(KindReconciler[GroupClass]):
         ec2 = self.ec2_of(resource)
         account, problems = await self._check(resource, ec2)
         usage = {
-            key: n
-            for key, n in (before.usage or {}).items()
-            if not context.views.objects.sees_groups_in(key)
+            namespace: count
+            for namespace, count in (before.usage or {}).items()
+            if not context.views.objects.sees_groups_in(namespace)
         } | users
         status = before.but(
             account=account or before.account,
@@ -52,25 +62,32 @@ class Reconciler(KindReconciler[GroupClass]):
             group_count=sum(usage.values()),
             usage=usage or None,
         )
-        return await self.report(resource, status, problems, all_well="AWS answers.")
+        return await self.report(resource, status, problems, ready_message="AWS answers.")
 
     def ec2_of(self, resource: GroupClass) -> Ec2:
         return self.context.cloud.of_class(resource.policy)
 
     def affected_by(self, before: Any, after: Any) -> Iterable[Key]:
+        """The classes whose users may have changed, through an object or a namespace's labels."""
         names: set[str] = set()
-        if isinstance(before or after, RuleHolder):
-            old, new = (class_name_of(each) if each else "" for each in (before, after))
+        if isinstance(before or after, ResourceWithRules):
+            old, new = (class_name_of(version) if version else "" for version in (before, after))
             names = {old, new} - {""} if old != new else names
         elif isinstance(after, Namespace) and (before is None or before.labels != after.labels):
             caches = self.context.store, self.context.store.rule_sets
             names = {
-                class_name_of(e) for cache in caches for e in cache.in_namespace(after.key.name)
+                class_name_of(resource)
+                for cache in caches
+                for resource in cache.in_namespace(after.key.name)
             }
         return map(class_key, names)
 
-    def _uses(self, user: RuleHolder, group_class: GroupClass) -> bool:
-        """An object that the class refuses does not use it, and cannot keep it alive."""
+    def _uses(self, user: ResourceWithRules, group_class: GroupClass) -> bool:
+        """Whether an object uses the class, and so keeps it from being deleted.
+
+        An object that the class refuses does not. A class that is being deleted gets no new user
+        that would write to EC2.
+        """
         name, status = group_class.key.name, user.status
         objects = self.context.views.objects
         if class_name_of(user) != name or objects.placement_of(user).group_class is None:
@@ -80,6 +97,7 @@ class Reconciler(KindReconciler[GroupClass]):
         return joined or observes or user.deleting or not group_class.deleting
 
     async def _check(self, resource: GroupClass, ec2: Ec2) -> tuple[str | None, list[Problem]]:
+        """Return the account that the class reaches, if AWS answers, and the class's problems."""
         problems = []
         if resource.policy.invalid:
             problems.append(Problem(Reason.INVALID_SPEC, resource.policy.invalid))

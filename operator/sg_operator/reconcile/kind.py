@@ -16,7 +16,9 @@ R = TypeVar("R", bound=Resource)
 FollowUp = Callable[[], Awaitable[None]]
 
 
-class Swept(NamedTuple):
+class SweepResult(NamedTuple):
+    """What one sweep of one kind found."""
+
     orphans: frozenset[str] = frozenset()  # the IDs of what EC2 has and no object owns
     # Checks that ask the API server. The next sweep does not wait for them, since it may hang.
     follow_up: FollowUp | None = None
@@ -29,6 +31,7 @@ class KindReconciler(Generic[R]):
         self.context = context
 
     async def reconcile(self, resource: R, triggers: Triggers) -> Outcome:
+        """Make one pass over one object. `triggers` say why it was queued."""
         raise NotImplementedError
 
     def track(self, before: R | None, after: R | None) -> None:
@@ -39,31 +42,35 @@ class KindReconciler(Generic[R]):
         return ()
 
     def ec2_of(self, resource: R) -> Ec2 | None:
-        """Its account and region, each of which has workers and a sweep of its own."""
+        """The object's account and region, each of which has workers and a sweep of its own."""
         return None
 
     def is_bulk(self, resource: R) -> bool:
-        """True if its reconcile should give way to edits and repairs of groups that exist."""
+        """True if the object's reconcile should give way to edits and repairs of groups."""
         return False
 
     async def sweep(
         self, ec2: Ec2, resources: Sequence[R], enqueue: Callable[[Key], None]
-    ) -> Swept:
-        """Enqueue those that are not at rest."""
-        for each in resources:
-            enqueue(each.key)
-        return Swept()
+    ) -> SweepResult:
+        """Queue the objects that need a reconcile. By default, that is all of them."""
+        for resource in resources:
+            enqueue(resource.key)
+        return SweepResult()
 
     def stop_sweeping(self, ec2: Ec2) -> None:
         """Called once no object is left in that account and region."""
 
     async def report(
-        self, resource: R, status: CommonStatus, problems: Sequence[Problem], *, all_well: str
+        self, resource: R, status: CommonStatus, problems: Sequence[Problem], *, ready_message: str
     ) -> Outcome:
-        """End the reconcile of a kind that writes nothing to EC2, and so needs no StatusWriter."""
+        """Store the status with its conditions and warnings, and return events for new warnings.
+
+        It is for kinds that write nothing to EC2, and so need no StatusWriter. `ready_message` is
+        the message of Ready when there is no problem.
+        """
         before, now = resource.status, self.context.clock.now()
         status = with_warnings(status, resource.warnings)
-        status = with_conditions(status, problems, resource.generation, now, all_well)
+        status = with_conditions(status, problems, resource.generation, now, ready_message)
         if status != before:
             resource = await self.context.objects.set_status(resource, status)
         return Outcome(events=warning_events(before, resource.status))

@@ -33,12 +33,14 @@ class Trigger(StrEnum):
 Triggers = Collection[Trigger]
 
 
-def goal_moved(triggers: Triggers) -> bool:
+def desired_state_changed(triggers: Triggers) -> bool:
     """True if what the object wants may have changed."""
     return Trigger.EDIT in triggers or Trigger.DEPENDENCY in triggers
 
 
 class Result(StrEnum):
+    """How a reconcile ended, which decides whether and when it is retried."""
+
     SYNCED = "synced"
     DELETED = "deleted"
     OBSERVED = "observed"  # changes are pending
@@ -51,47 +53,60 @@ class Result(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """What a step did and met. Those of several steps add up to the reconcile's."""
+    """What a step did, and the problems that it met. The steps' outcomes add up with `+`."""
 
     changes: tuple[Change, ...] = ()
     problems: tuple[Problem, ...] = ()
     events: tuple[Event, ...] = ()
-    disturbed: tuple[Key, ...] = ()  # other objects that must now be reconciled
+    to_reconcile: tuple[Key, ...] = ()  # other objects that must now be reconciled
     interruptions: tuple[Exception, ...] = ()
     due_in: tuple[float, ...] = ()  # seconds after which to reconcile it again
-    held: int = 0  # removals
-    expired: int = 0  # rules removed for that reason
+    held: int = 0  # removals that must wait
+    expired: int = 0  # rules that were removed because their time had passed
     repaired_drift: int = 0
     released: int = 0  # 1 once the object may go
 
     def __add__(self, other: "Outcome") -> "Outcome":
-        return Outcome(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+        return Outcome(
+            *(getattr(self, field.name) + getattr(other, field.name) for field in fields(self))
+        )
 
     @property
     def detail(self) -> str:
-        return " ".join(list(map(str, self.interruptions)) or [e.message for e in self.problems])
+        """The interruptions, or else the problems, as one line for the log."""
+        return " ".join(
+            list(map(str, self.interruptions)) or [problem.message for problem in self.problems]
+        )
 
     @property
     def result(self) -> Result:
-        if self.released or any(isinstance(each, ObjectGoneError) for each in self.interruptions):
+        """Classify the outcome by its interruptions and the reasons of its problems."""
+        if self.released or any(isinstance(error, ObjectGoneError) for error in self.interruptions):
             return Result.DELETED
         if self.interruptions:
             return Result.ERROR
         if not self.problems:
             return Result.SYNCED
-        if all(each.is_timed for each in self.problems):
+        if all(problem.is_timed for problem in self.problems):
             return Result.DELAYED
-        reasons = {e.reason for e in self.problems if not (e.inconclusive or e.is_timed)}
+        reasons = {
+            problem.reason
+            for problem in self.problems
+            if not (problem.inconclusive or problem.is_timed)
+        }
         if reasons == {Reason.CHANGES_PENDING}:
             return Result.OBSERVED
-        if reasons and all(each.stalled or each is Reason.NOT_CONVERGING for each in reasons):
+        if reasons and all(reason.stalled or reason is Reason.NOT_CONVERGING for reason in reasons):
             return Result.STALLED
         return Result.WAITING if reasons <= {Reason.PROGRESSING, Reason.THROTTLED} else Result.RETRY
 
 
 def warning_events(before: CommonStatus, after: CommonStatus) -> tuple[Event, ...]:
-    """Status lists the warnings, so that not even a restart raises one again."""
-    new = (each for each in after.warnings or () if each not in (before.warnings or ()))
+    """An event for each warning that is in the new status and was not in the old one.
+
+    Status lists the warnings, so that not even a restart raises one again.
+    """
+    new = (line for line in after.warnings or () if line not in (before.warnings or ()))
     return tuple(
-        Event(code, text, warning=True) for code, _, text in (e.partition(": ") for e in new)
+        Event(code, text, warning=True) for code, _, text in (line.partition(": ") for line in new)
     )

@@ -12,7 +12,7 @@ from sg_operator.ec2.cloud import Ec2
 from sg_operator.ec2.journal import monotonic
 from sg_operator.model.base.key import Key
 from sg_operator.model.live import LiveGroup, LiveRule, digest_of
-from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.model.stored.with_rules import ResourceWithRules
 from sg_operator.reconcile.context import Context
 
 _LONGEST_UNREAD_SECONDS = 600
@@ -23,13 +23,15 @@ Rules = Mapping[str, Sequence[LiveRule]]
 
 
 class _Reading(NamedTuple):
+    """A group and its rules as one sweep read them, with the monotonic time of the read."""
+
     group: LiveGroup
     rules: Sequence[LiveRule]
     time: float
 
 
 class RuleMemory:
-    """For one kind's sweeps of one account and region."""
+    """A cache of groups' rules, for one kind's sweeps of one account and region."""
 
     def __init__(self, context: Context, ec2: Ec2) -> None:
         self._context, self._ec2 = context, ec2
@@ -38,34 +40,57 @@ class RuleMemory:
         self._unchanged: set[str] = set()  # the groups whose last reading has just been used again
 
     async def rules_of(
-        self, groups: Mapping[str, LiveGroup], resources: Sequence[RuleHolder]
+        self, groups: Mapping[str, LiveGroup], resources: Sequence[ResourceWithRules]
     ) -> Rules:
-        """Of those `groups` that these objects record."""
-        ids = {each.status.id for each in resources if each.status.id and each.status.id in groups}
-        stirred = {e.status.id for e in resources if self._versions.get(e.key) != e.version}
-        usable = [each for each in ids - stirred if each and self._still_holds(groups[each])]
-        usable.sort(key=lambda each: (self._readings[each].time, each))
+        """The rules of those `groups` that these objects record, from the cache or from EC2.
+
+        A group is read again if it or its object has changed, or if the object was not at rest. So
+        is a share of the others, oldest first.
+        """
+        ids = {
+            resource.status.id
+            for resource in resources
+            if resource.status.id and resource.status.id in groups
+        }
+        unsettled = {
+            resource.status.id
+            for resource in resources
+            if self._versions.get(resource.key) != resource.version
+        }
+        usable = [
+            group_id
+            for group_id in ids - unsettled
+            if group_id and self._is_reading_current(groups[group_id])
+        ]
+        usable.sort(key=lambda group_id: (self._readings[group_id].time, group_id))
         share = max(_SMALLEST_SHARE, ceil(len(ids) / _SWEEPS_PER_ROUND))
-        readings = {each: self._readings[each] for each in usable[share:]}
+        readings = {group_id: self._readings[group_id] for group_id in usable[share:]}
         self._readings, self._unchanged, now = readings, set(readings), monotonic()
         self._versions = {}
 
         read = await self._ec2.read.rules_by_group(sorted(ids - readings.keys()))
         for group_id, rules in read.items():
-            forms = ((e.rule.traffic, e.rule.peer.value, e.description) for e in rules)
+            forms = ((live.rule.traffic, live.rule.peer.value, live.description) for live in rules)
             if digest_of(forms) == groups[group_id].rule_digest:  # the two reads agree
                 readings[group_id] = _Reading(groups[group_id], rules, now)
-        return {**{group_id: each.rules for group_id, each in readings.items()}, **read}
+        return {**{group_id: reading.rules for group_id, reading in readings.items()}, **read}
 
-    def is_unchanged(self, resource: RuleHolder) -> bool:
-        """True if it was at rest at the last sweep, and both it and its group are as they were."""
+    def is_unchanged(self, resource: ResourceWithRules) -> bool:
+        """True if the object was at rest at the last sweep, and it and its group are the same."""
         return resource.status.id in self._unchanged
 
-    def found_at_rest(self, resource: RuleHolder) -> None:
-        """The group of any other object is read in full by the next sweep."""
+    def found_at_rest(self, resource: ResourceWithRules) -> None:
+        """Note that the object needs no reconcile, so the next sweep may reuse its rules.
+
+        The group of any other object is read in full by the next sweep.
+        """
         self._versions[resource.key] = resource.version
 
-    def _still_holds(self, group: LiveGroup) -> bool:
+    def _is_reading_current(self, group: LiveGroup) -> bool:
+        """Whether a group's cached rules can be used: it looks the same, and they are recent.
+
+        They cannot if this process has lately written to the group.
+        """
         if (reading := self._readings.get(group.id)) is None or reading.group != group:
             return False
         # The next sweep may come too late, and takes time itself.

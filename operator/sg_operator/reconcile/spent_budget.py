@@ -24,6 +24,8 @@ _MAX_BYTES = 200_000  # an object's annotations may hold 256 KiB
 
 
 class Spending(NamedTuple):
+    """Cuts that one object made at one time without approval."""
+
     spender: str  # the object, by `name_in_budget`
     time: AwareDatetime
     rules: PositiveInt
@@ -33,6 +35,8 @@ _AS_JSON = TypeAdapter(list[Spending])
 
 
 class SpentBudget:
+    """The part of the brake's budget that is used up, in memory and in the Lease."""
+
     def __init__(self, lease: Lease, clock: Clock) -> None:
         self._lease, self._clock = lease, clock
         self._spendings: set[Spending] = set()
@@ -44,6 +48,7 @@ class SpentBudget:
             self._spendings.add(spending)
 
     def current(self) -> set[Spending]:
+        """The spendings that still count against the budget. Older ones are forgotten."""
         self._spendings = self._within_window(self._spendings)
         return self._spendings
 
@@ -52,11 +57,14 @@ class SpentBudget:
         try:
             self._saved = self._parse(await self._lease.annotation(RECENT_CUTS_ANNOTATION))
         except KubeError as error:
-            self._excuse(error)
+            self._warn_or_raise(error)
         self._spendings |= self._saved
 
     async def save(self) -> None:
-        """Call it before a released cut is made. Cuts that are released together share a write."""
+        """Write new spendings to the Lease. Call it before a released cut is made.
+
+        Cuts that are released together share a write.
+        """
         async with self._saving:
             if (spendings := set(self.current())) <= self._saved:
                 return
@@ -65,11 +73,14 @@ class SpentBudget:
                     RECENT_CUTS_ANNOTATION, lambda stored: _format(self._parse(stored) | spendings)
                 )
             except KubeError as error:
-                self._excuse(error)
+                self._warn_or_raise(error)
             self._saved = spendings
 
-    def _excuse(self, error: KubeError) -> None:
-        """Raise the error, unless waiting would not help: the objects' statuses then have to do."""
+    def _warn_or_raise(self, error: KubeError) -> None:
+        """Log a missing or forbidden Lease, and raise any other error.
+
+        Waiting would not help with those two, so the objects' statuses have to do as the record.
+        """
         if not (error.forbidden or error.not_found):
             raise error
         log.warning(
@@ -80,6 +91,7 @@ class SpentBudget:
         )
 
     def _parse(self, annotation: str | None) -> set[Spending]:
+        """The spendings in the Lease's annotation that still count. An unreadable one has none."""
         try:
             return self._within_window(_AS_JSON.validate_json(annotation or "[]"))
         except ValidationError:
@@ -87,11 +99,14 @@ class SpentBudget:
             return set()
 
     def _within_window(self, spendings: Iterable[Spending]) -> set[Spending]:
-        return {each for each in spendings if self._clock.age_of(each.time) < WINDOW}
+        return {spending for spending in spendings if self._clock.age_of(spending.time) < WINDOW}
 
 
 def _format(spendings: Iterable[Spending]) -> str:
-    """If there are too many to store, the smallest are left to their objects' statuses."""
+    """The spendings as JSON for the annotation.
+
+    If there are too many to store, the smallest are left to their objects' statuses.
+    """
     kept = sorted(spendings, key=lambda spending: (-spending.rules, spending))
     while len(text := _AS_JSON.dump_json(kept)) > _MAX_BYTES:
         del kept[len(kept) * 9 // 10 :]

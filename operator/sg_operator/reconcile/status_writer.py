@@ -22,6 +22,8 @@ _SAVE_TRIES = 5
 
 
 class StatusWriter:
+    """Keeps the status of one object during one reconcile, and stores it when that is needed."""
+
     def __init__(self, scope: Scope) -> None:
         self._objects, self._clock = scope.context.objects, scope.context.clock
         self._spent_budget = scope.context.spent_budget
@@ -31,11 +33,14 @@ class StatusWriter:
 
     @property
     def status(self) -> Status:
-        """As it will be stored."""
+        """The status as it will next be stored."""
         return self._status
 
     async def record_choice(self, choice: Choice) -> None:
-        """A group that carries the object's tags is recorded before anything is done to it."""
+        """Take the choice's status. For an owned group, store the finalizer and, if new, the ID.
+
+        A group that carries the object's tags is recorded before anything is done to it.
+        """
         self._status = choice.status
         if choice.owns_group:
             await self._ensure_finalizer()
@@ -44,7 +49,7 @@ class StatusWriter:
                 await self.record_group(self._status)
 
     async def record_target(self, status: Status) -> None:
-        """A rule set records each group before it may have rules there."""
+        """Take a rule set's status, and store a new target before any rule is put there."""
         self._status = status
         if status.group_ids:
             await self._ensure_finalizer()
@@ -53,13 +58,20 @@ class StatusWriter:
             await self._save()
 
     async def record_addition(self) -> None:
-        """So that a successor does not release a rule set on a read that hides its new rule."""
+        """Store that a rule set is about to add a rule.
+
+        The next leader then does not release the object on a read that hides the new rule.
+        """
         if not self._status.unconfirmed:
             self._status = self._status.but(unconfirmed=True)
             await self._save()
 
     async def record_cuts(self, judged: Status) -> None:
-        """So that a successor counts what was released, and takes no approval for a new one."""
+        """Take the brake's verdict, and store it if it lets a new cut go ahead.
+
+        The next leader then counts what was released, and does not take an old approval for a new
+        one.
+        """
         states = judged.cut_states.items() - self._stored.status.cut_states.items()
         self._status = judged
         if any(state.may_proceed for _, state in states):
@@ -68,11 +80,16 @@ class StatusWriter:
             await self._spent_budget.save()
 
     async def record_group(self, status: Status) -> None:
+        """Store that the object owns its group from now on, which settles its intent."""
         self._status = status.but(owned=True, owned_since=self._clock.stamp(), intent=None)
         await self._save()
 
     async def record_intent(self, intent: Intent, tag_keys: set[str]) -> None:
-        """It also proves that the live object is still the one that was read."""
+        """Store the finalizer, and the intent to create or adopt a group with these tag keys.
+
+        It also proves that the live object is still the one that was read, and raises KubeError if
+        it is not.
+        """
         await self._ensure_finalizer()
         self._status = self._status.but(intent=intent, managed_tag_keys=sorted(tag_keys) or None)
         self._show_progress(
@@ -87,18 +104,26 @@ class StatusWriter:
             raise KubeError.outdated()
 
     async def record_tag_keys(self, keys: set[str], *, about_to_set: set[str]) -> None:
-        """Only recorded keys are ever removed."""
+        """Add to the managed tag keys, and store them if a new one is about to be set.
+
+        Only recorded keys are ever removed.
+        """
         recorded = set(self._status.managed_tag_keys or ())
         self._status = self._status.but(managed_tag_keys=sorted(recorded | keys) or None)
         if (keys & about_to_set) - recorded:
             await self._save()
 
     def forget_tag_keys(self, keys: Collection[str]) -> None:
-        left = set(self._status.managed_tag_keys or ()).difference(keys)
-        self._status = self._status.but(managed_tag_keys=sorted(left) or None)
+        """Drop these keys from the managed ones, once their tags have been removed."""
+        remaining = set(self._status.managed_tag_keys or ()).difference(keys)
+        self._status = self._status.but(managed_tag_keys=sorted(remaining) or None)
 
     async def record_rewrite(self, known: datetime | None) -> datetime:
-        """So that a successor distrusts its reads. `known` is this process's last such record."""
+        """Store that a rule is about to be modified in place, and return the recorded time.
+
+        The next leader then distrusts its reads. `known` is this process's last such record, which
+        is used again while it is recent.
+        """
         if known and self._clock.age_of(known) <= REWRITE_RECORD_LASTS:
             return known
         self._status = self._status.but(last_rewrite_time=(now := self._clock.stamp()))
@@ -106,11 +131,13 @@ class StatusWriter:
         return now
 
     async def record_output(self, kind: OutputKind, name: str) -> None:
+        """Store the name of a ConfigMap or a pod policy before it is written."""
         if getattr(self._status, kind.status_field) != name:
             self._status = self._status.but(**{kind.status_field: name})
             await self._save()
 
     def forget_output(self, kind: OutputKind) -> None:
+        """Drop the name of a ConfigMap or a pod policy, once it has been removed."""
         self._status = self._status.but(**{kind.status_field: None})
 
     async def finish(self, status: Status) -> tuple[Event, ...]:
@@ -125,24 +152,33 @@ class StatusWriter:
             return events
         return (*events, Event(new.reason, new.message, new.reason != Reason.CHANGES_PENDING))
 
-    async def release(self) -> None:
-        others = [each for each in self._stored.finalizers if each != FINALIZER]
+    async def remove_finalizer(self) -> None:
+        """Remove the operator's finalizer, so that Kubernetes can delete the object."""
+        others = [finalizer for finalizer in self._stored.finalizers if finalizer != FINALIZER]
         await self._objects.set_finalizers(self._stored, others)
 
     async def _ensure_finalizer(self) -> None:
+        """Add the finalizer if it is missing. A deleted object cannot get a new one."""
         if not (self._stored.has_finalizer or self._stored.deleting):
             finalizers = [*self._stored.finalizers, FINALIZER]
             self._stored = await self._objects.set_finalizers(self._stored, finalizers)
 
     def _show_progress(self, message: str) -> None:
-        """Leave an error of this generation in place, so that retries do not make it flicker."""
+        """Set the conditions to Progressing, with this message.
+
+        An error of this generation is left in place, so that retries do not make it flicker.
+        """
         generation = self._resource.generation
         if self._resource.is_ready or self._status.observed_generation != generation:
             problems = [Problem(Reason.PROGRESSING, message)]
             self._status = with_conditions(self._status, problems, generation, self._clock.now())
 
     async def _save(self) -> None:
-        """Store the status if it has changed. What it says of EC2 holds despite a user's edit."""
+        """Store the status if it has changed.
+
+        A conflict is retried unless someone else changed the status: what it says of EC2 is true
+        despite a user's edit.
+        """
         for tries_left in reversed(range(_SAVE_TRIES)):
             if self._objects.is_stored(self._stored, self._status):
                 return

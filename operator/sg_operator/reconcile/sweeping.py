@@ -16,7 +16,7 @@ from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.planner import plan_group
 from sg_operator.model.group.status import derive_status
 from sg_operator.model.live import LiveGroup, LiveRule
-from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.model.stored.with_rules import ResourceWithRules
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.rule_memory import RuleMemory
 from sg_operator.reconcile.scope import Scope
@@ -24,11 +24,14 @@ from sg_operator.reconcile.scope import Scope
 log = logging.getLogger(__name__)
 
 _OBJECTS_PER_TURN = 25  # then edits and probes get the event loop
-_PATIENCE_SECONDS = 0.5  # for the lookups that the pages do not answer, so that they share calls
+_BATCH_DELAY_SECONDS = 0.5  # so that the lookups which the sweep's reads lack share calls
 
 
-class Pages:
-    """What a sweep has read. It writes nothing, since these reads are too old to act on."""
+class SweepReads:
+    """The groups and rules that a sweep has read, and the check of objects against them.
+
+    It writes nothing, since these reads are too old to act on.
+    """
 
     def __init__(
         self,
@@ -44,14 +47,18 @@ class Pages:
 
     async def check(
         self,
-        resources: Sequence[RuleHolder],
+        resources: Sequence[ResourceWithRules],
         is_at_rest: Callable[[Scope], Awaitable[bool]],
         enqueue: Callable[[Key], None],
     ) -> None:
+        """Queue each object for which `is_at_rest` is false or fails, given the sweep's reads.
+
+        An unchanged object that depends on nothing else is not planned again.
+        """
         store = self._context.store
 
-        async def check_one(resource: RuleHolder) -> None:
-            urgency.set(Urgency(patience=_PATIENCE_SECONDS))
+        async def check_one(resource: ResourceWithRules) -> None:
+            urgency.set(Urgency(patience=_BATCH_DELAY_SECONDS))
             try:
                 scope = Scope.of(self._context, resource)
                 # If its class has just arrived, these reads are of another account.
@@ -69,17 +76,17 @@ class Pages:
         async with asyncio.TaskGroup() as checks:
             # One that changed during the reads is newer than they are, and the next sweep's.
             for index, resource in enumerate(resources):
-                if self._memory.is_unchanged(resource) and self._stands_alone(resource):
+                if self._memory.is_unchanged(resource) and self._is_self_contained(resource):
                     self._memory.found_at_rest(resource)
                 elif store.find(resource.key) is resource:
                     checks.create_task(check_one(resource))
                 if index % _OBJECTS_PER_TURN == 0:
                     await asyncio.sleep(0)
 
-    def _stands_alone(self, resource: RuleHolder) -> bool:
-        """True if its plan follows from the object and its group, and so needs no repeating.
+    def _is_self_contained(self, resource: ResourceWithRules) -> bool:
+        """True if the object's plan follows from it and its group alone, so need not be repeated.
 
-        A change of its class or its namespace is the watch's to tell.
+        The watch reports a change of its class or its namespace.
         """
         return (
             resource.declared.is_self_contained
@@ -91,14 +98,18 @@ class Pages:
         )
 
     async def problems_at_rest(self, scope: Scope, choice: Choice) -> list[Problem] | None:
-        """None if a reconcile would write to EC2 or to the object."""
+        """Plan an object, and return its problems if a reconcile would change nothing.
+
+        Return None if a reconcile would write to EC2 or to the object. On the way, recurring
+        changes that have lasted are forgotten.
+        """
         request, recurrences = scope.request, self._context.recurrences
         resource, plan = request.resource, await read_plan(scope, choice)
         if scope.key in recurrences and (group_id := choice.status.id or "") in self._rules:
             # A change that EC2 itself shows, and not just the journal, has not come back.
             as_read = replace(choice, group=self._groups[group_id])
-            unaided = replace(plan.snapshot, choice=as_read, rules=self._rules[group_id])
-            recurrences.forget(scope.key, but=set(plan_group(unaided).changes()))
+            without_journal = replace(plan.snapshot, choice=as_read, rules=self._rules[group_id])
+            recurrences.forget(scope.key, but=set(plan_group(without_journal).changes()))
         lacks_finalizer = choice.owns_group and choice.status.owned and not resource.has_finalizer
         if resource.deleting or lacks_finalizer or not (plan.is_empty or request.only_observes):
             return None

@@ -16,6 +16,7 @@ from sg_operator.reconcile.status_writer import StatusWriter
 async def apply_tags(
     scope: Scope, writer: StatusWriter, plan: GroupPlan
 ) -> tuple[GroupPlan, Outcome]:
+    """Remove and set the group's tags. Return what is left of the plan, and what was done."""
     group, (put, remove), outcome = plan.snapshot.choice.group, plan.tags, Outcome()
     if not (group and plan.tags):
         return plan, outcome

@@ -17,12 +17,12 @@ from sg_operator.model.live import Owner
 from sg_operator.model.lookup import Answer, Failure
 from sg_operator.model.policy.placement import Placement, class_name_of, place_in_class
 from sg_operator.model.stored.group_class import class_key
-from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.model.stored.kinds import NAMESPACES
 from sg_operator.model.stored.status import Intent, Status
+from sg_operator.model.stored.with_rules import ResourceWithRules
 from sg_operator.reconcile.backoffs import RefusedIntents
 from sg_operator.reconcile.clock import Clock
-from sg_operator.reconcile.vacating import Vacating
+from sg_operator.reconcile.pending_deletions import PendingDeletions
 
 REWRITE_RECORD_LASTS = timedelta(seconds=15)  # one write of status serves the rewrites within it
 _LONGEST_WRITE = timedelta(minutes=1)  # from its record in status until EC2 has it
@@ -36,6 +36,7 @@ class ClusterView(StoreView):
         self._client, self._settings = client, settings
 
     def address_set(self, key: Key) -> Answer:
+        """The ranges of an AddressSet, or the reason why the operator cannot see that set."""
         sets = self.store.address_sets
         if found := sets.get(key):
             return found.answer
@@ -47,7 +48,8 @@ class ClusterView(StoreView):
             return Failure(f"the operator may not list {SET_PLURAL}; grant that, as the chart does")
         return Failure("there is no such set; create it or correct the reference")
 
-    def placement_of(self, resource: RuleHolder) -> Placement:
+    def placement_of(self, resource: ResourceWithRules) -> Placement:
+        """The class that governs an object, and so the account and region of its calls."""
         if not self._settings.classes:
             return Placement(resource.status, resource.status.place[1])
         group_class = self.store.classes.get(class_key(class_name_of(resource)))
@@ -55,6 +57,7 @@ class ClusterView(StoreView):
         return place_in_class(resource, group_class, namespace.labels if namespace else None)
 
     async def vpc_id_of(self, key: Key) -> str | Problem:
+        """The ID in an ACK VPC object, or the problem that keeps it from being read."""
         try:
             return await vpc_id_of(self._client, key)
         except VpcUnknownError as error:
@@ -64,13 +67,16 @@ class ClusterView(StoreView):
             return Problem(Reason.REFERENCE_NOT_FOUND, message)
 
     def sees_groups_in(self, namespace: str) -> bool:
+        """Whether the namespace is watched, and its SecurityGroups could be listed."""
         return self._settings.watches(namespace) and namespace not in self.store.unlisted
 
     def sees(self, key: Key) -> bool:
+        """Whether the store can tell if this object exists."""
         cache = self.store.caches[key.kind]
         return cache.is_listed(key.namespace) or (cache is self.store and bool(cache.get(key)))
 
     def awaits_restore(self, kind: str) -> bool:
+        """Whether the objects of a kind went with their CRD, and may still be restored."""
         return self.store.caches[kind].awaits_restore
 
 
@@ -82,10 +88,11 @@ class RecentWrites(Freshness):
     _clock: Clock
     _store: Store
     _journals: Journals
-    _vacating: Vacating
+    _pending_deletions: PendingDeletions
     _refused: RefusedIntents
 
     def has_settled(self, written: datetime | None, margin: timedelta = timedelta()) -> bool:
+        """Whether reads are sure to show a write made at that time. None stands for no write."""
         window = self._settings.consistency_window + margin
         return written is None or self._clock.age_of(written) > window
 
@@ -96,12 +103,15 @@ class RecentWrites(Freshness):
         self._journals.record(group_id).absent = True
 
     def is_empty(self, group_id: str) -> bool:
-        return group_id in self._vacating or self.is_absent(group_id)
+        """Whether a group is deleted, or is unused and about to be, and so has no traffic."""
+        return group_id in self._pending_deletions or self.is_absent(group_id)
 
     def may_be_stale(self, group_id: str) -> bool:
+        """Whether a read of the group may predate a write that the journal lacks."""
         return self._journals.of(group_id).is_incomplete
 
-    def may_have_rewrites(self, group_id: str, parties: Iterable[RuleHolder]) -> bool:
+    def may_have_rewrites(self, group_id: str, parties: Iterable[ResourceWithRules]) -> bool:
+        """Whether a read of the group may hide that one of these objects modified a rule."""
         statuses = (party.status for party in parties)
         return self.may_be_stale(group_id) and any(map(self.is_rewrite_in_doubt, statuses))
 
@@ -121,19 +131,32 @@ class RecentWrites(Freshness):
     def may_hide_rules_of(
         self, rule_set: Owner, group_id: str, unseen: Mapping[str, str], shown: Container[str]
     ) -> bool:
-        """A rule that it made and that a read lacks has either been removed, or is too new."""
+        """Whether the group may have a rule of this rule set that reads do not show yet.
+
+        A rule that it made and that a read lacks has either been removed, or is too new. `unseen`
+        are the recorded rules that the read lacks, as fingerprints by ID, and `shown` are the IDs
+        that it has.
+        """
         journal = self._journals.of(group_id)
-        made = {key: form for key, form in journal.made_by(rule_set).items() if key not in shown}
+        made = {
+            rule_id: form
+            for rule_id, form in journal.made_by(rule_set).items()
+            if rule_id not in shown
+        }
         unseen = {**unseen, **made}
-        if new := {key: form for key, form in unseen.items() if journal.may_be_too_new(key)}:
+        if new := {
+            rule_id: form for rule_id, form in unseen.items() if journal.may_be_too_new(rule_id)
+        }:
             self._journals.record(group_id).missed(rule_set, new)
         return self._journals.of(group_id).may_hide_rules_of(rule_set)
 
     def claimant_of(self, group_id: str) -> Owner | None:
-        journal, holder = self._journals.of(group_id), self._store.owner_of(group_id)
-        if holder and journal.is_incomplete and not self.has_settled(holder.status.owned_since):
-            return journal.claimant or Owner(self._settings.cluster_name, *holder.key[:2])
+        """The object of this cluster that tagged the group so lately that reads may not show it."""
+        journal, owner = self._journals.of(group_id), self._store.owner_of(group_id)
+        if owner and journal.is_incomplete and not self.has_settled(owner.status.owned_since):
+            return journal.claimant or Owner(self._settings.cluster_name, *owner.key[:2])
         return journal.claimant
 
     def was_refused(self, key: Key, intent: Intent | None) -> bool:
+        """Whether EC2 refused this intent, so that it is known to have had no effect."""
         return bool(self._refused.of(key, intent))

@@ -27,7 +27,7 @@ from sg_operator.model.policy.class_policy import ClassPolicy
 from sg_operator.model.policy.permit import Permit
 from sg_operator.model.policy.placement import class_name_of
 from sg_operator.model.stored.kinds import KINDS, RULE_SETS
-from sg_operator.model.stored.rule_set import RuleSet
+from sg_operator.model.stored.with_rules import RuleSet
 
 
 @click.command()

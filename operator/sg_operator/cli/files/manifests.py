@@ -20,15 +20,15 @@ from sg_operator.model.mistakes.warnings import Code, SpecWarning, already_expir
 from sg_operator.model.policy.class_policy import ClassPolicy
 from sg_operator.model.spec.parse import unknown_keys
 from sg_operator.model.spec.written import mapping_or_empty
-from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.model.stored.kinds import KINDS, OwnKind
 from sg_operator.model.stored.resource import Resource
+from sg_operator.model.stored.with_rules import ResourceWithRules
 
 
 class Manifest(NamedTuple):
     """A valid SecurityGroup or rule set."""
 
-    resource: RuleHolder
+    resource: ResourceWithRules
     source: Source
 
     @property
@@ -194,7 +194,7 @@ class _Reader:
             self.found.stored[resource.key] = resource
         if not (errors or any(clashes_in(source.body))):
             self.found.objects[kind.name][resource.key] = resource
-            if isinstance(resource, RuleHolder):
+            if isinstance(resource, ResourceWithRules):
                 alike = self.found.groups if kind.name == KIND else self.found.rule_sets
                 alike.append(Manifest(resource, source))
 

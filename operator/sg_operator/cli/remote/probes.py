@@ -16,7 +16,7 @@ from sg_operator.model.live import LiveGroup, LiveRule, Owner
 from sg_operator.model.normalise import normalise
 from sg_operator.model.policy.permit import Permit
 from sg_operator.model.rule import Direction, Peer, PeerKind, Rule, Traffic
-from sg_operator.model.stored.rule_set import RuleSet
+from sg_operator.model.stored.with_rules import RuleSet
 
 _MADE_UP_ID = "0123456789abcdef0"
 _A_GROUP = "a group of this cluster with a rule; apply one, and run this again"

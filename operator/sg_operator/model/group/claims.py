@@ -14,7 +14,7 @@ from sg_operator.model.live import LiveRule, Owner
 from sg_operator.model.plan import Plan
 from sg_operator.model.rule import Rule
 from sg_operator.model.stored.history import History
-from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.model.stored.with_rules import ResourceWithRules
 
 
 def claim_of(snapshot: Snapshot, group_id: str) -> Claim:
@@ -58,7 +58,7 @@ def claim_of(snapshot: Snapshot, group_id: str) -> Claim:
     return Claim(request.rule_owner, rules, can_inherit, ended={} if is_idle else desired.expired)
 
 
-def may_claim(other: RuleHolder, contested: Sequence[LiveRule]) -> bool:
+def may_claim(other: ResourceWithRules, contested: Sequence[LiveRule]) -> bool:
     """A quick test, which spares working out the claims of rule sets that have other rules."""
     declared, recorded = other.declared, History(other.status).records
     return any(
@@ -96,7 +96,7 @@ def awaited_claims(
     ]
 
 
-def withheld_consent(owner: RuleHolder | None, namespace: str) -> str | None:
+def withheld_consent(owner: ResourceWithRules | None, namespace: str) -> str | None:
     """Only if a group's object is known not to accept that namespace's rules."""
     if owner is None or owner.errors or owner.key.namespace == namespace:
         return None

@@ -12,7 +12,7 @@ from sg_operator.model.live import Interface, LiveGroup, LiveRule, Owner
 from sg_operator.model.lookup import GroupTags
 from sg_operator.model.rule import Peer, PeerKind
 from sg_operator.model.stored.history import History
-from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.model.stored.with_rules import ResourceWithRules
 
 # The objects that have rules in a group, by the owner that those rules' tags name.
 Parties = Mapping[Owner | None, Request]
@@ -23,7 +23,9 @@ class Droppable(NamedTuple):
     """Rules of ours in another group, which match no traffic once their peer is empty."""
 
     keys: list[Key]  # the objects that have rules in that group
-    dropper: RuleHolder  # the one whose role removes them, since the peer's may have no right to
+    dropper: (
+        ResourceWithRules  # the one whose role removes them, since the peer's may have no right to
+    )
     referrer: LiveGroup
     rules: list[LiveRule]
 

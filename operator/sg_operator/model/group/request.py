@@ -12,14 +12,13 @@ from sg_operator.model.group.tags import shows_creator, wanted_tags
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
 from sg_operator.model.policy.permit import Permit
 from sg_operator.model.stored.group_class import GroupClass
-from sg_operator.model.stored.holder import RuleHolder
-from sg_operator.model.stored.rule_set import RuleSet
 from sg_operator.model.stored.status import Status
+from sg_operator.model.stored.with_rules import ResourceWithRules, RuleSet
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    resource: RuleHolder
+    resource: ResourceWithRules
     settings: Settings
     region: str
     permit: Permit

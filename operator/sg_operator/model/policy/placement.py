@@ -6,8 +6,8 @@ from typing import NamedTuple
 from sg_operator.model.policy.class_policy import ClassPolicy, Role
 from sg_operator.model.policy.permit import DEFAULT_CLASS, Permit
 from sg_operator.model.stored.group_class import GroupClass
-from sg_operator.model.stored.holder import RuleHolder
 from sg_operator.model.stored.status import Status
+from sg_operator.model.stored.with_rules import ResourceWithRules
 
 
 class Placement(NamedTuple):
@@ -18,21 +18,21 @@ class Placement(NamedTuple):
     group_class: GroupClass | None = None  # only one that the group is in, or would be
 
 
-def class_name_of(resource: RuleHolder) -> str:
+def class_name_of(resource: ResourceWithRules) -> str:
     status = resource.status
     if status.class_name and status.is_bound:
         return status.class_name
     return class_for_new_group(resource, status)
 
 
-def class_for_new_group(resource: RuleHolder, status: Status) -> str:
+def class_for_new_group(resource: ResourceWithRules, status: Status) -> str:
     """A successor to an absent group stays in its class, unless the spec names another."""
     predecessors = status.class_name if status.owner_id else None
     return resource.class_name or predecessors or DEFAULT_CLASS
 
 
 def place_in_class(
-    resource: RuleHolder, group_class: GroupClass | None, labels: Mapping[str, str] | None
+    resource: ResourceWithRules, group_class: GroupClass | None, labels: Mapping[str, str] | None
 ) -> Placement:
     """A group stays where it was made, whatever has become of the classes since.
 

@@ -23,13 +23,15 @@ def with_conditions(
     problems: Sequence[Problem],
     generation: int,
     now: datetime,
-    all_well: str = "EC2 matches the spec.",
+    ready_message: str = "EC2 matches the spec.",
 ) -> S:
     ranked = sorted(problems, key=lambda each: _PRECEDENCE.index(each.reason))
-    ranked = ranked or [Problem(Reason.SYNCED, all_well)]
+    ranked = ranked or [Problem(Reason.SYNCED, ready_message)]
     reason = ranked[0].reason
     messages = " ".join(dict.fromkeys(each.message for each in ranked))
-    message = shorten(messages, MAX_MESSAGE_LENGTH, placeholder=" [cut]") if problems else all_well
+    message = (
+        shorten(messages, MAX_MESSAGE_LENGTH, placeholder=" [cut]") if problems else ready_message
+    )
 
     truths: dict[str, Literal["True", "False"]] = {"Ready": "False" if problems else "True"}
     if reason.stalled:

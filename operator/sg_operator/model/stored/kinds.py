@@ -18,10 +18,9 @@ from sg_operator.model.spec.rule_set import RuleSetSpec
 from sg_operator.model.spec.written import Written
 from sg_operator.model.stored.address_set import AddressSet
 from sg_operator.model.stored.foreign import Namespace, Vpc
-from sg_operator.model.stored.group import GroupResource
 from sg_operator.model.stored.group_class import GroupClass
-from sg_operator.model.stored.rule_set import RuleSet
 from sg_operator.model.stored.status import AddressSetStatus, ClassStatus, CommonStatus, Status
+from sg_operator.model.stored.with_rules import GroupResource, RuleSet
 
 EVERYWHERE = ""  # in place of a namespace
 

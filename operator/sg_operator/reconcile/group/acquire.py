@@ -12,27 +12,31 @@ from sg_operator.model.group.observed import with_ownership
 from sg_operator.model.group.refusals import class_deleted
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.stored.status import Intent, Status
-from sg_operator.reconcile.backoffs import Refusal
+from sg_operator.reconcile.backoffs import RefusedIntent
 from sg_operator.reconcile.outcome import Outcome
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.status_writer import StatusWriter
 
 
 async def acquire(scope: Scope, writer: StatusWriter, choice: Choice) -> tuple[Choice, Outcome]:
-    """Return the choice as EC2 shows it afterwards. Tags have no lock, so a rival may have won."""
+    """Create or adopt the chosen group, and return the choice as EC2 shows it afterwards.
+
+    The group is read again because tags have no lock, so a rival may have won it. A failure is
+    returned as a refusal.
+    """
     await writer.record_choice(choice)
     group, adoption = choice.group, scope.request.declared.adopt
     events: tuple[Event, ...] = ()
     if (last := _last_refusal(scope, choice)) and last.error.stands():
-        return _refusal(choice.status.but(intent=last.intent), last.error, group), Outcome()
+        return _refused_choice(choice.status.but(intent=last.intent), last.error, group), Outcome()
     try:
         adopting = _adopt(scope, writer, adoption, group) if group and adoption else None
         events = await (adopting or _create(scope, writer, choice))
         status = writer.status
     except (ProblemError, AwsError) as error:
-        status = _after_failure(scope, writer.status, choice.status.intent, error)
+        status = _status_after_failure(scope, writer.status, choice.status.intent, error)
         if not (isinstance(error, AwsError) and error.fault is Fault.DUPLICATE):
-            return _refusal(status, error, group), Outcome()
+            return _refused_choice(status, error, group), Outcome()
     after = await read_choice(scope, status, name_may_be_taken=True)
     if after.action in (Action.CREATE, Action.ADOPT):
         message = (
@@ -42,8 +46,8 @@ async def acquire(scope: Scope, writer: StatusWriter, choice: Choice) -> tuple[C
     return after, Outcome(events=events)
 
 
-def _last_refusal(scope: Scope, choice: Choice) -> Refusal | None:
-    """Of the very request that this choice makes."""
+def _last_refusal(scope: Scope, choice: Choice) -> RefusedIntent | None:
+    """EC2's last refusal for this object, if it was of the very request that `choice` makes."""
     last = scope.context.refused_intents.of(scope.key, scope.status.intent)
     asked = choice.name, choice.vpc_id, choice.group.id if choice.group else None
     return (
@@ -53,10 +57,13 @@ def _last_refusal(scope: Scope, choice: Choice) -> Refusal | None:
     )
 
 
-def _after_failure(
+def _status_after_failure(
     scope: Scope, status: Status, earlier: Intent | None, error: ProblemError | AwsError
 ) -> Status:
-    """An intent stays while some request may have taken effect, or is to be made again."""
+    """The status after a create or an adoption failed. `earlier` is the intent before the try.
+
+    An intent stays while some request may have taken effect, or is to be made again.
+    """
     if not isinstance(error, AwsError) or error.fault is Fault.DUPLICATE:
         return status.but(intent=earlier)
     if status.intent and not earlier and error.fault is not Fault.IN_DOUBT:
@@ -64,7 +71,10 @@ def _after_failure(
     return status
 
 
-def _refusal(status: Status, error: ProblemError | AwsError, group: LiveGroup | None) -> Choice:
+def _refused_choice(
+    status: Status, error: ProblemError | AwsError, group: LiveGroup | None
+) -> Choice:
+    """The choice that reports a failed create, or a failed adoption of `group`."""
     problem = (
         error.problem(f"adopt {group.id}")
         if group and isinstance(error, AwsError)
@@ -74,6 +84,7 @@ def _refusal(status: Status, error: ProblemError | AwsError, group: LiveGroup | 
 
 
 async def _create(scope: Scope, writer: StatusWriter, choice: Choice) -> tuple[Event, ...]:
+    """Record the intent, create the group with its tags, record its ID, and return the events."""
     request, before, name, vpc_id = scope.request, choice.status, choice.name, choice.vpc_id
     account = await scope.ec2.current_account()
     # An earlier create that is still in doubt may have set tags that the spec has since dropped.
@@ -98,13 +109,16 @@ async def _create(scope: Scope, writer: StatusWriter, choice: Choice) -> tuple[E
 async def _adopt(
     scope: Scope, writer: StatusWriter, adoption: Adoption, group: LiveGroup
 ) -> tuple[Event, ...]:
-    """It writes three tags, and no rule."""
+    """Record the intent, put the three ownership tags on the group, and record it as owned.
+
+    No rule is written. Raises ProblemError if the group has an owner that it may not be taken from.
+    """
     owner, tag_keys = scope.request.owner, set(writer.status.managed_tag_keys or ())
     place = {"account": group.account, "vpc_id": group.vpc_id, "name": group.name}
     await _record_intent(scope, writer, tag_keys, group_id=group.id, **place)
     # No await lies between this check and the claim, so of two objects here only one gets past.
-    holder = scope.context.recent.claimant_of(group.id) or group.owner
-    if conflict := adoption.conflict(group.id, holder, owner):
+    current_owner = scope.context.recent.claimant_of(group.id) or group.owner
+    if conflict := adoption.conflict(group.id, current_owner, owner):
         raise ProblemError(conflict)
     await scope.ec2.write.claim(group.id, owner, adoption.previous)
     await writer.record_group(with_ownership(scope.request, writer.status, group))
@@ -114,6 +128,11 @@ async def _adopt(
 async def _record_intent(
     scope: Scope, writer: StatusWriter, tag_keys: set[str], **asked: str
 ) -> None:
+    """Store in status that a create or an adoption is about to be sent.
+
+    An intent that is in doubt, or a refused one that asked for the same, is used again. Raises
+    ProblemError if the object's class is being deleted.
+    """
     context, earlier = scope.context, writer.status.intent
     intent = earlier or Intent(region=scope.ec2.region, time=context.clock.stamp(), **asked)
     refused = context.refused_intents.of(scope.key, scope.status.intent)

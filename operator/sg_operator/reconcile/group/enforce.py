@@ -12,6 +12,7 @@ from sg_operator.reconcile.status_writer import StatusWriter
 
 
 async def enforce(scope: Scope, writer: StatusWriter) -> Outcome:
+    """Reconcile a SecurityGroup: find, create or adopt its group, and make it match the spec."""
     choice, outcome = await read_choice(scope, scope.status), Outcome()
     if choice.action in (Action.CREATE, Action.ADOPT) and not scope.request.only_observes:
         choice, outcome = await acquire(scope, writer, choice)
@@ -19,7 +20,10 @@ async def enforce(scope: Scope, writer: StatusWriter) -> Outcome:
 
 
 async def converge(scope: Scope, writer: StatusWriter, choice: Choice, *before: Outcome) -> Outcome:
-    """What was done, here and `before`, is reported even if status cannot be stored."""
+    """Plan and apply the chosen group, publish its ID, and store the status.
+
+    What was done, here and in the outcomes `before`, is returned even if status cannot be stored.
+    """
     outcome = sum(before, Outcome())
     try:
         await writer.record_choice(choice)

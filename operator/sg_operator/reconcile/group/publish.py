@@ -12,6 +12,10 @@ from sg_operator.reconcile.status_writer import StatusWriter
 
 
 async def publish(scope: Scope, writer: StatusWriter, so_far: Sequence[Problem]) -> Outcome:
+    """Write or remove the object's ConfigMap and pod policy.
+
+    `so_far` are the reconcile's problems. While there are any, no new output is created.
+    """
     problems: dict[OutputKind, Problem] = {}
     for output in plan_outputs(scope.request, writer.status, so_far):
         # Status has one name for a kind, so the new one waits until the old one has gone.
@@ -21,6 +25,7 @@ async def publish(scope: Scope, writer: StatusWriter, so_far: Sequence[Problem])
 
 
 async def _write(scope: Scope, writer: StatusWriter, output: Output) -> Problem | None:
+    """Write one output, or remove it if it has no content. Return the problem if that fails."""
     (kind, name, content), resource = output, scope.request.resource
     try:
         if content is None:
@@ -49,7 +54,10 @@ async def _write(scope: Scope, writer: StatusWriter, output: Output) -> Problem 
 
 
 def _refusal(kind: OutputKind, error: KubeError) -> Problem:
-    """A quota, a webhook or an immutable ConfigMap can refuse, as well as RBAC."""
+    """The problem to report when the API server refuses to write an output.
+
+    A quota, a webhook or an immutable ConfigMap can refuse, as well as RBAC.
+    """
     cause = f"{kind.spec_field}: the API server refuses the {kind.name}."
     if error.forbidden:
         remedy = f"Set the chart's value {kind.chart_value} to true, if it is not."

@@ -8,19 +8,19 @@ from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import KIND
 from sg_operator.model.stored.address_set import AddressSet
 from sg_operator.model.stored.foreign import Vpc
-from sg_operator.model.stored.group import GroupResource
-from sg_operator.model.stored.rule_set import RuleSet
+from sg_operator.model.stored.with_rules import GroupResource, RuleSet
 from sg_operator.reconcile.group.delete import delete
 from sg_operator.reconcile.group.enforce import enforce
 from sg_operator.reconcile.group.sweep import sweep
-from sg_operator.reconcile.holder import HolderReconciler
-from sg_operator.reconcile.kind import Swept
+from sg_operator.reconcile.kind import SweepResult
+from sg_operator.reconcile.rules_reconciler import RulesReconciler
 
 
-class Reconciler(HolderReconciler[GroupResource]):
+class Reconciler(RulesReconciler[GroupResource]):
     kind, enforce, delete = KIND, enforce, delete
 
     def track(self, before: GroupResource | None, after: GroupResource | None) -> None:
+        """Also note the signs that objects have gone with their CRD, and may be restored."""
         super().track(before, after)
         if before and after is None and before.status.id and not before.status.owned:
             self.context.crd_deletions.observer_has_gone()
@@ -29,7 +29,11 @@ class Reconciler(HolderReconciler[GroupResource]):
             self.context.store.rule_sets.note_missing_crd()  # as the process before this one did
 
     def affected_by(self, before: Any, after: Any) -> Iterable[Key]:
-        """The referrers include rule sets."""
+        """The objects to reconcile because a peer, a set, a VPC, a rule set or a class changed.
+
+        Those that refer to a changed object include rule sets. A rule set's change affects the
+        SecurityGroups that own its targets.
+        """
         referrers = self.context.referrers
         match after or before:
             case GroupResource():
@@ -40,17 +44,20 @@ class Reconciler(HolderReconciler[GroupResource]):
                 return referrers.of_vpc(key)
             case RuleSet() if not (before and after) or _rules_differ(before, after):
                 ids = (
-                    each for its in filter(None, (before, after)) for each in its.status.group_ids
+                    group_id
+                    for rule_set in filter(None, (before, after))
+                    for group_id in rule_set.status.group_ids
                 )
-                return {each.key for each in map(self.context.store.owner_of, ids) if each}
+                return {owner.key for owner in map(self.context.store.owner_of, ids) if owner}
         return super().affected_by(before, after)
 
     async def sweep(
         self, ec2: Ec2, resources: Sequence[GroupResource], enqueue: Callable[[Key], None]
-    ) -> Swept:
+    ) -> SweepResult:
         return await sweep(self.context, ec2, self.memory_of(ec2), resources, enqueue)
 
 
 def _rules_differ(before: RuleSet, after: RuleSet) -> bool:
+    """Whether two versions of a rule set record different rules in their status."""
     old, new = before.status, after.status
     return old.provenance != new.provenance or old.rules != new.rules

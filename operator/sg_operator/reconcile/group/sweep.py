@@ -11,13 +11,12 @@ from sg_operator.kube.outputs import is_current
 from sg_operator.model.base.key import Key
 from sg_operator.model.group.outputs import Output, plan_outputs
 from sg_operator.model.live import LiveGroup
-from sg_operator.model.stored.group import GroupResource
-from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.model.stored.with_rules import GroupResource, ResourceWithRules
 from sg_operator.reconcile.context import Context
-from sg_operator.reconcile.kind import Swept
+from sg_operator.reconcile.kind import SweepResult
 from sg_operator.reconcile.rule_memory import RuleMemory
 from sg_operator.reconcile.scope import Scope
-from sg_operator.reconcile.sweeping import Pages
+from sg_operator.reconcile.sweeping import SweepReads
 
 log = logging.getLogger(__name__)
 
@@ -28,40 +27,47 @@ async def sweep(
     memory: RuleMemory,
     resources: Sequence[GroupResource],
     enqueue: Callable[[Key], None],
-) -> Swept:
+) -> SweepResult:
+    """Check the SecurityGroups of one account and region, and queue those that need work.
+
+    Return the orphaned groups, and a follow-up that checks the ConfigMaps and pod policies.
+    """
     settings = context.settings
-    rules_each = sum(len(each.status.rules or ()) for each in resources) / (len(resources) or 1)
+    rules_per_group = sum(len(resource.status.rules or ()) for resource in resources) / (
+        len(resources) or 1
+    )
     tagged = await ec2.read.groups_of_cluster(
-        settings.cluster_name, settings.namespaces, rules_each
+        settings.cluster_name, settings.namespaces, rules_per_group
     )
     groups = {group.id: group for group in tagged}
-    recorded = {each.status.id: each.status for each in resources if each.status.id}
+    recorded = {resource.status.id: resource.status for resource in resources if resource.status.id}
     previewed = {group_id for group_id, status in recorded.items() if not status.owned}
     groups |= await ec2.read.groups_by_id(sorted(previewed - groups.keys()))
-    pages = Pages(context, ec2, memory, groups, await memory.rules_of(groups, resources))
-    outputs: list[tuple[RuleHolder, Output]] = []
+    reads = SweepReads(context, ec2, memory, groups, await memory.rules_of(groups, resources))
+    outputs: list[tuple[ResourceWithRules, Output]] = []
 
     async def is_at_rest(scope: Scope) -> bool:
         resource = scope.request.resource
         # The watch tells of a change to a VPC object, so one that was in order need not be read.
         choice = await read_choice(scope, scope.status, ask_for_vpc=not resource.is_at_rest)
-        if (problems := await pages.problems_at_rest(scope, choice)) is None:
+        if (problems := await reads.problems_at_rest(scope, choice)) is None:
             return False
         wanted = plan_outputs(scope.request, resource.status, problems)
-        outputs.extend((resource, each) for each in wanted)
+        outputs.extend((resource, output) for output in wanted)
         return True
 
-    await pages.check(resources, is_at_rest, enqueue)
+    await reads.check(resources, is_at_rest, enqueue)
     orphans = await ec2.read.own([group for group in tagged if _is_orphan(context, group)])
     check_outputs = partial(_check_outputs, context, outputs, enqueue)
-    return Swept(frozenset(group.id for group in orphans), check_outputs if outputs else None)
+    return SweepResult(frozenset(group.id for group in orphans), check_outputs if outputs else None)
 
 
 async def _check_outputs(
     context: Context,
-    outputs: Sequence[tuple[RuleHolder, Output]],
+    outputs: Sequence[tuple[ResourceWithRules, Output]],
     enqueue: Callable[[Key], None],
 ) -> None:
+    """Queue each object whose ConfigMap or pod policy is missing, outdated or due for removal."""
     for kind in dict.fromkeys(output.kind for _, output in outputs):
         try:
             listed = await context.outputs.listed(kind, context.settings.namespaces)
@@ -70,18 +76,19 @@ async def _check_outputs(
                 log.warning("the %s objects were not checked: %s", kind.name, error)
                 continue
             listed = {}  # each one's reconcile then reads its own
-        for resource, (its_kind, name, content) in outputs:
+        for resource, (output_kind, name, content) in outputs:
             found = listed.get(Key(resource.key.namespace, name, kind.name))
             recorded = getattr(resource.status, kind.status_field) == name
-            if its_kind is kind and not (
+            if output_kind is kind and not (
                 content and recorded and is_current(found, resource, kind, content)
             ):
                 enqueue(resource.key)
 
 
-def _is_orphan(context: Context, read: LiveGroup) -> bool:
-    if read.owner is None or context.store.get(read.owner.key):
+def _is_orphan(context: Context, group: LiveGroup) -> bool:
+    """Whether a group's ownership tags name an object that is known not to exist."""
+    if group.owner is None or context.store.get(group.owner.key):
         return False
-    journal = context.journals.of(read.id)
-    gone = journal.absent or journal.was_released_by(read.owner)
-    return not gone and read.owner.namespace not in context.store.unlisted
+    journal = context.journals.of(group.id)
+    gone = journal.absent or journal.was_released_by(group.owner)
+    return not gone and group.owner.namespace not in context.store.unlisted

@@ -16,44 +16,49 @@ from sg_operator.model.group.target import left_behind
 from sg_operator.model.stored.salvage import UnreadableStatus
 from sg_operator.reconcile.applying import expire_before_retaining, is_only_lag, plan_and_apply
 from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome
-from sg_operator.reconcile.rule_set.leave import Left, leave
+from sg_operator.reconcile.rule_set.leave import Cleanup, leave_groups
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.status_writer import StatusWriter
 
 
 async def enforce(scope: Scope, writer: StatusWriter) -> Outcome:
+    """Reconcile a rule set: put its rules on its target, then take them out of former targets."""
     choice = await read_target(scope)
     await writer.record_target(choice.status)
     plan, outcome = await plan_and_apply(scope, writer, choice)
     outcome += Outcome(problems=tuple(plan.problems()))
-    left = Left(Outcome(), choice.status.former_ids or [], [])
+    cleanup = Cleanup(Outcome(), choice.status.former_ids or [], [])
     try:
-        if plan.action is Action.USE and left.remaining and not outcome.interruptions:
+        if plan.action is Action.USE and cleanup.remaining and not outcome.interruptions:
             desired = left_behind(plan, is_forecast=scope.request.only_observes)
-            left = await leave(scope, writer, left.remaining, desired)
-        outcome += left.outcome
+            cleanup = await leave_groups(scope, writer, cleanup.remaining, desired)
+        outcome += cleanup.outcome
         if not (outcome.interruptions or is_only_lag(scope, writer, outcome)):
-            outcome += await _finish(scope, writer, plan, outcome, left)
+            outcome += await _store_status(scope, writer, plan, outcome, cleanup)
     except INTERRUPTIONS as error:
         outcome += Outcome(interruptions=(error,))
     return outcome
 
 
 async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
+    """Remove or retain a deleted rule set's rules in every group, and then remove its finalizer.
+
+    If that cannot be finished, the object stays, and its status says why.
+    """
     request, status = scope.request, writer.status
     retains, outcome, has_begun = request.retains(), Outcome(), False
-    left = Left(Outcome(), status.former_ids or [], [])
+    cleanup = Cleanup(Outcome(), status.former_ids or [], [])
     try:
         if isinstance(status, UnreadableStatus):
             raise ProblemError(status.problem)
         if has_begun := refusals.may_clean_up(request, status):
-            hosts = await scope.find.groups_with_rules_of(request.owner)
+            groups_with_rules = await scope.find.groups_with_rules_of(request.owner)
             if retains:
                 outcome = await expire_before_retaining(scope, writer)
             if not outcome.problems:
-                group_ids = sorted({*status.group_ids, *hosts})
-                left = await leave(scope, writer, group_ids, Desired(()), retains)
-        outcome += left.outcome
+                group_ids = sorted({*status.group_ids, *groups_with_rules})
+                cleanup = await leave_groups(scope, writer, group_ids, Desired(()), retains)
+        outcome += cleanup.outcome
     except (ProblemError, AwsError) as error:
         outcome = Outcome(problems=(problem_of(error),))
     try:
@@ -62,11 +67,11 @@ async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
             if not has_begun:  # so only expiry removes its rules
                 plan, applied = await plan_and_apply(scope, writer, Choice.refusal(status))
                 outcome += applied + Outcome(problems=tuple(plan.problems()))
-            former = [each for each in left.remaining if each != status.id]
-            left = left._replace(remaining=former, pending=[])
-            return outcome + await _finish(scope, writer, plan, outcome, left)
+            former = [group_id for group_id in cleanup.remaining if group_id != status.id]
+            cleanup = cleanup._replace(remaining=former, pending=[])
+            return outcome + await _store_status(scope, writer, plan, outcome, cleanup)
         if not outcome.interruptions:
-            await writer.release()
+            await writer.remove_finalizer()
             kept = Event("Retained", f"Left its rules in {status.id}, with no owner.")
             return outcome + Outcome(released=1, events=(kept,) if retains and status.owned else ())
     except INTERRUPTIONS as error:
@@ -74,14 +79,17 @@ async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
     return outcome
 
 
-async def _finish(
-    scope: Scope, writer: StatusWriter, plan: GroupPlan, outcome: Outcome, left: Left
+async def _store_status(
+    scope: Scope, writer: StatusWriter, plan: GroupPlan, outcome: Outcome, cleanup: Cleanup
 ) -> Outcome:
-    status = writer.status.but(former_ids=left.remaining or None)
+    """Store the rule set's status, including what is still left in its former targets."""
+    status = writer.status.but(former_ids=cleanup.remaining or None)
     now, wrote = scope.context.clock.now(), bool(outcome.changes)
     status = derive_status(plan, status, outcome.problems, now, wrote)
-    if left.overdue:
-        status = status.but(overdue_rule_count=len(plan.overdue) + left.overdue)
-    if left.pending and scope.request.only_observes:
-        status = with_pending(status, [*plan.lines(), *left.pending], scope.request.resource.size)
+    if cleanup.overdue:
+        status = status.but(overdue_rule_count=len(plan.overdue) + cleanup.overdue)
+    if cleanup.pending and scope.request.only_observes:
+        status = with_pending(
+            status, [*plan.lines(), *cleanup.pending], scope.request.resource.size
+        )
     return Outcome(events=await writer.finish(status))

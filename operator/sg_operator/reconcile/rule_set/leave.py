@@ -12,28 +12,35 @@ from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.group.target import former_lines, on_former_target
 from sg_operator.model.live import LiveGroup
 from sg_operator.reconcile.applying import judge_cuts, plan_and_apply
-from sg_operator.reconcile.brake import Wanted
+from sg_operator.reconcile.brake import WantedCuts
 from sg_operator.reconcile.outcome import Outcome
 from sg_operator.reconcile.rules.edits import Edits
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.status_writer import StatusWriter
 
 
-class Left(NamedTuple):
+class Cleanup(NamedTuple):
+    """The result of taking a rule set's rules out of some groups."""
+
     outcome: Outcome
     remaining: list[str]  # the groups that may still have its rules
     pending: list[str]  # under Observe, the changes to those
     overdue: int = 0  # how many of its rules are still in those
 
 
-async def leave(
+async def leave_groups(
     scope: Scope, writer: StatusWriter, group_ids: list[str], desired: Desired, retain: bool = False
-) -> Left:
+) -> Cleanup:
+    """Remove the rule set's rules from these groups or, with `retain`, only disown them.
+
+    `desired` has no rules. It has the additions that the new target still lacks, which hold the old
+    rules in place.
+    """
     outcome, remaining, plans = Outcome(), [], []
     for group_id in group_ids:
         try:
             if (group := await scope.find.group(group_id)) is None:
-                step = await _without_group(scope, group_id)
+                step = await _confirm_group_is_gone(scope, group_id)
             elif retain:
                 step = await _retain(scope, writer, group, desired)
             else:
@@ -45,22 +52,28 @@ async def leave(
         # While the new target lacks a rule, it may count on another's in the old one.
         is_needed = step.problems or step.interruptions or desired.unresolved
         remaining += [group_id] if is_needed else []
-        is_braked = any(each.group_id == group_id for each in writer.status.cuts or ())
+        is_braked = any(cuts.group_id == group_id for cuts in writer.status.cuts or ())
         if is_braked and not is_needed:  # or its cuts would use up the budget for good
-            outcome += await judge_cuts(scope, writer, Wanted(group_id, {}))
-    return Left(outcome, remaining, former_lines(plans), sum(len(plan.overdue) for plan in plans))
+            outcome += await judge_cuts(scope, writer, WantedCuts(group_id, {}))
+    return Cleanup(
+        outcome, remaining, former_lines(plans), sum(len(plan.overdue) for plan in plans)
+    )
 
 
 async def _remove(
     scope: Scope, writer: StatusWriter, group: LiveGroup, desired: Desired
 ) -> tuple[GroupPlan, Outcome]:
+    """Remove the rule set's rules from one group.
+
+    A problem in the outcome means some may remain.
+    """
     choice = on_former_target(writer.status, group)
     plan, outcome = await plan_and_apply(scope, writer, choice, desired)
     unresolved = {problem.message for problem in desired.problems}  # the new target reports those
-    problems = [each for each in plan.problems() if each.message not in unresolved]
+    problems = [problem for problem in plan.problems() if problem.message not in unresolved]
     if plan.action is Action.USE and not (problems or outcome.problems):
         if own := scope.request.own_among(plan.snapshot.rules):
-            problems.append(lagging(f"{group.id} still has {some_of(e.rule for e in own)}."))
+            problems.append(lagging(f"{group.id} still has {some_of(live.rule for live in own)}."))
         elif plan.snapshot.may_hide_rules and not (
             scope.request.only_observes or desired.unresolved
         ):
@@ -71,23 +84,27 @@ async def _remove(
 async def _retain(
     scope: Scope, writer: StatusWriter, group: LiveGroup, desired: Desired
 ) -> Outcome:
+    """Take the rule set's ownership tags off its rules in one group, and check the result."""
     edits, choice = Edits(scope.ec2, group.id), on_former_target(writer.status, group)
-    async with scope.context.turn_on(group.id):
-        read = await read_snapshot(scope, choice, group.account, leaving=desired)
-        await edits.retain(scope.request.own_among(read.rules))
-        read = await read_snapshot(scope, choice, group.account, read)
-    is_unsure = read.may_hide_rules or scope.request.own_among(read.rules)
+    async with scope.context.lock_group(group.id):
+        snapshot = await read_snapshot(scope, choice, group.account, leaving=desired)
+        await edits.retain(scope.request.own_among(snapshot.rules))
+        snapshot = await read_snapshot(scope, choice, group.account, snapshot)
+    is_unsure = snapshot.may_hide_rules or scope.request.own_among(snapshot.rules)
     return edits.outcome + Outcome(problems=(_may_hide_rules(group.id),) if is_unsure else ())
 
 
-async def _without_group(scope: Scope, group_id: str) -> Outcome:
-    """One miss is no proof: the group may be new, or the credentials another account's."""
+async def _confirm_group_is_gone(scope: Scope, group_id: str) -> Outcome:
+    """For a group that a read did not find: return a problem unless it has surely gone.
+
+    One miss is no proof: the group may be new, or the credentials another account's.
+    """
     await scope.check_account(scope.status, afresh=True)
     journal = scope.context.journals.of(group_id)
     if journal.absent:
         return Outcome()
-    owner, is_last_look = scope.request.owner, scope.request.resource.deleting
-    if journal.made_by(owner) or (is_last_look and journal.may_hide_rules_of(owner)):
+    owner, is_deleting = scope.request.owner, scope.request.resource.deleting
+    if journal.made_by(owner) or (is_deleting and journal.may_hide_rules_of(owner)):
         return Outcome(problems=(_may_hide_rules(group_id),))
     if await scope.find.group(group_id) or await scope.find.rules(group_id):
         return Outcome(problems=(lagging(f"EC2's answers about {group_id} disagree."),))
@@ -95,6 +112,7 @@ async def _without_group(scope: Scope, group_id: str) -> Outcome:
 
 
 def _may_hide_rules(group_id: str) -> Problem:
+    """The problem for a group whose reads may not show a new rule of this object yet."""
     return lagging(
         f"{group_id} may have a rule of this object that is too new for EC2's reads. Waiting for it"
         " to show, or for --consistency-window to pass."

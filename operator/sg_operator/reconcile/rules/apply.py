@@ -1,7 +1,7 @@
 """Apply a plan's changes to rules, never cutting traffic that is still wanted.
 
-The plan holds what it knows cannot be added. EC2's answers can show more to be outstanding: an
-addition that it refuses, or a rule that only a stale read shows.
+The plan holds the removals that wait for an addition which it knows cannot be made. EC2's answers
+can hold more: it may refuse an addition, or a replacement may show only in a stale read.
 """
 
 from collections.abc import Iterator, Sequence
@@ -33,13 +33,15 @@ _CALLS_BEFORE_REMOVALS = 4
 async def apply_rules(
     scope: Scope, writer: StatusWriter, plan: GroupPlan
 ) -> tuple[GroupPlan, Outcome]:
-    """Return the plan that is left, as of the last read, and what was done."""
+    """Apply a plan's rule changes. Return the plan as of the last read, and what was done."""
     if not (plan.touches_rules and plan.snapshot.choice.group):
         return plan, Outcome()
     return await RuleSync(scope, writer, plan, plan.snapshot.choice.group.id).run()
 
 
 class RuleSync:
+    """The rule writes of one reconcile in one group: rounds of writing, reading and planning."""
+
     def __init__(self, scope: Scope, writer: StatusWriter, plan: GroupPlan, group_id: str) -> None:
         self._scope = scope
         self._writer = writer
@@ -48,20 +50,24 @@ class RuleSync:
         self._additions = Additions(scope, writer, group_id)
         self._edits = Edits(scope.ec2, group_id)
         self._rewritten: set[Rule] = set()
-        self._left_off = False  # the last round paused a long run of calls, so as to remove rules
-        self._has_paused = False
+        self._was_paused = False  # the last round paused a long run of calls, so as to remove rules
+        self._has_paused_for_removals = False
         self._wanted = self._outstanding = self._unconfirmed = RuleIndex(())
 
     async def run(self) -> tuple[GroupPlan, Outcome]:
+        """Apply, read and plan again until nothing is left to do, or the rounds are used up.
+
+        A round that was paused to let removals through does not count.
+        """
         problems: list[Problem] = []
         try:
             rounds = 0
             while rounds < _MAX_ROUNDS:
-                self._left_off = False
+                self._was_paused = False
                 await self._apply(self._plan)
-                rounds += not self._left_off
+                rounds += not self._was_paused
                 if not (
-                    self._left_off or self._additions.needs_reading or self._edits.needs_reading
+                    self._was_paused or self._additions.needs_reading or self._edits.needs_reading
                 ):
                     break
                 await self._plan_again()
@@ -72,9 +78,10 @@ class RuleSync:
         return await self._finish(problems)
 
     async def _plan_again(self) -> None:
+        """Read the group's rules again, and replace the plan with one made from that read."""
         old = self._plan.snapshot
-        read = await read_snapshot(self._scope, old.choice, old.account, earlier=old)
-        self._plan = await plan_among_others(self._scope, read)
+        snapshot = await read_snapshot(self._scope, old.choice, old.account, earlier=old)
+        self._plan = await plan_among_others(self._scope, snapshot)
         self._note_dangling()
         self._additions.have_read_again()
         self._edits.needs_reading = False
@@ -90,49 +97,69 @@ class RuleSync:
 
     @property
     def _forms_in_doubt(self) -> bool:
-        """A rewritten rule keeps its ID, so a stale read may show any ID in a form it has left."""
+        """True if the last read may predate a rule's modification in place.
+
+        A rewritten rule keeps its ID, so a stale read may show any ID in a form it has left.
+        """
         recent = self._scope.context.recent
         return self._may_be_stale and recent.is_rewrite_in_doubt(self._writer.status)
 
     async def _apply(self, plan: GroupPlan) -> None:
+        """Make one round of writes: expired rules, additions, other changes, and rule tags last."""
         if not self._forms_in_doubt:  # nothing holds an expired rule, so no addition delays it
             await self._edits.remove([live for live in plan.rules.remove if plan.has_expired(live)])
         added = await self._additions.add(plan.rules.add, plan.snapshot.rules, self._must_pause)
-        self._left_off = not added
+        self._was_paused = not added
         plan = self._note_dangling()
         await self._edits.mark(plan.rules.mark)
         await self._edits.hand_over(plan.handovers)
         await self._change_and_remove(plan)
         if added and plan.snapshot.may_retag:
-            self._left_off = not await self._edits.retag(plan.retags, self._must_pause)
+            self._was_paused = not await self._edits.retag(plan.retags, self._must_pause)
 
     def _must_pause(self, calls: int) -> bool:
-        """Each distinct end takes a call, and no removal may wait for hundreds of them."""
+        """Whether a run of `calls` additions or retags should pause, so that rules can be removed.
+
+        Each distinct expiry time takes a call, and no removal may wait for hundreds of them. It
+        pauses once for the plan's removals, and whenever another rule has expired meanwhile.
+        """
         plan, now = self._plan, self._scope.context.clock.now()
-        if calls >= _CALLS_BEFORE_REMOVALS and plan.rules.remove and not self._has_paused:
-            self._has_paused = True
+        if (
+            calls >= _CALLS_BEFORE_REMOVALS
+            and plan.rules.remove
+            and not self._has_paused_for_removals
+        ):
+            self._has_paused_for_removals = True
             return True
         return plan.next_expiry is not None and plan.next_expiry <= now
 
     async def _change_and_remove(self, plan: GroupPlan) -> None:
+        """Update descriptions, and remove the rules that wait for no replacement.
+
+        If nothing could be removed and additions are over the quota, held rules are modified into
+        them. While reads may hide such a modification, only undeclared rules are removed.
+        """
         if self._forms_in_doubt:
-            await self._edits.remove([e for e in plan.rules.remove if not plan.was_declared(e)])
+            await self._edits.remove(
+                [live for live in plan.rules.remove if not plan.was_declared(live)]
+            )
             return
         await self._edits.describe(plan.rules.describe)
 
         misread = self._misread()
-        removals = [each for each in plan.removals() if each not in misread]
-        await self._confirm_what_takes_over(removals)
+        removals = [live for live in plan.removals() if live not in misread]
+        await self._confirm_replacements(removals)
         held = self._held(removals)
-        if await self._edits.remove([each for each in removals if each not in held]):
+        if await self._edits.remove([live for live in removals if live not in held]):
             self._additions.room_was_made()
         elif self._additions.over_quota:
-            await self._rewrite_held({each.rule: each for each in held})
+            await self._rewrite_held({live.rule: live for live in held})
 
     def _note_dangling(self) -> GroupPlan:
-        """An ID in the spec that EC2 does not know is a source that fails to resolve.
+        """Note in the plan the additions whose peer ID EC2 does not know, and return the plan.
 
-        The group of an object here is the exception, since it may only be too new for EC2.
+        Such an ID counts as a source that fails to resolve. The group of an object in this cluster
+        is the exception, since it may only be too new for EC2.
         """
         plan, store = self._plan, self._scope.context.store
         dangling = frozenset(
@@ -143,8 +170,8 @@ class RuleSync:
         self._plan = plan if dangling == plan.dangling else replace(plan, dangling=dangling)
         return self._plan
 
-    async def _confirm_what_takes_over(self, removals: Sequence[LiveRule]) -> None:
-        """Ask for each rule that a removal relies on, if the read that showed it may be stale.
+    async def _confirm_replacements(self, removals: Sequence[LiveRule]) -> None:
+        """Authorize again each rule that a removal relies on, if the read of it may be stale.
 
         A Duplicate proves that it exists. A success shows that the read was stale.
         """
@@ -152,8 +179,10 @@ class RuleSync:
             return
         self._index_rules()
         plan = self._plan
-        unaskable = plan.desired.barred | {each.rule for each in plan.rules.add}
-        shown = {each.rule: each for each in plan.desired.rules if each.rule not in unaskable}
+        not_to_send = plan.desired.barred | {wanted.rule for wanted in plan.rules.add}
+        shown = {
+            wanted.rule: wanted for wanted in plan.desired.rules if wanted.rule not in not_to_send
+        }
         for removal in removals:
             if any(plan.holders(removal, self._outstanding)):
                 continue  # it stays anyway
@@ -164,11 +193,11 @@ class RuleSync:
                     await self._additions.add([shown[rule]], plan.snapshot.rules)
 
     async def _rewrite_held(self, held: dict[Rule, LiveRule]) -> None:
-        """With no room for old and new together, turn the one into the other."""
+        """Modify held rules into their replacements, where the quota has no room for both."""
         index, over_quota = RuleIndex(held), self._additions.over_quota
-        for addition in [each for each in self._plan.rules.add if each in over_quota]:
+        for addition in [wanted for wanted in self._plan.rules.add if wanted in over_quota]:
             for rule in filter(held.__contains__, index.overlapping(addition.rule)):
-                if not can_become(rule, addition.rule, self._holders(held[rule])):
+                if not can_become(rule, addition.rule, self._blocking_rules(held[rule])):
                     continue
                 if self._forms_in_doubt:  # the rewrite before this one went unanswered
                     return
@@ -179,45 +208,63 @@ class RuleSync:
                 break
 
     def _index_rules(self) -> None:
+        """Rebuild the indexes of the desired rules: all, those missing, and those unconfirmed.
+
+        A rule is confirmed once EC2's answer to a write has shown that it exists.
+        """
         desired, confirmed = self._plan.desired, self._journal.confirmed
-        missing = [each.rule for each in self._plan.rules.add if not self._has_landed(each.rule)]
+        missing = [
+            wanted.rule for wanted in self._plan.rules.add if not self._was_made(wanted.rule)
+        ]
         self._outstanding = self._plan.outstanding(missing)
-        self._wanted = RuleIndex(each.rule for each in desired.rules)
+        self._wanted = RuleIndex(wanted.rule for wanted in desired.rules)
         doubtful = (wanted.rule for wanted in desired.rules if wanted.rule not in confirmed)
         self._unconfirmed = RuleIndex(rule for rule in doubtful if rule not in self._plan.dangling)
 
     def _held(self, removals: Sequence[LiveRule]) -> dict[LiveRule, Rule]:
+        """The removals that must wait, each with one rule that it waits for."""
         self._index_rules()
-        waiting = ((each, next(self._holders(each), None)) for each in removals)
-        return {each: holder for each, holder in waiting if holder}
+        waiting = ((live, next(self._blocking_rules(live), None)) for live in removals)
+        return {live: blocker for live, blocker in waiting if blocker}
 
-    def _holders(self, removal: LiveRule) -> Iterator[Rule]:
-        holders = self._plan.holders(removal, self._outstanding)
-        yield from (each for each in holders if not self._has_landed(each))
+    def _blocking_rules(self, removal: LiveRule) -> Iterator[Rule]:
+        """The desired rules that a removal must wait for.
+
+        Those are missing or, if the last read may be stale, not confirmed by the answer to a write.
+        """
+        blockers = self._plan.holders(removal, self._outstanding)
+        yield from (rule for rule in blockers if not self._was_made(rule))
         if self._may_be_stale and not self._is_covered(removal):
-            holders = self._plan.holders(removal, self._unconfirmed)
-            yield from (each for each in holders if each not in self._journal.confirmed)
+            blockers = self._plan.holders(removal, self._unconfirmed)
+            yield from (rule for rule in blockers if rule not in self._journal.confirmed)
 
     def _is_covered(self, removal: LiveRule) -> bool:
-        return any(each in self._journal.confirmed for each in self._wanted.covering(removal.rule))
+        """Whether one desired rule that is known to exist allows all the traffic of a removal."""
+        return any(rule in self._journal.confirmed for rule in self._wanted.covering(removal.rule))
 
-    def _has_landed(self, rule: Rule) -> bool:
+    def _was_made(self, rule: Rule) -> bool:
+        """Whether this reconcile has made the rule, and EC2 has told its ID."""
         made = rule in self._additions.made or rule in self._rewritten
         return made and not self._journal.awaits(rule)
 
     def _misread(self) -> dict[LiveRule, list[Rule]]:
         """The removals that may be EC2's own spelling of a missing rule, each with those rules."""
-        missing, journal = {each.rule for each in self._plan.rules.add}, self._journal
-        asked = ((each, journal.misread_as(each.id) & missing) for each in self._plan.removals())
-        return {each: sorted(rules) for each, rules in asked if rules}
+        missing, journal = {wanted.rule for wanted in self._plan.rules.add}, self._journal
+        asked = ((live, journal.misread_as(live.id) & missing) for live in self._plan.removals())
+        return {live: sorted(rules) for live, rules in asked if rules}
 
     async def _finish(self, problems: list[Problem]) -> tuple[GroupPlan, Outcome]:
+        """Return the plan with its final holds, and an outcome that explains what is left."""
         misread, done = self._misread(), self._additions.outcome + self._edits.outcome
         plan = self._plan.holding(
-            self._held([e for e in self._plan.removals() if e not in misread])
+            self._held([live for live in self._plan.removals() if live not in misread])
         )
         missing = set(plan.rules.add)
-        no_room = {each: why for each, why in self._additions.over_quota.items() if each in missing}
+        no_room = {
+            wanted: error
+            for wanted, error in self._additions.over_quota.items()
+            if wanted in missing
+        }
         problems += await quota_problems(
             self._scope.ec2.read, no_room, plan.desired.rules, plan.snapshot.rules
         )

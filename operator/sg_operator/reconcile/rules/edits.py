@@ -1,10 +1,14 @@
-"""Writes to rules that exist. A rule that EC2 refuses does not hold up the others."""
+"""Writes to rules that exist, and how rules are split into calls.
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+A rule that EC2 refuses does not hold up the others.
+"""
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import partial
+from typing import TypeVar
 
-from more_itertools import divide, map_reduce
+from more_itertools import chunked, divide, map_reduce
 
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.ec2.errors import AwsError, Fault
@@ -14,18 +18,20 @@ from sg_operator.model.group.plan import handover
 from sg_operator.model.group.rule_tags import Retag
 from sg_operator.model.live import LiveRule, Owner
 from sg_operator.model.plan import Change, ChangeKind, Redescription
-from sg_operator.model.rule import PeerKind, Rule
+from sg_operator.model.rule import Direction, PeerKind, Rule
 from sg_operator.reconcile.outcome import Outcome
-from sg_operator.reconcile.rules.batches import batches
 
 Send = Callable[[str, Sequence[LiveRule]], Awaitable[None]]
 
 
 class Edits:
-    """One reconcile asks for each change only once, even if it is refused or undone."""
+    """Changes and removes the rules of one group, and collects what was done in `outcome`.
+
+    One reconcile asks for each change only once, even if it is refused or undone.
+    """
 
     def __init__(self, ec2: Ec2, group_id: str, *, seeks_missing: bool = True) -> None:
-        """Without `seeks_missing`, a batch in which EC2 misses a rule is given up whole."""
+        """Without `seeks_missing`, a batch with a rule that EC2 does not find is given up whole."""
         self._seeks_missing = seeks_missing
         self._write = ec2.write
         self._group_id = group_id
@@ -35,27 +41,39 @@ class Edits:
         self.needs_reading = False  # there is something that a new read should show
 
     async def mark(self, rules: Sequence[LiveRule]) -> None:
-        await self._apply("mark as managed", rules, self._write.mark_managed)
+        """Put the managed tag on these rules."""
+        await self._send_in_batches("mark as managed", rules, self._write.mark_managed)
 
     async def describe(self, changes: Sequence[Redescription]) -> None:
+        """Give these rules their new descriptions."""
         targets = [live._replace(description=text) for live, text in changes]
-        done = await self._apply("describe", targets, self._write.describe)
-        self.outcome += Outcome(tuple(Redescription(r, r.description).change for r in done))
+        done = await self._send_in_batches("describe", targets, self._write.describe)
+        self.outcome += Outcome(
+            tuple(Redescription(live, live.description).change for live in done)
+        )
 
     async def remove(self, rules: Sequence[LiveRule]) -> bool:
-        done = await self._apply("remove", rules, self._write.revoke)
-        self.outcome += Outcome(tuple(Change(ChangeKind.REMOVE, str(each.rule)) for each in done))
+        """Revoke these rules, and return whether any was revoked."""
+        done = await self._send_in_batches("remove", rules, self._write.revoke)
+        self.outcome += Outcome(tuple(Change(ChangeKind.REMOVE, str(live.rule)) for live in done))
         return bool(done)
 
     async def hand_over(self, heirs: Mapping[LiveRule, Owner | None]) -> None:
+        """Tag each rule for its next owner: a rule set, or the group's own object for None."""
         for heir, rules in map_reduce(heirs, heirs.__getitem__).items():
-            done = await self._apply("hand over", rules, partial(self._write.hand_over, heir=heir))
-            self.outcome += Outcome(tuple(handover(each, heir) for each in done))
+            done = await self._send_in_batches(
+                "hand over", rules, partial(self._write.hand_over, heir=heir)
+            )
+            self.outcome += Outcome(tuple(handover(live, heir) for live in done))
             if done and heir:
-                self.outcome += Outcome(disturbed=(heir.rule_set_key,))
+                self.outcome += Outcome(to_reconcile=(heir.rule_set_key,))
 
     async def retag(self, retags: Sequence[Retag], must_pause: Callable[[int], bool]) -> bool:
-        """Return False if it left off early. A denial ends it, since the rest would get one too."""
+        """Update rules' tags, with one call for each key and value.
+
+        Return False if `must_pause` stopped it early. A denial ends it, since the rest would be
+        denied too.
+        """
         by_tag = map_reduce(retags, lambda retag: retag[1:], lambda retag: retag.live)
         calls = 0
         for (key, value), rules in by_tag.items():
@@ -64,14 +82,17 @@ class Edits:
             if calls and must_pause(calls):
                 return False
             verb, asked = f"update the tag {key} of", len(self._asked)
-            await self._apply(verb, rules, partial(self._retag, key, value))
+            await self._send_in_batches(verb, rules, partial(self._retag, key, value))
             calls += len(self._asked) > asked
         return True
 
     async def _retag(
         self, key: str, value: str | None, group_id: str, rules: Sequence[LiveRule]
     ) -> None:
-        """A denial is no failure. The journal notes it, and the next plan warns of it."""
+        """Set or remove one tag on these rules.
+
+        A denial is no failure. The journal notes it, and the next plan warns of it.
+        """
         try:
             await self._write.retag(group_id, rules, key, value)
         except AwsError as error:
@@ -80,21 +101,32 @@ class Edits:
             self._is_retag_denied = True
 
     async def retain(self, rules: Sequence[LiveRule]) -> None:
-        await self._apply("let go of", rules, self._write.retain)
+        """Take the rule set's tags off these rules, so that they stay with no owner."""
+        await self._send_in_batches("let go of", rules, self._write.retain)
 
     async def rewrite(self, live: LiveRule, into: DesiredRule, recorded: datetime) -> bool:
+        """Modify a rule in place into another, and return whether EC2 did so.
+
+        `recorded` is the time that status has for this modification.
+        """
         target = live._replace(rule=into.rule, description=into.description)
-        done = await self._apply(
+        done = await self._send_in_batches(
             "modify", [live], lambda group, _: self._write.rewrite(group, live, target, recorded)
         )
         if done:
             self.outcome += Outcome((Change(ChangeKind.MODIFY, f"{live.rule} to {into.rule}"),))
         return bool(done)
 
-    async def _apply(self, verb: str, rules: Sequence[LiveRule], send: Send) -> list[LiveRule]:
-        """Return the rules for which it succeeded."""
-        pending = list(batches([each for each in rules if (verb, each.rule) not in self._asked]))
-        self._asked.update((verb, each.rule) for each in rules)
+    async def _send_in_batches(
+        self, verb: str, rules: Sequence[LiveRule], send: Send
+    ) -> list[LiveRule]:
+        """Call `send` on the rules in batches, and return those for which it succeeded.
+
+        A batch that EC2 refuses for its content is halved until the bad rule stands alone. A rule
+        for which the same `verb` was tried before is skipped.
+        """
+        pending = list(batches([live for live in rules if (verb, live.rule) not in self._asked]))
+        self._asked.update((verb, live.rule) for live in rules)
         done: list[LiveRule] = []
         while pending:
             batch = pending.pop(0)
@@ -107,14 +139,18 @@ class Edits:
                 if error.about_content and len(batch) > 1 and not is_given_up:
                     pending[:0] = map(list, divide(2, batch))
                 else:
-                    self._refuse(verb, batch, error)
+                    self._report_refusal(verb, batch, error)
         return done
 
-    def _refuse(self, verb: str, batch: Sequence[LiveRule], error: AwsError) -> None:
+    def _report_refusal(self, verb: str, batch: Sequence[LiveRule], error: AwsError) -> None:
+        """Report that EC2 refused a batch.
+
+        A rule that it does not find calls for a read instead.
+        """
         if error.fault is Fault.NOT_FOUND:
             self.needs_reading = True  # if it is gone, a new read leaves nothing to report
             return
-        subjects = some_of(each.rule for each in batch)
+        subjects = some_of(live.rule for live in batch)
         problem = error.problem(f"{verb} {subjects}")
         if verb == "modify" and error.fault is Fault.DENIED and _has_group_peer(batch[0]):
             hint = (
@@ -127,3 +163,21 @@ class Edits:
 
 def _has_group_peer(live: LiveRule) -> bool:
     return live.rule.peer.kind is PeerKind.GROUP
+
+
+MAX_RULES_PER_CALL = 500
+
+AnyRule = TypeVar("AnyRule", DesiredRule, LiveRule)
+
+
+def batches(rules: Sequence[AnyRule]) -> Iterator[Sequence[AnyRule]]:
+    """Split rules into calls: each has one direction, and at most MAX_RULES_PER_CALL rules."""
+    for direction in Direction:
+        in_direction = [item for item in rules if item.rule.traffic.direction is direction]
+        yield from chunked(in_direction, MAX_RULES_PER_CALL)
+
+
+def addition_batches(rules: Sequence[DesiredRule]) -> Iterator[Sequence[DesiredRule]]:
+    """Split additions into calls, by expiry time too: the rules of one call get the same tags."""
+    for ending_together in map_reduce(rules, lambda wanted: wanted.expires_at).values():
+        yield from batches(ending_together)

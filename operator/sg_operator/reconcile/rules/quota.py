@@ -17,17 +17,20 @@ async def quota_problems(
     desired: Sequence[DesiredRule],
     live: Sequence[LiveRule],
 ) -> list[Problem]:
+    """One QuotaExceeded problem for each direction in which additions did not fit."""
     problems = []
     for direction in Direction:
-        missing = [each for each in refused if each.rule.traffic.direction is direction]
+        missing = [addition for addition in refused if addition.rule.traffic.direction is direction]
         if not missing:
             continue
-        wanted = [each.rule for each in desired if each.rule.traffic.direction is direction]
-        present = sum(each.rule.traffic.direction is direction for each in live)
+        wanted = [
+            addition.rule for addition in desired if addition.rule.traffic.direction is direction
+        ]
+        present = sum(live_rule.rule.traffic.direction is direction for live_rule in live)
         lists = sorted({peer.value for _, peer in wanted if peer.kind is PeerKind.PREFIX_LIST})
         sentences = [
             f"The group has {present} {direction} rules and the spec asks for {len(wanted)};"
-            f" no room for {some_of(sorted(each.rule for each in missing))}.",
+            f" no room for {some_of(sorted(addition.rule for addition in missing))}.",
             str(refused[missing[0]]),
             *await _weights(read, lists),
             'Declare fewer rules, or raise the quota "Inbound or outbound rules per security'
@@ -38,13 +41,14 @@ async def quota_problems(
 
 
 async def _weights(read: Reader, prefix_lists: Sequence[str]) -> list[str]:
+    """A sentence for each prefix list, which says how many rules it counts as in the quota."""
     found: dict[str, LivePrefixList] = {}
     with suppress(AwsError):  # the refusal is worth reporting without them
         found = await read.prefix_lists(prefix_lists)
     return [
-        f"The weight of {each} is {listed.weight} rules"
+        f"The weight of {list_id} is {listed.weight} rules"
         f"{', its maximum size' if listed.account else ''}."
-        if (listed := found.get(each)) and listed.weight
-        else f"{each} counts as its maximum size, or as its weight if AWS manages it."
-        for each in prefix_lists
+        if (listed := found.get(list_id)) and listed.weight
+        else f"{list_id} counts as its maximum size, or as its weight if AWS manages it."
+        for list_id in prefix_lists
     ]

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from sg_operator.controller.sources.events.records import GroupName, Subject
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Reason
-from sg_operator.model.stored.holder import RuleHolder
+from sg_operator.model.stored.with_rules import ResourceWithRules
 
 Callers = Mapping[Subject, str | None]
 
 _REFUSED = (Reason.ACCESS_DENIED, Reason.AWS_ERROR, Reason.QUOTA_EXCEEDED, Reason.THROTTLED)
 
 
-def concerned(holders: Sequence[RuleHolder], heard: Callers) -> dict[Key, str | None]:
+def concerned(holders: Sequence[ResourceWithRules], heard: Callers) -> dict[Key, str | None]:
     """The owners, observers and rule sets of the groups in `heard`, each with the caller."""
     groups = dict(_through_rules_and_names(holders, heard)) | dict(heard)
     return {
@@ -23,13 +23,13 @@ def concerned(holders: Sequence[RuleHolder], heard: Callers) -> dict[Key, str | 
     }
 
 
-def may_recheck(holder: RuleHolder) -> bool:
+def may_recheck(holder: ResourceWithRules) -> bool:
     """Whether a change event may queue the object. It must not hurry a failing write's retry."""
     return not holder.deleting and holder.reason not in _REFUSED
 
 
 def _through_rules_and_names(
-    holders: Sequence[RuleHolder], heard: Callers
+    holders: Sequence[ResourceWithRules], heard: Callers
 ) -> Iterator[tuple[Subject, str | None]]:
     has_rules = any(isinstance(subject, str) and subject.startswith("sgr-") for subject in heard)
     has_names = any(isinstance(subject, GroupName) for subject in heard)

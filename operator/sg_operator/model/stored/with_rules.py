@@ -1,18 +1,21 @@
-"""An object that declares rules, reduced to what a reconcile needs."""
+"""The objects that declare rules, SecurityGroups and rule sets, reduced to what a plan needs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, ClassVar, NamedTuple, Self
 
-from sg_operator.model.base.names import FINALIZER
+from sg_operator.model.base.names import FINALIZER, KIND, RULE_SET_KIND
 from sg_operator.model.base.problem import Reason
 from sg_operator.model.declared import Declared, FieldError, InvalidSpecError
 from sg_operator.model.desired import earliest
 from sg_operator.model.mistakes.find import group_mistakes
 from sg_operator.model.mistakes.last_applied import LAST_APPLIED, as_written
 from sg_operator.model.mistakes.warnings import Mistake, Refuses, SpecWarning, errors_among
+from sg_operator.model.normalise import normalise, normalise_rule_set
+from sg_operator.model.spec.group import Spec
 from sg_operator.model.spec.handling import Handling
+from sg_operator.model.spec.rule_set import RuleSetSpec
 from sg_operator.model.spec.written import Written, mapping_or_empty
 from sg_operator.model.stored.resource import (
     Resource,
@@ -21,7 +24,7 @@ from sg_operator.model.stored.resource import (
     size_and_digest,
     spec_of,
 )
-from sg_operator.model.stored.salvage import read_status
+from sg_operator.model.stored.salvage import UnreadableStatus, read_status
 from sg_operator.model.stored.status import Status
 
 _FATAL = Refuses.OBJECT, Refuses.OBJECT_AND_DELETION
@@ -38,7 +41,7 @@ class _Reading(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class RuleHolder(Resource):
+class ResourceWithRules(Resource):
     """What a SecurityGroup and a SecurityGroupRuleSet have in common."""
 
     kind: ClassVar[str]
@@ -155,3 +158,37 @@ class RuleHolder(Resource):
         mistakes = group_mistakes(mapping_or_empty(written), declared, annotations, labels)
         warnings = tuple(mistake.warning for mistake in mistakes)
         return _Reading(declared or Declared(), errors, mistakes, warnings)
+
+
+_FAILED_CALLS = (Reason.AWS_ERROR, Reason.THROTTLED, Reason.ACCESS_DENIED)
+
+
+@dataclass(frozen=True, slots=True)
+class GroupResource(ResourceWithRules):
+    """A SecurityGroup object."""
+
+    kind = KIND
+    spec_model = Spec
+    meaning_of = staticmethod(normalise)
+
+    @property
+    def has_no_group(self) -> bool:
+        """True once a reconcile has found that out. Until then, it may have or adopt one."""
+        status = self.status
+        if (
+            isinstance(status, UnreadableStatus)
+            or status.id
+            or (status.intent and status.intent.group_id)
+        ):
+            return False
+        unread = _FAILED_CALLS if self.handling.adopts else ()  # no tags tell of such a group
+        return self.reason not in (None, Reason.PROGRESSING, *unread)
+
+
+@dataclass(frozen=True, slots=True)
+class RuleSet(ResourceWithRules):
+    """A SecurityGroupRuleSet object."""
+
+    kind = RULE_SET_KIND
+    spec_model = RuleSetSpec
+    meaning_of = staticmethod(normalise_rule_set)
