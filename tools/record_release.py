@@ -156,7 +156,7 @@ def printed_policy():
 
 if __name__ == "__main__":
     with (
-        patch("sg_operator.model.group.listed._LIST_BYTES", LIST_BYTES),
+        patch("sg_operator.model.group.status_lists._LIST_BYTES", LIST_BYTES),
         World(removal_budget=REMOVAL_BUDGET) as world,
     ):
         world.ec2.enforce(policy := printed_policy(), ACCOUNT)

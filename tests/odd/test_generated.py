@@ -57,7 +57,7 @@ def test_every_body_is_parsed(data):
     body, class_body = ordinary()
     resource = GroupResource.parse(data.draw(odd_objects(body)))
     # A spec that can be read keeps its meaning, even if a mistake then refuses the object.
-    refusing = {*resource.handling.errors, *(each.error for each in resource.reading.mistakes)}
+    refusing = {*resource.lifecycle.errors, *(each.error for each in resource.reading.mistakes)}
     assert not (resource.declared.rules and set(resource.errors) - refusing)
     assert GroupClass.parse(data.draw(odd_classes(class_body))).policy.name == NAMES[0]
 

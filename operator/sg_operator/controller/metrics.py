@@ -208,11 +208,11 @@ class _Objects(Collector):
         )
         yield blocked
 
-        holders = self._store.holders if self.leading else []
+        resources = self._store.with_rules if self.leading else []
         cuts = _family(
             "braked_cuts", "Rules whose removal the brake delays or has stopped.", "state"
         )
-        records = [record for holder in holders for record in holder.status.cuts or ()]
+        records = [record for resource in resources for record in resource.status.cuts or ()]
         for state in (CutState.WAITING, CutState.STOPPED):
             cuts.add_metric(
                 [state.lower()], sum(record.count for record in records if record.state is state)
@@ -220,7 +220,9 @@ class _Objects(Collector):
         yield cuts
 
         pause = _family("longest_pause_seconds", "How long the longest-paused object has been so.")
-        starts = (holder.status.paused_since for holder in holders if holder.status.paused_since)
+        starts = (
+            resource.status.paused_since for resource in resources if resource.status.paused_since
+        )
         pause.add_metric([], max((time() - start.timestamp() for start in starts), default=0))
         yield pause
 
@@ -230,7 +232,9 @@ class _Objects(Collector):
         overdue = _family(
             "overdue_rules", "Rules that are still in EC2 after their removal or their expiry."
         )
-        overdue.add_metric([], sum(holder.status.overdue_rule_count or 0 for holder in holders))
+        overdue.add_metric(
+            [], sum(resource.status.overdue_rule_count or 0 for resource in resources)
+        )
         yield overdue
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from weakref import WeakKeyDictionary
 
-from sg_operator.model.base.problem import ProblemError, lagging
+from sg_operator.model.base.problem import ProblemError, inconclusive_problem
 
 # By task. A context variable would pass on to the reconciles that this one's status wakes.
 _conditions = WeakKeyDictionary[object, tuple[Callable[[], bool], ...]]()
@@ -20,7 +20,9 @@ class WriteWithdrawnError(ProblemError):
 
     def __init__(self) -> None:
         super().__init__(
-            lagging("An object changed while a write to EC2 waited, so it was not sent.")
+            inconclusive_problem(
+                "An object changed while a write to EC2 waited, so it was not sent."
+            )
         )
 
 

@@ -15,7 +15,7 @@ from more_itertools import map_reduce
 from sg_operator.ec2.coalescer import Coalescer
 from sg_operator.ec2.journal import Journals, monotonic
 from sg_operator.ec2.reader import Reader
-from sg_operator.model.base.problem import ProblemError, lagging
+from sg_operator.model.base.problem import ProblemError, inconclusive_problem
 from sg_operator.model.live import Interface, LiveGroup, LivePrefixList, LiveRule, LiveVpc, Owner
 from sg_operator.model.lookup import GroupTags
 from sg_operator.model.rule import Peer
@@ -97,7 +97,9 @@ class Lookups:
             read = await self._rules.get(group_id) or []
         if expect_some and not read:
             # Trusting this read would report Ready with the default egress still open.
-            raise ProblemError(lagging(f"EC2's answers about the rules of {group_id} disagree."))
+            raise ProblemError(
+                inconclusive_problem(f"EC2's answers about the rules of {group_id} disagree.")
+            )
         return self._journals.of(group_id).merge_rules(read)
 
     async def rules_to(

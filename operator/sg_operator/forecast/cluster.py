@@ -53,9 +53,9 @@ class Cluster:
         # Every cut is shown as made, and a class that is named must be in the files.
         settings = replace(settings, removal_budget=0, classes=True)
         views = Views(settings, objects, aws.ec2, aws, lambda: now, is_forecast=True)
-        placements = [*map(objects.placement_of, objects.store.holders)]
+        placements = [*map(objects.placement_of, objects.store.with_rules)]
         placements += map(
-            ManifestView(base, files).placement_of, files.holders if base.objects else ()
+            ManifestView(base, files).placement_of, files.with_rules if base.objects else ()
         )
         places = [*dict.fromkeys(aws.ec2(each.region, each.role) for each in placements)]
         cluster = cls(objects, aws, views, places or [aws.ec2(None, None)])
@@ -100,7 +100,7 @@ class Cluster:
     async def _recall_statuses(self, files: Bundle, base: Bundle) -> None:
         given = {key: base.objects[key].status for key in base.with_status}
         given |= {key: files.objects[key].status for key in files.with_status}
-        keys = [resource.key for resource in self.objects.store.holders]
+        keys = [resource.key for resource in self.objects.store.with_rules]
         for key in keys:
             if key in given:
                 self.store(key, given[key])
@@ -171,7 +171,7 @@ class Cluster:
         Its status may say so where no tag does, as after an upgrade, and then the group is deleted.
         """
         request, status = (scope := self.scope(key)).request, scope.status
-        if status.adoption and not request.resource.handling.adopts:
+        if status.adoption and not request.resource.lifecycle.adopts:
             name = request.declared.name or default_name(request.owner)
             self.store(key, status.but(adoption=None) if status.name == name else status)
 
@@ -185,7 +185,7 @@ class Cluster:
             status = status.but(
                 provenance=provenance_after(plan, is_moving=bool(status.former_ids))
             )
-        if not scope.request.resource.handling.observe:
+        if not scope.request.resource.lifecycle.observe:
             keys = sorted(scope.request.tags.keys() & choice.group.tags.keys())
             status = status.but(managed_tag_keys=keys or None)
         return status
@@ -201,7 +201,7 @@ class Cluster:
             stored = self.objects.store.find(key)
             if key.kind == SET_KIND:
                 self.objects.remove(key)
-            elif isinstance(stored, ResourceWithRules) and not stored.handling.protected:
+            elif isinstance(stored, ResourceWithRules) and not stored.lifecycle.protected:
                 self.objects.put(replace(stored, deleting=True))
 
 

@@ -63,7 +63,7 @@ async def retain_rules(cluster: Cluster, request: Request) -> None:
 def successor_of(removed: ResourceWithRules, files: Bundle, base: Bundle) -> Key | None:
     """A new SecurityGroup with the same name in EC2, or else the only one with the same rules."""
     old = removed.declared
-    new = [r for r in files.holders if r.key not in base.objects and not r.declared.adopt]
+    new = [r for r in files.with_rules if r.key not in base.objects and not r.declared.adopt]
     new = [resource for resource in new if resource.key.kind == removed.key.kind == KIND]
     same_name = [resource for resource in new if old.name and resource.declared.name == old.name]
     alike = same_name or [resource for resource in new if resource.declared.rules == old.rules]
@@ -71,7 +71,7 @@ def successor_of(removed: ResourceWithRules, files: Bundle, base: Bundle) -> Key
 
 
 def _refusals(request: Request) -> Iterator[Blocker]:
-    if request.resource.handling.protected:
+    if request.resource.lifecycle.protected:
         yield Blocker("protection", None, "it has deletionProtection: set that to false first")
     if request.is_paused and request.resource.has_finalizer:  # without it, nothing waits
         yield Blocker("pause", None, "it is paused: resume it first")
@@ -80,7 +80,7 @@ def _refusals(request: Request) -> Iterator[Blocker]:
 def _blockers(cluster: Cluster, plan: DeletionPlan) -> Iterator[Blocker]:
     for interface in sorted(plan.interfaces):
         yield Blocker("interface", interface.id, f"{interface} uses it")
-    for group in plan.lasting:
+    for group in plan.lasting_referrers:
         is_ours = group.owner and group.owner.cluster == cluster.views.settings.cluster_name
         doubt = ""
         if group.owner and is_ours and not cluster.objects.sees(group.owner.key):

@@ -21,7 +21,7 @@ def refusals(cluster: Cluster, key: Key, choice: Choice) -> Iterator[FieldError]
     if request.resource.class_name and not cluster.objects.has_classes:
         yield FieldError("spec.className", "add the class to the files: it gives the account")
     yield from (error for error in request.errors if error not in request.resource.errors)
-    if request.errors or not (choice.action is Action.REFUSE or choice.is_kept_back):
+    if request.errors or not (choice.action is Action.REFUSE or choice.is_former_target):
         return
     vpc_field = "spec.vpcTags" if request.declared.vpc_tags else "spec.vpcRef"
     fields = {Reason.GROUP_NOT_FOUND: "spec.adopt.groupID", Reason.REFERENCE_NOT_FOUND: vpc_field}

@@ -32,7 +32,7 @@ class Bundle:
     vpc_ids: Mapping[Key, str] = field(default_factory=dict)  # of ACK's VPC objects
 
     @property
-    def holders(self) -> list[ResourceWithRules]:
+    def with_rules(self) -> list[ResourceWithRules]:
         return [each for each in self.objects.values() if isinstance(each, ResourceWithRules)]
 
 

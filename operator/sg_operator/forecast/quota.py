@@ -30,15 +30,18 @@ def within_quota(plan: GroupPlan, lists: Mapping[str, LivePrefixList], quota: in
         if not missing:
             return plan
         outstanding = plan.outstanding(wanted.rule for wanted in missing)
-        holders = {live: list(plan.holders(live, outstanding)) for live in [*staying, *plan.held]}
-        if free := [live for live in staying if not holders[live]]:
-            staying = [live for live in staying if holders[live]]
+        blockers = {
+            live: list(plan.blocking_additions(live, outstanding))
+            for live in [*staying, *plan.held]
+        }
+        if free := [live for live in staying if not blockers[live]]:
+            staying = [live for live in staying if blockers[live]]
             room.give_back(free)
-        elif rewrite := _rewrite_among(missing, staying, holders):
+        elif rewrite := _rewrite_among(missing, staying, blockers):
             missing.remove(rewrite[0])
             staying.remove(rewrite[1])
         else:
-            return _without(plan, missing, {live: holders[live][0] for live in staying})
+            return _without(plan, missing, {live: blockers[live][0] for live in staying})
 
 
 class _Room:
@@ -60,12 +63,12 @@ class _Room:
 
 
 def _rewrite_among(
-    missing: list[DesiredRule], held: list[LiveRule], holders: Mapping[LiveRule, list[Rule]]
+    missing: list[DesiredRule], held: list[LiveRule], blockers: Mapping[LiveRule, list[Rule]]
 ) -> tuple[DesiredRule, LiveRule] | None:
     by_rule = {wanted.rule: wanted for wanted in missing}
-    pairs = sorted((rule, live.rule, live) for live in held for rule in holders[live])
+    pairs = sorted((rule, live.rule, live) for live in held for rule in blockers[live])
     for rule, _, live in pairs:
-        if rule in by_rule and can_become(live.rule, rule, holders[live]):
+        if rule in by_rule and can_become(live.rule, rule, blockers[live]):
             return by_rule[rule], live
     return None
 
@@ -78,4 +81,4 @@ def _without(
     left_out = set(missing)
     fitting = tuple(wanted for wanted in plan.rules.add if wanted not in left_out)
     plan = replace(plan, desired=desired, rules=replace(plan.rules, add=fitting))
-    return plan.holding({**plan.held, **held})
+    return plan.with_held({**plan.held, **held})

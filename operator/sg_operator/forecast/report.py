@@ -88,7 +88,7 @@ class Deletion:
     @property
     def action(self) -> str:
         keeps = self.request.retains(self.group)
-        return "retain" if keeps or self.request.resource.handling.observe else "delete"
+        return "retain" if keeps or self.request.resource.lifecycle.observe else "delete"
 
     @property
     def is_refused(self) -> bool:

@@ -16,7 +16,7 @@ from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.group.planner import plan_group
 from sg_operator.model.group.status import derive_status
-from sg_operator.model.group.target import left_behind, on_former_target
+from sg_operator.model.group.target import desired_on_former_target, on_former_target
 from sg_operator.model.live import LivePrefixList
 from sg_operator.model.lookup import Failure
 from sg_operator.model.plan import Plan
@@ -72,7 +72,7 @@ class RuleForecast:
             choice = replace(choice, action=Action.USE, group=group, status=scope.status)
             plan = await self._plan_and_apply(key, choice)
         remaining = await self._leave(
-            key, former_ids, left_behind(plan, is_forecast=not is_enforced)
+            key, former_ids, desired_on_former_target(plan, is_forecast=not is_enforced)
         )
         if is_enforced:
             status = scope.status.but(former_ids=remaining or None)

@@ -48,7 +48,7 @@ async def _forecast(
     cluster: Cluster, files: Bundle, base: Bundle, quota: int, removal_budget: int
 ) -> Forecast:
     removed = base.objects.keys() - files.objects.keys()
-    pruned = [resource.key for resource in base.holders if resource.key in removed]
+    pruned = [resource.key for resource in base.with_rules if resource.key in removed]
     deletions = await _prune(cluster, pruned)
     for deletion in deletions:
         deletion.renamed_to = successor_of(deletion.request.resource, files, base)
@@ -56,7 +56,7 @@ async def _forecast(
     leaving = dict.fromkeys(deletion.key for deletion in going if deletion.key.kind != KIND)
 
     # An object whose deletion is blocked is still enforced.
-    staying = [*(r.key for r in files.holders), *(d.key for d in deletions if d.blockers)]
+    staying = [*(r.key for r in files.with_rules), *(d.key for d in deletions if d.blockers)]
     choices = await acquire_groups(cluster, [key for key in staying if key.kind == KIND])
     choices |= await attach_rule_sets(cluster, [key for key in staying if key.kind != KIND])
     rules = RuleForecast(cluster, choices, quota)

@@ -60,7 +60,7 @@ async def read_deletion(scope: ReadScope, group: LiveGroup) -> DeletionPlan:
                 plan.droppable.append(Droppable(keys, dropper.resource, referrer, rules))
                 continue
         if is_obstacle(referrer, group):
-            plan.lasting.append(referrer)
+            plan.lasting_referrers.append(referrer)
     return plan
 
 

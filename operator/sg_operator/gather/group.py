@@ -5,11 +5,11 @@ from dataclasses import replace
 from sg_operator.ec2.errors import AwsError
 from sg_operator.gather.peers import unreadable
 from sg_operator.gather.scope import ReadScope, problem_of
-from sg_operator.model.base.problem import Problem, ProblemError, Reason, lagging
+from sg_operator.model.base.problem import Problem, ProblemError, Reason, inconclusive_problem
 from sg_operator.model.group import choose
-from sg_operator.model.group.choose import Choice, Found, choose_group
+from sg_operator.model.group.choose import Choice, ChoiceReads, choose_group
 from sg_operator.model.group.observed import without_group
-from sg_operator.model.group.refusals import only_one
+from sg_operator.model.group.refusals import only_tagged_group
 from sg_operator.model.stored.status import Status
 
 _MISSES_FOR_ABSENCE = 2
@@ -47,7 +47,7 @@ async def _with_true_status(scope: ReadScope, refusal: Choice) -> Choice:
     return replace(refusal, status=status, group=found.own if is_its_own else None)
 
 
-async def locate(scope: ReadScope, status: Status) -> tuple[Status, Found]:
+async def locate(scope: ReadScope, status: Status) -> tuple[Status, ChoiceReads]:
     """Find the group that status names, whoever owns it now, or else the one with our tags.
 
     The status comes back without a group or an intent that is proven to have come to nothing.
@@ -57,11 +57,11 @@ async def locate(scope: ReadScope, status: Status) -> tuple[Status, Found]:
         is_new = not freshness.has_settled(status.owned_since)
         for _ in range(0 if freshness.is_absent(status.id) else _MISSES_FOR_ABSENCE):
             if group := await scope.find.group(status.id):
-                return status, Found(group, is_newly_owned=is_new)
+                return status, ChoiceReads(group, is_newly_owned=is_new)
             await scope.check_account(status, afresh=not is_new)
             if is_new:
                 message = f"EC2 does not show {status.id}, which is new enough for reads to lag."
-                raise ProblemError(lagging(message))
+                raise ProblemError(inconclusive_problem(message))
         freshness.note_absent(status.id)
         status = without_group(status)
 
@@ -72,10 +72,10 @@ async def locate(scope: ReadScope, status: Status) -> tuple[Status, Found]:
         intent and freshness.has_settled(intent.time) and not freshness.may_hide_group_of(owner)
     )
     for _ in range(_MISSES_FOR_ABSENCE if is_settled else 1):
-        if group := only_one(await scope.find.groups_of(owner)):
-            return status, Found(group)
+        if group := only_tagged_group(await scope.find.groups_of(owner)):
+            return status, ChoiceReads(group)
         await scope.check_account(status, afresh=is_settled or not intent)
-    return status.but(intent=None) if is_settled else status, Found()
+    return status.but(intent=None) if is_settled else status, ChoiceReads()
 
 
 async def _referenced_vpc(scope: ReadScope) -> str | Problem | None:
@@ -91,8 +91,8 @@ async def _referenced_vpc(scope: ReadScope) -> str | Problem | None:
 
 
 async def _with_candidate(
-    scope: ReadScope, status: Status, found: Found, may_be_taken: bool
-) -> Found:
+    scope: ReadScope, status: Status, found: ChoiceReads, may_be_taken: bool
+) -> ChoiceReads:
     """Add the group that the object would adopt, or whose name it would take."""
     request = scope.request
     if request.permit.adoption_ban if request.declared.adopt else request.permit.ban:

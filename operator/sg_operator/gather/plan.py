@@ -9,7 +9,7 @@ from more_itertools import map_reduce
 from sg_operator.ec2.errors import AwsError
 from sg_operator.gather.peers import read_peers
 from sg_operator.gather.scope import ReadScope, problem_of, scope_of
-from sg_operator.gather.target import find_target, host_of
+from sg_operator.gather.target import find_target, target_of
 from sg_operator.model.base.names import RULE_SET_KIND
 from sg_operator.model.base.problem import ProblemError, Reason
 from sg_operator.model.desired import Desired
@@ -18,7 +18,7 @@ from sg_operator.model.group.claims import awaited_claims, claim_of, may_claim
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.group.planner import plan_group
 from sg_operator.model.group.snapshot import Claim, Peers, Snapshot, rules_of_new_group
-from sg_operator.model.group.target import Host, choose_target, may_mean, on_former_target
+from sg_operator.model.group.target import Target, choose_target, on_former_target, target_fits
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
 from sg_operator.model.stored.history import History
 from sg_operator.model.stored.with_rules import ResourceWithRules
@@ -75,7 +75,7 @@ async def plan_among_others(scope: ReadScope, snapshot: Snapshot) -> GroupPlan:
     plan, group = plan_group(snapshot), snapshot.choice.group
     if not (group and (contested := plan.contested)):
         return plan
-    claims = await _read_claims(scope, snapshot, host_of(scope.views, group), contested)
+    claims = await _read_claims(scope, snapshot, target_of(scope.views, group), contested)
     return plan_group(replace(snapshot, claims=claims)) if claims else plan
 
 
@@ -125,30 +125,30 @@ async def _groups_with_rules(scope: ReadScope, refusal: Choice) -> list[LiveGrou
 
 
 async def _read_claims(
-    scope: ReadScope, snapshot: Snapshot, host: Host, contested: Sequence[LiveRule]
+    scope: ReadScope, snapshot: Snapshot, target: Target, contested: Sequence[LiveRule]
 ) -> list[Claim]:
     """What other objects need of the contested rules, whether they are seen, unseen or awaited."""
     objects, cluster = scope.views.objects, scope.views.settings.cluster_name
     if not scope.request.rule_owner:  # even if it is only about to adopt the group
-        host = host._replace(owner=scope.request)
+        target = target._replace(owner=scope.request)
     made = map_reduce(snapshot.rules, lambda live: live.owner, lambda live: live.rule)
     makers = [maker for maker in made if maker and maker.cluster == cluster]
-    rule_sets = objects.rule_sets_on(host.group.id, None, also=(m.rule_set_key for m in makers))
+    rule_sets = objects.rule_sets_on(target.group.id, None, also=(m.rule_set_key for m in makers))
     others: list[ResourceWithRules] = [
-        r for r in rule_sets if may_claim(r, contested) and not host.refusal_of(r.key.namespace)
+        r for r in rule_sets if may_claim(r, contested) and not target.refusal_of(r.key.namespace)
     ]
-    others += [host.owner.resource] if host.owner else []
+    others += [target.owner.resource] if target.owner else []
     asked = (
-        _read_claim(scope, other, snapshot, host) for other in others if other.key != scope.key
+        _read_claim(scope, other, snapshot, target) for other in others if other.key != scope.key
     )
     unseen = [
-        m for m in makers if not (objects.sees(m.rule_set_key) or host.refusal_of(m.namespace))
+        m for m in makers if not (objects.sees(m.rule_set_key) or target.refusal_of(m.namespace))
     ]
 
     def is_absent(rule_set: Owner | None) -> bool:
         """One that comes back invalid cannot look after its rules either."""
         if rule_set is None:
-            return host.owner is None and host.group.owner is not None
+            return target.owner is None and target.group.owner is not None
         found = objects.rule_sets_on(also=[key := rule_set.rule_set_key])
         return objects.sees(key) and all(r.errors and not r.status.owned for r in found)
 
@@ -162,18 +162,18 @@ async def _read_claims(
 
 
 async def _read_claim(
-    asker: ReadScope, other: ResourceWithRules, snapshot: Snapshot, host: Host
+    asker: ReadScope, other: ResourceWithRules, snapshot: Snapshot, target: Target
 ) -> Claim | None:
     """What one other object needs in the group. None if it has nothing to do with the group."""
-    scope, group = scope_of(asker.views, other), host.group
+    scope, group = scope_of(asker.views, other), target.group
     scope = replace(scope, find=asker.find) if scope.find.place == asker.find.place else scope
     request, status = scope.request, scope.status
     choice = refusal_without_reading(request, status)
     if not request.rule_owner or (status.owned and group.id in (status.former_ids or ())):
         choice = choice or Choice(Action.USE, status, (), group, group.name, group.vpc_id)
-    elif may_mean(request, host) and await _is_attaching(scope, group):
+    elif target_fits(request, target) and await _is_attaching(scope, group):
         # Whether its class is ready for it decides when it starts, and not what it will need.
-        choice = choice or choose_target(replace(request, group_class=None), status, host)
+        choice = choice or choose_target(replace(request, group_class=None), status, target)
     elif not (group.id in status.group_ids or other.errors or other.reason is None):
         return None  # one that is not reconciled yet may have been restored while it moved
     theirs = _without_peers(scope, choice or Choice.refusal(status), snapshot.rules)

@@ -10,7 +10,13 @@ from sg_operator.model.base.problem import ProblemError
 from sg_operator.model.declared import GroupName, ObjectRef
 from sg_operator.model.group.choose import Action, Choice, refusal_without_reading
 from sg_operator.model.group.observed import without_previewed_group
-from sg_operator.model.group.target import Host, choose_target, kept_back, may_mean, not_found
+from sg_operator.model.group.target import (
+    Target,
+    choose_target,
+    not_found,
+    stay_on_present_target,
+    target_fits,
+)
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.lookup import Failure, GroupTags
 from sg_operator.model.rule import Peer
@@ -26,11 +32,11 @@ async def read_target(scope: ReadScope, hosts: Iterable[str] | None = None) -> C
         if hosts is None:
             hosts = await scope.find.groups_with_rules_of(request.owner)
         target = await find_target(scope)
-        choice = choose_target(request, status, host_of(scope.views, target))
+        choice = choose_target(request, status, target_of(scope.views, target))
         if choice.action is Action.REFUSE:
             others = [group_id for group_id in (*status.group_ids, *hosts) if group_id != target.id]
             if others and (present := await scope.find.group(others[0])):
-                choice = kept_back(request, choice, host_of(scope.views, present))
+                choice = stay_on_present_target(request, choice, target_of(scope.views, present))
     except (ProblemError, AwsError) as error:
         choice = Choice.refusal(without_previewed_group(status), problem_of(error))
     # The rules' tags tell of the former targets that a lost status has forgotten.
@@ -40,14 +46,14 @@ async def read_target(scope: ReadScope, hosts: Iterable[str] | None = None) -> C
     )
 
 
-def host_of(views: Views, group: LiveGroup) -> Host:
+def target_of(views: Views, group: LiveGroup) -> Target:
     """The group with its object here. A stale read may lack its tags, and a restore its status."""
     if group.owner is None:
         owner = views.objects.owner_of(group.id)
     else:
         is_ours = group.owner.cluster == views.settings.cluster_name
         owner = views.objects.group(group.owner.key) if is_ours else None
-    return Host(group, scope_of(views, owner).request if owner else None)
+    return Target(group, scope_of(views, owner).request if owner else None)
 
 
 async def find_target(scope: ReadScope) -> LiveGroup:
@@ -86,7 +92,7 @@ async def _vpc_id(scope: ReadScope) -> str:
     # A change of the defaults must not move the rules off a group that still fits.
     if status.owned and status.id and status.vpc_id != default:
         group = await scope.find.group(status.id)
-        if group and may_mean(request, Host(group)):
+        if group and target_fits(request, Target(group)):
             return group.vpc_id
     if default is None:
         cause = f"{request.region} has no default VPC; set spec.target.vpcID"

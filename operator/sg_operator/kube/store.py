@@ -43,7 +43,7 @@ class Store(Cache[GroupResource]):
         self.rule_sets._listeners.append(self._index_rule_set)
 
     @property
-    def holders(self) -> list[ResourceWithRules]:
+    def with_rules(self) -> list[ResourceWithRules]:
         """Every object that declares rules."""
         return [*self, *self.rule_sets]
 

@@ -42,8 +42,9 @@ class DesiredRule(NamedTuple):
 class Unresolved(NamedTuple):
     """An addition that cannot be sent.
 
-    One that is only refused or delayed `shelters` every removal whose traffic it may take over.
-    One whose peer is not there keeps just what its `source` gave, and what went when it came.
+    One that is only refused or delayed has `holds_overlapping`: it holds every removal whose
+    traffic it may take over. One whose peer is not there keeps just the rules that its `source`
+    gave, and those that left the spec when it came.
     """
 
     rule: Rule  # a peer with no ID is a description
@@ -52,7 +53,7 @@ class Unresolved(NamedTuple):
     reason: Reason = Reason.REFERENCE_NOT_FOUND
     expires_at: datetime | None = None
     source: str | None = None  # see `source_of`
-    shelters: bool = False
+    holds_overlapping: bool = False
     would_give: frozenset[Rule] | None = None  # of a refused entry whose source resolves
 
     def __str__(self) -> str:
@@ -345,7 +346,7 @@ def _targets(
             return missing(member.key, cause)
         if member.group_id is None:
             cause = "that SecurityGroup has no group yet; see its conditions"
-            return missing(member.key, cause)._replace(shelters=member.is_pending)
+            return missing(member.key, cause)._replace(holds_overlapping=member.is_pending)
         return to_group(member.group_id, member.account)
 
     match declared.peer:
@@ -424,4 +425,6 @@ def delayed(
     wanted: DesiredRule, cause: str, reason: Reason = Reason.REFERENCE_NOT_FOUND
 ) -> Unresolved:
     """For a rule whose peer exists, so that its traffic may well be flowing."""
-    return Unresolved(wanted.rule, wanted.path, cause, reason, wanted.expires_at, shelters=True)
+    return Unresolved(
+        wanted.rule, wanted.path, cause, reason, wanted.expires_at, holds_overlapping=True
+    )

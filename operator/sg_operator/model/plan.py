@@ -97,8 +97,8 @@ def plan_rules(
     )
 
 
-def can_become(held: Rule, addition: Rule, holders: Iterable[Rule]) -> bool:
-    """Whether modifying a held rule into an addition drops nothing that its other holders need."""
+def can_become(held: Rule, addition: Rule, blockers: Iterable[Rule]) -> bool:
+    """Whether modifying a held rule into an addition drops nothing that its other blockers need."""
     if held.pool != addition.pool:
         return False
-    return addition.covers(held) or all(holder == addition for holder in holders)
+    return addition.covers(held) or all(blocker == addition for blocker in blockers)

@@ -82,7 +82,7 @@ def _check_for_halted_deletions(scope: Scope, plan: GroupPlan) -> Callable[[], b
     context = scope.context
     deletions = context.pending_deletions.among(live.rule.peer.value for live in plan.rules.remove)
     return lambda: all(
-        deletion.is_deleted or context.is_handled_as_before(deletion.resource)
+        deletion.is_deleted or context.has_same_lifecycle(deletion.resource)
         for deletion in deletions
     )
 

@@ -16,7 +16,7 @@ from sg_operator.kube.objects import ObjectGoneError
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import APPROVED_ANNOTATION
 from sg_operator.model.base.settings import Settings
-from sg_operator.model.group.cuts import describe_usage, name_in_budget
+from sg_operator.model.group.delays import describe_usage, name_in_budget
 from sg_operator.model.stored.status import Cuts, CutState, RecentCuts, Status
 from sg_operator.model.stored.with_rules import ResourceWithRules
 from sg_operator.reconcile.clock import Clock

@@ -102,10 +102,10 @@ class Context:
         async with self._planning[urgency.get().rank]:
             await asyncio.sleep(0)
 
-    def is_handled_as_before(self, before: ResourceWithRules) -> bool:
-        """False once the store shows that the object has gone, or that its handling has changed.
+    def has_same_lifecycle(self, before: ResourceWithRules) -> bool:
+        """False once the store shows that the object has gone, or that its lifecycle has changed.
 
-        A pause, Observe, a protection and a deletion policy are all part of its handling.
+        Its lifecycle is its pause, its mode, its protection and its deletion policy.
         """
         now: ResourceWithRules | None = self.store.find(before.key)
-        return now is not None and (now.uid, now.handling) == (before.uid, before.handling)
+        return now is not None and (now.uid, now.lifecycle) == (before.uid, before.lifecycle)

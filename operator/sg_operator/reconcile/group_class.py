@@ -29,7 +29,7 @@ class Reconciler(KindReconciler[GroupClass]):
         """
         context, before = self.context, resource.status
         users = Counter(
-            user.key.namespace for user in context.store.holders if self._uses(user, resource)
+            user.key.namespace for user in context.store.with_rules if self._uses(user, resource)
         )
         used_in = {
             namespace

@@ -67,7 +67,7 @@ class RulesReconciler(KindReconciler[H]):
         if any(isinstance(entry.peer, Selector) for entry in resource.declared.rules):
             await self.context.crd_deletions.check_gone_observers()
         writer = StatusWriter(scope)
-        with writing_only_while(lambda: self.context.is_handled_as_before(resource)):
+        with writing_only_while(lambda: self.context.has_same_lifecycle(resource)):
             outcome = await run(scope, writer)
         if outcome.released or outcome.interruptions:
             return outcome
@@ -76,8 +76,8 @@ class RulesReconciler(KindReconciler[H]):
     async def _reason_to_leave_ec2(self, scope: Scope) -> Event | None:
         """An event that says why a deleted object is to go without any write to EC2, if it is."""
         result = "so EC2 stays as it is, for an object of this name to find."
-        handling = scope.request.resource.handling
-        if handling.protected and not (handling.is_unclear or scope.request.is_paused):
+        lifecycle = scope.request.resource.lifecycle
+        if lifecycle.protected and not (lifecycle.is_unclear or scope.request.is_paused):
             return Event("Protected", f"It is protected, {result}", warning=True)
         seen_at = self._deletion_seen_at.get(scope.key, monotonic())
         if await self.context.crd_deletions.is_under_way(KINDS[self.kind], seen_at):

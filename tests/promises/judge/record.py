@@ -12,7 +12,9 @@ class Record:
         self._window, self._clock = window, clock
         self.moments = []  # the scene after each change by a user, since the last rest
         self.ledgers = defaultdict(Ledger)  # by the key of a SecurityGroup or a rule set
-        self.left_behind = set()  # objects that went, or may go, and leave their tags in EC2
+        self.desired_on_former_target = (
+            set()
+        )  # objects that went, or may go, and leave their tags in EC2
         self.adopted = set()  # the IDs of the groups that an object took over
         self.inherited_tags = defaultdict(set)  # by group ID: those that no status tells of
         self.released = {}  # when, by (group ID, object), for each group that was retained
@@ -22,11 +24,11 @@ class Record:
     def user_changed(self, scene):
         self.moments.append(scene)
         self.observe(scene)
-        self.left_behind |= {
+        self.desired_on_former_target |= {
             key for key, body in scene.holders.items() if is_deleting(body) and _leaves_tags(body)
         }
         # One without a finalizer is gone at once, and can only leave what was left before.
-        self.left_behind |= {
+        self.desired_on_former_target |= {
             key
             for moment in self.moments[-2:-1]
             for key, body in moment.holders.items()
@@ -49,9 +51,9 @@ class Record:
     def forget_moments(self, scene):
         """No earlier spec can explain what the operator does from now on."""
         self.moments = [scene]
-        self.left_behind = {
+        self.desired_on_former_target = {
             key
-            for key in self.left_behind
+            for key in self.desired_on_former_target
             if key not in scene.holders
             or is_deleting(scene.holders[key])
             or not is_guarded(scene.holders[key])

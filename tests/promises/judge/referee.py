@@ -40,7 +40,7 @@ class Referee:
                     self._check_guarded(entry.maker, f"{rule_id}, made by {entry.maker},", scene)
 
     def _check_guarded(self, key, what, scene):
-        if key not in self._record.left_behind:
+        if key not in self._record.desired_on_former_target:
             require(key in scene.holders, 1, f"{what} belongs to no object")
             require(manifest.is_guarded(scene.holders[key]), 1, f"{what} has no finalizer")
 

@@ -26,7 +26,7 @@ class Restores(Stage):
         for kind, key in backup:
             if late and key == key_of(late):
                 self.late_objects[key] = self.unrestored.pop((kind, key))
-                self.record.left_behind.add(key)
+                self.record.desired_on_former_target.add(key)
         for table in api.tables.values():
             table.clear()
         for path, output in self.outputs.items():

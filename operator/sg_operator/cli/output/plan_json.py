@@ -61,7 +61,7 @@ def _object(request: Request, report: PlanReport) -> Fields:
         "name": key.name,
         "file": report.sources[key].file,
         "line": report.sources[key].line,
-        "observed": request.resource.handling.observe,
+        "observed": request.resource.lifecycle.observe,
         "paused": request.is_paused,
     }
 

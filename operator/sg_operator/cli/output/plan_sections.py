@@ -43,7 +43,7 @@ def _headline(group: PlannedGroup) -> str:
     headline = f'{action} {live}"{choice.name}" in {choice.vpc_id}'
     if not group.only_observes:
         return headline
-    state = "observed" if group.resource.handling.observe else "paused"
+    state = "observed" if group.resource.lifecycle.observe else "paused"
     return f"{headline} ({state}: nothing will be applied)"
 
 

@@ -93,7 +93,7 @@ async def write_probes(ec2: Ec2, settings: Settings, permit: Permit, adopts: boo
 
 async def target_probes(ec2: Ec2, settings: Settings, rule_sets: Sequence[RuleSet]) -> list[Probe]:
     """Once for each group that the operator has found to be a target."""
-    enforced = [each for each in rule_sets if not each.handling.observe]
+    enforced = [each for each in rule_sets if not each.lifecycle.observe]
     users = {each.status.id: each for each in enforced if each.status.id}
     groups = await ec2.read.groups_by_id(users)
     probes = [

@@ -51,7 +51,7 @@ class Problem(NamedTuple):
     is_timed: bool = False  # a timer ends it, so there is nothing to retry
 
 
-def lagging(message: str) -> Problem:
+def inconclusive_problem(message: str) -> Problem:
     return Problem(Reason.PROGRESSING, message, inconclusive=True)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from sg_operator.model.base.problem import Problem, ProblemError, Reason, lagging
+from sg_operator.model.base.problem import Problem, ProblemError, Reason, inconclusive_problem
 from sg_operator.model.group import refusals
 from sg_operator.model.group.identity import default_name, identity_mismatch
 from sg_operator.model.group.observed import with_identity, with_ownership, without_previewed_group
@@ -19,8 +19,8 @@ from sg_operator.model.stored.status import Status
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
-    """What was read in order to choose."""
+class ChoiceReads:
+    """What was read from EC2 and the cluster in order to choose an object's group."""
 
     own: LiveGroup | None = None  # the one that status names, or else the one with its tags
     is_newly_owned: bool = False  # so recently that reads may not show its tags
@@ -31,7 +31,10 @@ class Found:
 
 
 class Search(NamedTuple):
-    """A group by its ID, or else by name. With neither ID, the default VPC is needed first."""
+    """How to look for a group: by its ID, or else by its name in a VPC.
+
+    With neither `group_id` nor `vpc_id`, the default VPC must be read first.
+    """
 
     group_id: str | None = None
     name: str = ""
@@ -39,6 +42,8 @@ class Search(NamedTuple):
 
 
 class Action(Enum):
+    """What to do about an object's group."""
+
     USE = auto()
     ADOPT = auto()
     CREATE = auto()
@@ -48,6 +53,8 @@ class Action(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Choice:
+    """The group that an object is to use, adopt or create, or the reasons why it gets none."""
+
     action: Action
     status: Status  # the object's, with what this choice settles
     problems: Sequence[Problem] = ()
@@ -56,7 +63,9 @@ class Choice:
     vpc_id: str = ""
     candidate: LiveGroup | None = None  # with REFUSE, the one whose adoption failed
     limits: Sequence[Permit] = ()  # on a rule set, beside its own class's
-    is_kept_back: bool = False  # `group` is a rule set's former target, as its new one refuses it
+    is_former_target: bool = (
+        False  # `group` is a rule set's former target, as its new one refuses it
+    )
 
     @classmethod
     def refusal(cls, status: Status, *problems: Problem) -> "Choice":
@@ -64,29 +73,34 @@ class Choice:
 
     @property
     def owns_group(self) -> bool:
+        """True if the choice has a group, and that group is the object's already."""
         return self.group is not None and self.action is not Action.ADOPT
 
 
 def refusal_without_reading(request: Request, status: Status) -> Choice | None:
+    """Refuse an object whose status, spec or class rules out even reading EC2. Otherwise None."""
     if isinstance(stored := request.resource.status, UnreadableStatus):
         return Choice.refusal(stored, stored.problem)
     if errors := request.errors:
         return Choice.refusal(status, Problem(Reason.INVALID_SPEC, "; ".join(map(str, errors))))
-    if problem := kept_out(request.permit, status):
+    if problem := class_ban_problem(request.permit, status):
         return Choice.refusal(without_previewed_group(status), problem)
     return None
 
 
-def kept_out(permit: Permit, status: Status) -> Problem | None:
-    """Such an object gets no read with the class's role, even for a group that has its tags."""
+def class_ban_problem(permit: Permit, status: Status) -> Problem | None:
+    """The problem of an object that its class bans, and that has no group yet.
+
+    Such an object gets no read with the class's role, even for a group that has its tags.
+    """
     return violation(permit.ban) if permit.ban and not status.is_bound else None
 
 
 def may_have_rules(request: Request, refusal: Choice) -> bool:
     """Whether it is worth looking for a refused object's rules, to see if any has expired."""
     status, reasons = refusal.status, {problem.reason for problem in refusal.problems}
-    is_passing = reasons and reasons <= {Reason.PROGRESSING, Reason.THROTTLED}
-    if kept_out(request.permit, status) or is_passing:
+    is_transient = reasons and reasons <= {Reason.PROGRESSING, Reason.THROTTLED}
+    if class_ban_problem(request.permit, status) or is_transient:
         return False  # it may not look, or it is about to try again
     is_unread = request.errors or isinstance(status, UnreadableStatus)
     # Several groups can carry the tags of an object that has no status.
@@ -95,8 +109,11 @@ def may_have_rules(request: Request, refusal: Choice) -> bool:
     )
 
 
-def search_for(request: Request, status: Status, found: Found) -> Search | None:
-    """The group that an object without one would adopt, or whose name it would take."""
+def search_for(request: Request, status: Status, found: ChoiceReads) -> Search | None:
+    """How to find the group that an object without one would adopt, or whose name it would take.
+
+    None if the VPC that its spec refers to cannot be resolved.
+    """
     declared, recorded = request.declared, status.intent or without_previewed_group(status)
     if declared.adopt and declared.adopt.group_id:
         return Search(declared.adopt.group_id)
@@ -110,23 +127,30 @@ def search_for(request: Request, status: Status, found: Found) -> Search | None:
     )
 
 
-def choose_group(request: Request, status: Status, found: Found) -> Choice:
+def choose_group(request: Request, status: Status, found: ChoiceReads) -> Choice:
+    """Decide whether the object uses its own group, adopts one, creates one, or is refused."""
     candidate = found.candidate
     own = found.own or (candidate if candidate and candidate.owner == request.owner else None)
     try:
         if own:
-            return _use(request, status, found, own)
-        return _acquire(request, without_previewed_group(status), found)
+            return _choose_own_group(request, status, found, own)
+        return _choose_to_create_or_adopt(request, without_previewed_group(status), found)
     except ProblemError as error:
         return Choice.refusal(without_previewed_group(status), error.problem)
 
 
-def _use(request: Request, status: Status, found: Found, group: LiveGroup) -> Choice:
+def _choose_own_group(
+    request: Request, status: Status, found: ChoiceReads, group: LiveGroup
+) -> Choice:
+    """The choice for a group that status or tags say is the object's: use it, or refuse.
+
+    Raises ProblemError if the group's tags do not, or may soon not, name this object.
+    """
     if group.owner != request.owner:
         raise ProblemError(refusals.lost_tags(request, status, group, found.is_newly_owned))
     if found.claimant not in (None, request.owner) and not status.intent:
         message = f"{found.claimant} has just taken {group.id}, and EC2 may not show its tags yet."
-        raise ProblemError(lagging(message))
+        raise ProblemError(inconclusive_problem(message))
     # A restored group does not join a class that refuses its VPC, since joining is for good.
     joining = request.group_class and not (status.is_bound or request.resource.deleting)
     ban = request.permit.in_vpc(group.vpc_id).ban if joining else None
@@ -141,10 +165,17 @@ def _use(request: Request, status: Status, found: Found, group: LiveGroup) -> Ch
         waiting, mismatch = [*waiting, *filter(None, [mismatch])], None
     if refusal := refusal or mismatch:
         return Choice(Action.REFUSE, status, [*waiting, refusal], group)
-    return Choice(Action.USE, status, [*waiting, *_vpc_unknown(found)], group, *_place(group))
+    return Choice(
+        Action.USE, status, [*waiting, *_vpc_problems(found)], group, *_name_and_vpc(group)
+    )
 
 
-def _acquire(request: Request, status: Status, found: Found) -> Choice:
+def _choose_to_create_or_adopt(request: Request, status: Status, found: ChoiceReads) -> Choice:
+    """The choice for an object without a group: adopt the candidate, or create a new group.
+
+    Raises ProblemError if its class, another owner, a taken name or an earlier request that is
+    still in doubt stands in the way.
+    """
     adoption, permit, group = request.declared.adopt, request.permit, found.candidate
     intent = status.intent
     wanted_class = class_for_new_group(request.resource, status)
@@ -153,7 +184,11 @@ def _acquire(request: Request, status: Status, found: Found) -> Choice:
         raise ProblemError(refusals.intent_in_doubt(intent) if intent else moving)
     if ban := permit.adoption_ban if adoption else permit.ban:
         raise ProblemError(violation(ban))
-    name, vpc_id = _place(group) if group and adoption else _place_of_new(request, status, found)
+    name, vpc_id = (
+        _name_and_vpc(group)
+        if group and adoption
+        else _name_and_vpc_of_new_group(request, status, found)
+    )
     if ban := permit.in_vpc(vpc_id).ban:
         raise ProblemError(violation(ban))
 
@@ -177,16 +212,19 @@ def _acquire(request: Request, status: Status, found: Found) -> Choice:
     status = status.but(managed_tag_keys=None)  # of another group, or of a create that was refused
     if request.only_observes or request.resource.status.id == group.id:  # referrers rely on the ID
         status = with_identity(status, group).but(region=request.region, owned=False)
-    return Choice(Action.ADOPT, status, _vpc_unknown(found), group, name, vpc_id)
+    return Choice(Action.ADOPT, status, _vpc_problems(found), group, name, vpc_id)
 
 
-def _place(group: LiveGroup) -> tuple[str, str]:
+def _name_and_vpc(group: LiveGroup) -> tuple[str, str]:
     return group.name, group.vpc_id
 
 
-def _place_of_new(request: Request, status: Status, found: Found) -> tuple[str, str]:
+def _name_and_vpc_of_new_group(
+    request: Request, status: Status, found: ChoiceReads
+) -> tuple[str, str]:
+    """The name and VPC of the group to create. Raises ProblemError if none can be created."""
     if (search := search_for(request, status, found)) is None:
-        raise ProblemError(*_vpc_unknown(found))
+        raise ProblemError(*_vpc_problems(found))
     if search.group_id and (adoption := request.declared.adopt):
         raise ProblemError(adoption.not_found(request.region))
     if search.vpc_id is None:
@@ -195,13 +233,20 @@ def _place_of_new(request: Request, status: Status, found: Found) -> tuple[str, 
     return search.name, search.vpc_id
 
 
-def _vpc_unknown(found: Found) -> list[Problem]:
-    """The rules of a group that exists need not wait for this."""
+def _vpc_problems(found: ChoiceReads) -> list[Problem]:
+    """The problem with resolving vpcRef or vpcTags, if there is one.
+
+    The rules of a group that exists need not wait for this.
+    """
     return [found.referenced_vpc] if isinstance(found.referenced_vpc, Problem) else []
 
 
 def join_class(request: Request, status: Status) -> tuple[Status, list[Problem]]:
-    """A class must have its finalizer, and so be sure to outlast the group, before it is joined."""
+    """Record the object's class in its status, and return that with any reason to wait.
+
+    The class must first have its finalizer for this namespace, so that it is sure to outlast the
+    group. Until then, an object without a group gets a ProblemError.
+    """
     group_class, resource = request.group_class, request.resource
     if group_class is None or (status.is_bound and status.class_name == group_class.key.name):
         return status, []
@@ -210,7 +255,7 @@ def join_class(request: Request, status: Status) -> tuple[Status, list[Problem]]
         resource.key.namespace in group_class.used_in and not group_class.deleting
     ):
         return status.but(class_name=name), []
-    problem = lagging(f"Waiting for the class {name} to be marked as in use.")
+    problem = inconclusive_problem(f"Waiting for the class {name} to be marked as in use.")
     if group_class.deleting:
         problem = refusals.class_deleted(name)
     if not status.owned:

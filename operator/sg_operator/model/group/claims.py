@@ -18,16 +18,24 @@ from sg_operator.model.stored.with_rules import ResourceWithRules
 
 
 def claim_of(snapshot: Snapshot, group_id: str) -> Claim:
-    """`snapshot` is the other object's. Its choice is a refusal if its spec cannot be read."""
+    """Work out which rules another object still needs in a group, and until when.
+
+    They are the rules that its spec declares and those that it is on record as having. `snapshot`
+    is that other object's. Its choice is a refusal if its spec cannot be read.
+    """
     request = snapshot.request
     resource, status = request.resource, request.resource.status
     history = History(status)
     is_leaving = bool(request.rule_owner and resource.deleting and not request.is_paused)
     is_current = bool(status.owned) and status.id == group_id and not is_leaving
-    is_idle = resource.handling.observe or (request.is_paused and not is_current)
+    is_idle = resource.lifecycle.observe or (request.is_paused and not is_current)
     can_resolve = snapshot.choice.action is Action.USE and not is_leaving
     desired = desired_rules(snapshot) if can_resolve else Desired(())
-    declared = {e.rule: e.expires_at for e in desired.rules if e.rule not in desired.barred}
+    declared = {
+        wanted.rule: wanted.expires_at
+        for wanted in desired.rules
+        if wanted.rule not in desired.barred
+    }
     if status.owned and status.id != group_id:  # it needs them until its new target has them
         arrived = set(history.forms_by_id.values())
         declared = {
@@ -39,15 +47,15 @@ def claim_of(snapshot: Snapshot, group_id: str) -> Claim:
     tagged = (
         request.own_among(snapshot.rules) if is_leaving else tagged_for(request, snapshot.rules)
     )
-    had = [live for live in snapshot.rules if is_current and live.id in history.forms_by_id]
+    recorded = [live for live in snapshot.rules if is_current and live.id in history.forms_by_id]
     if is_idle and not status.owned:
-        had = [live for live in tagged if live.rule in declared]
+        recorded = [live for live in tagged if live.rule in declared]
     elif status.unconfirmed or not (is_current and history.is_complete):
-        had += tagged if resource.has_finalizer or not resource.errors else ()
+        recorded += tagged if resource.has_finalizer or not resource.errors else ()
     tracer = Tracer(replace(snapshot, choice=replace(snapshot.choice, status=status)), desired)
     rules = {
         live.rule: end
-        for live in had
+        for live in recorded
         for end in [tracer.trace(live).end]
         # Nobody else may touch the rules of an object that is paused or observed.
         if not (end and end <= snapshot.now)
@@ -59,7 +67,10 @@ def claim_of(snapshot: Snapshot, group_id: str) -> Claim:
 
 
 def may_claim(other: ResourceWithRules, contested: Sequence[LiveRule]) -> bool:
-    """A quick test, which spares working out the claims of rule sets that have other rules."""
+    """False if another object surely needs none of the contested rules.
+
+    This quick test spares working out the claims of rule sets that have only other rules.
+    """
     declared, recorded = other.declared, History(other.status).records
     return any(
         declared.may_give(live.rule)
@@ -73,9 +84,10 @@ def may_claim(other: ResourceWithRules, contested: Sequence[LiveRule]) -> bool:
 def awaited_claims(
     snapshot: Snapshot, is_absent: Callable[[Owner | None], bool], *, lost_crd: bool
 ) -> list[Claim]:
-    """The claims of the objects that a restored object's rules are tagged for, if not back yet.
+    """The claims of objects that may still be restored, as the tags of the group's rules show.
 
-    With `lost_crd`, the rule sets went with their CRD, and any group waits for them.
+    They count only while this object was itself restored lately. With `lost_crd`, the rule sets
+    went with their CRD, and any group waits for them.
     """
     request, now, history = snapshot.request, snapshot.now, snapshot.history
     if not (lost_crd or history.restored_at(now)):
@@ -97,7 +109,7 @@ def awaited_claims(
 
 
 def withheld_consent(owner: ResourceWithRules | None, namespace: str) -> str | None:
-    """Only if a group's object is known not to accept that namespace's rules."""
+    """Why a group's object refuses rule sets from a namespace, or None unless it surely does."""
     if owner is None or owner.errors or owner.key.namespace == namespace:
         return None
     if namespace in owner.declared.accepts_rules_from:
@@ -108,7 +120,7 @@ def withheld_consent(owner: ResourceWithRules | None, namespace: str) -> str | N
     )
 
 
-def among_others(snapshot: Snapshot, plan: Plan) -> tuple[Plan, dict[LiveRule, Claim]]:
+def respect_claims(snapshot: Snapshot, plan: Plan) -> tuple[Plan, dict[LiveRule, Claim]]:
     """Take out of a comparison what is not this object's to change.
 
     Also return the rules that it would remove but for another's claim, each with that claim.
@@ -116,25 +128,35 @@ def among_others(snapshot: Snapshot, plan: Plan) -> tuple[Plan, dict[LiveRule, C
     request, claims = snapshot.request, snapshot.claims
     if not (request.rule_owner or claims):
         return plan, {}
-    removals = [each for each in plan.remove if not request.rule_owner or _may_go(snapshot, each)]
-    ready_first = sorted(claims, key=lambda c: (not c.can_inherit, c.is_awaited, c.owner or ()))
+    removals = [
+        live
+        for live in plan.remove
+        if not request.rule_owner or _rule_set_may_remove(snapshot, live)
+    ]
+    heirs_first = sorted(
+        claims, key=lambda claim: (not claim.can_inherit, claim.is_awaited, claim.owner or ())
+    )
     claimed = {
-        each: claim
-        for each in removals
-        if (claim := next((claim for claim in ready_first if each.rule in claim.rules), None))
+        live: claim
+        for live in removals
+        if (claim := next((claim for claim in heirs_first if live.rule in claim.rules), None))
     }
     rules = replace(
         plan,
         mark=() if request.rule_owner else plan.mark,
-        describe=tuple(each for each in plan.describe if _may_describe(snapshot, each.live)),
-        remove=tuple(each for each in removals if each not in claimed),
+        describe=tuple(change for change in plan.describe if _may_describe(snapshot, change.live)),
+        remove=tuple(live for live in removals if live not in claimed),
         keep=plan.keep if request.rule_owner else (*plan.keep, *claimed),
     )
     return rules, claimed
 
 
-def _may_go(snapshot: Snapshot, live: LiveRule) -> bool:
-    """A rule set's own, or one that it shared and whose maker in this cluster has let go."""
+def _rule_set_may_remove(snapshot: Snapshot, live: LiveRule) -> bool:
+    """Whether a rule set may remove a rule.
+
+    It may remove its own, and one that it shared and whose maker in this cluster no longer needs
+    it.
+    """
     request = snapshot.request
     if live.owner is None or live.owner.cluster != request.owner.cluster:
         return False
@@ -146,10 +168,12 @@ def _may_go(snapshot: Snapshot, live: LiveRule) -> bool:
 
 
 def _may_describe(snapshot: Snapshot, live: LiveRule) -> bool:
+    """Whether this object may set a rule's description, which is first of all its maker's right."""
     if snapshot.request.rule_owner:
         return live.owner == snapshot.request.rule_owner
     return not _maker_needs(snapshot, live)
 
 
 def _maker_needs(snapshot: Snapshot, live: LiveRule) -> bool:
-    return any(each.owner == live.owner and live.rule in each.rules for each in snapshot.claims)
+    """Whether the object that made a rule still claims it."""
+    return any(claim.owner == live.owner and live.rule in claim.rules for claim in snapshot.claims)

@@ -11,6 +11,10 @@ _MAX_NAME_LENGTH = 255
 
 
 def default_name(owner: Owner) -> str:
+    """The name of a group whose spec gives none.
+
+    One that is too long is cut, and ends in a hash.
+    """
     name = f"k8s/{owner}"
     if len(name) <= _MAX_NAME_LENGTH:
         return name
@@ -21,6 +25,10 @@ def default_name(owner: Owner) -> str:
 def identity_mismatch(
     declared: Declared, group: LiveGroup, referenced_vpc: object
 ) -> Problem | None:
+    """The problem if the spec asks for another name, description, VPC or ID than the group's.
+
+    `referenced_vpc` is what vpcRef or vpcTags gave, and counts only if it is an ID.
+    """
     fields = (
         ("name", declared.name, group.name),
         ("description", declared.description, group.description),

@@ -1,4 +1,4 @@
-"""EC2's answers, as status shows them."""
+"""Record a group in status, and forget it again."""
 
 from sg_operator.model.group.request import Request
 from sg_operator.model.live import LiveGroup
@@ -12,6 +12,7 @@ _OF_ONE_GROUP = ("id", "arn", "owned", "owned_since", "adoption", *_OF_ITS_RULES
 
 
 def with_identity(status: Status, group: LiveGroup) -> Status:
+    """Record the group's ID, account, VPC, name and description in status."""
     return status.but(
         id=group.id,
         arn=group.arn,
@@ -23,9 +24,12 @@ def with_identity(status: Status, group: LiveGroup) -> Status:
 
 
 def with_ownership(request: Request, status: Status, group: LiveGroup) -> Status:
-    """For a group that has just been found to carry the object's tags."""
+    """Record a group that has just been found to carry the object's tags.
+
+    Status also gets whether the group was created or adopted, and the intent is settled.
+    """
     intent = status.intent
-    is_adopting = intent.group_id is not None if intent else request.resource.handling.adopts
+    is_adopting = intent.group_id is not None if intent else request.resource.lifecycle.adopts
     earlier_adoption = None if request.has_created(group, status) else "Complete"
     adoption = "Pending" if is_adopting else earlier_adoption
     return with_identity(status, group).but(
@@ -34,6 +38,7 @@ def with_ownership(request: Request, status: Status, group: LiveGroup) -> Status
 
 
 def without_rules(status: Status) -> Status:
+    """Forget all that status says about the group's rules."""
     return status.but(**dict.fromkeys(_OF_ITS_RULES))
 
 
@@ -43,7 +48,7 @@ def without_group(status: Status) -> Status:
 
 
 def without_previewed_group(status: Status) -> Status:
-    """Forget a group that was only looked at. Nothing is to be modelled on it."""
+    """Forget a group that was only observed, so that no new group is modelled on it."""
     if status.id is None or status.owned:
         return status
     return without_group(status).but(

@@ -9,6 +9,8 @@ from sg_operator.model.stored.status import Status
 
 
 class OutputKind(NamedTuple):
+    """A kind of object that the operator writes for workloads, and the fields that concern it."""
+
     api_version: str
     name: str
     plural: str
@@ -28,13 +30,18 @@ POD_POLICY = OutputKind(
 
 
 class Output(NamedTuple):
+    """One ConfigMap or pod policy to write or to remove."""
+
     kind: OutputKind
     name: str
     content: dict[str, Any] | None  # None if it must go
 
 
 def plan_outputs(request: Request, status: Status, problems: Sequence[Problem]) -> list[Output]:
-    """Those to remove, and those that should exist."""
+    """The ConfigMap and pod policy that an object should have, and the earlier ones to remove.
+
+    Nothing changes while it is paused or invalid, or while the brake stops its deletion.
+    """
     declared, resource = request.declared, request.resource
     if request.is_paused or (request.errors and not resource.deleting):
         return []
@@ -50,7 +57,9 @@ def plan_outputs(request: Request, status: Status, problems: Sequence[Problem]) 
     ]
     if resource.deleting:  # new pods would take the group, and block its deletion for ever
         wanted = [(POD_POLICY, None, spec)]
-    elif status.owner_id is None and any(e.reason is Reason.POLICY_VIOLATION for e in problems):
+    elif status.owner_id is None and any(
+        problem.reason is Reason.POLICY_VIOLATION for problem in problems
+    ):
         wanted = [(kind, None, content) for kind, _, content in wanted]  # no longer its to observe
 
     outputs = []

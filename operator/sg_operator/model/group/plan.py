@@ -15,7 +15,7 @@ from sg_operator.model.declared import Selector
 from sg_operator.model.desired import Desired, Unresolved, earliest, latest
 from sg_operator.model.group import delays
 from sg_operator.model.group.choose import Action
-from sg_operator.model.group.cuts import brake_problems
+from sg_operator.model.group.delays import brake_problems
 from sg_operator.model.group.rule_tags import Retag, plan_retags
 from sg_operator.model.group.snapshot import Claim, Snapshot
 from sg_operator.model.group.tags import TagPlan
@@ -36,12 +36,15 @@ NO_TAG_CHANGES = TagPlan({}, [])
 
 @dataclass(frozen=True)
 class GroupPlan:
-    """For an object that is refused a group, it is empty but for its problems."""
+    """The changes to one group's rules and tags, and the reasons why some must wait.
+
+    For an object that is refused a group, it is empty but for its problems.
+    """
 
     snapshot: Snapshot
     desired: Desired = _NOTHING
     rules: Plan = _NO_RULE_CHANGES  # without the removals that are held
-    held: Mapping[LiveRule, Rule] = field(default_factory=dict)  # each with one that it waits for
+    held: Mapping[LiveRule, Rule] = field(default_factory=dict)  # with an addition it waits for
     tags: TagPlan = NO_TAG_CHANGES
     traces: Mapping[Rule, Trace] = field(default_factory=dict)  # of the live rules
     claimed: Mapping[LiveRule, Claim] = field(default_factory=dict)  # undeclared, but needed
@@ -56,12 +59,14 @@ class GroupPlan:
 
     @property
     def is_empty(self) -> bool:
+        """True if enforcing the plan would write nothing to EC2."""
         acquires = self.action in (Action.ADOPT, Action.CREATE)
         expires = any(plan.touches_rules for plan in self.expiring)
         return not (self.touches_rules or self.tags or acquires or expires)
 
     @property
     def touches_rules(self) -> bool:
+        """True if a rule is to be added, changed, removed, handed over or tagged anew."""
         return bool(self.rules or self.handovers or (self.snapshot.may_retag and self.retags))
 
     @cached_property
@@ -69,76 +74,90 @@ class GroupPlan:
         """The tags that are to change on rules which stay. Like marking, that changes no rule."""
         if self.action is not Action.USE:
             return []
-        going = {*self.rules.remove, *self.handovers, *self.unmentioned}
-        staying = (live for live in self.snapshot.rules if live not in going)
+        leaving = {*self.rules.remove, *self.handovers, *self.unmentioned}
+        staying = (live for live in self.snapshot.rules if live not in leaving)
         return plan_retags(self.snapshot, staying, self.end_among_all, self._kept_for)
 
     @property
     def handovers(self) -> dict[LiveRule, Owner | None]:
         """The rules that a rule set lets go of and that stay, each with its next owner."""
         return {
-            each: claim.owner
-            for each, claim in (self.claimed.items() if self.snapshot.request.rule_owner else ())
-            if self.action is not Action.EXPIRE and claim.can_inherit and not self.relies_on(each)
+            live: claim.owner
+            for live, claim in (self.claimed.items() if self.snapshot.request.rule_owner else ())
+            if self.action is not Action.EXPIRE and claim.can_inherit and not self.relies_on(live)
         }
 
     @property
     def shared(self) -> list[LiveRule]:
         """The rules that another writer made, and that a rule set counts on."""
         owner = self.snapshot.request.rule_owner
-        return [e for e in self.snapshot.rules if owner and e.owner != owner and self.relies_on(e)]
+        return [
+            live
+            for live in self.snapshot.rules
+            if owner and live.owner != owner and self.relies_on(live)
+        ]
 
     @property
     def _held_though_shared(self) -> dict[LiveRule, Rule]:
-        """The shared rules that a rule set no longer wants, each with one that it waits for."""
+        """The shared rules that a rule set no longer wants, each with an addition it waits for."""
         unwanted = (live for live in self.shared if live.rule not in self._wanted)
-        return {live: next(self.holders(live, self._outstanding)) for live in unwanted}
+        return {live: next(self.blocking_additions(live, self._outstanding)) for live in unwanted}
 
     def relies_on(self, live: LiveRule) -> bool:
-        """It is declared, or was and its replacement is still to come."""
+        """True if the object declares a rule, or did and still waits for its replacement."""
         if live.rule in self._wanted:
             return True
         snapshot = self.snapshot
         is_inherited = snapshot.was_given(live) and not snapshot.is_own(live)
         was_declared = is_inherited or live.id in snapshot.history.forms_by_id
-        return was_declared and any(self.holders(live, self._outstanding))
+        return was_declared and any(self.blocking_additions(live, self._outstanding))
 
     @cached_property
     def _wanted(self) -> set[Rule]:
-        return {each.rule for each in self.desired.rules}
+        return {wanted.rule for wanted in self.desired.rules}
 
     @cached_property
     def _outstanding(self) -> RuleIndex:
+        """What holds removals while none of the plan's additions has been made."""
         return self.outstanding(wanted.rule for wanted in self.rules.add)
 
     def outstanding(self, additions: Iterable[Rule]) -> RuleIndex:
-        """All that holds the removals which it overlaps, while those additions are missing."""
-        sheltering = (failure.rule for failure in self.desired.unresolved if failure.shelters)
-        return RuleIndex([*(rule for rule in additions if rule not in self.dangling), *sheltering])
+        """An index of the missing rules that hold every removal which they overlap.
+
+        They are `additions`, except those to an unknown ID, and the rules that are only delayed.
+        """
+        delayed = (failure.rule for failure in self.desired.unresolved if failure.holds_overlapping)
+        return RuleIndex([*(rule for rule in additions if rule not in self.dangling), *delayed])
 
     @property
     def differs(self) -> bool:
-        """False if at most the operator's own tags are missing: ownership tags and a Name."""
+        """True if EC2 differs from the spec by more than the ownership tags and a Name tag."""
         tags = self.tags.remove or self.tags.put.keys() & self.snapshot.request.tags.keys()
         return bool(self.action is Action.CREATE or self.rules.changes() or tags or self.handovers)
 
     def changes(self) -> list[Change]:
-        handed = (handover(*each) for each in self.handovers.items())
+        """Every change to rules and tags, in the order in which they are listed."""
+        handed = (handover(*pair) for pair in self.handovers.items())
         return [*self.rules.changes(), *handed, *self.tags.changes()]
 
     def lines(self) -> list[str]:
+        """The plan in words, one line for each change, after the create or the adoption."""
         choice, first = self.snapshot.choice, []
         if self.action is Action.CREATE:
             first = [f'create "{choice.name}" in {choice.vpc_id}']
         elif self.action is Action.ADOPT and choice.group:
             first = [f"adopt {choice.group.id}"]
-        return [*first, *map(str, self.changes()), *(e for p in self.expiring for e in p.lines())]
+        return [
+            *first,
+            *map(str, self.changes()),
+            *(line for plan in self.expiring for line in plan.lines()),
+        ]
 
     def rules_after(self) -> list[Rule]:
-        """All that the group would have."""
-        going = set(self.rules.remove)
-        staying = (each.rule for each in self.snapshot.rules if each not in going)
-        return [*dict.fromkeys(staying), *(each.rule for each in self.rules.add)]
+        """Every rule that the group would have once the plan is applied."""
+        removed = set(self.rules.remove)
+        staying = (live.rule for live in self.snapshot.rules if live not in removed)
+        return [*dict.fromkeys(staying), *(wanted.rule for wanted in self.rules.add)]
 
     def removals(self) -> list[LiveRule]:
         """Every rule that the plan wants removed, including those that are held."""
@@ -147,45 +166,63 @@ class GroupPlan:
     @property
     def without_room(self) -> list[Unresolved]:
         """The additions that a forecast expects EC2 to refuse at the quota."""
-        return [each for each in self.desired.unresolved if each.reason is Reason.QUOTA_EXCEEDED]
+        return [
+            failure
+            for failure in self.desired.unresolved
+            if failure.reason is Reason.QUOTA_EXCEEDED
+        ]
 
     @property
     def undeclared_ids(self) -> set[str]:
-        """The rules that are to go, now or once a hold, the brake or a claim ends."""
+        """The IDs of the rules that are to go, now or once a hold, the brake or a claim ends."""
         return {live.id for live in (*self.removals(), *self.braked, *self.claimed)}
 
     @cached_property
     def losses(self) -> list[LiveRule]:
-        """The removals, braked or not, whose traffic the rules that last do not all allow."""
-        if not (going := [*self.rules.remove, *self.braked]):
+        """The removals, braked or not, whose traffic the remaining rules do not all allow.
+
+        Held and temporary rules do not count as remaining. A rule to an empty group has no traffic.
+        """
+        if not (removed := [*self.rules.remove, *self.braked]):
             return []
-        leaving = {each.rule for each in (*going, *self.held)}
-        leaving |= {each.rule for each in self.desired.rules if each.expires_at}
-        staying = RuleIndex(each for each in self.rules_after() if each not in leaving)
-        with_traffic = (e for e in going if not self.snapshot.peers.is_empty(e.rule.peer.value))
-        return [each for each in with_traffic if not is_covered(each.rule, staying)]
+        not_lasting = {live.rule for live in (*removed, *self.held)}
+        not_lasting |= {wanted.rule for wanted in self.desired.rules if wanted.expires_at}
+        staying = RuleIndex(rule for rule in self.rules_after() if rule not in not_lasting)
+        with_traffic = (
+            live for live in removed if not self.snapshot.peers.is_empty(live.rule.peer.value)
+        )
+        return [live for live in with_traffic if not is_covered(live.rule, staying)]
 
     @cached_property
     def cuts(self) -> list[LiveRule]:
-        """The losses that the brake judges: of declared rules, and neither expiry nor drift."""
+        """The losses that the brake judges: of declared rules, except for expiry and drift."""
         history = self.snapshot.history
-        declared = (e for e in self.losses if e.managed or e.id in history.forms_by_id)
+        declared = (live for live in self.losses if live.managed or live.id in history.forms_by_id)
         # A rule that has left its recorded form was edited by hand, unless we rewrote it.
         if not history.status.last_rewrite_time:
             declared = (live for live in declared if not history.was_edited(live))
         return [live for live in declared if not self.has_expired(live)]
 
-    def braking(self) -> "GroupPlan":
+    def with_brake_applied(self) -> "GroupPlan":
+        """This plan with the cuts that the brake has not let through moved to `braked`."""
         states = self.snapshot.choice.status.cut_states
-        braked = {e: None for e in self.cuts if not (e.id in states and states[e.id].may_proceed)}
-        free = tuple(each for each in self.rules.remove if each not in braked)
+        braked = {
+            live: None
+            for live in self.cuts
+            if not (live.id in states and states[live.id].may_proceed)
+        }
+        free = tuple(live for live in self.rules.remove if live not in braked)
         return replace(self, rules=replace(self.rules, remove=free), braked=tuple(braked))
 
     def was_declared(self, live: LiveRule) -> bool:
-        """Only such a rule is ever held. During an adoption, every rule counts."""
+        """True if a spec of this object gave the rule. Only such a rule is ever held.
+
+        During an adoption, every rule counts.
+        """
         return self.snapshot.was_given(live) or self.snapshot.is_adopting
 
     def has_expired(self, live: LiveRule) -> bool:
+        """True if the rule's end, as far as this object is concerned, has passed."""
         end = self.traces[live.rule].end
         return end is not None and end <= self.snapshot.now
 
@@ -195,6 +232,7 @@ class GroupPlan:
         return latest(ends if self._is_only_claimed(live) else [*ends, self.traces[live.rule].end])
 
     def _claims_on(self, live: LiveRule) -> list[Claim]:
+        """The claims of the other objects that need this rule."""
         return [claim for claim in self.snapshot.claims if live.rule in claim.rules]
 
     def _is_only_claimed(self, live: LiveRule) -> bool:
@@ -217,29 +255,39 @@ class GroupPlan:
 
     @cached_property
     def next_expiry(self) -> datetime | None:
-        timed = (e for e in self.snapshot.rules if self.traces[e.rule].end or e in self.claimed)
-        ends = [self.end_of(live) for live in timed if self._is_its_to_expire(live)]
+        """The next time at which a rule that this object looks after, or an entry, expires."""
+        timed = (
+            live
+            for live in self.snapshot.rules
+            if self.traces[live.rule].end or live in self.claimed
+        )
+        ends = [self.end_of(live) for live in timed if self._must_expire_here(live)]
         ends += [self.desired.next_expiry, *(plan.next_expiry for plan in self.expiring)]
         return earliest(end for end in ends if end and end > self.snapshot.now)
 
-    def _is_its_to_expire(self, live: LiveRule) -> bool:
-        """Its own rules, and those of a rule set that is not there to do it."""
+    def _must_expire_here(self, live: LiveRule) -> bool:
+        """True for the object's own rules, and those of a rule set that is not there to do it."""
         return self.was_declared(live) or (
-            self.snapshot.answers_for(live) and all(c.is_awaited for c in self._claims_on(live))
+            self.snapshot.answers_for(live)
+            and all(claim.is_awaited for claim in self._claims_on(live))
         )
 
     @property
     def awaited(self) -> list[Claim]:
-        """The objects that may still be restored, and for which a rule stays or may have to."""
+        """The claims of objects that may yet be restored, for which a rule stays or may need to."""
         timed = {rule for rule, trace in self.traces.items() if trace.end and rule in self._wanted}
         needed = timed | {live.rule for live in self.claimed}
-        return [c for c in self.snapshot.claims if c.is_awaited and not needed.isdisjoint(c.rules)]
+        return [
+            claim
+            for claim in self.snapshot.claims
+            if claim.is_awaited and not needed.isdisjoint(claim.rules)
+        ]
 
     @property
     def restore_deadline(self) -> datetime | None:
         """When the rules go that stay only because another object may still be restored."""
         givers = (giver for rule in self.desired.spared for giver in self.traces[rule].givers)
-        awaits = any(g.assumed for g in givers) or self.awaited
+        awaits = any(giver.assumed for giver in givers) or self.awaited
         since = self.snapshot.history.restored_at(self.snapshot.now)
         return since + RESTORE_GRACE if since and awaits else None
 
@@ -249,40 +297,45 @@ class GroupPlan:
         snapshot = self.snapshot
         late = [*self.removals(), *self.braked]
         if self.action is Action.EXPIRE and not snapshot.request.errors:
-            late += (live for live in self.frozen if not self._claims_on(live))
+            late += (live for live in self.frozen_rules if not self._claims_on(live))
         if snapshot.request.only_observes:  # other rules are differences, and it was told to look
             late = [live for live in late if snapshot.is_own(live)]
-        late = [e for e in late if self.traces[e.rule].is_removed or self.has_expired(e)]
-        late += filter(self.has_expired, self.beyond_reach)
+        late = [
+            live for live in late if self.traces[live.rule].is_removed or self.has_expired(live)
+        ]
+        late += filter(self.has_expired, self.unremovable_rules)
         return [*late, *(live for plan in self.expiring for live in plan.overdue)]
 
     @property
-    def is_blind(self) -> bool:
+    def rules_are_unread(self) -> bool:
         """True if a failed call has kept the plan from seeing the object's rules."""
         problems = self.snapshot.choice.problems if self.action is Action.REFUSE else ()
-        is_seen = self.expiring and not any(plan.is_blind for plan in self.expiring)
+        is_seen = self.expiring and not any(plan.rules_are_unread for plan in self.expiring)
         return not is_seen and any(
             problem.reason in _FAILED_READS
             for problem in (
                 *problems,
-                *(p for e in self.expiring for p in e.snapshot.choice.problems),
+                *(problem for plan in self.expiring for problem in plan.snapshot.choice.problems),
             )
         )
 
     @property
-    def frozen(self) -> list[LiveRule]:
-        """Of a refused object, the rules that stay as they are."""
-        snapshot, going = self.snapshot, set(self.rules.remove)
+    def frozen_rules(self) -> list[LiveRule]:
+        """The rules of a refused object that stay as they are, since they have not expired."""
+        snapshot, removed = self.snapshot, set(self.rules.remove)
         return [
             live
             for live in filter(snapshot.answers_for, snapshot.rules)
-            if not (self.has_expired(live) or live in going)
+            if not (self.has_expired(live) or live in removed)
             if snapshot.is_own(live) or not self._claims_on(live)
         ]
 
     @cached_property
-    def beyond_reach(self) -> list[LiveRule]:
-        """Of a rule set, the temporary rules that no object of this cluster could remove."""
+    def unremovable_rules(self) -> list[LiveRule]:
+        """A rule set's temporary rules that no object of this cluster could remove.
+
+        Another writer made them, and the group has no object here.
+        """
         snapshot, owner = self.snapshot, self.snapshot.request.rule_owner
         if not owner or snapshot.leaving or any(claim.owner is None for claim in snapshot.claims):
             return []
@@ -300,21 +353,26 @@ class GroupPlan:
         """The rules about which another object's claim could change the plan."""
         snapshot, rules = self.snapshot, self.rules
         timed = (live for live in snapshot.rules if self.traces[live.rule].end)
-        its = self._wanted | self.desired.expired.keys()
+        declared = self._wanted | self.desired.expired.keys()
         return [
             *(*self.removals(), *self.braked, *self.unmentioned),
             *(change.live for change in rules.describe),
             *(retag.live for retag in self.retags),
-            *(live for live in timed if live.rule in its or snapshot.answers_for(live)),
-            *(e for e in self._frozen_if_refused if self.traces[e.rule].is_removed),
+            *(live for live in timed if live.rule in declared or snapshot.answers_for(live)),
+            *(live for live in self._frozen_if_refused if self.traces[live.rule].is_removed),
         ]
 
     @property
     def _frozen_if_refused(self) -> list[LiveRule]:
-        return self.frozen if self.action is Action.EXPIRE else []
+        """`frozen_rules` in a plan that only expires rules, and otherwise none."""
+        return self.frozen_rules if self.action is Action.EXPIRE else []
 
-    def holders(self, removal: LiveRule, outstanding: RuleIndex) -> Iterator[Rule]:
-        """The additions that must exist before this rule may go, or wanted traffic would stop."""
+    def blocking_additions(self, removal: LiveRule, outstanding: RuleIndex) -> Iterator[Rule]:
+        """The additions that must exist before this rule may go, or wanted traffic would stop.
+
+        They are the failing sources that keep it, and the rules in `outstanding` that overlap it.
+        Nothing holds a rule that is undeclared or expired, or whose peer is empty.
+        """
         is_over = self.has_expired(removal) or self.snapshot.peers.is_empty(removal.rule.peer.value)
         if self.was_declared(removal) and not is_over:
             trace = self.traces[removal.rule]
@@ -324,19 +382,28 @@ class GroupPlan:
             )
             yield from outstanding.overlapping(removal.rule)
 
-    def holding(self, held: Mapping[LiveRule, Rule]) -> "GroupPlan":
-        free = tuple(each for each in self.removals() if each not in held)
+    def with_held(self, held: Mapping[LiveRule, Rule]) -> "GroupPlan":
+        """This plan with exactly these removals held, and all its others free to be made."""
+        free = tuple(live for live in self.removals() if live not in held)
         return replace(self, rules=replace(self.rules, remove=free), held=held)
 
     @property
     def digest(self) -> str:
-        """Of all that decides what EC2 should have. The generation stands for the spec."""
+        """A hash of all that decides what EC2 should have. The generation stands for the spec.
+
+        While it stays the same, any new difference in EC2 is drift.
+        """
         request = self.snapshot.request
-        parts = [f"{e.path} {e.rule.peer.value} {e.description}" for e in self.desired.rules]
-        parts += [each.id for each in (*self.held, *self.claimed, *self.braked)]
+        parts = [
+            f"{wanted.path} {wanted.rule.peer.value} {wanted.description}"
+            for wanted in self.desired.rules
+        ]
+        parts += [live.id for live in (*self.held, *self.claimed, *self.braked)]
         # What other rule sets here do to a rule that this object declares too is not drift.
-        others = (e for e in self.snapshot.rules if e.owner and e.owner != request.rule_owner)
-        parts += [each.id for each in others if each.rule in self._wanted]
+        others = (
+            live for live in self.snapshot.rules if live.owner and live.owner != request.rule_owner
+        )
+        parts += [live.id for live in others if live.rule in self._wanted]
         tags = sorted(request.tags.items()) if request.permit.knows_tags else None
         text = "\n".join([f"{request.resource.generation} {tags}", *sorted(parts)])
         return sha256(text.encode(errors="replace")).hexdigest()[:16]
@@ -345,14 +412,15 @@ class GroupPlan:
         """What the spec or a class has against rules that exist and stay, and against tags."""
         snapshot = self.snapshot
         held = (
-            violation(f"{cause}, but {each.rule} is held")
-            for each in self.held
-            if (cause := snapshot.request.permit.breach(each, snapshot.facts))
+            violation(f"{cause}, but {live.rule} is held")
+            for live in self.held
+            if (cause := snapshot.request.permit.breach(live, snapshot.facts))
         )
-        omitted = delays.unmentioned(self.unmentioned)
+        omitted = delays.unmentioned_problems(self.unmentioned)
         return [*self.desired.violations, *held, *self._tag_violations(), *omitted]
 
     def _tag_violations(self) -> Iterator[Problem]:
+        """A problem for each tag in the spec that the class forbids."""
         if self.action is Action.REFUSE:
             return
         group = self.snapshot.choice.group
@@ -361,32 +429,42 @@ class GroupPlan:
             yield violation(f"{cause}, {state.format(key)}: remove it from spec.tags")
 
     def problems(self) -> list[Problem]:
+        """Every reason why the object is not Ready, as far as the plan shows it."""
         request = self.snapshot.request
         problems = [*self.snapshot.choice.problems, *self.snapshot.peers.problems]
         if self.action is Action.EXPIRE:  # the refusal beside it is what matters
-            return [*problems, *delays.frozen(self.frozen), *self._pending_problems()]
+            return [
+                *problems,
+                *delays.frozen_problems(self.frozen_rules),
+                *self._pending_problems(),
+            ]
         problems += self.violations()
-        problems += (Problem(Reason.INVALID_SPEC, f"{e}.") for e in request.resource.refused_fields)
-        problems += [Problem(each.reason, str(each)) for each in self.desired.unresolved]
+        problems += (
+            Problem(Reason.INVALID_SPEC, f"{error}.") for error in request.resource.refused_fields
+        )
+        problems += [Problem(failure.reason, str(failure)) for failure in self.desired.unresolved]
         problems += (problem for plan in self.expiring for problem in plan.problems())
-        problems += delays.frozen(self.frozen if self.snapshot.choice.is_kept_back else ())
-        if self.is_blind:
-            problems += delays.unseen(self.snapshot.history, self.snapshot.now)
-        problems += delays.spared(self.desired.spared)
-        problems += delays.beyond_reach(filter(self.has_expired, self.beyond_reach))
+        problems += delays.frozen_problems(
+            self.frozen_rules if self.snapshot.choice.is_former_target else ()
+        )
+        if self.rules_are_unread:
+            problems += delays.unread_expiry_problems(self.snapshot.history, self.snapshot.now)
+        problems += delays.spared_problems(self.desired.spared)
+        problems += delays.unremovable_problems(filter(self.has_expired, self.unremovable_rules))
         if self.braked:
             cuts = {f"remove {live.rule}": live.id for live in self.braked}
             problems += brake_problems(request, self.snapshot.choice.status, cuts)
-        problems += delays.held({**self.held, **self._held_though_shared}, self.traces)
-        problems += delays.claimed(self.claimed, is_rule_set=bool(request.rule_owner))
+        problems += delays.held_problems({**self.held, **self._held_though_shared}, self.traces)
+        problems += delays.claimed_problems(self.claimed, is_rule_set=bool(request.rule_owner))
         return [*problems, *self._pending_problems()]
 
     def _pending_problems(self) -> list[Problem]:
+        """For an object that only observes, the problem that lists the changes not applied."""
         request = self.snapshot.request
         if not (request.only_observes and self.differs):
             return []
         remedy = request.how_to_resume
-        if request.resource.handling.observe:
+        if request.resource.lifecycle.observe:
             remedy = "Set spec.mode to Enforce to apply them."
         # Removals come first, since the list may be cut and those are what is still open.
         lines = sorted(self.lines(), key=lambda line: not line.startswith(ChangeKind.REMOVE))
@@ -394,6 +472,7 @@ class GroupPlan:
         return [Problem(Reason.CHANGES_PENDING, message)]
 
     def tag_warning(self) -> SpecWarning | None:
+        """The warning that the group would have more tags than EC2 allows, if it would."""
         choice = self.snapshot.choice
         if self.snapshot.request.rule_owner:
             return None
@@ -405,9 +484,14 @@ class GroupPlan:
         )
 
     def warnings(self) -> Iterator[SpecWarning]:
+        """The object's own warnings, and those that show only once EC2 and its peers are read."""
         resource, directory = self.snapshot.request.resource, self.snapshot.peers.directory
         yield from resource.warnings
-        selectors = {e.path: e.peer for e in self.snapshot.in_force if isinstance(e.peer, Selector)}
+        selectors = {
+            entry.path: entry.peer
+            for entry in self.snapshot.in_force
+            if isinstance(entry.peer, Selector)
+        }
         for path, selector in selectors.items():
             scope = selector.scope(resource.key)
             matches = (selector.matches(member.labels) for member in directory.members_in(scope))
@@ -415,12 +499,15 @@ class GroupPlan:
                 yield selects_nothing(path, scope)
         yield from filter(None, [self.tag_warning()])
         if not (self.snapshot.may_retag or self.snapshot.request.only_observes):
-            yield from delays.not_tagged(self.retags)
+            yield from delays.retag_denied_warnings(self.retags)
         paths = {wanted.rule: wanted.path for wanted in self.desired.rules if wanted.expires_at}
-        for live in self.beyond_reach:
-            yield from [delays.cannot_expire(live, paths[live.rule])] if live.rule in paths else ()
+        for live in self.unremovable_rules:
+            yield from (
+                [delays.cannot_expire_warning(live, paths[live.rule])] if live.rule in paths else ()
+            )
 
 
 def handover(live: LiveRule, heir: Owner | None) -> Change:
+    """The change that passes a rule to `heir`, or to the group's own object for None."""
     whom = f"the rule set {heir.key}" if heir else "the group's own object"
     return Change(ChangeKind.HAND_OVER, f"{live.rule}, for {whom}")

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sg_operator.model.desired import earliest, latest
 from sg_operator.model.group.choose import Action, Choice
-from sg_operator.model.group.claims import among_others
+from sg_operator.model.group.claims import respect_claims
 from sg_operator.model.group.plan import NO_TAG_CHANGES, GroupPlan
 from sg_operator.model.group.request import Request
 from sg_operator.model.group.snapshot import Snapshot
@@ -15,6 +15,11 @@ from sg_operator.model.plan import Plan, plan_rules
 
 
 def plan_group(snapshot: Snapshot) -> GroupPlan:
+    """Compare the desired rules and tags with the live ones, and return what must change.
+
+    Removals are then taken out again if another object claims the rule, an adoption leaves it, it
+    must wait for its replacement, or the brake has not let it through.
+    """
     request, choice = snapshot.request, snapshot.choice
     if choice.action is Action.REFUSE:
         return GroupPlan(snapshot)
@@ -23,18 +28,20 @@ def plan_group(snapshot: Snapshot) -> GroupPlan:
     traces = {live.rule: tracer.trace(live) for live in snapshot.rules}
     if choice.action is Action.EXPIRE:
         return _plan_expiry(GroupPlan(snapshot, desired, traces=traces))
-    rules, claimed = among_others(
+    rules, claimed = respect_claims(
         snapshot, plan_rules(desired.rules, snapshot.rules, snapshot.keep)
     )
     tags = plan_group_tags(request, choice)
     plan = GroupPlan(snapshot, desired, rules, tags=tags, traces=traces, claimed=claimed)
-    plan = _leaving_unmentioned(plan) if snapshot.is_adopting else plan
+    plan = _without_unmentioned_removals(plan) if snapshot.is_adopting else plan
     unresolved, rules = plan.outstanding(()), plan.rules
-    waiting = ((each, next(plan.holders(each, unresolved), None)) for each in rules.remove)
-    held = {each: holder for each, holder in waiting if holder}
-    plan = plan.holding(held) if held else plan
+    waiting = (
+        (live, next(plan.blocking_additions(live, unresolved), None)) for live in rules.remove
+    )
+    held = {live: blocker for live, blocker in waiting if blocker}
+    plan = plan.with_held(held) if held else plan
     is_braked = request.settings.removal_budget and rules.remove and not request.only_observes
-    return plan.braking() if is_braked else plan
+    return plan.with_brake_applied() if is_braked else plan
 
 
 def plan_group_tags(request: Request, choice: Choice) -> TagPlan:
@@ -53,25 +60,32 @@ def plan_group_tags(request: Request, choice: Choice) -> TagPlan:
 
 
 def _plan_expiry(plan: GroupPlan) -> GroupPlan:
-    """A spec that cannot be enforced can end a grant sooner, but cannot extend it."""
+    """Plan only the removal of expired rules, for an object that is refused.
+
+    A spec that cannot be enforced can end a grant sooner, but cannot extend it.
+    """
     snapshot, traces = plan.snapshot, dict(plan.traces)
     for live in snapshot.rules:
         if record := snapshot.history.record_of(live):
             trace = traces[live.rule]
             ends = [trace.end, record.expires_at]
             if record.removed:  # it stays only for others, so it ends with their grants
-                theirs = [c.rules[live.rule] for c in snapshot.claims if live.rule in c.rules]
-                theirs += [c.ended[live.rule] for c in snapshot.claims if live.rule in c.ended]
-                ends += [latest(theirs)] if theirs else []
+                claimed_ends = [
+                    claim.rules[live.rule] for claim in snapshot.claims if live.rule in claim.rules
+                ]
+                claimed_ends += [
+                    claim.ended[live.rule] for claim in snapshot.claims if live.rule in claim.ended
+                ]
+                ends += [latest(claimed_ends)] if claimed_ends else []
             traces[live.rule] = trace._replace(end=earliest(ends))
     plan = replace(plan, traces=traces)
     expired = tuple(filter(plan.has_expired, filter(snapshot.answers_for, snapshot.rules)))
-    rules, claimed = among_others(snapshot, Plan(remove=expired))
+    rules, claimed = respect_claims(snapshot, Plan(remove=expired))
     return replace(plan, rules=rules, claimed=claimed)
 
 
-def _leaving_unmentioned(plan: GroupPlan) -> GroupPlan:
-    """An adoption removes nothing in a direction that its spec has never mentioned."""
+def _without_unmentioned_removals(plan: GroupPlan) -> GroupPlan:
+    """Take out of an adoption's plan the removals in a direction that its spec omits."""
     omitted, history = plan.snapshot.request.declared.omitted_directions, plan.snapshot.history
     unmentioned = {
         live: None

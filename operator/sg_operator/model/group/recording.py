@@ -12,16 +12,22 @@ from sg_operator.model.stored.provenance import Provenance, RuleRecord
 
 
 def provenance_after(plan: GroupPlan, *, is_moving: bool) -> Provenance:
-    """`is_moving` is true for a rule set that may still have rules in a former target."""
+    """Build `status.provenance` from a plan: each rule's sources, its end and what holds it.
+
+    Rules with the same trace share a record. `is_moving` is true for a rule set that may still have
+    rules in a former target.
+    """
     snapshot, desired = plan.snapshot, plan.desired
     tracer = Tracer(snapshot, desired)
-    alike: dict[tuple[Trace, bool], list[str]] = defaultdict(list)
-    for live, entry, trace in _of_live_rules(plan):
-        alike[trace, live.owner != snapshot.request.rule_owner].append(entry)
-    recorded = {entry.partition(":")[0] for entries in alike.values() for entry in entries}
-    for entry, trace in _of_unseen_rules(plan, tracer, recorded, is_moving):
-        alike[trace, False].append(entry)
-    held_for = sorted({tuple(sorted(trace.held_for)) for trace, _ in alike} - {()})
+    entries_by_trace: dict[tuple[Trace, bool], list[str]] = defaultdict(list)
+    for live, entry, trace in _entries_of_live_rules(plan):
+        entries_by_trace[trace, live.owner != snapshot.request.rule_owner].append(entry)
+    recorded = {
+        entry.partition(":")[0] for entries in entries_by_trace.values() for entry in entries
+    }
+    for entry, trace in _entries_of_unseen_rules(plan, tracer, recorded, is_moving):
+        entries_by_trace[trace, False].append(entry)
+    held_for = sorted({tuple(sorted(trace.held_for)) for trace, _ in entries_by_trace} - {()})
     holds = {frozenset(sources): str(number) for number, sources in enumerate(held_for)}
     records = [
         RuleRecord(
@@ -32,7 +38,7 @@ def provenance_after(plan: GroupPlan, *, is_moving: bool) -> Provenance:
             trace.is_removed or None,
             is_shared or None,
         )
-        for (trace, is_shared), entries in alike.items()
+        for (trace, is_shared), entries in entries_by_trace.items()
     ]
     awaited = {name_in_tags(claim.owner) for claim in plan.awaited}
     deadline = plan.restore_deadline
@@ -40,7 +46,7 @@ def provenance_after(plan: GroupPlan, *, is_moving: bool) -> Provenance:
         snapshot.request.resource.uid or None,
         sorted(records, key=lambda record: record.rules[0]) or None,
         sorted(desired.sources) or None,
-        sorted(tracer.exhausted) or None,
+        sorted(tracer.fully_recorded_sources) or None,
         {name: sorted(sources) for sources, name in holds.items()} or None,
         deadline - RESTORE_GRACE if deadline else None,
         sorted(awaited) or None,
@@ -49,56 +55,70 @@ def provenance_after(plan: GroupPlan, *, is_moving: bool) -> Provenance:
 
 def declared_rules(plan: GroupPlan) -> Iterator[LiveRule]:
     """The live rules that a spec of this object declares or once did."""
-    going = {*plan.removals(), *plan.braked}
+    removed = {*plan.removals(), *plan.braked}
     spared = {*plan.rules.keep, *plan.unmentioned}
     for live in plan.snapshot.rules:
-        was = live.id in plan.snapshot.history.forms_by_id
-        if _is_declared(plan, live, was, live in going, live in spared):
+        was_recorded = live.id in plan.snapshot.history.forms_by_id
+        if _is_declared(plan, live, was_recorded, live in removed, live in spared):
             yield live
 
 
-def _is_declared(plan: GroupPlan, live: LiveRule, was: bool, goes: bool, is_spared: bool) -> bool:
-    """Other objects on the group go by this, so a rule set's record never rests on tags alone."""
-    request, is_first = plan.snapshot.request, not plan.snapshot.history.is_complete
+def _is_declared(
+    plan: GroupPlan, live: LiveRule, was_recorded: bool, is_removed: bool, is_spared: bool
+) -> bool:
+    """Whether a live rule is to be recorded as declared by this object.
+
+    `was_recorded` says that it was last time, `is_removed` that the plan wants it gone, and
+    `is_spared` that it stays though the spec does not ask for it. Other objects on the group go by
+    this record, so a rule set's never rests on tags alone once it has one.
+    """
+    request, has_no_record = plan.snapshot.request, not plan.snapshot.history.is_complete
     if live.owner != request.rule_owner:
         is_shared = (
             plan.relies_on(live)
             and live.rule not in plan.desired.barred - plan.desired.spared.keys()
         )
-        if request.rule_owner and request.resource.handling.observe and not is_first:
-            return was and (goes or plan.relies_on(live))
-        return is_shared or (was and goes)
-    if request.rule_owner and request.resource.handling.observe and not is_first:
-        return was
-    by_tag = live.managed and (is_first or not request.rule_owner)
+        if request.rule_owner and request.resource.lifecycle.observe and not has_no_record:
+            return was_recorded and (is_removed or plan.relies_on(live))
+        return is_shared or (was_recorded and is_removed)
+    if request.rule_owner and request.resource.lifecycle.observe and not has_no_record:
+        return was_recorded
+    by_tag = live.managed and (has_no_record or not request.rule_owner)
     if is_spared:
         return by_tag and live in plan.claimed
-    return by_tag or was or plan.relies_on(live)
+    return by_tag or was_recorded or plan.relies_on(live)
 
 
-def _of_live_rules(plan: GroupPlan) -> Iterator[tuple[LiveRule, str, Trace]]:
+def _entries_of_live_rules(plan: GroupPlan) -> Iterator[tuple[LiveRule, str, Trace]]:
+    """Each live rule that is declared or held, with its entry in the record and its trace.
+
+    An entry is the rule's fingerprint and, if the rule is declared, a colon and its ID.
+    """
     declared = set(declared_rules(plan))
     for live in plan.snapshot.rules:
-        holder = plan.held.get(live)
-        if live not in declared and holder is None:
+        blocker = plan.held.get(live)
+        if live not in declared and blocker is None:
             continue
         trace = plan.traces[live.rule]
-        if holder or live in plan.claimed:
-            # With the holder on record, the hold can pass to whatever replaces it.
-            holders = {holder.fingerprint} if holder and trace.is_removed else set()
-            holders = set() if trace.waits_for else holders
+        if blocker or live in plan.claimed:
+            # With the blocking addition on record, the hold can pass to whatever replaces it.
+            blockers = {blocker.fingerprint} if blocker and trace.is_removed else set()
+            blockers = set() if trace.waits_for else blockers
             trace = Trace(
-                plan.end_of(live), trace.givers, trace.is_removed, trace.held_for | holders
+                plan.end_of(live), trace.givers, trace.is_removed, trace.held_for | blockers
             )
         # During an adoption, a rule that no spec has declared can be held too.
         rule_id = f":{live.id}" if live in declared else ""
         yield live, live.rule.fingerprint + rule_id, trace._replace(waits_for=None)
 
 
-def _of_unseen_rules(
+def _entries_of_unseen_rules(
     plan: GroupPlan, tracer: Tracer, recorded: set[str], is_moving: bool
 ) -> Iterator[tuple[str, Trace]]:
-    """The records that still matter of the rules which the read does not show as this object's."""
+    """The entries and traces to keep for recorded rules that the read does not show.
+
+    `recorded` has the fingerprints of the live rules that are on record already.
+    """
     snapshot, history = plan.snapshot, plan.snapshot.history
     # An object that only observes never gets a rule back on record, so it must not lose one.
     keeps_ids = snapshot.may_hide_rules and snapshot.request.only_observes

@@ -2,18 +2,25 @@
 
 from collections.abc import Sequence
 
-from sg_operator.model.base.problem import Problem, ProblemError, Reason, lagging, some_of
+from sg_operator.model.base.problem import (
+    Problem,
+    ProblemError,
+    Reason,
+    inconclusive_problem,
+    some_of,
+)
 from sg_operator.model.group.request import Request
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.policy.permit import violation
 from sg_operator.model.stored.status import Intent, Status
 
 
-def only_one(tagged: Sequence[LiveGroup]) -> LiveGroup | None:
-    """Of the groups that carry one object's tags."""
+def only_tagged_group(tagged: Sequence[LiveGroup]) -> LiveGroup | None:
+    """The group that carries one object's tags, if any. Raises ProblemError if several do."""
     if len(tagged) > 1:
         message = (
-            f"Several groups carry this object's tags: {some_of(sorted(g.id for g in tagged))}."
+            f"Several groups carry this object's tags:"
+            f" {some_of(sorted(group.id for group in tagged))}."
             " Remove the sg-operator.dev/ tags from all but one."
         )
         raise ProblemError(Problem(Reason.OWNERSHIP_CONFLICT, message))
@@ -21,28 +28,31 @@ def only_one(tagged: Sequence[LiveGroup]) -> LiveGroup | None:
 
 
 def lost_tags(request: Request, status: Status, group: LiveGroup, newly_owned: bool) -> Problem:
+    """The problem of an object whose recorded group does not carry its ownership tags."""
     if status.adoption and newly_owned:
-        return lagging(f"EC2 does not show this object's tags on {group.id} yet.")
-    now = f"is now tagged as {group.owner}'s" if group.owner else "has lost its ownership tags"
+        return inconclusive_problem(f"EC2 does not show this object's tags on {group.id} yet.")
+    state = f"is now tagged as {group.owner}'s" if group.owner else "has lost its ownership tags"
     tags = ", ".join(f"{key}={value}" for key, value in request.owner.tags.items())
     return Problem(
         Reason.OWNERSHIP_CONFLICT,
-        f"{group.id} {now}, so it is left alone. If it is this object's, tag it {tags}."
+        f"{group.id} {state}, so it is left alone. If it is this object's, tag it {tags}."
         " If not, delete this object: the group stays.",
     )
 
 
 def name_taken(group: LiveGroup) -> Problem:
+    """The problem of an object that would create a group under the name of this one."""
     unowned = "has no owner: it was made elsewhere, or retained when its object was deleted"
-    holder = f"belongs to {group.owner}" if group.owner else unowned
+    ownership = f"belongs to {group.owner}" if group.owner else unowned
     return Problem(
         Reason.OWNERSHIP_CONFLICT,
-        f'The name "{group.name}" in {group.vpc_id} is taken by {group.id}, which {holder}.'
+        f'The name "{group.name}" in {group.vpc_id} is taken by {group.id}, which {ownership}.'
         " Choose another spec.name, or take the group over with spec.adopt.",
     )
 
 
 def intent_in_doubt(intent: Intent) -> Problem:
+    """The problem of an object that must wait for the result of an earlier create or adoption."""
     verb = "adopt" if intent.group_id else "create"
     return Problem(
         Reason.PROGRESSING,
@@ -56,6 +66,7 @@ def class_deleted(name: str) -> Problem:
 
 
 def class_mismatch(request: Request, status: Status) -> Problem | None:
+    """The problem if the spec names another class than the one that the group is in."""
     named = request.resource.class_name
     if not (named and status.class_name) or named == status.class_name:
         return None
@@ -71,9 +82,9 @@ def may_clean_up(request: Request, status: Status) -> bool:
     if request.is_paused:
         message = f"Deletion waits while the object is paused. {request.how_to_resume}"
         raise ProblemError(Problem(Reason.DELETION_BLOCKED, message))
-    if request.resource.handling.observe:
+    if request.resource.lifecycle.observe:
         return False
-    if (resource := request.resource).handling.is_unclear:
+    if (resource := request.resource).lifecycle.is_unclear:
         mistakes = "; ".join(map(str, (*resource.errors, *resource.refused_fields)))
         message = f"Deletion waits, since a mistake may hide a protection: {mistakes}."
         raise ProblemError(Problem(Reason.DELETION_BLOCKED, message))

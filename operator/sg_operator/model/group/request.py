@@ -18,6 +18,8 @@ from sg_operator.model.stored.with_rules import ResourceWithRules, RuleSet
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """One object at one time, with the settings, region and class that apply to it."""
+
     resource: ResourceWithRules
     settings: Settings
     region: str
@@ -31,29 +33,34 @@ class Request:
 
     @property
     def owner(self) -> Owner:
+        """The object as ownership tags name it."""
         return Owner(self.settings.cluster_name, *self.resource.key[:2])
 
     @property
     def rule_owner(self) -> Owner | None:
-        """Whom the tags of its rules name. The rules of a group's own object name nobody."""
+        """The owner that the tags of the object's rules name: a rule set, or None for a group."""
         return self.owner if isinstance(self.resource, RuleSet) else None
 
     def own_among(self, rules: Iterable[LiveRule]) -> list[LiveRule]:
+        """Those of `rules` whose tags name this rule set or, for a SecurityGroup, no rule set."""
         owner = self.rule_owner
-        return [each for each in rules if each.owner == owner]
+        return [live for live in rules if live.owner == owner]
 
     @property
     def tags(self) -> dict[str, str]:
+        """The tags that the object wants on its group. A rule set wants none."""
         return {} if self.rule_owner else wanted_tags(self.declared, self.settings, self.permit)
 
     @property
     def refused_tags(self) -> dict[str, str]:
+        """The spec's tag keys that the class forbids, each with the cause."""
         return self.permit.refused_tags(self.declared.tags)
 
     @property
     def errors(self) -> list[FieldError]:
+        """What makes the object invalid, by itself or under the operator's settings."""
         resource = self.resource
-        errors = [*resource.errors, *resource.handling.region_errors(self.region)]
+        errors = [*resource.errors, *resource.lifecycle.region_errors(self.region)]
         if resource.class_name and not self.settings.classes:
             remedy = "remove it, or run the operator with --classes"
             errors.append(FieldError("spec.className", f"classes are off: {remedy}"))
@@ -61,12 +68,12 @@ class Request:
 
     @property
     def is_paused(self) -> bool:
-        return self.resource.handling.is_paused(self.settings, self.now)
+        return self.resource.lifecycle.is_paused(self.settings, self.now)
 
     @property
     def only_observes(self) -> bool:
         """True under Observe and while paused, when nothing is written to EC2."""
-        return self.resource.handling.observe or self.is_paused
+        return self.resource.lifecycle.observe or self.is_paused
 
     @property
     def mode(self) -> Literal["Enforce", "Observe", "Paused"]:
@@ -81,18 +88,22 @@ class Request:
         return shows_creator(group.tags, self.owner)
 
     def retains(self, group: LiveGroup | None = None) -> bool:
-        """Whether its deletion leaves its group or its rules. EC2 never deletes a default group."""
-        handling = self.resource.handling
+        """Whether deleting the object leaves its group or its rules in EC2.
+
+        A default group is always left, since EC2 never deletes one.
+        """
+        lifecycle = self.resource.lifecycle
         if self.rule_owner or group is None:
-            return handling.retains(self.settings, was_adopted=False)
+            return lifecycle.retains(self.settings, was_adopted=False)
         was_adopted = not self.has_created(group, self.resource.status)
-        return group.name == "default" or handling.retains(self.settings, was_adopted)
+        return group.name == "default" or lifecycle.retains(self.settings, was_adopted)
 
     @property
     def how_to_resume(self) -> str:
+        """A sentence that tells the user how the object's pause can be ended."""
         if self.settings.paused:
             return "The operator runs with --paused; remove that to go on."
-        if (until := self.resource.handling.paused_until) and not self.resource.handling.paused:
+        if (until := self.resource.lifecycle.paused_until) and not self.resource.lifecycle.paused:
             return (
                 f"It goes on at {until:%Y-%m-%d %H:%M:%S} UTC, or when you remove the annotation"
                 f" {PAUSED_UNTIL_ANNOTATION}."

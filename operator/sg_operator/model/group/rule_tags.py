@@ -10,6 +10,8 @@ from sg_operator.model.live import LiveRule, expiry_tag_for
 
 
 class Retag(NamedTuple):
+    """A change to one tag of one rule."""
+
     live: LiveRule
     key: str
     value: str | None  # None removes the tag
@@ -21,9 +23,10 @@ def plan_retags(
     end_of: Callable[[LiveRule], datetime | None],
     kept_for: Callable[[LiveRule], Claim | None],
 ) -> list[Retag]:
-    """Each rule has one writer, so that no two objects can undo each other's tags.
+    """The changes to the tags expires-at and kept-for, on the rules that this object tags.
 
-    That is the rule set that made it, or else the group's own object.
+    Each rule has one writer, so that no two objects can undo each other's tags. That is the rule
+    set that made it, or else the group's own object.
     """
     rule_set, cluster, retags = snapshot.request.rule_owner, snapshot.request.owner.cluster, []
     for live in staying:

@@ -65,13 +65,14 @@ class Claim(NamedTuple):
     rules: Mapping[Rule, datetime | None]  # each with its end
     can_inherit: bool  # it has its finalizer and its record of the group, so it would forget none
     is_awaited: bool = False  # it does not exist, but may still be restored
-    ended: Mapping[Rule, datetime] = MappingProxyType(
-        {}
-    )  # the rules that it declared until those times
+    # The rules that it declared until those times.
+    ended: Mapping[Rule, datetime] = MappingProxyType({})
 
 
 @dataclass(frozen=True)
 class Snapshot:
+    """One object's request and choice, with the rules, peers and claims that were read for it."""
+
     request: Request
     choice: Choice
     peers: Peers
@@ -86,10 +87,12 @@ class Snapshot:
 
     @cached_property
     def history(self) -> History:
+        """What the object's status remembers of its rules."""
         return History(self.choice.status, self.request.resource.uid)
 
     @property
     def is_adopting(self) -> bool:
+        """True from the choice to adopt a group until the object is first Ready."""
         return self.choice.action is Action.ADOPT or self.choice.status.adoption == "Pending"
 
     def is_own(self, live: LiveRule) -> bool:
@@ -98,7 +101,7 @@ class Snapshot:
         return is_tagged or live.id in self.history.forms_by_id
 
     def was_given(self, live: LiveRule) -> bool:
-        """Its own rules and, while it has no record, those that were kept for it."""
+        """True for the object's own rules and, while it has no record, those kept for it."""
         if self.is_own(live):
             return True
         return not self.history.is_complete and live.kept_for == name_in_tags(
@@ -106,60 +109,79 @@ class Snapshot:
         )
 
     def answers_for(self, live: LiveRule) -> bool:
-        """Its own rules and, for a group's object, those that rule sets may have left behind."""
+        """True for the object's own rules and, for a SecurityGroup, any that rule sets left."""
         return self.is_own(live) or (live.managed and not self.request.rule_owner)
 
     @property
     def keep(self) -> list[KeepRule]:
+        """The spec's keepRules, with each group name resolved to IDs."""
         entries = self.request.declared.keep
-        return [each for entry in entries for each in entry.for_peers(self.peers.names)]
+        return [resolved for entry in entries for resolved in entry.for_peers(self.peers.names)]
 
     @property
     def in_force(self) -> list[DeclaredRule]:
-        return [each for each in self.request.declared.rules if each.is_in_force(self.now)]
+        """The spec's entries that have not expired."""
+        return [entry for entry in self.request.declared.rules if entry.is_in_force(self.now)]
 
     @property
     def permits(self) -> list[Permit]:
+        """The limits on the object: its class's and, for a rule set, those of its target."""
         return [self.request.permit.in_vpc(self.choice.vpc_id), *self.choice.limits]
 
     @property
     def facts(self) -> Facts:
+        """What guardrails need to know beside a rule itself."""
         return Facts(self.choice.group.id if self.choice.group else SELF.value, self.peers.answers)
 
 
 def lists_to_look_up(
     request: Request, choice: Choice, live: Iterable[LiveRule]
 ) -> set[PrefixListName]:
-    """Those that its classes trust by name, if the group has a use for any list."""
-    rails = filter(None, (each.guardrails for each in (request.permit, *choice.limits)))
-    if not (names := {name for each in rails for name in each.list_names}):
+    """The prefix lists that the object's classes trust by name, if it has a use for any list."""
+    rails = filter(None, (permit.guardrails for permit in (request.permit, *choice.limits)))
+    if not (names := {name for guardrails in rails for name in guardrails.list_names}):
         return names
-    peers = [*(each.peer for each in request.declared.rules), *(each.rule.peer for each in live)]
-    by_id = any(isinstance(each, Peer) and each.kind is PeerKind.PREFIX_LIST for each in peers)
-    return names if by_id or any(isinstance(each, PrefixListName) for each in peers) else set()
+    peers = [
+        *(entry.peer for entry in request.declared.rules),
+        *(live_rule.rule.peer for live_rule in live),
+    ]
+    by_id = any(isinstance(peer, Peer) and peer.kind is PeerKind.PREFIX_LIST for peer in peers)
+    return names if by_id or any(isinstance(peer, PrefixListName) for peer in peers) else set()
 
 
 def peers_to_name(declared: Declared, live: Iterable[LiveRule]) -> dict[str, str | None]:
     """The groups whose names keepRules needs, each with its account if EC2 gives that."""
-    if all(each.group_name is None for each in declared.keep):
+    if all(entry.group_name is None for entry in declared.keep):
         return {}
-    others = (each for each in live if each.rule.peer.kind is PeerKind.GROUP and not each.managed)
-    return {each.rule.peer.value: each.user_id for each in others}
+    others = (
+        live_rule
+        for live_rule in live
+        if live_rule.rule.peer.kind is PeerKind.GROUP and not live_rule.managed
+    )
+    return {live_rule.rule.peer.value: live_rule.user_id for live_rule in others}
 
 
 def peer_names(
     asked: Mapping[str, str | None], shown: Mapping[str, LiveGroup], account: str
 ) -> dict[str, str | None]:
-    """A new group may not show yet. Another account's may never, and so matches no name."""
-    own = {group_id for group_id, its in asked.items() if its in (None, account)}
-    return dict.fromkeys(own) | {each: shown[each].name for each in asked if each in shown}
+    """The name of each peer that was asked about, by ID, for keepRules to match.
+
+    A group of this account that EC2 does not show may be new, and gets None. Another account's may
+    never show, so it is left out and matches no name.
+    """
+    own = {group_id for group_id, peer_account in asked.items() if peer_account in (None, account)}
+    return dict.fromkeys(own) | {
+        group_id: shown[group_id].name for group_id in asked if group_id in shown
+    }
 
 
 def rules_of_new_group(dual_stack: bool) -> list[LiveRule]:
+    """The allow-all egress rules that EC2 puts in a new group."""
     return [LiveRule(SELF.value, rule) for rule in DEFAULT_EGRESS[: 2 if dual_stack else 1]]
 
 
 def out_of_reach(group_id: str, account: str) -> Problem:
+    """The problem for a selector's peer that is in an account which no class can read."""
     return Problem(
         Reason.REFERENCE_NOT_FOUND,
         f"no class reaches the account of {group_id}, {account}, to tell whether a selector should"

@@ -6,9 +6,9 @@ from datetime import datetime
 from sg_operator.model.base.problem import Problem
 from sg_operator.model.desired import earliest
 from sg_operator.model.group.choose import Action
-from sg_operator.model.group.listed import with_pending, with_rules, without_expired
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.group.recording import provenance_after
+from sg_operator.model.group.status_lists import with_pending_changes, with_rules, without_expired
 from sg_operator.model.stored.conditions import with_conditions, with_warnings
 from sg_operator.model.stored.history import History
 from sg_operator.model.stored.status import Status
@@ -17,19 +17,25 @@ from sg_operator.model.stored.status import Status
 def derive_status(
     plan: GroupPlan, status: Status, problems: Sequence[Problem], now: datetime, wrote: bool = False
 ) -> Status:
-    """`plan` is what is left to do, and `problems` are its own and those met on the way."""
+    """The status to store after a plan: rules, provenance, counts, digest and conditions.
+
+    `plan` is what is left to do, and `problems` are its own and those met on the way. `wrote` says
+    that this reconcile changed EC2.
+    """
     request = plan.snapshot.request
     resource = request.resource
     if plan.action is Action.USE and status.owned:
         status = status.but(provenance=provenance_after(plan, is_moving=bool(status.former_ids)))
-    status = with_pending(status, plan.lines() if request.only_observes else (), resource.size)
+    status = with_pending_changes(
+        status, plan.lines() if request.only_observes else (), resource.size
+    )
     if plan.snapshot.choice.group and plan.action is not Action.REFUSE:
         status = with_rules(status, plan)
     for expiring in plan.expiring:
         group = expiring.snapshot.choice.group
         if expiring.action is Action.EXPIRE and group and group.id == status.id:
             status = without_expired(status, expiring)
-    if not plan.is_blind:
+    if not plan.rules_are_unread:
         overdue = len(plan.overdue)
         status = status.but(next_expiry=plan.next_expiry, overdue_rule_count=overdue or None)
     elif status.next_expiry and status.next_expiry <= now:

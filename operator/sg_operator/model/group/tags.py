@@ -15,6 +15,7 @@ NAME = "Name"
 
 
 def wanted_tags(declared: Declared, settings: Settings, permit: Permit) -> dict[str, str]:
+    """The default tags, overridden by the spec's allowed tags, and then by the class's."""
     refused = permit.refused_tags(declared.tags)
     return {
         **settings.default_tags,
@@ -31,12 +32,13 @@ def standing_tags(declared: Declared, permit: Permit, live: Mapping[str, str]) -
 
 
 def tags_at_creation(wanted: Mapping[str, str], name: str, owner: Owner) -> dict[str, str]:
+    """All the tags of a new group, with the creator tag if there is room for it."""
     tags = {NAME: name, **wanted, **owner.tags}
     return tags | creator_tag(owner) if len(tags) < EC2_MAX_TAGS else tags
 
 
 def creator_tag(owner: Owner) -> dict[str, str]:
-    """The proof, which outlasts a lost status, that an object made its group and did not adopt it.
+    """The tag that proves, even without status, that an object created its group.
 
     It names the object, so that it proves nothing for another that takes the group over.
     """
@@ -44,10 +46,13 @@ def creator_tag(owner: Owner) -> dict[str, str]:
 
 
 def shows_creator(tags: Mapping[str, str], owner: Owner) -> bool:
+    """Whether these tags say that `owner` created the group."""
     return creator_tag(owner).items() <= tags.items()
 
 
 class TagPlan(NamedTuple):
+    """The tags to set on a group, and the keys to remove. An empty plan is false."""
+
     put: dict[str, str]
     remove: list[str]
 
@@ -68,7 +73,11 @@ class TagPlan(NamedTuple):
 def plan_tags(
     wanted: Mapping[str, str], live: Mapping[str, str], managed_keys: Iterable[str], name: str
 ) -> TagPlan:
-    """Only keys in `managed_keys` are removed, even unseen: a lagging read may hide them."""
+    """Compare the wanted tags with the live ones. A group with no Name tag gets `name`.
+
+    Only keys in `managed_keys` are removed, even if they are not seen: a lagging read may hide
+    them.
+    """
     dropped = set(managed_keys) - wanted.keys()
     put = {key: value for key, value in wanted.items() if live.get(key) != value}
     if NAME in dropped or NAME not in {*live, *wanted}:
@@ -77,7 +86,10 @@ def plan_tags(
 
 
 def with_creator_tag(plan: TagPlan, live: Mapping[str, str], creator: Owner | None) -> TagPlan:
-    """Give the tag to a group that status says `creator` made. It gives way to any other tag."""
+    """Add the creator tag to the plan, for a group that status says `creator` made.
+
+    At EC2's limit on tags, it gives way to any other tag, and is removed if need be.
+    """
     others = {*live, *plan.put, *OWNER_TAGS} - {*plan.remove, CREATOR_TAG}
     room = EC2_MAX_TAGS - sum(not key.startswith("aws:") for key in others)
     if room == 0 and CREATOR_TAG in live:

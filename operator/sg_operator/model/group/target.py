@@ -21,13 +21,14 @@ from sg_operator.model.stored.history import for_another_group
 from sg_operator.model.stored.status import Status
 
 
-class Host(NamedTuple):
-    """A rule set's target."""
+class Target(NamedTuple):
+    """The group that a rule set puts its rules on, and the object that owns that group."""
 
     group: LiveGroup
     owner: Request | None = None  # of the SecurityGroup here that owns it, if that can be seen
 
     def refusal_of(self, namespace: str) -> str | None:
+        """Why the group's owner refuses rule sets from this namespace, if it does."""
         return withheld_consent(self.owner.resource if self.owner else None, namespace)
 
 
@@ -35,25 +36,30 @@ def not_found(name: str, cause: str) -> Problem:
     return Problem(Reason.REFERENCE_NOT_FOUND, f"Cannot find {name} (spec.target): {cause}.")
 
 
-def may_mean(request: Request, host: Host) -> bool:
-    """Whether the target's description fits this group. It may fit others too."""
-    declared, group = request.declared, host.group
-    is_near = declared.vpc_id in (None, group.vpc_id)
+def target_fits(request: Request, target: Target) -> bool:
+    """Whether a rule set's `spec.target` fits this group. It may fit others too."""
+    declared, group = request.declared, target.group
+    is_same_vpc = declared.vpc_id in (None, group.vpc_id)
     match declared.target:
         case Peer(_, group_id):
             return group_id == group.id
         case GroupName(name):
-            return is_near and name.lower() == group.name.lower()
+            return is_same_vpc and name.lower() == group.name.lower()
         case GroupTags() as tags:
-            return is_near and tags.matches(group.tags)
-        case ObjectRef() as reference if host.owner:
-            return reference.key(request.resource.key) == host.owner.resource.key
+            return is_same_vpc and tags.matches(group.tags)
+        case ObjectRef() as reference if target.owner:
+            return reference.key(request.resource.key) == target.owner.resource.key
     # A SecurityGroup that only observes a group leaves no tags on it.
     return isinstance(declared.target, ObjectRef) and request.resource.status.id == group.id
 
 
-def choose_target(request: Request, status: Status, host: Host) -> Choice:
-    group, namespace = host.group, request.resource.key.namespace
+def choose_target(request: Request, status: Status, target: Target) -> Choice:
+    """Decide whether a rule set may put its rules on a group, and record the group in status.
+
+    It is refused if another cluster owns the group, if the owner does not consent, or if a class
+    bans it. On a target that it has already, a ban only stops additions.
+    """
+    group, namespace = target.group, request.resource.key.namespace
     is_attached = bool(status.owned) and status.id == group.id
     status = without_previewed_group(status)
     if group.owner and group.owner.cluster != request.owner.cluster:
@@ -62,9 +68,9 @@ def choose_target(request: Request, status: Status, host: Host) -> Choice:
             " Declare them in that cluster."
         )
         return Choice.refusal(status, Problem(Reason.OWNERSHIP_CONFLICT, message))
-    if cause := host.refusal_of(namespace):  # the group's object then removes the rules
+    if cause := target.refusal_of(namespace):  # the group's object then removes the rules
         return Choice.refusal(without_rules(status) if is_attached else status, violation(cause))
-    ban = request.permit.in_vpc(group.vpc_id).ban or _ban(request, host)
+    ban = request.permit.in_vpc(group.vpc_id).ban or _ban_on_additions(request, target)
     if ban and not is_attached:
         return Choice.refusal(status, violation(ban))
     if mismatch := refusals.class_mismatch(request, status):
@@ -77,24 +83,27 @@ def choose_target(request: Request, status: Status, host: Host) -> Choice:
         except ProblemError as error:
             return Choice.refusal(status, error.problem)
     if not is_attached:
-        status = _moved(status, group).but(owned=bool(status.owned) or not request.only_observes)
+        status = _moved_to(status, group).but(owned=bool(status.owned) or not request.only_observes)
     # The guardrails of the group's own class hold, whoever adds the rule.
-    limits = [Permit(host.owner.permit.policy if host.owner else None, ban)]
+    limits = [Permit(target.owner.permit.policy if target.owner else None, ban)]
     status = with_identity(status, group).but(region=request.region)
     return Choice(Action.USE, status, waiting, group, group.name, group.vpc_id, limits=limits)
 
 
-def kept_back(request: Request, refusal: Choice, present: Host) -> Choice:
-    """For a rule set whose new target refuses it. Its present one can only lose rules."""
+def stay_on_present_target(request: Request, refusal: Choice, present: Target) -> Choice:
+    """The choice for a rule set whose new target refuses it: to stay on its present one.
+
+    There it can only lose rules. If that target refuses it too, `refusal` is returned.
+    """
     choice = choose_target(request, refusal.status, present)
     if choice.action is Action.REFUSE:
         return refusal
     ban = Permit(ban=f"the former target, {present.group.id}, gets no new rule")
     problems = [*refusal.problems, *choice.problems]
-    return replace(choice, problems=problems, limits=[*choice.limits, ban], is_kept_back=True)
+    return replace(choice, problems=problems, limits=[*choice.limits, ban], is_former_target=True)
 
 
-def left_behind(plan: GroupPlan, *, is_forecast: bool) -> Desired:
+def desired_on_former_target(plan: GroupPlan, *, is_forecast: bool) -> Desired:
     """What a former target should have: nothing, once the present one has all the rules.
 
     A forecast takes it that EC2 will accept the additions.
@@ -114,21 +123,32 @@ def left_behind(plan: GroupPlan, *, is_forecast: bool) -> Desired:
 
 
 def former_lines(plans: Iterable[GroupPlan]) -> list[str]:
-    return [f"{line} in {e.snapshot.choice.status.id}" for e in plans for line in e.lines()]
+    """The changes to a rule set's former targets in words, each with its group's ID."""
+    return [
+        f"{line} in {plan.snapshot.choice.status.id}" for plan in plans for line in plan.lines()
+    ]
 
 
 def on_former_target(status: Status, group: LiveGroup) -> Choice:
-    """Status lists the rules of one group only."""
+    """The choice for planning a rule set on a group that it is leaving.
+
+    Status lists the rules of one group only, so those of any other group are left out.
+    """
     status = status if status.id == group.id else _leaving_group(status).but(id=group.id)
     return Choice(Action.USE, status, (), group, group.name, group.vpc_id)
 
 
-def _ban(request: Request, host: Host) -> str | None:
-    """Like a class's ban, it stops additions and removes nothing."""
-    group, policy = host.group, request.permit.policy
-    owner = host.owner.owner if host.owner else group.owner
-    if host.owner and not host.owner.permit.knows_tags:  # so its guardrails are not known either
-        return host.owner.permit.ban
+def _ban_on_additions(request: Request, target: Target) -> str | None:
+    """Why the rule set may add no rule to this target, if it may not.
+
+    Like a class's ban, it stops additions and removes nothing.
+    """
+    group, policy = target.group, request.permit.policy
+    owner = target.owner.owner if target.owner else group.owner
+    if (
+        target.owner and not target.owner.permit.knows_tags
+    ):  # so its guardrails are not known either
+        return target.owner.permit.ban
     if owner is None:
         if policy is None or policy.allows_rules_on(group):
             return None
@@ -137,7 +157,7 @@ def _ban(request: Request, host: Host) -> str | None:
             " the group to ruleTargets"
         )
     if owner.namespace == request.owner.namespace or (
-        host.owner and not host.owner.resource.errors
+        target.owner and not target.owner.resource.errors
     ):
         return None
     return (
@@ -146,10 +166,12 @@ def _ban(request: Request, host: Host) -> str | None:
     )
 
 
-def _moved(status: Status, group: LiveGroup) -> Status:
+def _moved_to(status: Status, group: LiveGroup) -> Status:
+    """The status of a rule set that moves to `group`, with its other groups as former targets."""
     former = sorted(set(status.group_ids) - {group.id})
     return _leaving_group(status).but(former_ids=former or None)
 
 
 def _leaving_group(status: Status) -> Status:
+    """Forget the rules of the present target, but keep their sources and ends."""
     return without_rules(status).but(provenance=for_another_group(status))

@@ -23,6 +23,8 @@ from sg_operator.model.stored.provenance import Giver, RuleRecord
 
 
 class Trace(NamedTuple):
+    """Why one live rule exists, and when it ends."""
+
     end: datetime | None = None  # None is never
     givers: tuple[Giver, ...] = ()
     is_removed: bool = False  # no entry gives it any longer, not even one that fails
@@ -42,6 +44,10 @@ class Tracer:
         )
 
     def trace(self, live: LiveRule) -> Trace:
+        """Work out a live rule's sources and its end.
+
+        If the spec no longer gives it, the trace also has the sources that it is held for.
+        """
         rule, wanted = live.rule, self._wanted.get(live.rule)
         if wanted and not self._failing:
             return Trace(wanted.expires_at, self._present_givers(rule))
@@ -51,17 +57,17 @@ class Tracer:
         ends = [wanted.expires_at] if wanted else [*self._ends_in_spec(rule, record)]
         ends += (self._end_of(giver, known_end) for giver in kept)
         end = latest(ends) if ends else known_end
-        givers = tuple(sorted({*self._present_givers(rule), *kept}, key=lambda g: g.source))
+        givers = tuple(sorted({*self._present_givers(rule), *kept}, key=lambda giver: giver.source))
         if wanted:
             return Trace(end, givers)
         if kept:
             return Trace(end, givers, waits_for=self._failing[kept[0].source][0].rule)
         held_for = self._replacements_of(rule, record)
-        failures = (self._failing[each][0].rule for each in sorted(held_for & {*self._failing}))
+        failures = (self._failing[source][0].rule for source in sorted(held_for & {*self._failing}))
         return Trace(end, (), True, held_for, next(failures, None))
 
     def carry(self, record: RuleRecord, *, is_moving: bool) -> Trace | None:
-        """What to keep of the record of a rule that the read does not show.
+        """The trace to keep on record for a rule that the read does not show, or None to drop it.
 
         The read may be stale, or the rule may be in a target that a rule set is leaving.
         """
@@ -70,25 +76,29 @@ class Tracer:
         if is_moving and not givers and self._goes_now(record):
             held_for |= self._new_sources
         # Without its record, a rule that shows later would pass for a failing source's.
-        is_needed = givers or held_for & self._failing.keys() or self._may_have_unseen_rules
+        is_needed = givers or held_for & self._failing.keys() or self._sources_with_unseen_rules
         is_over = record.expires_at and record.expires_at <= self._snapshot.now
         if not (is_moving or (is_needed and not is_over)):
             return None
         return Trace(record.expires_at, tuple(givers), not givers, frozenset(held_for))
 
     @property
-    def exhausted(self) -> set[str]:
+    def fully_recorded_sources(self) -> set[str]:
         """The sources that fail, and whose rules are now all on record."""
-        return self._failing.keys() - self._may_have_unseen_rules
+        return self._failing.keys() - self._sources_with_unseen_rules
 
     @cached_property
-    def _may_have_unseen_rules(self) -> set[str]:
+    def _sources_with_unseen_rules(self) -> set[str]:
         """The sources that have just begun to fail, if a stale read may hide their newest rules."""
         if not self._snapshot.may_be_stale or self._history.is_from_list:
             return set()
-        return set(filter(self._may_give_any_peer, self._failing)) - self._history.exhausted
+        return (
+            set(filter(self._may_give_any_peer, self._failing))
+            - self._history.fully_recorded_sources
+        )
 
     def _present_givers(self, rule: Rule) -> tuple[Giver, ...]:
+        """The sources that resolve to this rule now, sorted."""
         givers = self._desired.givers.get(rule)
         return tuple(giver for _, giver in sorted(givers.items())) if givers else ()
 
@@ -99,6 +109,11 @@ class Tracer:
         known_end: datetime | None,
         wanted: DesiredRule | None,
     ) -> list[Giver]:
+        """The sources that fail now, and that keep this rule because they gave it.
+
+        If nothing is on record for the rule, every failing source on the same ports that could have
+        given it is assumed to have.
+        """
         recorded = (record and record.given_by) or ()
         givers = [
             giver
@@ -117,7 +132,7 @@ class Tracer:
             Giver(source, self._own_end(source, known_end), assumed=True)
             for source, (failure, *_) in self._failing.items()
             if failure.rule.traffic == live.rule.traffic
-            and source not in self._history.exhausted
+            and source not in self._history.fully_recorded_sources
             and self._may_give_any_peer(source)
             and self._may_give(source, live.rule)
         ]
@@ -125,22 +140,28 @@ class Tracer:
     def _may_give(self, source: str, rule: Rule) -> bool:
         """True if a source fails, and is not known to have stopped giving that rule."""
         failures = self._failing.get(source, ())
-        return any(each.would_give is None or rule in each.would_give for each in failures)
+        return any(failure.would_give is None or rule in failure.would_give for failure in failures)
 
     def _own_end(self, source: str, known_end: datetime | None) -> datetime | None:
-        """How much of a rule's known end is not its entry's, which the spec may yet extend."""
+        """The end to record for an assumed giver: the rule's known end, unless that is the entry's.
+
+        An entry's end is not recorded, since the spec may yet extend it.
+        """
         entry = self._desired.sources[source]
         has_addresses = isinstance(entry.peer, AddressSetRef)
-        is_entrys = entry.expires_at and (entry.expires_at == known_end or not has_addresses)
-        return None if is_entrys else known_end
+        is_end_of_entry = entry.expires_at and (entry.expires_at == known_end or not has_addresses)
+        return None if is_end_of_entry else known_end
 
     def _may_give_any_peer(self, source: str) -> bool:
-        """False for an address or an ID, which gives no rule but its own."""
+        """True for a set, a lookup or a reference. An address or an ID gives only its own rule."""
         entry = self._desired.sources.get(source)
         return entry is not None and not isinstance(entry.peer, Peer)
 
     def _ends_in_spec(self, rule: Rule, record: RuleRecord | None) -> Iterator[datetime | None]:
-        """Those of the entries that declare or declared a rule which is not wanted here and now."""
+        """The ends that the spec still has for a rule that is not wanted here and now.
+
+        They come from entries that have expired, and from additions that are delayed.
+        """
         desired = self._desired
         if rule in desired.expired:
             yield desired.expired[rule]
@@ -150,7 +171,10 @@ class Tracer:
         yield from (desired.ended[source] for source in sources if source in desired.ended)
 
     def _end_of(self, giver: Giver, known_end: datetime | None) -> datetime | None:
-        """A refused entry may have lost its end, so it can shorten a grant and not extend it."""
+        """The end of a rule that a failing source keeps.
+
+        A refused entry may have lost its end, so it can shorten a grant and not extend it.
+        """
         return latest(
             [
                 earliest([giver.expires_at, failure.expires_at, known_end if is_refused else None])
@@ -160,6 +184,11 @@ class Tracer:
         )
 
     def _replacements_of(self, rule: Rule, record: RuleRecord | None) -> frozenset[str]:
+        """The sources that a rule which has left the spec is held for.
+
+        They are those on record that are still outstanding and, if the rule leaves just now, the
+        new ones that overlap it.
+        """
         held_for = frozenset(
             source
             for source in (self._history.held_for(record) if record else ())
@@ -168,23 +197,34 @@ class Tracer:
             if source not in self._failing or self._failing[source][0].rule.may_overlap(rule)
         )
         if self._new_sources and (record is None or self._goes_now(record)):
-            return held_for.union(*map(self._new_by_rule.__getitem__, self._new.overlapping(rule)))
+            return held_for.union(
+                *map(self._new_by_rule.__getitem__, self._new_rule_index.overlapping(rule))
+            )
         return held_for
 
     def _goes_now(self, record: RuleRecord) -> bool:
-        """True if this reconcile is the first to see the rule go, or what it was held for."""
-        return not record.removed or not self._additions.issuperset(self._history.held_for(record))
+        """True if this reconcile is the first to see the rule, or what it was held for, go."""
+        return not record.removed or not self._possible_blockers.issuperset(
+            self._history.held_for(record)
+        )
 
     @cached_property
     def _delayed(self) -> Mapping[Rule, datetime | None]:
+        """The rules whose addition is only delayed, and not failing, each with its end."""
         unresolved = self._desired.unresolved
-        return {each.rule: each.expires_at for each in unresolved if each.source is None}
+        return {
+            failure.rule: failure.expires_at for failure in unresolved if failure.source is None
+        }
 
     @cached_property
     def _replacements(self) -> Mapping[str, Sequence[Rule]]:
         """By source, the additions that are outstanding. Any may turn out not to resolve."""
         desired, present = self._desired, {live.rule for live in self._snapshot.rules}
-        pairs = [(source, each.rule) for source, its in self._failing.items() for each in its]
+        pairs = [
+            (source, failure.rule)
+            for source, failures in self._failing.items()
+            for failure in failures
+        ]
         for rule in (self._wanted.keys() | desired.givers.keys()) - present:
             written_as_id = () if rule.peer.is_cidr else [rule.fingerprint]
             sources = (*desired.givers.get(rule, ()), *written_as_id)
@@ -192,16 +232,17 @@ class Tracer:
         return map_reduce(pairs, itemgetter(0), itemgetter(1))
 
     @cached_property
-    def _additions(self) -> frozenset[str]:
+    def _possible_blockers(self) -> frozenset[str]:
         """The fingerprints of all that a rule can be held for."""
         rules = [*self._wanted, *(failure.rule for failure in self._desired.unresolved)]
         return frozenset([*self._desired.sources, *(rule.fingerprint for rule in rules)])
 
     @cached_property
     def _new_sources(self) -> set[str]:
-        """Without a record of the last spec, nothing shows that a source is new.
+        """The outstanding sources that the last reconcile did not see in the spec.
 
-        An adoption is the exception, since it has had no earlier spec.
+        Without a record of the last spec, nothing shows that a source is new. An adoption is the
+        exception, since it has had no earlier spec.
         """
         seen = self._history.sources
         if seen is None and not self._snapshot.is_adopting:
@@ -210,9 +251,13 @@ class Tracer:
 
     @cached_property
     def _new_by_rule(self) -> Mapping[Rule, list[str]]:
-        pairs = ((rule, each) for each in self._new_sources for rule in self._replacements[each])
+        """The new sources, by each rule that they would add."""
+        pairs = (
+            (rule, source) for source in self._new_sources for rule in self._replacements[source]
+        )
         return map_reduce(pairs, itemgetter(0), itemgetter(1))
 
     @cached_property
-    def _new(self) -> RuleIndex:
+    def _new_rule_index(self) -> RuleIndex:
+        """An index of the rules that the new sources would add."""
         return RuleIndex(self._new_by_rule)

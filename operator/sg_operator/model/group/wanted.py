@@ -34,6 +34,10 @@ _MAY_BE_RESTORED = (
 
 
 def desired_rules(snapshot: Snapshot) -> Desired:
+    """Resolve the object's entries into the rules that its group should have.
+
+    Rules that a selector may still give are kept, and additions that a class forbids are taken out.
+    """
     if snapshot.leaving:
         return snapshot.leaving
     request, choice, peers = snapshot.request, snapshot.choice, snapshot.peers
@@ -48,17 +52,19 @@ def desired_rules(snapshot: Snapshot) -> Desired:
         staying = [rule for rule in desired.rules if not peers.is_empty(rule.rule.peer.value)]
         desired = replace(desired, rules=staying)
     if group:
-        desired = _keeping_selected(desired, snapshot, subject)
+        desired = _with_rules_kept_by_selectors(desired, snapshot, subject)
     if peers.missing:
         doubtful = new_literal_peers(declared, desired, live, snapshot.account)
         desired = without_peers(desired, doubtful & peers.missing)
     for permit in snapshot.permits:
-        desired = permit.restrict(desired, live, snapshot.keep, snapshot.facts, _unasked(snapshot))
+        desired = permit.restrict(
+            desired, live, snapshot.keep, snapshot.facts, _untouched_default_egress(snapshot)
+        )
     return desired
 
 
-def _unasked(snapshot: Snapshot) -> set[Rule]:
-    """The egress that EC2 gave a group of the operator's making, until a spec has had it."""
+def _untouched_default_egress(snapshot: Snapshot) -> set[Rule]:
+    """The default egress that EC2 put in a group that the operator made, until a spec has it."""
     request, group, status = snapshot.request, snapshot.choice.group, snapshot.choice.status
     made_it = group and group.owner == request.owner and status.adoption is None
     if request.rule_owner or snapshot.choice.action is not Action.USE or not made_it:
@@ -68,14 +74,19 @@ def _unasked(snapshot: Snapshot) -> set[Rule]:
     return {live.rule for live in untouched if not snapshot.is_own(live)}
 
 
-def _keeping_selected(desired: Desired, snapshot: Snapshot, subject: Subject) -> Desired:
-    """A rule that a selector gave stays unless its peer is known to match no longer."""
+def _with_rules_kept_by_selectors(
+    desired: Desired, snapshot: Snapshot, subject: Subject
+) -> Desired:
+    """Add to `desired` the rules that a selector gave, unless their peers surely do not match.
+
+    Such rules may stay, but are never sent to EC2 again.
+    """
     rules: dict[Rule, DesiredRule] = {}
     givers: dict[Rule, dict[str, Giver]] = {}
     spared: dict[Rule, Problem] = {}
-    for live, entry, selector in _on_selected_traffic(desired, snapshot):
+    for live, entry, selector in _unwanted_rules_with_selectors(desired, snapshot):
         giver = _giver_of(live, source_of(entry, subject), snapshot)
-        if giver and (verdict := _why_it_stays(live, giver, selector, snapshot)):
+        if giver and (verdict := _reason_to_keep(live, giver, selector, snapshot)):
             giver, problem = verdict
             ends = [
                 entry.expires_at,
@@ -95,15 +106,15 @@ def _keeping_selected(desired: Desired, snapshot: Snapshot, subject: Subject) ->
     )
 
 
-def _on_selected_traffic(
+def _unwanted_rules_with_selectors(
     desired: Desired, snapshot: Snapshot
 ) -> Iterator[tuple[LiveRule, DeclaredRule, Selector]]:
-    """The object's rules to groups that nothing asks for now, with each selector on their ports."""
+    """The object's rules to groups that no entry wants now, with each selector on their ports."""
     selecting = [entry for entry in snapshot.in_force if isinstance(entry.peer, Selector)]
     if not selecting:
         return
     by_traffic = map_reduce(selecting, lambda entry: entry.traffic)
-    wanted = {each.rule for each in desired.rules}
+    wanted = {desired_rule.rule for desired_rule in desired.rules}
     for live in tagged_for(snapshot.request, snapshot.rules):
         if live.rule.peer.kind is PeerKind.GROUP and live.rule not in wanted:
             for entry in by_traffic.get(live.rule.traffic, ()) if snapshot.was_given(live) else ():
@@ -112,20 +123,25 @@ def _on_selected_traffic(
 
 
 def _giver_of(live: LiveRule, source: str, snapshot: Snapshot) -> Giver | None:
+    """The record that this selector gave the rule, or an assumed one if the rule has no record."""
     history = snapshot.history
     if history.is_untraced(live):
         # A list of rules does not tell which ones a selector gave, and an upgrade cuts nothing.
         return Giver(source, assumed=None if history.is_from_list else True)
     record = history.record_of(live)
     return next(
-        (each for each in (record and record.given_by) or () if each.source == source), None
+        (giver for giver in (record and record.given_by) or () if giver.source == source), None
     )
 
 
-def _why_it_stays(
+def _reason_to_keep(
     live: LiveRule, giver: Giver, selector: Selector, snapshot: Snapshot
 ) -> tuple[Giver, Problem] | None:
-    """Also return the giver as it is to be recorded."""
+    """Why a rule that a selector no longer gives must stay, or None if it may go.
+
+    Its peer may be unreadable, or the peer's object may be missing, still without its group, or yet
+    to be restored. The giver is returned too, as it is to be recorded.
+    """
     peers, owner, peer_id = snapshot.peers, snapshot.request.owner, live.rule.peer.value
     peer, scope = peers.groups.get(peer_id), selector.scope(owner.key)
     if isinstance(peer, Problem):
@@ -134,13 +150,13 @@ def _why_it_stays(
         return None
     tagged = peer.owner if peer and peer.owner and peer.owner.cluster == owner.cluster else None
     is_in_scope = tagged is not None and tagged.namespace == scope
-    its_object = peers.directory.members.get(tagged.key) if tagged and is_in_scope else None
+    peer_object = peers.directory.members.get(tagged.key) if tagged and is_in_scope else None
     adopters = [member for member in peers.directory.members_in(scope) if member.adopts == peer_id]
-    for member in filter(None, [*adopters, its_object]):
+    for member in filter(None, [*adopters, peer_object]):
         if not (member.group_id or member.leaving) and selector.matches(member.labels):
             return giver, Problem(Reason.REFERENCE_NOT_FOUND, _NOT_FOUND_YET)
-    is_orphan = is_in_scope and its_object is None
-    if (is_orphan and not giver.assumed) or (its_object and not its_object.is_seen):
+    is_orphan = is_in_scope and peer_object is None
+    if (is_orphan and not giver.assumed) or (peer_object and not peer_object.is_seen):
         return giver, Problem(Reason.REFERENCE_NOT_FOUND, _ORPHANED)
     # A group without this cluster's tags may be one that an object observes, or is yet to adopt.
     history, is_unowned = snapshot.history, bool(peer and not tagged)

@@ -21,7 +21,7 @@ from sg_operator.model.mistakes.empty_values import (
 from sg_operator.model.mistakes.idle_rules import idle_rules
 from sg_operator.model.mistakes.warnings import Code, Mistake, Refuses, SpecWarning
 from sg_operator.model.normalise import host_bits_warning
-from sg_operator.model.spec.handling import Handling
+from sg_operator.model.spec.lifecycle import Lifecycle
 from sg_operator.model.spec.rules import RULE_LISTS
 
 # Any change of annotations starts a reconcile. The last is the one that the docs suggest for it.
@@ -45,7 +45,7 @@ def group_mistakes(
     """`declared` is what `spec` means, or None if it is invalid."""
     overrides = (
         SpecWarning(Code.ANNOTATION_OVERRIDDEN, "metadata.annotations", message)
-        for message in Handling.of(spec, annotations).warnings
+        for message in Lifecycle.of(spec, annotations).warnings
     )
     return (
         *_ignored_by_group("annotations", annotations, annotations.keys() - _KNOWN),

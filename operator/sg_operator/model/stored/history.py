@@ -80,7 +80,7 @@ class History:
         return frozenset([*(stored.sources or ()), *(stored.unresolved or ())])
 
     @cached_property
-    def exhausted(self) -> frozenset[str]:
+    def fully_recorded_sources(self) -> frozenset[str]:
         """The sources that cannot have given a rule beyond those on record."""
         if stored := self.status.provenance:
             return frozenset(stored.unresolved or ())

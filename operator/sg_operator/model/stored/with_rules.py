@@ -14,7 +14,7 @@ from sg_operator.model.mistakes.last_applied import LAST_APPLIED, as_written
 from sg_operator.model.mistakes.warnings import Mistake, Refuses, SpecWarning, errors_among
 from sg_operator.model.normalise import normalise, normalise_rule_set
 from sg_operator.model.spec.group import Spec
-from sg_operator.model.spec.handling import Handling
+from sg_operator.model.spec.lifecycle import Lifecycle
 from sg_operator.model.spec.rule_set import RuleSetSpec
 from sg_operator.model.spec.written import Written, mapping_or_empty
 from sg_operator.model.stored.resource import (
@@ -50,7 +50,7 @@ class ResourceWithRules(Resource):
     labels: Mapping[str, str]
     annotations: Mapping[str, str]
     declared: Declared  # empty if the spec cannot be read, so look at `errors` first
-    handling: Handling
+    lifecycle: Lifecycle
     class_name: str | None  # as written, and known even if the rest is invalid
     size: int  # bytes of spec and metadata, which share etcd's limit with status
     metadata_digest: bytes  # of the labels and annotations
@@ -74,14 +74,14 @@ class ResourceWithRules(Resource):
             reading = cls._read(spec, written, annotations, labels)
 
         status, misplaced = read_status(body.get("status")), errors_beside_spec(body)
-        handling = Handling.of(fields, annotations)
+        lifecycle = Lifecycle.of(fields, annotations)
         # An unknown key may be a misspelt mode, deletionPolicy or deletionProtection.
         has_unknown_keys = misplaced or not fields.keys() <= cls.spec_model.keys()
         may_hide_protection = has_unknown_keys or errors_among(reading.mistakes, *_PROTECTING)
         if may_hide_protection and fields.get("deletionProtection") is not True:
-            handling = replace(handling, protected=True, is_unclear=True)
+            lifecycle = replace(lifecycle, protected=True, is_unclear=True)
         fatal = _FATAL if status.is_bound else (*_FATAL, Refuses.CREATION)
-        errors = *reading.errors, *errors_among(reading.mistakes, *fatal), *handling.errors
+        errors = *reading.errors, *errors_among(reading.mistakes, *fatal), *lifecycle.errors
         return cls(
             **metadata_of(body, cls.kind),
             spec_digest=spec_digest,
@@ -91,7 +91,7 @@ class ResourceWithRules(Resource):
             labels=labels,
             annotations={key: text for key, text in annotations.items() if key != LAST_APPLIED},
             declared=reading.declared,
-            handling=handling,
+            lifecycle=lifecycle,
             class_name=None if (name := fields.get("className")) is None else str(name),
             size=spec_size + metadata_size,
             metadata_digest=metadata_digest,
@@ -129,8 +129,10 @@ class ResourceWithRules(Resource):
 
     @property
     def due_at(self) -> datetime | None:
-        is_timed = self.status.mode in (None, "Paused") and not self.handling.paused
-        return earliest([self.status.next_expiry, self.handling.paused_until if is_timed else None])
+        is_timed = self.status.mode in (None, "Paused") and not self.lifecycle.paused
+        return earliest(
+            [self.status.next_expiry, self.lifecycle.paused_until if is_timed else None]
+        )
 
     def asks_more_than(self, earlier: Self) -> bool:
         lost_finalizer = earlier.has_finalizer and not self.has_finalizer
@@ -181,7 +183,7 @@ class GroupResource(ResourceWithRules):
             or (status.intent and status.intent.group_id)
         ):
             return False
-        unread = _FAILED_CALLS if self.handling.adopts else ()  # no tags tell of such a group
+        unread = _FAILED_CALLS if self.lifecycle.adopts else ()  # no tags tell of such a group
         return self.reason not in (None, Reason.PROGRESSING, *unread)
 
 

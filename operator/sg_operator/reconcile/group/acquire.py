@@ -4,7 +4,7 @@ from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.gather.group import read_choice
 from sg_operator.gather.scope import problem_of
 from sg_operator.kube.events import Event
-from sg_operator.model.base.problem import ProblemError, lagging
+from sg_operator.model.base.problem import ProblemError, inconclusive_problem
 from sg_operator.model.declared import Adoption
 from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.identity import DEFAULT_DESCRIPTION
@@ -42,7 +42,7 @@ async def acquire(scope: Scope, writer: StatusWriter, choice: Choice) -> tuple[C
         message = (
             f'EC2 has a group named "{choice.name}" in {choice.vpc_id}, but does not show it yet.'
         )
-        after = Choice.refusal(after.status, lagging(message))
+        after = Choice.refusal(after.status, inconclusive_problem(message))
     return after, Outcome(events=events)
 
 

@@ -11,7 +11,7 @@ from sg_operator.gather.scope import problem_of
 from sg_operator.kube.events import Event
 from sg_operator.model.base.problem import Problem, ProblemError, Reason, some_of
 from sg_operator.model.group.choose import Action, Choice
-from sg_operator.model.group.cuts import brake_problems
+from sg_operator.model.group.delays import brake_problems
 from sg_operator.model.group.deletion import deletion_weight
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.stored.salvage import UnreadableStatus
@@ -62,7 +62,7 @@ async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
             return outcome + Outcome(interruptions=(error,))
         return outcome + Outcome(released=1)
     # A group that has to stay is still enforced, if its spec can be.
-    is_outdated = not scope.context.is_handled_as_before(request.resource)
+    is_outdated = not scope.context.has_same_lifecycle(request.resource)
     usable = choice.action is Action.USE and not (request.errors or is_outdated)
     choice = replace(choice, status=writer.status) if usable else Choice.refusal(writer.status)
     return await converge(scope, writer, choice, outcome)

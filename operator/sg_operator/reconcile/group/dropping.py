@@ -11,7 +11,7 @@ from sg_operator.ec2.gate import WriteWithdrawnError, writing_only_while
 from sg_operator.ec2.urgency import max_batch_delay
 from sg_operator.gather.deletion import parties_in, read_deletion
 from sg_operator.model.base.key import Key
-from sg_operator.model.base.problem import Problem, lagging
+from sg_operator.model.base.problem import Problem, inconclusive_problem
 from sg_operator.model.group.deletion import DeletionPlan, Droppable, Parties, dropper_of
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.plan import Change, ChangeKind
@@ -106,7 +106,7 @@ async def _drop_from(
     concerned += [deletion.resource for deletion, _ in parts]
     is_withdrawn = False
     try:
-        with writing_only_while(lambda: all(map(context.is_handled_as_before, concerned))):
+        with writing_only_while(lambda: all(map(context.has_same_lifecycle, concerned))):
             await edits.remove(
                 [rule for _, part in parts for rule in _remaining_rules(context, part)]
             )
@@ -130,9 +130,11 @@ def _changed_since_deletion_began(
     """
     remaining = _remaining_rules(context, part)
     if remaining and not dropper_of(parties, part.referrer, deletion.group, remaining):
-        return lagging(f"The object of {part.referrer.id} changed during this deletion.")
-    if not context.is_handled_as_before(deletion.resource):
-        return lagging("The object changed during its deletion.")
+        return inconclusive_problem(
+            f"The object of {part.referrer.id} changed during this deletion."
+        )
+    if not context.has_same_lifecycle(deletion.resource):
+        return inconclusive_problem("The object changed during its deletion.")
     return None
 
 

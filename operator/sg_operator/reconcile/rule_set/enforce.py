@@ -9,10 +9,10 @@ from sg_operator.model.base.problem import ProblemError
 from sg_operator.model.desired import Desired
 from sg_operator.model.group import refusals
 from sg_operator.model.group.choose import Action, Choice
-from sg_operator.model.group.listed import with_pending
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.group.status import derive_status
-from sg_operator.model.group.target import left_behind
+from sg_operator.model.group.status_lists import with_pending_changes
+from sg_operator.model.group.target import desired_on_former_target
 from sg_operator.model.stored.salvage import UnreadableStatus
 from sg_operator.reconcile.applying import expire_before_retaining, is_only_lag, plan_and_apply
 from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome
@@ -30,7 +30,7 @@ async def enforce(scope: Scope, writer: StatusWriter) -> Outcome:
     cleanup = Cleanup(Outcome(), choice.status.former_ids or [], [])
     try:
         if plan.action is Action.USE and cleanup.remaining and not outcome.interruptions:
-            desired = left_behind(plan, is_forecast=scope.request.only_observes)
+            desired = desired_on_former_target(plan, is_forecast=scope.request.only_observes)
             cleanup = await leave_groups(scope, writer, cleanup.remaining, desired)
         outcome += cleanup.outcome
         if not (outcome.interruptions or is_only_lag(scope, writer, outcome)):
@@ -89,7 +89,7 @@ async def _store_status(
     if cleanup.overdue:
         status = status.but(overdue_rule_count=len(plan.overdue) + cleanup.overdue)
     if cleanup.pending and scope.request.only_observes:
-        status = with_pending(
+        status = with_pending_changes(
             status, [*plan.lines(), *cleanup.pending], scope.request.resource.size
         )
     return Outcome(events=await writer.finish(status))

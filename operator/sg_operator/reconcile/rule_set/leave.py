@@ -5,7 +5,7 @@ from typing import NamedTuple
 from sg_operator.ec2.errors import AwsError
 from sg_operator.gather.plan import read_snapshot
 from sg_operator.gather.scope import problem_of
-from sg_operator.model.base.problem import Problem, ProblemError, lagging, some_of
+from sg_operator.model.base.problem import Problem, ProblemError, inconclusive_problem, some_of
 from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action
 from sg_operator.model.group.plan import GroupPlan
@@ -73,7 +73,9 @@ async def _remove(
     problems = [problem for problem in plan.problems() if problem.message not in unresolved]
     if plan.action is Action.USE and not (problems or outcome.problems):
         if own := scope.request.own_among(plan.snapshot.rules):
-            problems.append(lagging(f"{group.id} still has {some_of(live.rule for live in own)}."))
+            problems.append(
+                inconclusive_problem(f"{group.id} still has {some_of(live.rule for live in own)}.")
+            )
         elif plan.snapshot.may_hide_rules and not (
             scope.request.only_observes or desired.unresolved
         ):
@@ -107,13 +109,15 @@ async def _confirm_group_is_gone(scope: Scope, group_id: str) -> Outcome:
     if journal.made_by(owner) or (is_deleting and journal.may_hide_rules_of(owner)):
         return Outcome(problems=(_may_hide_rules(group_id),))
     if await scope.find.group(group_id) or await scope.find.rules(group_id):
-        return Outcome(problems=(lagging(f"EC2's answers about {group_id} disagree."),))
+        return Outcome(
+            problems=(inconclusive_problem(f"EC2's answers about {group_id} disagree."),)
+        )
     return Outcome()
 
 
 def _may_hide_rules(group_id: str) -> Problem:
     """The problem for a group whose reads may not show a new rule of this object yet."""
-    return lagging(
+    return inconclusive_problem(
         f"{group_id} may have a rule of this object that is too new for EC2's reads. Waiting for it"
         " to show, or for --consistency-window to pass."
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from more_itertools import divide
 
 from sg_operator.ec2.errors import AwsError, Fault
-from sg_operator.model.base.problem import Problem, Reason, lagging, some_of
+from sg_operator.model.base.problem import Problem, Reason, inconclusive_problem, some_of
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.live import LiveRule
 from sg_operator.model.plan import Change, ChangeKind
@@ -97,7 +97,9 @@ class Additions:
         named = error.named_ids if error.fault is Fault.NOT_FOUND else set()
         culprits = [wanted for wanted in batch if wanted.rule.peer.value in named]
         if self._group_id in named:
-            self._refuse(batch, lagging(f"EC2 does not find {self._group_id} just now."))
+            self._refuse(
+                batch, inconclusive_problem(f"EC2 does not find {self._group_id} just now.")
+            )
         elif culprits and len(named) == 1:
             self._refuse_each(culprits, error)
             await self._authorize([wanted for wanted in batch if wanted not in culprits])

@@ -11,7 +11,13 @@ from sg_operator.ec2.errors import AwsError
 from sg_operator.ec2.journal import Journal
 from sg_operator.gather.plan import plan_among_others, read_snapshot
 from sg_operator.gather.scope import problem_of
-from sg_operator.model.base.problem import Problem, ProblemError, Reason, lagging, some_of
+from sg_operator.model.base.problem import (
+    Problem,
+    ProblemError,
+    Reason,
+    inconclusive_problem,
+    some_of,
+)
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.live import LiveRule
 from sg_operator.model.plan import can_become
@@ -184,9 +190,9 @@ class RuleSync:
             wanted.rule: wanted for wanted in plan.desired.rules if wanted.rule not in not_to_send
         }
         for removal in removals:
-            if any(plan.holders(removal, self._outstanding)):
+            if any(plan.blocking_additions(removal, self._outstanding)):
                 continue  # it stays anyway
-            for rule in plan.holders(removal, self._unconfirmed):
+            for rule in plan.blocking_additions(removal, self._unconfirmed):
                 if rule in shown and rule not in self._journal.confirmed:
                     if self._is_covered(removal):
                         break
@@ -232,10 +238,10 @@ class RuleSync:
 
         Those are missing or, if the last read may be stale, not confirmed by the answer to a write.
         """
-        blockers = self._plan.holders(removal, self._outstanding)
+        blockers = self._plan.blocking_additions(removal, self._outstanding)
         yield from (rule for rule in blockers if not self._was_made(rule))
         if self._may_be_stale and not self._is_covered(removal):
-            blockers = self._plan.holders(removal, self._unconfirmed)
+            blockers = self._plan.blocking_additions(removal, self._unconfirmed)
             yield from (rule for rule in blockers if rule not in self._journal.confirmed)
 
     def _is_covered(self, removal: LiveRule) -> bool:
@@ -256,7 +262,7 @@ class RuleSync:
     async def _finish(self, problems: list[Problem]) -> tuple[GroupPlan, Outcome]:
         """Return the plan with its final holds, and an outcome that explains what is left."""
         misread, done = self._misread(), self._additions.outcome + self._edits.outcome
-        plan = self._plan.holding(
+        plan = self._plan.with_held(
             self._held([live for live in self._plan.removals() if live not in misread])
         )
         missing = set(plan.rules.add)
@@ -281,5 +287,5 @@ class RuleSync:
                     "A rule was modified in place that EC2's reads may not show yet, so declared"
                     " rules are not removed or changed until --consistency-window has passed."
                 )
-            problems.append(lagging(message))
+            problems.append(inconclusive_problem(message))
         return plan, done + Outcome(problems=tuple(problems))

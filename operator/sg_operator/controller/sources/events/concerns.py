@@ -12,28 +12,28 @@ Callers = Mapping[Subject, str | None]
 _REFUSED = (Reason.ACCESS_DENIED, Reason.AWS_ERROR, Reason.QUOTA_EXCEEDED, Reason.THROTTLED)
 
 
-def concerned(holders: Sequence[ResourceWithRules], heard: Callers) -> dict[Key, str | None]:
+def concerned(resources: Sequence[ResourceWithRules], heard: Callers) -> dict[Key, str | None]:
     """The owners, observers and rule sets of the groups in `heard`, each with the caller."""
-    groups = dict(_through_rules_and_names(holders, heard)) | dict(heard)
+    groups = dict(_through_rules_and_names(resources, heard)) | dict(heard)
     return {
-        holder.key: groups[group_id]
-        for holder in holders
-        for group_id in (*(holder.status.former_ids or ()), holder.status.id)
+        resource.key: groups[group_id]
+        for resource in resources
+        for group_id in (*(resource.status.former_ids or ()), resource.status.id)
         if group_id and group_id in groups
     }
 
 
-def may_recheck(holder: ResourceWithRules) -> bool:
+def may_recheck(resource: ResourceWithRules) -> bool:
     """Whether a change event may queue the object. It must not hurry a failing write's retry."""
-    return not holder.deleting and holder.reason not in _REFUSED
+    return not resource.deleting and resource.reason not in _REFUSED
 
 
 def _through_rules_and_names(
-    holders: Sequence[ResourceWithRules], heard: Callers
+    resources: Sequence[ResourceWithRules], heard: Callers
 ) -> Iterator[tuple[Subject, str | None]]:
     has_rules = any(isinstance(subject, str) and subject.startswith("sgr-") for subject in heard)
     has_names = any(isinstance(subject, GroupName) for subject in heard)
-    for status in (holder.status for holder in holders if has_rules or has_names):
+    for status in (resource.status for resource in resources if has_rules or has_names):
         account, region = status.place
         aliases: list[Subject] = [rule.id for rule in status.rules or ()] if has_rules else []
         if account and region and status.name:

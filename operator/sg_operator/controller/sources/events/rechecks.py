@@ -51,7 +51,7 @@ class EventRechecks:
         self._news.clear()
         again = [math.ceil((now + delay) / (delay / 2)) * delay / 2 for delay in self._delays]
         for part, callers in heard.items():
-            for key, caller in concerned(self._context.store.holders, callers).items():
+            for key, caller in concerned(self._context.store.with_rules, callers).items():
                 self._due[key] = [now, *again]
                 if part:
                     self._context.changed_by[key, part] = caller
@@ -61,5 +61,5 @@ class EventRechecks:
         for key in [key for key, times in self._due.items() if times[0] <= now]:
             if left := [due for due in self._due.pop(key) if due > now]:
                 self._due[key] = left
-            if (holder := self._context.store.find(key)) and may_recheck(holder):
+            if (resource := self._context.store.find(key)) and may_recheck(resource):
                 self._enqueue(key)

@@ -26,7 +26,9 @@ _SWITCHES = {
 
 
 @dataclass(frozen=True, slots=True)
-class Handling:
+class Lifecycle:
+    """An object's mode, pause, protection and deletion policy, from its spec and annotations."""
+
     observe: bool = False
     paused: bool = False
     paused_until: datetime | None = None
@@ -39,7 +41,7 @@ class Handling:
     warnings: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, raw_spec: Mapping[str, Any], annotations: Mapping[str, str]) -> "Handling":
+    def of(cls, raw_spec: Mapping[str, Any], annotations: Mapping[str, str]) -> "Lifecycle":
         switches = {
             key: annotations[key].lower() != off
             for key, (off, _) in _SWITCHES.items()

@@ -1,4 +1,4 @@
-"""The two long lists in status, cut to what etcd can store."""
+"""The two long lists in status, `rules` and `pendingChanges`, cut to what etcd can store."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -26,7 +26,8 @@ _PEER_FIELDS = {
 }
 
 
-def with_pending(status: Status, lines: Sequence[str], object_bytes: int) -> Status:
+def with_pending_changes(status: Status, lines: Sequence[str], object_bytes: int) -> Status:
+    """Set `status.pendingChanges` to as many of these lines as fit beside the object."""
     room = _room(object_bytes + _record_bytes(status))
     listed: list[str] = []
     for line in lines:
@@ -38,13 +39,16 @@ def with_pending(status: Status, lines: Sequence[str], object_bytes: int) -> Sta
 
 
 def with_rules(status: Status, plan: GroupPlan) -> Status:
-    """The list is for people to read. A rule set lists only the rules that it made or counts on."""
+    """Set `status.rules` to as many of the group's rules as fit, and set the counts.
+
+    The list is for people to read. A rule set lists only the rules that it made or counts on.
+    """
     request, rules = plan.snapshot.request, plan.snapshot.rules
     owner, declared = request.rule_owner, set(declared_rules(plan))
     if owner:
         rules = [*request.own_among(rules), *plan.shared]
     room = _room(request.resource.size + _record_bytes(status))
-    kept_ids, listed = {each.id for each in plan.rules.keep}, []
+    kept_ids, listed = {live.id for live in plan.rules.keep}, []
     for live in sorted(rules, key=attrgetter("rule", "id")):
         sources = _lookups_that_gave(plan, live)
         texts = live.description, str(live.owner or ""), *(source.name for source in sources)
@@ -63,11 +67,18 @@ def with_rules(status: Status, plan: GroupPlan) -> Status:
 
 
 def without_expired(status: Status, plan: GroupPlan) -> Status:
-    """For a refused object, whose list and record stay as they were, less what has expired."""
+    """Take the rules that have expired and gone out of a refused object's status.
+
+    The rest of its list and of its provenance stays as it was.
+    """
     snapshot = plan.snapshot
     rules = snapshot.rules
     if snapshot.request.rule_owner:
-        rules = [e for e in rules if e.owner == snapshot.request.rule_owner or snapshot.is_own(e)]
+        rules = [
+            live
+            for live in rules
+            if live.owner == snapshot.request.rule_owner or snapshot.is_own(live)
+        ]
     present = {live.id for live in rules}
     ended = snapshot.history.ended_ids(snapshot.now)
     ended |= {shown.id for shown in status.rules or () if shown.rule in plan.desired.expired}
@@ -75,7 +86,10 @@ def without_expired(status: Status, plan: GroupPlan) -> Status:
         return status
     if stored := status.provenance:
         records = (
-            replace(record, rules=[e for e in record.rules if e.partition(":")[2] not in gone])
+            replace(
+                record,
+                rules=[entry for entry in record.rules if entry.partition(":")[2] not in gone],
+            )
             for record in stored.records or ()
         )
         left = [record for record in records if record.rules]
@@ -84,11 +98,12 @@ def without_expired(status: Status, plan: GroupPlan) -> Status:
     known = {shown.id for shown in listed}
     # The counts stay about the same rules as the list, unless that was cut short.
     return _with_list(
-        status, listed, [e for e in rules if status.omitted_rule_count or e.id in known]
+        status, listed, [live for live in rules if status.omitted_rule_count or live.id in known]
     )
 
 
 def _with_list(status: Status, listed: list[RuleStatus], rules: Sequence[LiveRule]) -> Status:
+    """Set `status.rules` to `listed`, and the counts to those of all `rules`."""
     egress = sum(live.rule.traffic.direction is Direction.EGRESS for live in rules)
     return status.but(
         rules=listed,
@@ -99,6 +114,7 @@ def _with_list(status: Status, listed: list[RuleStatus], rules: Sequence[LiveRul
 
 
 def _lookups_that_gave(plan: GroupPlan, live: LiveRule) -> list[RuleSource]:
+    """The sets and lookups that gave a rule, as `status.rules` shows them."""
     sources = [
         RuleSource(str(entry.peer), giver.expires_at)
         for giver in plan.traces[live.rule].givers
@@ -108,11 +124,11 @@ def _lookups_that_gave(plan: GroupPlan, live: LiveRule) -> list[RuleSource]:
 
 
 def _record_bytes(status: Status) -> int:
-    """No less than what `status.provenance` takes, which has its room before the lists do."""
+    """An upper bound on the size of `status.provenance`, which gets its room before the lists."""
     if (stored := status.provenance) is None:
         return 0
     lists = [stored.sources or [], stored.unresolved or [], *(stored.holds or {}).values()]
-    names = sum(len(each) + 1 for each in lists)
+    names = sum(len(fingerprints) + 1 for fingerprints in lists)
     return _FINGERPRINT_BYTES * names + sum(
         _RECORD_BYTES
         + _RECORDED_RULE_BYTES * len(record.rules)
@@ -122,7 +138,7 @@ def _record_bytes(status: Status) -> int:
 
 
 def _room(object_bytes: int) -> int:
-    """What each of the two long lists may take beside the `object_bytes` that the user wrote."""
+    """How many bytes each of the two long lists may take, beside the rest of the object."""
     return min(_LIST_BYTES, (_OBJECT_BYTES - object_bytes) // 2)
 
 
@@ -131,6 +147,7 @@ def _stored_bytes(text: str) -> int:
 
 
 def _rule_status(live: LiveRule) -> RuleStatus:
+    """A live rule as an item of `status.rules`."""
     (direction, protocol, first, last), (kind, peer) = live.rule
     shown = RuleStatus(live.id, direction is Direction.EGRESS, protocol, first, last)
     setattr(shown, _PEER_FIELDS[kind], peer)
