@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from sg_operator.analysis.audit.findings import Kind, Limits, audit
 from sg_operator.analysis.audit.open_ports import openings
 from sg_operator.analysis.firewall import Firewall
-from sg_operator.analysis.reach.ends import INTERNET, End
-from sg_operator.analysis.reach.judge import NoCommonVersion, judge
+from sg_operator.analysis.reach.judge import INTERNET, Endpoint, NoCommonVersion, judge
 from sg_operator.model.live import Interface, LiveGroup, LiveRule
 from sg_operator.model.rule import Direction, Peer, PeerKind, Rule, Traffic
 from tests.promises.judge.oracle import Packet, Permission
@@ -87,23 +86,25 @@ def version(address):
 class Party(NamedTuple):
     """An end, for the product and for the oracle."""
 
-    end: End
+    end: Endpoint
     groups: tuple[str, ...]
     addresses: tuple[str, ...]
 
 
 def of_interface(groups, addresses):
     interface = Interface("eni-1", "interface", "", frozenset(groups), addresses=tuple(addresses))
-    return Party(End.of_interface(interface), groups, addresses)
+    return Party(Endpoint.of_interface(interface), groups, addresses)
 
 
 def of_range(cidr):
     inside = [each for each in ADDRESSES if ip_address(each) in ip_network(cidr)]
-    return Party(End(cidr, frozenset(), [Peer.of_range(cidr)]), (), inside)
+    return Party(Endpoint(cidr, frozenset(), [Peer.of_range(cidr)]), (), inside)
 
 
 def of_group(group):
-    return Party(End(group, frozenset([group]), [*map(Peer.of_range, BLOCKS)]), [group], INSIDE)
+    return Party(
+        Endpoint(group, frozenset([group]), [*map(Peer.of_range, BLOCKS)]), [group], INSIDE
+    )
 
 
 interfaces = st.builds(of_interface, some(GROUPS, 1), some(INSIDE, 1))

@@ -45,8 +45,11 @@ _EVERY_RULE = KeepRule("*")
 
 
 def object_names(groups: Iterable[LiveGroup]) -> dict[str, str]:
-    """By group ID. All that would share a name get their ID too, so order decides nothing."""
-    names = {group.id: _stem(group) for group in groups}
+    """A unique object name for each group, by group ID.
+
+    All groups that would share a name get their ID appended, so that order decides nothing.
+    """
+    names = {group.id: _base_name(group) for group in groups}
     while shared := {name for name, count in Counter(names.values()).items() if count > 1}:
         names = {
             group_id: f"{name[:_MAX_STEM].rstrip('-.')}-{group_id}" if name in shared else name
@@ -55,7 +58,8 @@ def object_names(groups: Iterable[LiveGroup]) -> dict[str, str]:
     return names
 
 
-def _stem(group: LiveGroup) -> str:
+def _base_name(group: LiveGroup) -> str:
+    """The preferred name for a group's object: its owner's, or one made from its EC2 name."""
     if group.owner and _is_valid({"vpcRef": {"from": {"name": group.owner.name}}}):
         return group.owner.name
     if group.name == "default":
@@ -95,14 +99,14 @@ class Export:
         self.manifest: Fields = {
             "apiVersion": API_VERSION,
             "kind": KIND,
-            "metadata": _present({"name": self._key.name, "namespace": self._key.namespace}),
-            "spec": _present(
+            "metadata": _non_empty({"name": self._key.name, "namespace": self._key.namespace}),
+            "spec": _non_empty(
                 {
                     "adopt": self._adopt(),
                     "mode": "Observe",
                     "deletionPolicy": "Retain",
-                    "name": self._text("name", group.name),
-                    "description": self._text("description", group.description),
+                    "name": self._valid_text("name", group.name),
+                    "description": self._valid_text("description", group.description),
                     "vpcID": group.vpc_id,
                     "tags": self._tags(),
                     "acceptRulesFrom": accepted,
@@ -114,6 +118,7 @@ class Export:
         self._warn_of_expired(now)
 
     def _warn_of_expired(self, now: datetime) -> None:
+        """Comment on each declared rule whose time has passed, since Enforce would remove it."""
         for live in (live for live in self.declared if live.is_past_its_end(now)):
             self._comment(
                 f"{live.id} ({live.rule}) expired at {expiry_tag_for(live.tagged_end)}, so Enforce"
@@ -121,7 +126,10 @@ class Export:
             )
 
     def _check(self, spec: Fields) -> None:
-        """A live rule can be a mistake too. It is declared all the same, so that it stays."""
+        """Warn of the mistakes and errors that the operator would find in the exported spec.
+
+        A live rule can be a mistake too. It is declared all the same, so that it stays.
+        """
         try:
             mistakes = group_mistakes(spec, normalise(spec), {}, {})
             self.warnings += (str(mistake.warning) for mistake in mistakes)
@@ -129,6 +137,10 @@ class Export:
             self.warnings.append(f"correct its manifest before you apply it: {error}")
 
     def _spare_group(self) -> None:
+        """If a service or a controller manages the group, say so, and keep its rules undeclared.
+
+        With `take_over`, it only warns.
+        """
         if (manager := group_manager(self._group)) is None:
             return
         if self._left_to_manager:
@@ -143,7 +155,8 @@ class Export:
         self._comment(f"{manager.name} manages this group ({manager.mark}); {advice}")
 
     def _spare_rules(self, rules: Sequence[LiveRule]) -> None:
-        managers = Counter(filter(None, (rule_manager(each, self._peers) for each in rules)))
+        """Add a keepRules entry, and a comment, for each controller that manages some rules."""
+        managers = Counter(filter(None, (rule_manager(live, self._peers) for live in rules)))
         for (name, keep), count in sorted(managers.items(), key=str):
             self._keep.append(keep)
             which = (
@@ -154,17 +167,21 @@ class Export:
             self._comment(f"{name} manages {count} of its rules, so keepRules spares {which}")
 
     def _spare_rule_sets(self, rules: Sequence[LiveRule]) -> list[str]:
-        """Return the namespaces whose rules the group must accept."""
-        makers = Counter(each.owner for each in rules if each.owner and _names_a_rule_set(each))
+        """Comment on the rules that rule sets made, and return their namespaces to accept."""
+        makers = Counter(live.owner for live in rules if live.owner and _names_a_rule_set(live))
         for maker, count in sorted(makers.items()):
             self._comment(
                 f"the rule set {maker} made {count} of its rules, which stay undeclared: apply this"
                 " in that cluster, or Enforce removes them"
             )
-        return sorted({each.namespace for each in makers} - {self._key.namespace})
+        return sorted({maker.namespace for maker in makers} - {self._key.namespace})
 
-    def _is_another_managers(self, live: LiveRule) -> bool:
-        """Never one that keepRules cannot spare: undeclared, Enforce would remove it."""
+    def _is_managed_elsewhere(self, live: LiveRule) -> bool:
+        """Whether a rule is left undeclared, because a rule set or another manager has it.
+
+        Of another manager's, that is never one which keepRules cannot spare: Enforce would remove
+        it.
+        """
         if _names_a_rule_set(live):
             return True
         if self._left_to_manager:
@@ -172,10 +189,12 @@ class Export:
         return rule_manager(live, self._peers) is not None
 
     def _comment(self, text: str) -> None:
+        """Add a warning that is also written into the manifest as a comment."""
         self.warnings.append(text)
         self.comments.append(text)
 
     def _adopt(self) -> Fields:
+        """The spec's `adopt`, with `from` if the group's tags name a valid owner."""
         adopt, owner = {"groupID": self._group.id}, self._group.owner
         if owner is None:
             return adopt
@@ -191,95 +210,115 @@ class Export:
         )
         return adopt
 
-    def _text(self, field: str, text: str) -> str | None:
+    def _valid_text(self, field: str, text: str) -> str | None:
+        """The group's name or description for the spec, or None with a warning if it is invalid."""
         if _is_valid({field: text, "adopt": {"groupID": self._group.id}, "mode": "Observe"}):
             return text.strip()
         self.warnings.append(f"a spec cannot hold its {field}, which is omitted and stays as it is")
         return None
 
     def _tags(self) -> list[Fields]:
+        """The group's tags that a spec can declare. There are none if its manager keeps it."""
         live = self._group.tags
         if no_room := no_room_for_tags(live, [NAME]):
             self.warnings.append(no_room.message)
         if self._left_to_manager:
             return []
         tags = [{"key": key, "value": live[key]} for key in sorted(live)]
-        tags = [t for t in tags if not t["key"].startswith(ACK_PREFIX) and _is_valid({"tags": [t]})]
+        tags = [
+            tag
+            for tag in tags
+            if not tag["key"].startswith(ACK_PREFIX) and _is_valid({"tags": [tag]})
+        ]
         if left_out := ", ".join(tag["key"] for tag in tags[MAX_TAGS:]):
             self.warnings.append(f"a spec holds {MAX_TAGS} tags; these stay unmanaged: {left_out}")
         return tags[:MAX_TAGS]
 
     def _rules(self, rules: Sequence[LiveRule]) -> Fields:
-        ours = {each.rule for each in rules if not self._is_another_managers(each)}
+        """The spec's `ingressRules`, `egressRules` and `keepRules` for these live rules."""
+        ours = {live.rule for live in rules if not self._is_managed_elsewhere(live)}
         # Of two spellings of one rule, the planner goes by the first.
-        distinct: dict[Rule, LiveRule] = {e.rule: e for e in reversed(rules) if e.rule in ours}
+        distinct: dict[Rule, LiveRule] = {
+            live.rule: live for live in reversed(rules) if live.rule in ours
+        }
         fields: Fields = {}
         for direction in Direction:
-            own = [each for each in distinct.values() if each.rule.traffic.direction is direction]
+            own = [live for live in distinct.values() if live.rule.traffic.direction is direction]
             fields[f"{direction}Rules"], left_out = self._permissions(own)
             if left_out:
                 self._keep.append(KeepRule("*", direction=direction))
-                self._warn_of(left_out, direction)
+                self._warn_of_left_out(left_out, direction)
         if not any(live.rule.traffic.direction is Direction.INGRESS for live in rules):
             del fields["ingressRules"]
         # An empty list stays, since an adoption leaves alone a direction that it omits.
-        return fields | _present({"keepRules": [_keep_entry(each) for each in self._keep]})
+        return fields | _non_empty({"keepRules": [_keep_entry(keep) for keep in self._keep]})
 
-    def _warn_of(self, left_out: Sequence[LiveRule], direction: Direction) -> None:
+    def _warn_of_left_out(self, left_out: Sequence[LiveRule], direction: Direction) -> None:
+        """Warn of the rules that a spec cannot declare, and of those that Enforce would remove."""
         self.warnings.append(
             f"{len(left_out)} of its {direction} rules, such as {left_out[0].id}"
             f" ({left_out[0].rule}), are invalid in a spec or past its limits, so keepRules spares"
             f" every undeclared {direction} rule: correct them, then remove that entry"
         )
-        if lost := [each.id for each in left_out if not _EVERY_RULE.spares(each)]:
+        if lost := [live.id for live in left_out if not _EVERY_RULE.spares(live)]:
             self.warnings.append(
                 f"keepRules cannot spare {', '.join(lost)}: Enforce would remove them"
             )
 
     def _permissions(self, rules: Iterable[LiveRule]) -> tuple[list[Fields], list[LiveRule]]:
-        """The rules regrouped by protocol, ports and end, and those that a spec cannot hold."""
+        """Group rules into entries by protocol, ports and end.
+
+        Also return those that do not fit.
+        """
         grouped: dict[tuple[Traffic, str], list[LiveRule]] = defaultdict(list)
         left_out, peers, items = [], 0, 0
         # Those that keepRules cannot spare get the room first.
-        for each in sorted(rules, key=lambda each: (_EVERY_RULE.spares(each), each.rule)):
-            entry = each.rule.traffic, expiry_tag_for(each.tagged_end) or ""
+        for live in sorted(rules, key=lambda live: (_EVERY_RULE.spares(live), live.rule)):
+            entry = live.rule.traffic, expiry_tag_for(live.tagged_end) or ""
             opens_item = len(grouped.get(entry, ())) % MAX_ITEMS == 0
             fits = peers < MAX_PEERS and items + opens_item <= MAX_ITEMS
-            if fits and _is_valid({"ingressRules": [self._permission([each])]}):
-                grouped[entry].append(each)
-                self.declared.append(each)
+            if fits and _is_valid({"ingressRules": [self._permission([live])]}):
+                grouped[entry].append(live)
+                self.declared.append(live)
                 peers, items = peers + 1, items + opens_item
             else:
-                left_out.append(each)
+                left_out.append(live)
         permissions = [
             self._permission(chunk)
             for entry in sorted(grouped)
-            for chunk in chunked(sorted(grouped[entry], key=lambda each: each.rule), MAX_ITEMS)
+            for chunk in chunked(sorted(grouped[entry], key=lambda live: live.rule), MAX_ITEMS)
         ]
         return _with_port_lists(permissions), left_out
 
     def _permission(self, rules: Sequence[LiveRule]) -> Fields:
+        """One entry of a spec, for rules that have the same protocol, ports and end."""
         _, protocol, first, last = rules[0].rule.traffic
         fields: Fields = {"ipProtocol": "all" if protocol == ALL_PROTOCOLS else protocol}
         fields |= {
             key: port for key, port in (("fromPort", first), ("toPort", last)) if port != ANY
         }
-        fields |= _present({"expiresAt": expiry_tag_for(rules[0].tagged_end)})
-        for each in rules:
-            fields.setdefault(_PEER_FIELDS[each.rule.peer.kind][0], []).append(self._peer(each))
+        fields |= _non_empty({"expiresAt": expiry_tag_for(rules[0].tagged_end)})
+        for live in rules:
+            fields.setdefault(_PEER_FIELDS[live.rule.peer.kind][0], []).append(self._peer(live))
         return fields
 
     def _peer(self, live: LiveRule) -> Fields:
+        """A rule's peer as a spec writes it.
+
+        An exported group becomes a reference to its object.
+        """
         kind, value = live.rule.peer
         fields: Fields = {_PEER_FIELDS[kind][1]: value}
         if value == self._group.id:
             fields = {"self": True}
         elif target := self._keys.get(value):
             elsewhere = target.namespace if target.namespace != self._key.namespace else None
-            fields = {"groupRef": {"from": _present({"name": target.name, "namespace": elsewhere})}}
+            fields = {
+                "groupRef": {"from": _non_empty({"name": target.name, "namespace": elsewhere})}
+            }
         elif live.user_id != self._group.account:
             fields["userID"] = live.user_id
-        return _present(fields | {"description": live.description})
+        return _non_empty(fields | {"description": live.description})
 
 
 def _with_port_lists(entries: Iterable[Fields]) -> list[Fields]:
@@ -288,12 +327,12 @@ def _with_port_lists(entries: Iterable[Fields]) -> list[Fields]:
     def peers(entry: Fields) -> Fields:
         return {key: value for key, value in entry.items() if key not in ("fromPort", "toPort")}
 
-    def kinship(entry: Fields) -> str:
+    def merge_key(entry: Fields) -> str:
         return repr(peers(entry) if entry["ipProtocol"] in PORT_PROTOCOLS else entry)
 
     merged = []
-    for first, *others in map_reduce(entries, kinship).values():
-        spans = [(each["fromPort"], each["toPort"]) for each in [first, *others] if others]
+    for first, *others in map_reduce(entries, merge_key).values():
+        spans = [(entry["fromPort"], entry["toPort"]) for entry in [first, *others] if others]
         ports = [low if low == high else f"{low}-{high}" for low, high in spans]
         listed = {"ipProtocol": first["ipProtocol"], "ports": ports} | peers(first)
         merged.append(listed if others else first)
@@ -301,21 +340,25 @@ def _with_port_lists(entries: Iterable[Fields]) -> list[Fields]:
 
 
 def _names_a_rule_set(live: LiveRule) -> bool:
+    """Whether a rule's tags name a rule set, in a namespace that could exist."""
     return live.owner is not None and fits(Namespace, live.owner.namespace)
 
 
 def _keep_entry(keep: KeepRule) -> Fields:
+    """An item of the spec's `keepRules`."""
     direction = keep.direction.value if keep.direction else None
-    return _present(
+    return _non_empty(
         {"description": keep.description, "groupName": keep.group_name, "direction": direction}
     )
 
 
-def _present(fields: Fields) -> Fields:
+def _non_empty(fields: Fields) -> Fields:
+    """The fields that have a value."""
     return {key: value for key, value in fields.items() if value}
 
 
 def _is_valid(spec: Fields) -> bool:
+    """Whether these fields pass the checks on a spec."""
     try:
         parse_spec(spec)
     except InvalidSpecError:

@@ -18,6 +18,8 @@ from sg_operator.model.rule_index import RuleIndex
 
 
 class Exposure(NamedTuple):
+    """An addition that lets new public addresses in, and whether that makes it all of them."""
+
     rule: Rule
     everyone: bool  # alone, or together with the group's other rules
 
@@ -27,13 +29,16 @@ class Exposure(NamedTuple):
 
 
 def exposures(plan: GroupPlan) -> list[Exposure]:
-    """An addition with no room counts: the operator makes it as soon as EC2 lets it."""
+    """The plan's additions that let in public addresses which the group did not allow before.
+
+    An addition with no room counts: the operator makes it as soon as EC2 lets it.
+    """
     waiting = [refused.rule for refused in plan.without_room]
-    added = _public([*(wanted.rule for wanted in plan.rules.add), *waiting])
+    added = _public_ingress([*(wanted.rule for wanted in plan.rules.add), *waiting])
     if not added:
         return []
-    before = RuleIndex(_public(each.rule for each in plan.snapshot.rules))
-    after = RuleIndex(_public([*plan.rules_after(), *waiting]))
+    before = RuleIndex(_public_ingress(live.rule for live in plan.snapshot.rules))
+    after = RuleIndex(_public_ingress([*plan.rules_after(), *waiting]))
 
     @cache
     def open_to_everyone(traffic: Traffic, family: PeerKind) -> bool:
@@ -46,15 +51,16 @@ def exposures(plan: GroupPlan) -> list[Exposure]:
     ]
 
 
-def _public(rules: Iterable[Rule]) -> list[Rule]:
+def _public_ingress(rules: Iterable[Rule]) -> list[Rule]:
+    """The ingress rules whose ranges include public addresses."""
     return [
-        each
-        for each in rules
-        if each.traffic.direction is Direction.INGRESS and has_public_addresses(each.peer)
+        rule
+        for rule in rules
+        if rule.traffic.direction is Direction.INGRESS and has_public_addresses(rule.peer)
     ]
 
 
 def _admit(rules: RuleIndex, traffic: Traffic, family: PeerKind, network: str) -> bool:
-    """Whether the rules together allow all of this traffic from each public address there."""
+    """Whether the rules together allow all this traffic from each public address of `network`."""
     asked = Rule(traffic, Peer(family, network))
     return is_covered_by(asked, list(rules.overlapping(asked)), NOT_PUBLIC[family])

@@ -13,6 +13,8 @@ NOT_YET_MADE = ""  # the ID of a rule that the manifests would add
 
 @dataclass(frozen=True)
 class Firewall:
+    """The groups, rules and prefix lists that were read from one region."""
+
     groups: Mapping[str, LiveGroup]
     rules: Mapping[str, Sequence[LiveRule]]  # of the groups that are judged, if they were read
     entries: Mapping[str, Sequence[Peer]] = field(default_factory=dict)  # of the lists read
@@ -20,10 +22,10 @@ class Firewall:
     in_use: frozenset[str] | None = None  # the groups that an interface has, if that was read
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
 
-    def pieces(self, rule: Rule) -> list[Rule]:
-        """A prefix list that has been read gives one rule for each entry."""
+    def expand_prefix_list(self, rule: Rule) -> list[Rule]:
+        """The rule itself or, if its prefix list has been read, one rule for each entry."""
         entries = self.entries.get(rule.peer.value)
-        return [rule] if entries is None else [Rule(rule.traffic, each) for each in entries]
+        return [rule] if entries is None else [Rule(rule.traffic, entry) for entry in entries]
 
 
 class Applied(NamedTuple):
@@ -37,4 +39,5 @@ class Applied(NamedTuple):
 
 
 def peers_of(rules: Iterable[LiveRule], kind: PeerKind) -> set[str]:
-    return {each.rule.peer.value for each in rules if each.rule.peer.kind is kind}
+    """The peers of one kind that these rules name."""
+    return {live.rule.peer.value for live in rules if live.rule.peer.kind is kind}

@@ -18,6 +18,8 @@ _MOST_SUGGESTIONS = 10
 
 
 class Node(NamedTuple):
+    """A group, an address range or a prefix list."""
+
     id: str
     kind: PeerKind | None  # None for a reference or a lookup that the files cannot answer
     label: str
@@ -25,7 +27,10 @@ class Node(NamedTuple):
 
 
 class Edge(NamedTuple):
-    """It points the way that connections are opened. Its ends are positions in `nodes`."""
+    """The traffic that one group's rules allow between two nodes.
+
+    It points the way that connections are opened. Its ends are positions in `nodes`.
+    """
 
     source: int
     target: int
@@ -34,7 +39,7 @@ class Edge(NamedTuple):
 
     @property
     def label(self) -> str:
-        return ", ".join(each.service for each in self.traffic)
+        return ", ".join(traffic.service for traffic in self.traffic)
 
 
 class Graph(NamedTuple):
@@ -43,20 +48,28 @@ class Graph(NamedTuple):
 
     @classmethod
     def of(cls, labels: Mapping[str, str], rules: Mapping[str, Iterable[Rule]]) -> "Graph":
-        """Both are by group ID. A peer without a label is shown as it is."""
+        """Build the graph of some groups' rules. Both arguments are by group ID.
+
+        A peer without a label is shown as it is.
+        """
         allowed: dict[tuple[str, str, Direction], set[Traffic]] = defaultdict(set)
         kinds: dict[str, PeerKind | None] = dict.fromkeys(rules, PeerKind.GROUP)
-        for group, its_rules in rules.items():
-            for traffic, peer in its_rules:
+        for group, group_rules in rules.items():
+            for traffic, peer in group_rules:
                 inbound = traffic.direction is Direction.INGRESS
                 source, target = (peer.value, group) if inbound else (group, peer.value)
                 allowed[source, target, traffic.direction].add(traffic)
                 stands_in = peer.kind is PeerKind.GROUP and not peer.value.startswith("sg-")
                 kinds.setdefault(peer.value, None if stands_in else peer.kind)
-        ids = sorted(kinds, key=lambda each: (each not in rules, labels.get(each, each), each))
-        position = {each: index for index, each in enumerate(ids)}
+        ids = sorted(
+            kinds, key=lambda node_id: (node_id not in rules, labels.get(node_id, node_id), node_id)
+        )
+        position = {node_id: index for index, node_id in enumerate(ids)}
         return cls(
-            [Node(each, kinds[each], labels.get(each, each), each in rules) for each in ids],
+            [
+                Node(node_id, kinds[node_id], labels.get(node_id, node_id), node_id in rules)
+                for node_id in ids
+            ],
             sorted(
                 Edge(position[source], position[target], direction, tuple(sorted(traffic)))
                 for (source, target, direction), traffic in allowed.items()
@@ -65,37 +78,42 @@ class Graph(NamedTuple):
 
 
 def around(graph: Graph, group_id: str) -> Graph:
-    """The group, and the arrows that start or end at it."""
+    """The part of the graph that has one group, and the arrows that start or end at it."""
     edges = [
-        each
-        for each in graph.edges
-        if group_id in (graph.nodes[each.source].id, graph.nodes[each.target].id)
+        edge
+        for edge in graph.edges
+        if group_id in (graph.nodes[edge.source].id, graph.nodes[edge.target].id)
     ]
     return _with_only(graph, edges, group_id)
 
 
 def on_port(graph: Graph, port: int, keep: str | None = None) -> Graph:
-    """The rules that carry a TCP or UDP port. The node `keep` stays even if it has none."""
+    """The part of the graph whose rules carry a TCP or UDP port.
+
+    The node `keep` stays even if it has no such rule.
+    """
     narrowed = (
-        edge._replace(traffic=tuple(each for each in edge.traffic if _carries(each, port)))
+        edge._replace(traffic=tuple(traffic for traffic in edge.traffic if _carries(traffic, port)))
         for edge in graph.edges
     )
-    return _with_only(graph, [each for each in narrowed if each.traffic], keep)
+    return _with_only(graph, [edge for edge in narrowed if edge.traffic], keep)
 
 
 def _carries(traffic: Traffic, port: int) -> bool:
+    """Whether the traffic includes this TCP or UDP port."""
     if traffic.protocol in PORT_PROTOCOLS:
         return traffic.from_port <= port <= traffic.to_port
     return traffic.protocol == ALL_PROTOCOLS
 
 
 def _with_only(graph: Graph, edges: Sequence[Edge], keep: str | None) -> Graph:
-    ends = {end for each in edges for end in (each.source, each.target)}
+    """The graph with only these edges, their nodes and the node `keep`, numbered anew."""
+    ends = {end for edge in edges for end in (edge.source, edge.target)}
     kept = [index for index, node in enumerate(graph.nodes) if index in ends or node.id == keep]
     moved = {old: new for new, old in enumerate(kept)}
     return Graph(
         [graph.nodes[index] for index in kept],
-        [each._replace(source=moved[each.source], target=moved[each.target]) for each in edges],
+        [edge._replace(source=moved[edge.source], target=moved[edge.target]) for edge in edges],
     )
 
 
@@ -112,13 +130,16 @@ class NoSingleGroupError(ValueError):
 
 
 def find_group(text: str, candidates: Sequence[Candidate], where: str) -> str:
-    """The ID of the one group with that ID or, whatever the case, that name."""
-    if any(each.id == text for each in candidates):
+    """The ID of the one group with that ID or, whatever the case, that name.
+
+    Raises NoSingleGroupError, with suggestions, if there is none or more than one.
+    """
+    if any(candidate.id == text for candidate in candidates):
         return text
     named: dict[str, dict[str, str]] = defaultdict(dict)
-    for each in candidates:
-        for name in filter(None, (each.id, *each.names)):
-            named[name.lower()][each.id] = each.shown
+    for candidate in candidates:
+        for name in filter(None, (candidate.id, *candidate.names)):
+            named[name.lower()][candidate.id] = candidate.shown
     if found := named.get(text.lower()):
         if len(found) == 1:
             return next(iter(found))
@@ -128,7 +149,7 @@ def find_group(text: str, candidates: Sequence[Candidate], where: str) -> str:
         )
     close = get_close_matches(text.lower(), named, _MOST_SUGGESTIONS)
     hints = [*dict.fromkeys(shown for name in close for shown in named[name].values())]
-    hints = hints or sorted(each.shown for each in candidates)
+    hints = hints or sorted(candidate.shown for candidate in candidates)
     more = ["..."] if len(hints) > _MOST_SUGGESTIONS else []
     listed = "; ".join([*hints[:_MOST_SUGGESTIONS], *more]) or "none"
     raise NoSingleGroupError(f'there is no group "{text}" in {where}. Candidates: {listed}')

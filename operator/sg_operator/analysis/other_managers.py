@@ -26,16 +26,21 @@ _CLASSIC_LOAD_BALANCER = "k8s-elb-"
 
 
 class GroupManager(NamedTuple):
+    """A service or controller that manages a group, and the tag or name that shows it."""
+
     name: str
     mark: str
 
 
 class RuleManager(NamedTuple):
+    """A controller that manages a rule, and the keepRules entry that leaves the rule to it."""
+
     name: str
     keep: KeepRule  # matches the rule, and those that the manager puts in its place
 
 
 def group_manager(group: LiveGroup) -> GroupManager | None:
+    """The service or controller that manages a group, if its tags or its name show one."""
     for key, name in _BY_TAG.items():
         if key in group.tags:
             return GroupManager(name, f"tag {key}={group.tags[key]}")
@@ -45,6 +50,7 @@ def group_manager(group: LiveGroup) -> GroupManager | None:
 
 
 def rule_manager(live: LiveRule, peers: Mapping[str, LiveGroup]) -> RuleManager | None:
+    """The controller that manages a rule, if its description or its peer shows one."""
     for description, name in _BY_DESCRIPTION.items():
         if (keep := KeepRule(description)).spares(live):
             return RuleManager(name, keep)
@@ -52,6 +58,6 @@ def rule_manager(live: LiveRule, peers: Mapping[str, LiveGroup]) -> RuleManager 
     peer = peers.get(live.rule.peer.value)
     if peer and peer.name.startswith(_CLASSIC_LOAD_BALANCER) and not live.description:
         keep = KeepRule(direction=Direction.INGRESS, group_name=f"{_CLASSIC_LOAD_BALANCER}*")
-        if any(each.spares(live) for each in keep.for_peers({peer.id: peer.name})):
+        if any(entry.spares(live) for entry in keep.for_peers({peer.id: peer.name})):
             return RuleManager(_CLOUD_PROVIDER, keep)
     return None

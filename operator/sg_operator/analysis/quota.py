@@ -12,6 +12,8 @@ Pool = tuple[Direction, PeerKind]  # the quota applies to each apart
 
 
 class Overrun(NamedTuple):
+    """A direction and IP version in which a group would have more rules than the quota."""
+
     direction: Direction
     family: PeerKind
     rules: int
@@ -26,9 +28,18 @@ class Overrun(NamedTuple):
 
 
 def overruns(plan: GroupPlan, lists: Mapping[str, LivePrefixList], quota: int) -> list[Overrun]:
-    """Only where something is added: a group that is already larger has a larger quota."""
-    after = [*plan.rules_after(), *(each.rule for each in plan.desired.unresolved)]
-    added = usage([*(e.rule for e in plan.rules.add), *(e.rule for e in plan.without_room)], lists)
+    """Where the group would be over the quota after the plan.
+
+    Only pools to which something is added count: a group that is already larger has a larger quota.
+    """
+    after = [*plan.rules_after(), *(failure.rule for failure in plan.desired.unresolved)]
+    added = usage(
+        [
+            *(wanted.rule for wanted in plan.rules.add),
+            *(refused.rule for refused in plan.without_room),
+        ],
+        lists,
+    )
     return [
         Overrun(*pool, count, quota)
         for pool, count in sorted(usage(after, lists).items(), key=_ingress_first)
@@ -37,13 +48,16 @@ def overruns(plan: GroupPlan, lists: Mapping[str, LivePrefixList], quota: int) -
 
 
 def usage(rules: Iterable[Rule], lists: Mapping[str, LivePrefixList]) -> Counter[Pool]:
-    """A group counts in both families. So does an unknown prefix list, to be on the safe side."""
+    """How many rules these count as against the quota, by direction and IP version.
+
+    A group counts in both versions. So does an unknown prefix list, to be on the safe side.
+    """
     counts: Counter[Pool] = Counter()
     for traffic, peer in rules:
-        listed = lists.get(peer.value)
-        only = peer.kind if peer.is_cidr else listed.family if listed else None
+        prefix_list = lists.get(peer.value)
+        only = peer.kind if peer.is_cidr else prefix_list.family if prefix_list else None
         for family in [only] if only else (PeerKind.IPV4, PeerKind.IPV6):
-            counts[traffic.direction, family] += (listed and listed.weight) or 1
+            counts[traffic.direction, family] += (prefix_list and prefix_list.weight) or 1
     return counts
 
 

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import click
 
 from sg_operator.cli.files.findings import Finding, errors_among
-from sg_operator.cli.files.governance import doubts
+from sg_operator.cli.files.governance import unchecked_class, unmatched_selectors
 from sg_operator.cli.files.inputs import read_base, read_input
 from sg_operator.cli.files.manifests import Manifests
-from sg_operator.cli.files.selectors import unmatched_selectors
 from sg_operator.cli.files.sources import Source
-from sg_operator.cli.usage import ExitOneCommand
+from sg_operator.cli.options import ExitOneCommand
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.forecast.report import Forecast
 from sg_operator.forecast.run import forecast
@@ -29,6 +28,8 @@ base_flag = click.option(
 
 
 class CommandWithBase(ExitOneCommand):
+    """A command whose --base takes several paths."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Give --base every path that follows it. click would give all but one to -f."""
         spread: list[str] = []
@@ -48,6 +49,7 @@ class PlanReport(Forecast):
 
     @property
     def exit_code(self) -> int:
+        """1 for an error, 2 for changes, and 0 for none."""
         return 1 if errors_among(self.findings) else 2 if self.has_changes else 0
 
 
@@ -67,24 +69,30 @@ class Proposal(NamedTuple):
         namespace: str,
         **settings: Any,
     ) -> "Proposal":
+        """Read the files of -f and --base. The remaining flags are the operator's settings."""
         if "-" in base and "-" in (*files, *more_files):
             raise click.UsageError("Only one of -f and --base can be standard input.")
         found = read_input([*files, *more_files], namespace)
         return cls(found, read_base(base, namespace, found), Settings(**settings))
 
     async def report(self, cloud: Cloud, quota: int) -> PlanReport:
+        """Forecast the change against EC2, and trace each of its notes to a file and a line."""
         files, settings = self.files, self.settings
         result = await forecast(files.bundle, self.base.bundle, settings, cloud, quota, files.now)
         sources = self.base.sources | files.sources
         refused = {key for key, note in result.notes if isinstance(note, FieldError)}
-        manifests = (m for m in (*files.groups, *files.rule_sets) if m.key not in refused)
+        manifests = (
+            manifest
+            for manifest in (*files.groups, *files.rule_sets)
+            if manifest.key not in refused
+        )
         partly_seen = {key.namespace for key in result.unseen}
         findings = [
             *files.findings,
             *(
                 doubt
                 for manifest in manifests
-                for doubt in doubts(files, manifest, settings.classes)
+                for doubt in unchecked_class(files, manifest, settings.classes)
             ),
             *(
                 sources[key].error(note.path, note.message)

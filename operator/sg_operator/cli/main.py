@@ -27,7 +27,7 @@ _SUMMARIES = {
 
 
 class _Commands(UserDict[str, Any]):
-    """Holds a command's summary until the command is asked for."""
+    """The commands by name. Each is only its summary until it is asked for, and then imported."""
 
     def __getitem__(self, name: str) -> Any:
         if isinstance(self.data[name], str):
@@ -38,12 +38,14 @@ class _Commands(UserDict[str, Any]):
 
 
 class _LazyGroup(click.Group):
+    """A group whose help lists the commands by their summaries, without importing them."""
+
     commands: _Commands
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         listed = {
-            name: click.Command(name, help=each) if isinstance(each, str) else each
-            for name, each in self.commands.data.items()
+            name: click.Command(name, help=command) if isinstance(command, str) else command
+            for name, command in self.commands.data.items()
         }
         click.Group(commands=listed).format_commands(ctx, formatter)
 

@@ -1,7 +1,8 @@
-"""Flags that are also SG_OPERATOR_<FLAG> in the environment, and the checks of their values."""
+"""What commands share: flags that are also in the environment, their checks, and exit codes."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
 from itertools import chain
@@ -18,6 +19,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def flag(name: str, *others: str, **attributes: Any) -> Callable[[Command], Command]:
+    """A click option that can also be set as SG_OPERATOR_<FLAG> in the environment."""
     variable = "SG_OPERATOR_" + name.removeprefix("--").replace("-", "_").upper()
     return click.option(
         name, *others, envvar=variable, show_envvar=True, show_default=True, **attributes
@@ -25,6 +27,8 @@ def flag(name: str, *others: str, **attributes: Any) -> Callable[[Command], Comm
 
 
 def matching(pattern: str, expected: str) -> Callable[[str], str]:
+    """A type for a flag whose whole value must match `pattern`. `expected` says it in words."""
+
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text):
             raise ValueError(f'"{text}" is not {expected}')
@@ -63,11 +67,13 @@ def namespace(text: str) -> str:
 
 
 def _namespaces(text: str) -> list[str]:
-    return [namespace(each) for each in text.replace(",", " ").split()]
+    """Parse namespaces that are separated by commas or spaces."""
+    return [namespace(word) for word in text.replace(",", " ").split()]
 
 
 def tags(text: str) -> dict[str, str]:
-    pairs = [each.partition("=") for each in text.split(",") if each.strip()]
+    """Parse `key=value,key=value`, and check the tags as a spec's would be."""
+    pairs = [pair.partition("=") for pair in text.split(",") if pair.strip()]
     if lone := [key for key, equals, _ in pairs if not equals]:
         raise ValueError(f'"{lone[0]}" has no value: write key=value,key=value')
     try:
@@ -98,3 +104,28 @@ namespaces_flag = partial(
     metavar="NAME",
     callback=lambda _context, _flag, lists: tuple(dict.fromkeys(chain.from_iterable(lists))),
 )
+
+
+class ExitOneCommand(click.Command):
+    """A command that exits with 1 after a usage error.
+
+    Click's own code for that is 2, which `plan` keeps for "there are changes".
+    """
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _exiting_with_one():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _exiting_with_one():
+            return super().invoke(ctx)
+
+
+@contextmanager
+def _exiting_with_one() -> Iterator[None]:
+    """Show a usage error as click would, and exit with 1."""
+    try:
+        yield
+    except click.UsageError as error:
+        error.show()
+        raise click.exceptions.Exit(1) from error

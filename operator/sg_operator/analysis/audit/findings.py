@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from more_itertools import unique_everseen
 
-from sg_operator.analysis.audit.open_ports import merged, openings
+from sg_operator.analysis.audit.open_ports import merged_port_ranges, openings
 from sg_operator.analysis.audit.redundancy import redundant_rules
 from sg_operator.analysis.firewall import NOT_YET_MADE, Firewall
 from sg_operator.analysis.quota import usage
@@ -19,7 +19,7 @@ _NEAR_QUOTA_PERCENT = 80
 
 
 class Kind(StrEnum):
-    """Worst first."""
+    """The kinds of finding, worst first."""
 
     OPEN_TO_INTERNET = "open-to-internet"
     DEFAULT_GROUP = "default-group"
@@ -48,6 +48,8 @@ _REMEDIES = {
 
 
 class Limits(NamedTuple):
+    """The ports that may be open to the internet, and the quota of rules in a group."""
+
     allowed_ports: Collection[int]
     quota: int
 
@@ -68,46 +70,57 @@ class Finding(NamedTuple):
 
 
 def audit(firewall: Firewall, judged: Collection[str], limits: Limits) -> list[Finding]:
-    """`firewall.groups` has every group of the region, since any may name a judged one."""
-    named = {peer for e in firewall.groups.values() for peer in e.referenced_groups - {e.id}}
+    """The findings for the groups whose IDs are in `judged`, worst first.
+
+    `firewall.groups` has every group of the region, since any may name a judged one.
+    """
+    named = {
+        peer for group in firewall.groups.values() for peer in group.referenced_groups - {group.id}
+    }
     found: list[Finding] = []
     for group in map(firewall.groups.__getitem__, judged):
-        found += _of_rules(firewall, group, firewall.rules.get(group.id, ()), limits)
-        is_idle = firewall.in_use is not None and group.id not in firewall.in_use
-        if is_idle and group.id not in named and group.name != _DEFAULT_GROUP:  # which must exist
+        found += _rule_findings(firewall, group, firewall.rules.get(group.id, ()), limits)
+        has_no_interface = firewall.in_use is not None and group.id not in firewall.in_use
+        if (
+            has_no_interface and group.id not in named and group.name != _DEFAULT_GROUP
+        ):  # which must exist
             message = "No network interface has it, and no other group's rule names it."
             found.append(Finding(Kind.UNUSED, group, message))
     rank = {kind: place for place, kind in enumerate(Kind)}
-    return sorted(found, key=lambda each: (rank[each.kind], each.group.id))
+    return sorted(found, key=lambda finding: (rank[finding.kind], finding.group.id))
 
 
-def _of_rules(
+def _rule_findings(
     firewall: Firewall, group: LiveGroup, rules: Sequence[LiveRule], limits: Limits
 ) -> Iterator[Finding]:
+    """The findings about one group's rules: open, default, stale, near the quota or redundant."""
     if opened := list(openings(firewall, rules, limits.allowed_ports)):
-        services = some_of([each.service for each in merged(opened)], 10)
-        causes = list(unique_everseen(live for each in opened for live in each.rules))
+        services = some_of([traffic.service for traffic in merged_port_ranges(opened)], 10)
+        causes = list(unique_everseen(live for opening in opened for live in opening.rules))
         yield Finding(Kind.OPEN_TO_INTERNET, group, f"Open to the internet: {services}.", causes)
     if rules and group.name == _DEFAULT_GROUP:
         yield Finding(Kind.DEFAULT_GROUP, group, "The VPC's default group has rules.", rules)
-    if stale := [each for each in rules if _is_stale(firewall, group, each)]:
+    if stale := [live for live in rules if _is_stale(firewall, group, live)]:
         yield Finding(Kind.STALE, group, "The peer of these rules is gone.", stale)
     if expired := [live for live in rules if live.is_past_its_end(firewall.now)]:
         yield Finding(Kind.STALE, group, "The time of these rules has passed.", expired)
-    counts = usage((each.rule for each in rules), firewall.lists)
+    counts = usage((live.rule for live in rules), firewall.lists)
     for direction in Direction:
         count = max(counts[direction, PeerKind.IPV4], counts[direction, PeerKind.IPV6])
         if count * 100 >= limits.quota * _NEAR_QUOTA_PERCENT:
             message = f"Its {direction} counts as {count} rules, and the quota is {limits.quota}."
-            its = [each for each in rules if each.rule.traffic.direction is direction]
-            yield Finding(Kind.NEAR_QUOTA, group, message, its)
+            in_direction = [live for live in rules if live.rule.traffic.direction is direction]
+            yield Finding(Kind.NEAR_QUOTA, group, message, in_direction)
     current = [live for live in rules if not live.is_past_its_end(firewall.now)]
     if needless := redundant_rules(firewall, current):
         yield Finding(Kind.REDUNDANT, group, "The group's other rules cover these.", needless)
 
 
 def _is_stale(firewall: Firewall, group: LiveGroup, live: LiveRule) -> bool:
-    """Another account's group cannot be seen, but EC2 stops naming its account once it is gone."""
+    """Whether a rule refers to a group that no longer exists.
+
+    Another account's group cannot be seen, but EC2 stops naming its account once it is gone.
+    """
     kind, peer = live.rule.peer
     is_unseen = kind is PeerKind.GROUP and peer not in firewall.groups
     return is_unseen and live.user_id in (None, group.account) and live.id != NOT_YET_MADE

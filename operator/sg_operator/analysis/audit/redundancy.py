@@ -15,25 +15,30 @@ _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 def redundant_rules(firewall: Firewall, rules: Sequence[LiveRule]) -> list[LiveRule]:
-    """The narrowest are tried first, and a rule that is listed no longer covers another.
+    """The rules whose traffic the group's other rules allow too, so that all can go together.
 
-    Only a rule that lasts at least as long can cover another.
+    The narrowest are tried first, and a rule that is listed no longer covers another. Only a rule
+    that lasts at least as long can cover another.
     """
     staying: dict[Rule, list[datetime]] = {}  # the ends of the rules that give each piece
     for live in rules:
-        for piece in firewall.pieces(live.rule):
+        for piece in firewall.expand_prefix_list(live.rule):
             staying.setdefault(piece, []).append(_end(live))
-    ranges, found = RuleIndex(each for each in staying if each.peer.is_cidr), []
-    by_peer = map_reduce((e for e in staying if not e.peer.is_cidr), lambda each: each.peer)
+    ranges, found = RuleIndex(piece for piece in staying if piece.peer.is_cidr), []
+    by_peer = map_reduce(
+        (piece for piece in staying if not piece.peer.is_cidr), lambda piece: piece.peer
+    )
 
     def is_covered(piece: Rule, until: datetime) -> bool:
-        alike = (e for e in by_peer.get(piece.peer, ()) if e.traffic.overlaps(piece.traffic))
-        overlapping = (*ranges.overlapping(piece), *alike)
+        same_peer = (
+            other for other in by_peer.get(piece.peer, ()) if other.traffic.overlaps(piece.traffic)
+        )
+        overlapping = (*ranges.overlapping(piece), *same_peer)
         near = [other for other in overlapping if any(end >= until for end in staying[other])]
         return bool(near) and (_is_covered_by_ports(piece, near) or is_covered_by(piece, near))
 
-    for live in sorted(rules, key=lambda each: _breadth(each.rule)):
-        pieces, end = firewall.pieces(live.rule), _end(live)
+    for live in sorted(rules, key=lambda live: _breadth(live.rule)):
+        pieces, end = firewall.expand_prefix_list(live.rule), _end(live)
         for piece in pieces:
             staying[piece].remove(end)
         # An empty list is waiting for entries.
@@ -46,15 +51,21 @@ def redundant_rules(firewall: Firewall, rules: Sequence[LiveRule]) -> list[LiveR
 
 
 def _end(live: LiveRule) -> datetime:
+    """When a rule expires by its tag, or the latest possible time if it does not."""
     return live.tagged_end or _NEVER
 
 
 def _is_covered_by_ports(rule: Rule, near: Sequence[Rule]) -> bool:
-    """The usual case, in one pass: the rules for its whole peer have all its ports."""
+    """Whether the rules that cover this rule's whole peer together have all its ports.
+
+    That is the usual way to be covered, and takes only one pass.
+    """
     if rule.traffic.protocol not in PORT_PROTOCOLS:
         return False
     port = rule.traffic.from_port
-    for _, protocol, first, last in sorted(e.traffic for e in near if e.peer.covers(rule.peer)):
+    for _, protocol, first, last in sorted(
+        other.traffic for other in near if other.peer.covers(rule.peer)
+    ):
         if protocol == ALL_PROTOCOLS:
             return True
         if first <= port:
@@ -63,7 +74,10 @@ def _is_covered_by_ports(rule: Rule, near: Sequence[Rule]) -> bool:
 
 
 def _breadth(rule: Rule) -> tuple[bool, bool, int, int]:
-    """Lists are last: of a list and a copy of its entry, the copy is the one to remove."""
+    """A sort key that puts narrow rules first.
+
+    Prefix lists are last: of a list and a copy of its entry, the copy is the one to remove.
+    """
     (_, protocol, first, last), peer = rule
     ports = last - first if protocol in PORT_PROTOCOLS else (first, last).count(ANY)
     start, end = address_span(peer.value) if peer.is_cidr else (0, 0)

@@ -11,25 +11,41 @@ _FAR = 1 << 129  # further than any two addresses or ports
 
 
 class Miss(NamedTuple):
+    """A rule that comes close to allowing the traffic, and why it does not."""
+
     match: Match
     cause: str
 
 
 class Addition(NamedTuple):
+    """An entry to add to one list of rules of one group."""
+
     group_id: str
     field: str
     entry: dict[str, Any]  # as a spec has it
 
 
 def nearest_miss(firewall: Firewall, side: Side) -> Miss | None:
+    """The rule that comes closest to allowing a blocked side, or None if it has no rules.
+
+    A rule with the right peer is closer than one with the right port.
+    """
+
     def has_peer(match: Match) -> bool:
-        peers = (each.peer for each in firewall.pieces(match.live.rule))
-        return any(e.kind is not PeerKind.PREFIX_LIST and touches(e, side.far) for e in peers)
+        peers = (piece.peer for piece in firewall.expand_prefix_list(match.live.rule))
+        return any(
+            peer.kind is not PeerKind.PREFIX_LIST and touches(peer, side.far) for peer in peers
+        )
 
     def distance(match: Match) -> tuple[int, bool, int, int]:
         traffic, peer = match.live.rule
         wrong_peer, wrong_port = not has_peer(match), not traffic.overlaps(side.asked)
-        return wrong_peer + wrong_port, wrong_peer, _gap(traffic, side.asked), _apart(peer, side)
+        return (
+            wrong_peer + wrong_port,
+            wrong_peer,
+            _port_distance(traffic, side.asked),
+            _address_distance(peer, side),
+        )
 
     nearest = min(rules_of(firewall, side.near, side.asked.direction), key=distance, default=None)
     if nearest is None:
@@ -40,8 +56,11 @@ def nearest_miss(firewall: Firewall, side: Side) -> Miss | None:
 
 
 def rule_to_add(firewall: Firewall, side: Side, miss: Miss | None) -> Addition | None:
-    """None if it would have to name addresses that are not known."""
-    if not (peer := _peer(firewall, side)):
+    """The entry that would allow a blocked side.
+
+    None if it would have to name addresses that are not known.
+    """
+    if not (peer := _peer_fields(firewall, side)):
         return None
     _, protocol, first, last = side.asked
     entry: dict[str, Any] = {"ipProtocol": protocol}
@@ -50,27 +69,30 @@ def rule_to_add(firewall: Firewall, side: Side, miss: Miss | None) -> Addition |
     return Addition(group_id, f"{side.asked.direction}Rules", entry | peer)
 
 
-def _peer(firewall: Firewall, side: Side) -> dict[str, Any]:
+def _peer_fields(firewall: Firewall, side: Side) -> dict[str, Any]:
+    """The fields of an entry that name the far endpoint: its one group, or else its ranges."""
     far = side.far
     if len(far.group_ids) == 1 and not (far.is_public_address or side.near.is_public_address):
         (group_id,) = far.group_ids
         return {"userIDGroupPairs": [_pair(group_id, firewall.groups.get(group_id))]}
     # Of several groups, any one may admit far more than was asked about.
-    ranges = [each.value for each in far.ranges if each.kind is side.family]
+    ranges = [peer.value for peer in far.ranges if peer.kind is side.family]
     if not ranges:
         return {}
     if side.family is PeerKind.IPV6:
-        return {"ipv6Ranges": [{"cidrIPv6": each} for each in ranges]}
-    return {"ipRanges": [{"cidrIP": each} for each in ranges]}
+        return {"ipv6Ranges": [{"cidrIPv6": cidr} for cidr in ranges]}
+    return {"ipRanges": [{"cidrIP": cidr} for cidr in ranges]}
 
 
 def _pair(group_id: str, group: LiveGroup | None) -> dict[str, Any]:
+    """An item of `userIDGroupPairs` for a group: its ID, or its object if it has no ID yet."""
     if group and (owner := group.owner) and group_id == str(owner.key):  # it has no ID yet
         return {"groupRef": {"from": {"name": owner.name, "namespace": owner.namespace}}}
     return {"groupID": group_id}
 
 
-def _gap(traffic: Traffic, asked: Traffic) -> int:
+def _port_distance(traffic: Traffic, asked: Traffic) -> int:
+    """How many ports lie between a rule's traffic and the traffic that was asked about."""
     if traffic.overlaps(asked):
         return 0
     if traffic.protocol != asked.protocol:
@@ -79,7 +101,11 @@ def _gap(traffic: Traffic, asked: Traffic) -> int:
     return max(traffic.from_port - asked.from_port, asked.from_port - last)
 
 
-def _apart(peer: Peer, side: Side) -> int:
-    alike = (each for each in side.far.ranges if each.kind is peer.kind)
-    starts = (abs(address_span(each.value)[0] - address_span(peer.value)[0]) for each in alike)
+def _address_distance(peer: Peer, side: Side) -> int:
+    """How far a rule's range starts from the nearest range of the far endpoint."""
+    same_kind = (far_range for far_range in side.far.ranges if far_range.kind is peer.kind)
+    starts = (
+        abs(address_span(far_range.value)[0] - address_span(peer.value)[0])
+        for far_range in same_kind
+    )
     return min(starts, default=_FAR)

@@ -8,20 +8,20 @@ import click
 
 from sg_operator.analysis.audit import findings
 from sg_operator.analysis.audit.findings import Kind, Limits
-from sg_operator.cli.asking.proposal import proposal_if_any, proposal_options, reads_after
-from sg_operator.cli.asking.region import read_region
 from sg_operator.cli.forecasting import CommandWithBase
 from sg_operator.cli.output.audit import AuditReport, as_json, as_markdown, as_text
-from sg_operator.cli.remote.account import Account
-from sg_operator.cli.remote.live import read_live
+from sg_operator.cli.queries.reads import proposal_if_any, proposal_options, reads_after
+from sg_operator.cli.queries.region import read_region
+from sg_operator.cli.remote.account import Account, read_live
 from sg_operator.cli.remote.selection import Selection, selection_options
 
 _FORMS = {"text": as_text, "json": as_json, "markdown": as_markdown}
 
 
 def _ports(text: str) -> frozenset[int]:
+    """Parse a list of ports such as 80,443."""
     words = text.replace(",", " ").split()
-    if not all(re.fullmatch("[0-9]{1,5}", each) and int(each) <= 65535 for each in words):
+    if not all(re.fullmatch("[0-9]{1,5}", word) and int(word) <= 65535 for word in words):
         raise ValueError(f'"{text}" is not a list of ports, such as 80,443')
     return frozenset(map(int, words))
 
@@ -39,7 +39,7 @@ def _ports(text: str) -> frozenset[int]:
 @click.option(
     "--fail-on",
     multiple=True,
-    type=click.Choice([each.value for each in Kind]),
+    type=click.Choice([kind.value for kind in Kind]),
     help="Exit with 2 if there is a finding of this kind. Repeatable.",
 )
 @click.option(
@@ -84,7 +84,7 @@ def audit(
 
     report = read_live(job)
     click.echo(_FORMS[output](report))
-    if any(each.kind in fail_on for each in report.findings):
+    if any(finding.kind in fail_on for finding in report.findings):
         raise click.exceptions.Exit(2)
-    for kind in (each for each in report.unchecked if each in fail_on):
+    for kind in (kind for kind in report.unchecked if kind in fail_on):
         raise click.ClickException(f"--fail-on {kind} cannot pass. {report.unchecked[kind]}")

@@ -10,7 +10,7 @@ import click
 
 from sg_operator.cli import options
 from sg_operator.cli.options import flag
-from sg_operator.cli.output.terminal import counted, printable
+from sg_operator.cli.output.text import counted, printable
 from sg_operator.cli.remote.cluster import cluster_classes, cluster_objects
 from sg_operator.cli.remote.probes import Probe, read_probes, target_probes, write_probes
 from sg_operator.cli.settings import PLAN_SETTINGS
@@ -61,6 +61,8 @@ def doctor(read_only: bool, adopt: bool, **settings: Any) -> None:
 
 @dataclass
 class _Checkup:
+    """One run of `doctor`. It prints a line for each check, and counts the failures."""
+
     settings: Settings
     read_only: bool
     adopts: bool
@@ -68,6 +70,7 @@ class _Checkup:
     rule_sets: Sequence[RuleSet] = ()
 
     async def run(self) -> None:
+        """Check Kubernetes, the event queue, and AWS: once, or for each class."""
         policies: dict[str, ClassPolicy] = {}
         try:
             async with aclosing(KubeClient(await load_configuration())) as client:
@@ -93,23 +96,28 @@ class _Checkup:
             await self._check_aws(cloud, cloud.of_class(policy), Permit(policy))
 
     async def _check_crds(self, client: KubeClient) -> None:
-        for kind in (each for each in reversed(KINDS.values()) if each.is_used(self.settings)):
+        """Check that the CRD of each kind in use is served. A missing optional one is a note."""
+        for kind in (kind for kind in reversed(KINDS.values()) if kind.is_used(self.settings)):
             crd, remedy = f"{kind.plural}.{GROUP}", "install the chart, or apply crds/"
             if await client.serves(kind.api_path, kind.plural):
-                _say("ok", "CRD", crd)
+                _print_check("ok", "CRD", crd)
             elif kind.optional:
-                _say("note", "CRD", f"{crd} is missing: to use {kind.name} objects, {remedy}")
+                _print_check(
+                    "note", "CRD", f"{crd} is missing: to use {kind.name} objects, {remedy}"
+                )
             else:
                 self._fail("CRD", f"{crd} is missing: {remedy}")
 
     async def _list_rule_sets(self) -> None:
+        """Read the cluster's rule sets, so that their targets can be checked."""
         bodies = cluster_objects(await load_configuration(), RULE_SETS, self.settings.namespaces)
         try:
-            self.rule_sets = [RuleSet.parse(each) async for each in bodies]
+            self.rule_sets = [RuleSet.parse(body) async for body in bodies]
         except KubeError as error:
-            _say("skip", "rule sets", f"their targets are not checked: {error}")
+            _print_check("skip", "rule sets", f"their targets are not checked: {error}")
 
     async def _check_queue(self, cloud: Cloud, url: QueueUrl) -> None:
+        """Check that messages may be received from the event queue, and deleted."""
         queue = cloud.event_queue(url)
         flags = f"--cluster-name {self.settings.cluster_name} --event-queue-url {url.url}"
         for action, attempt in ((RECEIVE, queue.try_receiving), (DELETE, queue.try_deleting)):
@@ -122,18 +130,19 @@ class _Checkup:
                 else:
                     self._fail(action, f"{error} Check --event-queue-url and the network.")
             else:
-                _say("ok", action, f"allowed on {url.name}")
+                _print_check("ok", action, f"allowed on {url.name}")
 
     async def _check_aws(self, cloud: Cloud, ec2: Ec2, permit: Permit) -> None:
-        _say("ok", "region", ec2.region)
+        """Check the credentials of one account and region, then its reads, then its writes."""
+        _print_check("ok", "region", ec2.region)
         try:
-            _say("ok", "credentials", f"account {await ec2.account()}")
+            _print_check("ok", "credentials", f"account {await ec2.account()}")
         except AwsError as error:
             advice = f"{error} Check the credentials, the region and the network."
             denied = error.fault is Fault.DENIED
             self._fail("credentials", error.problem().message if denied else advice)
             return
-        if not await self._try(read_probes(ec2, self.settings)) or self.read_only:
+        if not await self._run_probes(read_probes(ec2, self.settings)) or self.read_only:
             return
         try:
             settings = self.settings
@@ -141,21 +150,24 @@ class _Checkup:
                 settings = replace(settings, default_vpc_id=None)
             probes = await write_probes(ec2, settings, permit, self.adopts)
             name = permit.policy.name if permit.policy else None
-            rule_sets = [each for each in self.rule_sets if name in (None, class_name_of(each))]
+            rule_sets = [
+                rule_set for rule_set in self.rule_sets if name in (None, class_name_of(rule_set))
+            ]
             probes += await target_probes(ec2, settings, rule_sets)
         except AwsError as error:
             self._fail("EC2", str(error))
             return
         if settings.paused:
-            probes = [each._replace(optional="the operator must stay paused") for each in probes]
-        await self._try(probes)
+            probes = [probe._replace(optional="the operator must stay paused") for probe in probes]
+        await self._run_probes(probes)
 
-    async def _try(self, probes: Iterable[Probe]) -> bool:
+    async def _run_probes(self, probes: Iterable[Probe]) -> bool:
+        """Send each probe and print its verdict. Return True if none of them failed."""
         before = self.failures
         for probe in probes:
             subject, purpose = f"ec2:{probe.action}", f" {probe.purpose}".rstrip()
             if probe.send is None:
-                _say("skip", subject, f"not checked{purpose}: it needs {probe.needs}")
+                _print_check("skip", subject, f"not checked{purpose}: it needs {probe.needs}")
                 continue
             try:
                 await probe.send()
@@ -163,16 +175,17 @@ class _Checkup:
                 denied = error.fault is Fault.DENIED
                 text = f"denied{purpose}: {self._remedy(probe, error)}" if denied else str(error)
                 if error.fault is Fault.NOT_FOUND:  # a made-up ID, which says nothing of IAM
-                    _say("skip", subject, f"not checked{purpose}: {error}")
+                    _print_check("skip", subject, f"not checked{purpose}: {error}")
                 elif probe.optional:
-                    _say("note", subject, f"{text} Until then, {probe.optional}.")
+                    _print_check("note", subject, f"{text} Until then, {probe.optional}.")
                 else:
                     self._fail(subject, text)
             else:
-                _say("ok", subject, f"allowed{purpose}")
+                _print_check("ok", subject, f"allowed{purpose}")
         return self.failures == before
 
     def _remedy(self, probe: Probe, denial: AwsError) -> str:
+        """What to do about a denied probe: as the error says, or else attach the right policy."""
         if denial.denied_by:
             return denial.remedy
         flags = f"--cluster-name {self.settings.cluster_name} {probe.policy_flag}".rstrip()
@@ -180,9 +193,10 @@ class _Checkup:
 
     def _fail(self, subject: str, text: str) -> None:
         self.failures += 1
-        _say("FAIL", subject, text)
+        _print_check("FAIL", subject, text)
 
 
-def _say(verdict: str, subject: str, text: str) -> None:
+def _print_check(verdict: str, subject: str, text: str) -> None:
+    """Print one check's line, with its verdict in colour."""
     colour = {"ok": "green", "FAIL": "red"}.get(verdict, "yellow")
     click.echo(f"{click.style(verdict.ljust(4), fg=colour)}  {subject}: {printable(text)}")

@@ -8,12 +8,11 @@ import click
 
 from sg_operator.analysis.export import Export, object_names
 from sg_operator.cli import options
-from sg_operator.cli.output.terminal import counted, warn
+from sg_operator.cli.output.text import counted, warn
 from sg_operator.cli.output.yaml_output import as_yaml
-from sg_operator.cli.remote.account import Account
+from sg_operator.cli.remote.account import Account, read_live
 from sg_operator.cli.remote.ack import ack_objects
 from sg_operator.cli.remote.cluster import cluster_classes
-from sg_operator.cli.remote.live import read_live
 from sg_operator.cli.remote.selection import Selection, selection_options
 from sg_operator.model.base.key import Key
 from sg_operator.model.live import LiveGroup
@@ -66,17 +65,20 @@ def export(
         policy = await _class_named(class_name, warnings) if class_name else None
         account = await account.under(policy)
         if from_ack:
-            groups, keys = await _of_ack(account, selection, namespace, warnings)
+            groups, keys = await _groups_of_ack_objects(account, selection, namespace, warnings)
         else:
             groups = await _adoptable(account, await selection.groups(account), warnings)
-            keys = {each: Key(namespace or "", name) for each, name in object_names(groups).items()}
+            keys = {
+                group_id: Key(namespace or "", name)
+                for group_id, name in object_names(groups).items()
+            }
         return await _exports(account, groups, keys, take_over, warnings)
 
     exports = read_live(job)
-    for manifest in (each.manifest for each in exports if class_name):
+    for manifest in (exported.manifest for exported in exports if class_name):
         manifest["spec"] = {"className": class_name} | manifest["spec"]
-    for each in warnings:
-        warn(each)
+    for warning in warnings:
+        warn(warning)
     if not exports:
         raise click.ClickException("there is no group to export: check the flags and AWS_REGION")
     for exported in exports:
@@ -85,6 +87,7 @@ def export(
 
 
 async def _class_named(name: str, warnings: list[str]) -> ClassPolicy:
+    """Read a class from the cluster, and warn if it would refuse the exported manifests."""
     if (policy := (await cluster_classes()).get(name)) is None:
         raise click.ClickException(f"the cluster has no class {name}: see kubectl get sgclass")
     if not policy.allow_adoption:
@@ -95,26 +98,33 @@ async def _class_named(name: str, warnings: list[str]) -> ClassPolicy:
 async def _adoptable(
     account: Account, groups: Sequence[LiveGroup], warnings: list[str]
 ) -> list[LiveGroup]:
+    """The groups that this account owns. A warning is added for each of the others."""
     own = await account.id()
     warnings += [
-        f"{each.id}: left out, since account {each.account} owns it and only shares it"
-        for each in groups
-        if each.account != own
+        f"{group.id}: left out, since account {group.account} owns it and only shares it"
+        for group in groups
+        if group.account != own
     ]
-    return [each for each in groups if each.account == own]
+    return [group for group in groups if group.account == own]
 
 
-async def _of_ack(
+async def _groups_of_ack_objects(
     account: Account, selection: Selection, namespace: str | None, warnings: list[str]
 ) -> tuple[list[LiveGroup], dict[str, Key]]:
+    """The live groups of the cluster's ACK objects, and each one's object key by group ID.
+
+    A warning is added for each object that is left out.
+    """
     objects = await ack_objects(namespace)
     if selection:
-        chosen = {each.id for each in await selection.groups(account)}
-        objects = [each for each in objects if each.group_id in chosen]
-    live = await account.read.groups_by_id({each.group_id for each in objects if each.group_id})
+        chosen = {group.id for group in await selection.groups(account)}
+        objects = [ack_object for ack_object in objects if ack_object.group_id in chosen]
+    live = await account.read.groups_by_id(
+        {ack_object.group_id for ack_object in objects if ack_object.group_id}
+    )
     keys: dict[str, Key] = {}
-    for key, group_id, place, its_warnings in objects:
-        warnings += [f"{key}: {each}" for each in its_warnings]
+    for key, group_id, place, object_warnings in objects:
+        warnings += [f"{key}: {warning}" for warning in object_warnings]
         if not group_id:
             warnings.append(f"{key}: left out, since it has no status.id yet")
         elif group_id not in live:
@@ -124,7 +134,7 @@ async def _of_ack(
             )
         elif keys.setdefault(group_id, key) != key:
             warnings.append(f"{key}: left out, since {group_id} is exported as {keys[group_id]}")
-    return [live[each] for each in keys], keys
+    return [live[group_id] for group_id in keys], keys
 
 
 async def _exports(
@@ -134,26 +144,30 @@ async def _exports(
     take_over: bool,
     warnings: list[str],
 ) -> list[Export]:
+    """Read the groups' rules and peers, and build their manifests in the order of their keys."""
     rules = await account.read.rules_by_group(keys)
     # Another account's groups cannot be seen, so only this one's can be known to be gone.
     visible_peers = {
-        each.rule.peer.value
+        live.rule.peer.value
         for group in groups
-        for each in rules[group.id]
-        if each.rule.peer.kind is PeerKind.GROUP and each.user_id in (None, group.account)
+        for live in rules[group.id]
+        if live.rule.peer.kind is PeerKind.GROUP and live.user_id in (None, group.account)
     }
-    peers = {each.id: each for each in groups}
+    peers = {group.id: group for group in groups}
     peers |= await account.read.groups_by_id(sorted(visible_peers - peers.keys()))
     gone = visible_peers - peers.keys()
     exports, now = [], datetime.now(UTC)
     for group in sorted(groups, key=lambda group: keys[group.id]):
         exported = Export(group, rules[group.id], keys, peers, take_over, now)
         stale = [
-            f"{each.id} ({each.rule}) is stale, as its peer is gone: it is declared and stays,"
+            f"{live.id} ({live.rule}) is stale, as its peer is gone: it is declared and stays,"
             " but could not be added again; remove it from the manifest"
-            for each in exported.declared
-            if each.rule.peer.value in gone
+            for live in exported.declared
+            if live.rule.peer.value in gone
         ]
-        warnings += [f"{keys[group.id].name} ({group.id}): {e}" for e in exported.warnings + stale]
+        warnings += [
+            f"{keys[group.id].name} ({group.id}): {warning}"
+            for warning in exported.warnings + stale
+        ]
         exports.append(exported)
     return exports

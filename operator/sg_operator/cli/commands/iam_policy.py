@@ -9,13 +9,14 @@ from botocore.exceptions import BotoCoreError
 
 from sg_operator.cli import options
 from sg_operator.cli.files.inputs import read_input, without_errors
-from sg_operator.cli.output.terminal import warn
+from sg_operator.cli.output.text import warn
 from sg_operator.model.base.queue_url import QueueUrl
 from sg_operator.model.policy import iam
 from sg_operator.model.spec.formats import GroupId, fits
 
 
 def _group_or_tag(text: str) -> tuple[str, str | None]:
+    """Parse a value of --rules-on into a group's ID and None, or a tag's key and value."""
     key, equals, value = text.partition("=")
     if not (key if equals else fits(GroupId, text)):
         raise ValueError(f'"{text}" is neither a group\'s sg- ID nor KEY=VALUE, such as team=shop')
@@ -93,13 +94,14 @@ def iam_policy(
         statements += iam.polling(event_queue_url.arn(partition or _partition_of_region()))
     if files:
         classes = without_errors(read_input(files, "default")).classes.values()
-        if not (roles := sorted({each.role.arn for each in classes if each.role})):
+        if not (roles := sorted({policy.role.arn for policy in classes if policy.role})):
             raise click.ClickException("no class in the manifests has assumeRole: leave out -f")
         statements += iam.assuming(roles)
     click.echo(json.dumps(iam.policy_document(statements), indent=2))
 
 
 def _partition_of_region() -> str:
+    """The AWS partition of the configured region, or `aws` if that cannot be told."""
     session = botocore.session.Session()
     try:
         # botocore itself reads only AWS_DEFAULT_REGION.

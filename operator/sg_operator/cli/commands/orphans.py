@@ -9,10 +9,9 @@ import click
 from sg_operator.cli import options
 from sg_operator.cli.files.envelope import is_namespace
 from sg_operator.cli.options import flag
-from sg_operator.cli.output.terminal import counted, printable
-from sg_operator.cli.remote.account import Account
+from sg_operator.cli.output.text import counted, printable
+from sg_operator.cli.remote.account import Account, read_live
 from sg_operator.cli.remote.cluster import cluster_classes, cluster_objects
-from sg_operator.cli.remote.live import read_live
 from sg_operator.kube.client import load_configuration
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import OWNER_TAGS
@@ -39,6 +38,7 @@ def orphans(cluster_name: str, classes: bool) -> None:
 
 
 async def _report(cluster_name: str, classes: bool, home: Account) -> list[str]:
+    """The command's output: each orphaned group and rule, and a total for each account."""
     policies = await cluster_classes() if classes else {}
     class_names: dict[Account, str | None] = {
         await home.under(policy): name for name, policy in policies.items()
@@ -50,28 +50,36 @@ async def _report(cluster_name: str, classes: bool, home: Account) -> list[str]:
     connection = await load_configuration()
     # They are listed only if that can matter, so that other users need no further permission.
     listed = cluster_objects(connection, RULE_SETS)
-    rule_sets = {Key.of(e, RULE_SETS.name) async for e in listed} if any(made.values()) else set()
-    keys = {Key.of(each) async for each in cluster_objects(connection, GROUPS)}
+    rule_sets = (
+        {Key.of(body, RULE_SETS.name) async for body in listed} if any(made.values()) else set()
+    )
+    keys = {Key.of(body) async for body in cluster_objects(connection, GROUPS)}
     lines: list[str] = []
     for account, owned in tagged.items():
-        lost = [(key, group) for key in sorted(owned.keys() - keys) for group in owned[key]]
-        for key, group in lost:
-            lines += _entry(key, group, account.region, class_names[account])
-        stray = [
-            (at, e) for at, e in made[account] if e.owner and e.owner.rule_set_key not in rule_sets
+        orphaned_groups = [
+            (key, group) for key in sorted(owned.keys() - keys) for group in owned[key]
         ]
-        for group_id, rule in stray:
+        for key, group in orphaned_groups:
+            lines += _group_entry(key, group, account.region, class_names[account])
+        orphaned_rules = [
+            (group_id, rule)
+            for group_id, rule in made[account]
+            if rule.owner and rule.owner.rule_set_key not in rule_sets
+        ]
+        for group_id, rule in orphaned_rules:
             lines += _rule_entry(group_id, rule, account.region)
         if made[account]:
             among = counted(len(made[account]), "rule")
-            lines.append(f"{counted(len(stray), 'orphan')} among the {among} that rule sets made.")
+            lines.append(
+                f"{counted(len(orphaned_rules), 'orphan')} among the {among} that rule sets made."
+            )
         total = counted(sum(map(len, owned.values())), "group")
         where = f"account {await account.id()}, {account.region}" if classes else account.region
         lines.append(
-            f"{counted(len(lost), 'orphan')} among {total} tagged for {cluster_name} in"
+            f"{counted(len(orphaned_groups), 'orphan')} among {total} tagged for {cluster_name} in"
             f" {where}, compared with {counted(len(keys), 'object')} at {connection.host}."
         )
-        if lost and not keys & owned.keys():
+        if orphaned_groups and not keys & owned.keys():
             lines.append(
                 f"No group has an object there: check that it is the cluster {cluster_name}."
             )
@@ -79,6 +87,7 @@ async def _report(cluster_name: str, classes: bool, home: Account) -> list[str]:
 
 
 def _rule_entry(group_id: str, live: LiveRule, region: str) -> Iterator[str]:
+    """The lines for an orphaned rule: what it is, and how to re-attach or delete it."""
     key = live.owner.key if live.owner else None
     yield printable(f"{live.id} ({live.rule}) in {group_id} belonged to the rule set {key}")
     yield "  re-attach: apply a rule set of that name again"
@@ -94,7 +103,8 @@ def _rule_entry(group_id: str, live: LiveRule, region: str) -> Iterator[str]:
     yield ""
 
 
-def _entry(key: Key, group: LiveGroup, region: str, class_name: str | None) -> Iterator[str]:
+def _group_entry(key: Key, group: LiveGroup, region: str, class_name: str | None) -> Iterator[str]:
+    """The lines for an orphaned group: what it is, and how to re-attach or delete it."""
     yield printable(f'{group.id} "{group.name}" in {group.vpc_id} belonged to {key}')
     scope = ["-n", key.namespace] if is_namespace(key.namespace) else []
     via = ["--class", class_name] if class_name else []
@@ -102,7 +112,7 @@ def _entry(key: Key, group: LiveGroup, region: str, class_name: str | None) -> I
     yield f"  re-attach: AWS_REGION={shlex.quote(region)} {export} | kubectl apply -f -"
     aws = ["aws", "--region", region, "ec2"]
     if group.name == "default":  # EC2 never deletes a VPC's own group
-        tags = [f"Key={each}" for each in OWNER_TAGS]
+        tags = [f"Key={tag_key}" for tag_key in OWNER_TAGS]
         command = [*aws, "delete-tags", "--resources", group.id, "--tags", *tags]
         yield f"  release:   {shlex.join(command)}"
     else:

@@ -14,7 +14,7 @@ from sg_operator.cli.files.inputs import (
 from sg_operator.cli.forecasting import CommandWithBase, PlanReport, Proposal, base_flag
 from sg_operator.cli.output.plan_json import as_json
 from sg_operator.cli.output.plan_text import as_markdown, as_text
-from sg_operator.cli.remote.live import read_live
+from sg_operator.cli.remote.account import read_live
 from sg_operator.cli.settings import plan_settings
 
 

@@ -9,13 +9,12 @@ import click
 from sg_operator.analysis.firewall import Firewall
 from sg_operator.analysis.reach.judge import NoCommonVersion, Result, judge, lists_worth_reading
 from sg_operator.cli import options
-from sg_operator.cli.asking.ends import Ends, UnreadEnd
-from sg_operator.cli.asking.proposal import proposal_if_any, proposal_options, reads_after
 from sg_operator.cli.forecasting import CommandWithBase
 from sg_operator.cli.output.reach import ReachReport, as_json, as_text
-from sg_operator.cli.output.terminal import printable
-from sg_operator.cli.remote.account import Account
-from sg_operator.cli.remote.live import read_live
+from sg_operator.cli.output.text import printable
+from sg_operator.cli.queries.endpoints import Endpoints, UnreadEndpoint
+from sg_operator.cli.queries.reads import proposal_if_any, proposal_options, reads_after
+from sg_operator.cli.remote.account import Account, read_live
 from sg_operator.model.rule import (
     ANY,
     ICMP_PROTOCOLS,
@@ -31,6 +30,7 @@ _ECHO = {("icmp", 0), ("icmp", 8), ("icmpv6", 128), ("icmpv6", 129)}  # their on
 
 
 def _protocol(text: str) -> str:
+    """Parse --protocol into its canonical name or number."""
     protocol = canonical_protocol(int(text) if re.fullmatch("[0-9]{1,3}", text) else text)
     is_number = re.fullmatch("[0-9]{1,3}", protocol) and int(protocol) <= 255
     if not (is_number or protocol in PORT_PROTOCOLS | ICMP_PROTOCOLS):
@@ -90,8 +90,10 @@ def reach(
     service, proposal = _service(protocol, port), proposal_if_any(**flags)
 
     async def job(account: Account) -> ReachReport:
-        ends = Ends(await reads_after(proposal, account, rule_quota), flags["cluster_name"], vpc_id)
-        return await _ask(ends, source, target, service)
+        endpoints = Endpoints(
+            await reads_after(proposal, account, rule_quota), flags["cluster_name"], vpc_id
+        )
+        return await _ask(endpoints, source, target, service)
 
     report = read_live(job)
     click.echo(as_json(report) if output == "json" else as_text(report))
@@ -99,6 +101,7 @@ def reach(
 
 
 def _service(protocol: str, port: int | None) -> Traffic:
+    """The traffic that --protocol and --port ask about."""
     if protocol not in PORT_PROTOCOLS | ICMP_PROTOCOLS:
         return Traffic(Direction.INGRESS, protocol)
     if port is None:
@@ -110,18 +113,22 @@ def _service(protocol: str, port: int | None) -> Traffic:
     return Traffic(Direction.INGRESS, protocol, port, 0 if (protocol, port) in _ECHO else ANY)
 
 
-async def _ask(ends: Ends, source: str, target: str, service: Traffic) -> ReachReport:
-    question, reads = f"{service.service} from {source} to {target}", ends.reads
+async def _ask(endpoints: Endpoints, source: str, target: str, service: Traffic) -> ReachReport:
+    """Look up both endpoints, read their rules and prefix lists, and judge the traffic.
+
+    If the result would differ without the additions that the quota has no room for, it depends.
+    """
+    question, reads = f"{service.service} from {source} to {target}", endpoints.reads
     try:
-        sources, targets = await ends.find(source), await ends.find(target)
-    except UnreadEnd:
+        sources, targets = await endpoints.find(source), await endpoints.find(target)
+    except UnreadEndpoint:
         return ReachReport(question, Firewall({}, {}), None, list(reads.failures.values()))
-    if not (group_ids := {each for end in (*sources, *targets) for each in end.group_ids}):
+    if not (group_ids := {group_id for end in (*sources, *targets) for group_id in end.group_ids}):
         raise click.ClickException(
             "neither end has a security group, so there is nothing to judge: name a group, an"
             " interface or an instance, and check AWS_REGION"
         )
-    firewall = Firewall(ends.groups, await reads.rules(group_ids))
+    firewall = Firewall(endpoints.groups, await reads.rules(group_ids))
     at_quota = replace(firewall, rules=reads.within_quota(firewall.rules))
     lists = lists_worth_reading(firewall, sources, targets, service)
     entries = await reads.entries(lists | lists_worth_reading(at_quota, sources, targets, service))

@@ -20,6 +20,7 @@ from sg_operator.model.base.settings import Settings
 
 
 def _address(text: str) -> Address:
+    """Parse --listen. An empty host means every interface."""
     match = re.fullmatch(r"\[?(.*?)\]?:([0-9]{1,5})", text)
     if not match or int(match[2]) > 65535:
         raise ValueError(f'"{text}" is not HOST:PORT, such as 0.0.0.0:8080')
@@ -118,6 +119,7 @@ def run(
 
 
 def _own_namespace(*, required: bool) -> str:
+    """The namespace of this pod. Outside a pod it is `default`, or an error if `required`."""
     try:
         return Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace").read_text().strip()
     except OSError as error:

@@ -28,12 +28,14 @@ _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,16}|0[oO][0-7]{1,22}|0[bB][01]{
 _OCTAL = re.compile(r"[-+]?0[0-7]{0,22}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
-_TYPED = {f"tag:yaml.org,2002:{each}" for each in ("int", "float", "bool", "null")}
+_TYPED = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 _JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
 _JSON_ESCAPE = re.compile(rb"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 
 
 class DocumentError(Exception):
+    """A file that cannot be parsed, with the line of the fault if that is known."""
+
     def __init__(self, line: int | None, message: str) -> None:
         super().__init__(message)
         self.line = line
@@ -48,12 +50,16 @@ class Clash(NamedTuple):
 
 
 class Fields(dict[str, Any]):
+    """A mapping that knows the line of each key, and which keys were given two values."""
+
     def __init__(self) -> None:
         self.lines: dict[str, int] = {}
         self.clashes: list[Clash] = []
 
 
 class Items(list[Any]):
+    """A list that knows the line of each item."""
+
     def __init__(self) -> None:
         self.lines: list[int] = []
 
@@ -89,7 +95,7 @@ def line_of(value: Any, path: str, line: int) -> int:
         if not isinstance(value, Fields):
             break
         # A key can itself hold dots, so the longest that fits is meant.
-        ends = [each.start() for each in re.finditer(r"[.\[\]]|\Z", rest[:1000])]
+        ends = [separator.start() for separator in re.finditer(r"[.\[\]]|\Z", rest[:1000])]
         key = next((rest[1:end] for end in reversed(ends) if rest[1:end] in value), None)
         if key is None:
             break
@@ -98,15 +104,16 @@ def line_of(value: Any, path: str, line: int) -> int:
 
 
 def clashes_in(value: Any, path: str = "") -> Iterator[tuple[str, Clash]]:
+    """Every key with two values, at any depth of a document, each with its path."""
     path = path[:_MAX_PATH]  # it is copied for every value below, and aliases can make it huge
     if isinstance(value, Fields):
         prefix = f"{path}." if path else ""
-        yield from ((prefix + each.key, each) for each in value.clashes)
-        for key, each in value.items():
-            yield from clashes_in(each, prefix + key)
+        yield from ((prefix + clash.key, clash) for clash in value.clashes)
+        for key, child in value.items():
+            yield from clashes_in(child, prefix + key)
     elif isinstance(value, Items):
-        for index, each in enumerate(value):
-            yield from clashes_in(each, f"{path}[{index}]")
+        for index, child in enumerate(value):
+            yield from clashes_in(child, f"{path}[{index}]")
 
 
 def _json_as_yaml(data: bytes) -> bytes:
@@ -120,6 +127,8 @@ def _json_as_yaml(data: bytes) -> bytes:
 
 
 class _Anchored(NamedTuple):
+    """The value of a YAML anchor, with its size and depth, which each alias counts again."""
+
     value: Any
     values: int
     characters: int
@@ -127,6 +136,8 @@ class _Anchored(NamedTuple):
 
 
 class _Builder:
+    """Builds values from the parser's events, within the limits on depth and size."""
+
     def __init__(self, events: Iterator[Any]) -> None:
         self._events = events
         self._anchors: dict[str, _Anchored] = {}
@@ -135,6 +146,7 @@ class _Builder:
         self._deepest = 0  # within the value that is being built
 
     def documents(self) -> Iterator[tuple[int, Any]]:
+        """Each document that is not empty, with its first line."""
         for event in self._events:
             if isinstance(event, yaml.DocumentStartEvent):
                 self._anchors.clear()
@@ -143,6 +155,7 @@ class _Builder:
                     yield _line(root), value
 
     def _value(self, event: Any, depth: int) -> Any:
+        """Build the value that starts with this event, and remember it if it has an anchor."""
         if isinstance(event, yaml.AliasEvent):
             if (anchored := self._anchors.get(event.anchor or "")) is None:
                 message = f"*{event.anchor} needs a complete &{event.anchor} above it"
@@ -167,6 +180,7 @@ class _Builder:
         return value
 
     def _count(self, event: Any, values: int, characters: int, depth: int) -> None:
+        """Add to the file's totals, and raise DocumentError if one passes its limit."""
         self._values += values
         self._characters += characters
         self._deepest = max(self._deepest, depth)
@@ -180,6 +194,7 @@ class _Builder:
             raise DocumentError(_line(event), f"{message}: shorten the text, or split the file")
 
     def _items(self, depth: int) -> Items:
+        """Build a list from the events up to its end."""
         items = Items()
         while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
             items.lines.append(_line(event))
@@ -187,6 +202,7 @@ class _Builder:
         return items
 
     def _fields(self, depth: int) -> Fields:
+        """Build a mapping from the events up to its end, noting repeated keys and merging `<<`."""
         fields = Fields()
         written: dict[str, int] = {}
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
@@ -206,6 +222,7 @@ class _Builder:
 
 
 def _merge(fields: Fields, value: Any, line: int) -> None:
+    """Apply a `<<` merge to a mapping, and note each earlier key whose value it changes."""
     merged = Fields()
     for source in reversed(value) if isinstance(value, Items) else [value]:
         if not isinstance(source, Fields):
@@ -218,20 +235,22 @@ def _merge(fields: Fields, value: Any, line: int) -> None:
     fields.clashes += merged.clashes
     fields.clashes += [
         Clash(key, fields.lines[key], message)
-        for key, each in merged.items()
-        if fields.get(key, each) != each
+        for key, merged_value in merged.items()
+        if fields.get(key, merged_value) != merged_value
     ]
     fields.update(merged)
     fields.lines.update(merged.lines)
 
 
 def _key(value: Any, line: int) -> str:
+    """A mapping's key as text. A number, a boolean or a null is spelt as in JSON."""
     if isinstance(value, Fields | Items):
         raise DocumentError(line, "a key must be text: if this is a template, render it first")
     return value if isinstance(value, str) else json.dumps(value)
 
 
 def _scalar(event: yaml.ScalarEvent) -> Any:
+    """A scalar as kubectl types it: null, a boolean, a number or text."""
     text = event.value
     if event.tag == "tag:yaml.org,2002:binary":
         raise DocumentError(_line(event), "!!binary is not supported: write the text itself")
@@ -252,4 +271,5 @@ def _scalar(event: yaml.ScalarEvent) -> Any:
 
 
 def _line(event: Any) -> int:
+    """The line on which an event starts, counted from 1."""
     return int(event.start_mark.line) + 1

@@ -23,6 +23,7 @@ def is_namespace(value: object) -> bool:
 
 
 def metadata_errors(metadata: object) -> Iterator[FieldError]:
+    """What the API server would refuse in an object's metadata."""
     if not isinstance(metadata, Mapping):
         yield FieldError("metadata", "write a mapping with the object's name")
         return
@@ -54,6 +55,7 @@ def strings(entries: object) -> dict[str, str]:
 
 
 def _entry_errors(field: str, entries: Mapping[str, Any]) -> Iterator[FieldError]:
+    """The errors in the keys and values of the labels or the annotations, as `field` says."""
     for key, value in entries.items():
         path = f"metadata.{field}[{key}]"
         prefix, _, name = key.rpartition("/")

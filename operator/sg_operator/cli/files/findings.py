@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import click
 
-from sg_operator.cli.output.terminal import counted, printable
+from sg_operator.cli.output.text import counted, printable
 from sg_operator.model.mistakes.warnings import Code
 
 _MAX_SHOWN = 100
@@ -35,18 +35,18 @@ class Finding(NamedTuple):
 
 
 def errors_among(findings: Sequence[Finding]) -> list[Finding]:
-    return [each for each in findings if each.severity is Severity.ERROR]
+    return [finding for finding in findings if finding.severity is Severity.ERROR]
 
 
 def warnings_among(findings: Sequence[Finding]) -> list[Finding]:
-    return [each for each in findings if each.severity is Severity.WARNING]
+    return [finding for finding in findings if finding.severity is Severity.WARNING]
 
 
 def show_findings(findings: Sequence[Finding]) -> None:
-    """On standard error, errors last and never crowded out by warnings."""
+    """Print the findings on standard error, errors last and never crowded out by warnings."""
     for severity, colour in ((Severity.WARNING, "yellow"), (Severity.ERROR, "red")):
-        alike = [each for each in findings if each.severity is severity]
-        for each in alike[:_MAX_SHOWN]:
-            click.secho(printable(str(each)), fg=colour, err=True)
-        if hidden := len(alike[_MAX_SHOWN:]):
+        of_severity = [finding for finding in findings if finding.severity is severity]
+        for finding in of_severity[:_MAX_SHOWN]:
+            click.secho(printable(str(finding)), fg=colour, err=True)
+        if hidden := len(of_severity[_MAX_SHOWN:]):
             click.echo(f"... and {counted(hidden, f'more {severity}')}", err=True)

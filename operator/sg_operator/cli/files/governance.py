@@ -1,30 +1,36 @@
-"""What the classes in the files allow the objects in the files."""
+"""The checks across the objects in the files: what classes allow, and what selectors match."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 
 from sg_operator.cli.files.findings import Finding
 from sg_operator.cli.files.manifests import Manifest, Manifests
 from sg_operator.cli.files.possible_rules import lists_by_name, possible_rules
 from sg_operator.forecast.objects import ManifestView
+from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import CLASS_KIND, KIND
 from sg_operator.model.base.problem import Reason
-from sg_operator.model.declared import ObjectRef
+from sg_operator.model.declared import ObjectRef, Selector
 from sg_operator.model.desired import Desired, Directory, Subject, resolve
 from sg_operator.model.group.claims import withheld_consent
+from sg_operator.model.label_index import LabelIndex
 from sg_operator.model.lookup import Failure
-from sg_operator.model.mistakes.warnings import Code, SpecWarning
+from sg_operator.model.mistakes.warnings import Code, SpecWarning, selects_nothing
 from sg_operator.model.policy.guardrails import Facts
 from sg_operator.model.policy.permit import Permit
 from sg_operator.model.rule import SELF
 
 
 def permit_of(found: Manifests, manifest: Manifest, required: bool) -> Permit:
-    """`required` is --classes, which a class in the files implies."""
+    """What an object's class in the files allows it.
+
+    `required` is --classes, which a class in the files implies.
+    """
     view = ManifestView(needs_classes=True) if required and not found.classes else found.view
     return view.placement_of(manifest.resource).permit
 
 
-def doubts(found: Manifests, manifest: Manifest, required: bool) -> Iterator[Finding]:
+def unchecked_class(found: Manifests, manifest: Manifest, required: bool) -> Iterator[Finding]:
     """Warnings about what cannot be checked, because the files lack a class or a Namespace."""
     warn, namespace = manifest.source.warning, manifest.key.namespace
     permit = permit_of(found, manifest, required)
@@ -39,11 +45,18 @@ def doubts(found: Manifests, manifest: Manifest, required: bool) -> Iterator[Fin
 
 
 def unchecked_sets(found: Manifests, manifest: Manifest, permit: Permit) -> Iterator[Finding]:
-    """A set may well be kept elsewhere, so its absence matters only where guardrails judge it."""
+    """Warn of each set that the files lack, if the object's class has guardrails.
+
+    A set may well be kept elsewhere, so its absence matters only where guardrails judge it.
+    """
     if permit.policy and permit.guardrails:
-        absent = {key for key, each in found.sets_of(manifest).items() if isinstance(each, Failure)}
+        absent = {
+            key for key, answer in found.sets_of(manifest).items() if isinstance(answer, Failure)
+        }
         message = f"not checked against the class {permit.policy.name}: add the set to the files"
-        for path in dict.fromkeys(e.path for e in manifest.declared.rules if e.peer in absent):
+        for path in dict.fromkeys(
+            entry.path for entry in manifest.declared.rules if entry.peer in absent
+        ):
             yield manifest.source.warning(SpecWarning(Code.ADDRESS_SET_NOT_CHECKED, path, message))
 
 
@@ -58,8 +71,16 @@ def violations(found: Manifests, manifest: Manifest, permit: Permit) -> Iterator
     permits, vpc_id = [permit], declared.vpc_id
     if isinstance(declared.target, ObjectRef):
         owner = found.objects[KIND].get(declared.target.key(manifest.key))
-        hosts = (permit_of(found, e, required=False) for e in found.groups if e.resource is owner)
-        permits += [each for each in hosts if each.policy != permit.policy]
+        target_permits = (
+            permit_of(found, group, required=False)
+            for group in found.groups
+            if group.resource is owner
+        )
+        permits += [
+            target_permit
+            for target_permit in target_permits
+            if target_permit.policy != permit.policy
+        ]
         causes.append(("spec.target", withheld_consent(owner, manifest.key.namespace)))
         vpc_id = owner.declared.vpc_id if owner else None
     subject = Subject(
@@ -71,22 +92,25 @@ def violations(found: Manifests, manifest: Manifest, permit: Permit) -> Iterator
     yield from (
         error(path, f"{Reason.POLICY_VIOLATION}: {cause}") for path, cause in causes if cause
     )
-    for each in permits:
-        yield from dict.fromkeys(_against_guardrails(found, manifest, desired, each))
-    invalid = (each for each in desired.unresolved if each.reason is Reason.INVALID_SPEC)
-    yield from dict.fromkeys(error(each.path, each.cause) for each in invalid)
+    for applicable in permits:
+        yield from dict.fromkeys(_against_guardrails(found, manifest, desired, applicable))
+    invalid = (failure for failure in desired.unresolved if failure.reason is Reason.INVALID_SPEC)
+    yield from dict.fromkeys(error(failure.path, failure.cause) for failure in invalid)
 
 
 def _against_guardrails(
     found: Manifests, manifest: Manifest, desired: Desired, permit: Permit
 ) -> Iterator[Finding]:
-    """A rule is an error only if it is forbidden whatever its peer turns out to be."""
+    """The errors and warnings for the rules that a class's guardrails may forbid.
+
+    A rule is an error only if it is forbidden whatever its peer turns out to be.
+    """
     if not (rails := permit.guardrails):
         return
     facts, source = Facts(SELF.value, lists_by_name(rails)), manifest.source
     for path, description, forms in possible_rules(found, manifest, desired, rails):
-        objections = [permit.objection(each, description, facts) for each in forms]
-        certain = [each for each in objections if each]
+        objections = [permit.objection(rule, description, facts) for rule in forms]
+        certain = [objection for objection in objections if objection]
         if len(certain) == len(forms):  # the last form is the most lenient
             yield source.error(
                 path, f"{certain[-1].reason}: {certain[-1].cause}, so not {forms[0]}"
@@ -98,3 +122,30 @@ def _against_guardrails(
                 " group itself"
             )
             yield source.warning(SpecWarning(Code.GUARDRAIL_NOT_CHECKED, path, message))
+
+
+def unmatched_among_neighbours(files: Manifests) -> Iterator[Finding]:
+    """Warn of selectors that match nothing, if the files have another group where they look."""
+    sizes = Counter(group.key.namespace for group in files.groups)
+    return unmatched_selectors(
+        files, lambda key, scope: sizes[scope] > (key.kind == KIND and key.namespace == scope)
+    )
+
+
+def unmatched_selectors(
+    files: Manifests, can_judge: Callable[[Key, str], bool]
+) -> Iterator[Finding]:
+    """Warn of each selector that matches no SecurityGroup in the files.
+
+    `can_judge` is given the selector's object and the namespace in which it looks, and says whether
+    the files show enough of that namespace.
+    """
+    index = LabelIndex((group.key, group.resource.labels) for group in files.groups)
+    for manifest in (*files.groups, *files.rule_sets):
+        rules = manifest.declared.rules
+        for path, selector in {
+            entry.path: entry.peer for entry in rules if isinstance(entry.peer, Selector)
+        }.items():
+            scope = selector.scope(manifest.key)
+            if can_judge(manifest.key, scope) and not any(index.matching(selector, scope)):
+                yield manifest.source.warning(selects_nothing(path, scope, in_files=True))

@@ -8,7 +8,7 @@ from sg_operator.cli import options
 from sg_operator.cli.files.findings import Finding, Severity, show_findings, warnings_among
 from sg_operator.cli.files.manifests import Manifests, read_manifests
 from sg_operator.cli.options import Command, flag
-from sg_operator.cli.output.terminal import counted, progress
+from sg_operator.cli.output.text import counted, progress
 from sg_operator.model.base.names import KIND
 
 strict_flag = flag("--strict", is_flag=True, help="Exit with 1 if there is a warning.")
@@ -39,24 +39,31 @@ def manifest_options(command: Command) -> Command:
 
 
 def read_input(paths: Sequence[str], namespace: str) -> Manifests:
-    """Input without a SecurityGroup is an error: it is what a failed `helm template |` gives."""
+    """Read the manifests of -f.
+
+    Input without any of our objects is an error: it is what a failed `helm template |` gives.
+    """
     if not paths:
         raise click.UsageError("Give the manifests with -f PATH, or -f - for standard input.")
     with progress() as show:
         show("Reading manifests")
         found = read_manifests(paths, namespace)
     if not (any(found.objects.values()) or found.errors):
-        place = ", ".join("<stdin>" if each == "-" else each for each in paths)
+        place = ", ".join("<stdin>" if path == "-" else path for path in paths)
         message = f"there is no {KIND} here: check the path, or the command that feeds it"
         found.findings.append(Finding(Severity.ERROR, place, None, "", message))
     return found
 
 
 def read_base(paths: Sequence[str], namespace: str, head: Manifests) -> Manifests:
-    """It may be empty, and the change may be the one that corrects an object in it."""
+    """Read the manifests of --base, and add their errors to the findings of `head`.
+
+    The base may be empty. Errors in an object that `head` has too are left out, since the change
+    may be the one that corrects it.
+    """
     base = read_manifests(paths, namespace)
-    mended = {each for key, errors in base.refused.items() if head.has(key) for each in errors}
-    head.findings += [each for each in base.errors if each not in mended]
+    corrected = {error for key, errors in base.refused.items() if head.has(key) for error in errors}
+    head.findings += [error for error in base.errors if error not in corrected]
     return base
 
 
@@ -69,5 +76,6 @@ def without_errors(found: Manifests) -> Manifests:
 
 
 def refuse_warnings(findings: Sequence[Finding]) -> None:
+    """Exit with 1 if there is a warning, for --strict."""
     if warnings := warnings_among(findings):
         raise click.ClickException(f"{counted(len(warnings), 'warning')}, and --strict is on.")

@@ -19,7 +19,7 @@ def is_kustomization(file: str) -> bool:
 
 
 def supporting_files(file: str, kustomization: object) -> Iterator[str]:
-    """The real paths of what it lists besides resources."""
+    """The real paths of the files that a kustomization lists, other than its resources."""
     for listing in _LISTINGS:
         for entry in _strings_at(kustomization, listing.split(".")):
             # A generator's file can be written as key=path.
@@ -29,6 +29,7 @@ def supporting_files(file: str, kustomization: object) -> Iterator[str]:
 
 
 def _strings_at(value: object, steps: list[str]) -> Iterator[str]:
+    """The strings at a path of keys, looking into every item of each list on the way."""
     if isinstance(value, list):
         for item in value:
             yield from _strings_at(item, steps)

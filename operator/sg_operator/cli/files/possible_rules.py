@@ -23,48 +23,57 @@ _UNSEEN_DESCRIPTION = "the set may give one"
 
 
 class Possible(NamedTuple):
+    """One peer of an entry, and the rules that it may turn out to mean."""
+
     path: str
     description: str
     forms: list[Rule]  # the first is the one to show
 
 
 def lists_by_name(rails: Guardrails) -> Answers:
-    """Without EC2, a list's name stands for its ID."""
-    return {each: [Match(_list_named(each))] for each in rails.list_names}
+    """Answers for the names of a class's trusted lists. Without EC2, a name stands for its ID."""
+    return {name: [Match(_list_named(name))] for name in rails.list_names}
 
 
 def possible_rules(
     found: Manifests, manifest: Manifest, desired: Desired, rails: Guardrails
 ) -> Iterator[Possible]:
-    """`desired` has the sets of the files expanded."""
+    """The rules that each of a manifest's entries in force may give, for guardrails to judge.
+
+    `desired` has the sets of the files expanded.
+    """
     for rule, description, path, *_ in desired.rules:
         if rule.peer.is_cidr:
             yield Possible(path, description, [rule])
     sets = found.sets_of(manifest)
-    for each in manifest.declared.rules:
-        if not each.is_in_force(found.now):
+    for entry in manifest.declared.rules:
+        if not entry.is_in_force(found.now):
             continue
-        description, peers = each.description, _peers(found, manifest, each, rails)
-        if isinstance(each.peer, AddressSetRef) and isinstance(sets[each.peer], Failure):
-            description, peers = _UNSEEN_DESCRIPTION, [_unknown(each)]
+        description, peers = entry.description, _possible_peers(found, manifest, entry, rails)
+        if isinstance(entry.peer, AddressSetRef) and isinstance(sets[entry.peer], Failure):
+            description, peers = _UNSEEN_DESCRIPTION, [_stand_in_peer(entry)]
         if peers:
-            yield Possible(each.path, description, [Rule(each.traffic, peer) for peer in peers])
+            yield Possible(entry.path, description, [Rule(entry.traffic, peer) for peer in peers])
 
 
-def _peers(
+def _possible_peers(
     found: Manifests, manifest: Manifest, rule: DeclaredRule, rails: Guardrails
 ) -> list[Peer]:
+    """The peers that an entry may turn out to have, with the most lenient case last.
+
+    Addresses and sets give none, since the caller has them from the desired rules.
+    """
     match rule.peer:
         case Peer(PeerKind.PREFIX_LIST) as by_id:
             return [by_id, *map(_list_named, rails.list_names)]
         case PrefixListName() as name:
             ids = () if name in rails.list_names else rails.list_ids
-            return [_list_named(name), *(Peer(PeerKind.PREFIX_LIST, each) for each in ids)]
+            return [_list_named(name), *(Peer(PeerKind.PREFIX_LIST, list_id) for list_id in ids)]
         case VpcBlocks():
-            return [_unknown(rule)]
+            return [_stand_in_peer(rule)]
         case Peer(PeerKind.IPV4 | PeerKind.IPV6) | AddressSetRef():
             return []
-    is_itself, other = _is_itself(found, manifest, rule), _unknown(rule)
+    is_itself, other = _is_itself(found, manifest, rule), _stand_in_peer(rule)
     return [other, SELF] if is_itself is None else [SELF if is_itself else other]
 
 
@@ -91,18 +100,24 @@ def _is_itself(found: Manifests, manifest: Manifest, rule: DeclaredRule) -> bool
         case ObjectRef() if own_key:
             return peer.key(key) == own_key
         case Selector() if own_key:
-            nearby = (e for e in found.groups if e.key.namespace == peer.scope(key))
-            if any(e.key != own_key and peer.matches(e.resource.labels) for e in nearby):
+            nearby = (group for group in found.groups if group.key.namespace == peer.scope(key))
+            if any(
+                group.key != own_key and peer.matches(group.resource.labels) for group in nearby
+            ):
                 return False
     return None
 
 
 def _list_named(name: PrefixListName) -> Peer:
+    """A stand-in peer for a prefix list that is known only by name."""
     return Peer(PeerKind.PREFIX_LIST, str(name))
 
 
-def _unknown(rule: DeclaredRule) -> Peer:
-    """Like another group, it meets every guardrail but those on addresses."""
+def _stand_in_peer(rule: DeclaredRule) -> Peer:
+    """A stand-in for a peer that the files cannot resolve.
+
+    Like another group, it meets every guardrail but those on addresses.
+    """
     match rule.peer:
         case Peer() as peer:
             return peer

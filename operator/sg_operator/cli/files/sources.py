@@ -25,10 +25,12 @@ class Source(NamedTuple):
     of_kustomize: bool = False  # from a file that need not hold Kubernetes objects
 
     def error(self, path: str, message: str) -> Finding:
+        """An error about one field of this object, with the field's line."""
         line = line_of(self.body, path, self.line)
         return Finding(Severity.ERROR, self.file, line, path, message)
 
     def warning(self, warning: SpecWarning) -> Finding:
+        """A warning about one field of this object, with the field's line."""
         finding = self.error(warning.path, warning.message)
         return finding._replace(severity=Severity.WARNING, code=warning.code)
 
@@ -37,7 +39,10 @@ class Source(NamedTuple):
 
 
 def read_sources(paths: Iterable[str], report: Callable[[Finding], None]) -> Iterator[Source]:
-    """Each file is read once, however many paths lead to it. `report` gets what cannot be read."""
+    """Every document in these files and folders. `report` gets what cannot be read.
+
+    Each file is read once, however many paths lead to it.
+    """
 
     def unreadable(error: OSError, name: str = "") -> None:
         message = f"cannot read it: {error.strerror}"
@@ -65,8 +70,9 @@ def read_sources(paths: Iterable[str], report: Callable[[Finding], None]) -> Ite
 
 
 def _files_in(folder: str, on_error: Callable[[OSError], None]) -> Iterator[str]:
+    """The manifests and kustomizations under a folder, sorted, and without hidden ones."""
     for parent, folders, names in os.walk(folder, onerror=on_error):
-        folders[:] = sorted(each for each in folders if not each.startswith("."))
+        folders[:] = sorted(subfolder for subfolder in folders if not subfolder.startswith("."))
         for name in sorted(names):
             fits = name.lower().endswith(_SUFFIXES) or kustomize.is_kustomization(name)
             if fits and not name.startswith("."):
@@ -74,6 +80,7 @@ def _files_in(folder: str, on_error: Callable[[OSError], None]) -> Iterator[str]
 
 
 def _content(path: str) -> bytes:
+    """The bytes of a file, or of standard input for `-`. Raises DocumentError if too large."""
     if path == "-":
         data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
     else:

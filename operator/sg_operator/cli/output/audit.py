@@ -9,9 +9,8 @@ from more_itertools import map_reduce
 
 from sg_operator.analysis.audit.findings import Finding, Kind
 from sg_operator.analysis.other_managers import group_manager
-from sg_operator.cli.output.markdown import fenced
 from sg_operator.cli.output.rules import Fields, live_fields, rule_line
-from sg_operator.cli.output.terminal import counted, printable
+from sg_operator.cli.output.text import counted, fenced, printable
 from sg_operator.model.live import LiveGroup, LiveRule, expiry_tag_for
 
 _RULES_SHOWN = 10
@@ -26,15 +25,19 @@ class AuditReport(NamedTuple):
 
 
 def as_text(report: AuditReport) -> str:
+    """The findings for a terminal, by kind, and then the summary."""
     lines: list[str] = []
     for heading, remedy, details in _sections(report):
-        lines += [heading, *(f"  {each}" for each in details), f"  Remedy: {remedy}", ""]
+        lines += [heading, *(f"  {line}" for line in details), f"  Remedy: {remedy}", ""]
     return "\n".join(map(printable, [*lines, *_summary(report)]))
 
 
 def as_markdown(report: AuditReport) -> str:
-    """Whatever a user or EC2 wrote goes in a code block, where it can only be text."""
-    blocks = ["### Security group audit", "\n".join(f"- {each}" for each in _summary(report))]
+    """The summary and the findings as Markdown.
+
+    Whatever a user or EC2 wrote goes in a code block, where it can only be text.
+    """
+    blocks = ["### Security group audit", "\n".join(f"- {line}" for line in _summary(report))]
     for heading, remedy, details in _sections(report):
         blocks += [f"#### {heading}", remedy, fenced("text", details)]
     return "\n\n".join(blocks)
@@ -45,32 +48,35 @@ def as_json(report: AuditReport) -> str:
         "account": report.account,
         "region": report.region,
         "groups": report.group_count,
-        "findings": [_fields(each) for each in report.findings],
+        "findings": [_fields(finding) for finding in report.findings],
         "unchecked": [{"kind": kind, "reason": why} for kind, why in report.unchecked.items()],
     }
     return json.dumps(document, indent=2)
 
 
 def _sections(report: AuditReport) -> Iterator[tuple[str, str, list[str]]]:
-    for kind, alike in map_reduce(report.findings, lambda each: each.kind).items():
-        details = [line for each in alike for line in _lines(each)]
-        yield f"{kind} ({alike[0].severity})", alike[0].remedy, details
+    """The heading, the remedy and the lines of detail for each kind that has findings."""
+    for kind, findings in map_reduce(report.findings, lambda finding: finding.kind).items():
+        details = [line for finding in findings for line in _lines(finding)]
+        yield f"{kind} ({findings[0].severity})", findings[0].remedy, details
 
 
 def _lines(finding: Finding) -> Iterator[str]:
+    """One finding as text: its group and message, and the first of its rules."""
     group, rules = finding.group, finding.rules
     whose = f", of {owner}" if (owner := _owner(group)) else ""
     yield f'{group.id} "{group.name}" in {group.vpc_id}{whose}: {finding.message}'
-    for each in rules[:_RULES_SHOWN]:
-        until = f" until {end}" if (end := expiry_tag_for(each.tagged_end)) else ""
-        maker = f" (of the rule set {each.owner})" if each.owner else ""
-        yield f"  {rule_line(each)}{until}{maker}"
+    for live in rules[:_RULES_SHOWN]:
+        until = f" until {end}" if (end := expiry_tag_for(live.tagged_end)) else ""
+        maker = f" (of the rule set {live.owner})" if live.owner else ""
+        yield f"  {rule_line(live)}{until}{maker}"
     if more := len(rules[_RULES_SHOWN:]):
         yield f"  and {more} more, which -o json lists"
 
 
 def _summary(report: AuditReport) -> Iterator[str]:
-    severities = Counter(each.severity for each in report.findings)
+    """A line that counts the findings, and one for each kind that was not fully checked."""
+    severities = Counter(finding.severity for finding in report.findings)
     counts = ", ".join(f"{count} {severity}" for severity, count in severities.items())
     yield (
         f"{counted(len(report.findings), 'finding')} in {counted(report.group_count, 'group')} of"
@@ -80,6 +86,7 @@ def _summary(report: AuditReport) -> Iterator[str]:
 
 
 def _fields(finding: Finding) -> Fields:
+    """One finding as JSON."""
     return {
         "kind": finding.kind,
         "severity": finding.severity,
@@ -88,17 +95,19 @@ def _fields(finding: Finding) -> Fields:
         "vpcID": finding.group.vpc_id,
         "owner": _owner(finding.group),
         "message": finding.message,
-        "rules": [_rule_fields(each) for each in finding.rules],
+        "rules": [_rule_fields(live) for live in finding.rules],
         "remedy": finding.remedy,
     }
 
 
 def _rule_fields(live: LiveRule) -> Fields:
+    """A rule as JSON, with its rule set and its end if it has them."""
     more = {"ruleSet": live.owner, "expiresAt": expiry_tag_for(live.tagged_end)}
     return live_fields(live) | {key: str(value) for key, value in more.items() if value}
 
 
 def _owner(group: LiveGroup) -> str | None:
+    """The object that owns a group, or else the service or controller that manages it."""
     if group.owner:
         return str(group.owner)
     return manager.name if (manager := group_manager(group)) else None

@@ -4,7 +4,7 @@ import json
 import re
 
 from sg_operator.analysis.graph import Graph
-from sg_operator.cli.output.terminal import printable
+from sg_operator.cli.output.text import printable
 from sg_operator.model.rule import Direction, Traffic
 
 # Mermaid reads Markdown, HTML, icons and formulas in a label, so only the plainest text is left.
@@ -38,22 +38,22 @@ def as_dot(graph: Graph) -> str:
 def as_json(graph: Graph) -> str:
     nodes = [
         {
-            "id": each.id,
-            "kind": each.kind or "unresolved",
-            "label": each.label,
-            "rulesDrawn": each.is_subject,
+            "id": node.id,
+            "kind": node.kind or "unresolved",
+            "label": node.label,
+            "rulesDrawn": node.is_subject,
         }
-        for each in graph.nodes
+        for node in graph.nodes
     ]
     edges = [
         {
-            "source": graph.nodes[each.source].id,
-            "target": graph.nodes[each.target].id,
-            "direction": each.direction,
-            "label": each.label,
-            "traffic": [_json_traffic(traffic) for traffic in each.traffic],
+            "source": graph.nodes[edge.source].id,
+            "target": graph.nodes[edge.target].id,
+            "direction": edge.direction,
+            "label": edge.label,
+            "traffic": [_json_traffic(traffic) for traffic in edge.traffic],
         }
-        for each in graph.edges
+        for edge in graph.edges
     ]
     return json.dumps({"nodes": nodes, "edges": edges}, indent=2)
 
@@ -67,10 +67,12 @@ def _json_traffic(traffic: Traffic) -> dict[str, object]:
 
 
 def _mermaid_text(text: str) -> str:
+    """A quoted Mermaid label, with all that Mermaid could interpret escaped."""
     escaped = _MERMAID_SYNTAX.sub(lambda match: f"#{ord(match[0])};", printable(text))
     return f'"{escaped}"'
 
 
 def _dot_text(text: str) -> str:
+    """A quoted DOT label, escaped."""
     escaped = printable(text).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
     return f'"{escaped}"'

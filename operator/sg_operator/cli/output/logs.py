@@ -6,6 +6,7 @@ from pythonjsonlogger.json import JsonFormatter
 
 
 def configure_logging(log_format: str, level: str) -> None:
+    """Log as JSON or text, at `level` for the operator. Audit lines are always logged."""
     handler = logging.StreamHandler()
     if log_format == "json":
         names = {"levelname": "level", "name": "logger"}

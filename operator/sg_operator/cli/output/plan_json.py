@@ -26,17 +26,20 @@ _LISTS = (
 
 
 def as_json(report: PlanReport, failed: bool = False) -> str:
-    """`failed` is for a report that --strict refuses."""
+    """The whole plan as a JSON document. `failed` is for a report that --strict refuses."""
 
-    def holders(kind: str) -> list[Fields]:
-        planned = (_planned(e, report) for e in report.groups if e.key.kind == kind)
-        deleted = (_deleted(e, report) for e in report.deletions if e.key.kind == kind)
+    def objects_with_rules(kind: str) -> list[Fields]:
+        planned = (_planned(group, report) for group in report.groups if group.key.kind == kind)
+        deleted = (
+            _deleted(deletion, report) for deletion in report.deletions if deletion.key.kind == kind
+        )
         return [*planned, *deleted]
 
     def removed(kind: str) -> list[Fields]:
-        keys = (each for each in report.removed if each.kind == kind)
+        keys = (key for key in report.removed if key.kind == kind)
         return [
-            {"namespace": e.namespace or None, "name": e.name, "action": "delete"} for e in keys
+            {"namespace": key.namespace or None, "name": key.name, "action": "delete"}
+            for key in keys
         ]
 
     budget = {"budget": report.removal_budget, "cuts": report.cut_count}
@@ -44,9 +47,9 @@ def as_json(report: PlanReport, failed: bool = False) -> str:
         "result": _RESULTS[1 if failed else report.exit_code],
         "account": report.account,
         "region": report.region,
-        "findings": [each._asdict() for each in report.findings],
-        "groups": holders(KIND),
-        "ruleSets": holders(RULE_SET_KIND),
+        "findings": [finding._asdict() for finding in report.findings],
+        "groups": objects_with_rules(KIND),
+        "ruleSets": objects_with_rules(RULE_SET_KIND),
         "addressSets": removed(SET_KIND),
         "classes": removed(CLASS_KIND),
         "brake": budget | {"trips": report.trips_the_brake},
@@ -55,6 +58,7 @@ def as_json(report: PlanReport, failed: bool = False) -> str:
 
 
 def _object(request: Request, report: PlanReport) -> Fields:
+    """The JSON fields that say which object this is, where it is written, and its mode."""
     key = request.resource.key
     return {
         "namespace": key.namespace,
@@ -67,58 +71,67 @@ def _object(request: Request, report: PlanReport) -> Fields:
 
 
 def _planned(group: PlannedGroup, report: PlanReport) -> Fields:
+    """The JSON for a SecurityGroup or a rule set that stays: all that would change for it."""
     choice, plan, rules = group.choice, group.plan, group.plan.rules
     of_rule_set = {
-        "shared": [live_fields(each) for each in plan.shared],
-        "formerTargets": [_removals(each, report) for each in group.former],
+        "shared": [live_fields(live) for live in plan.shared],
+        "formerTargets": [_removals(former, report) for former in group.former],
     }
     return {
         **_object(plan.snapshot.request, report),
         "groupName": choice.name,
         "vpcID": choice.vpc_id,
         "action": group.action,
-        "add": [_addition(each) for each in rules.add],
+        "add": [_addition(wanted) for wanted in rules.add],
         "noRoom": [rule_fields(refused.rule) for refused in plan.without_room],
         "describe": [
-            live_fields(e.live) | {"newDescription": e.description} for e in rules.describe
+            live_fields(change.live) | {"newDescription": change.description}
+            for change in rules.describe
         ],
-        "keep": [live_fields(each) for each in rules.keep],
+        "keep": [live_fields(live) for live in rules.keep],
         **_removals(plan, report),
         "tags": plan.tags.put,
         "untag": plan.tags.remove,
         "pendingChanges": [*plan.lines(), *former_lines(group.former)],
         "exposures": [
-            rule_fields(each.rule) | {"everyone": each.everyone} for each in group.exposures
+            rule_fields(exposure.rule) | {"everyone": exposure.everyone}
+            for exposure in group.exposures
         ],
-        "overruns": [each._asdict() for each in group.overruns],
+        "overruns": [overrun._asdict() for overrun in group.overruns],
         **(of_rule_set if group.is_rule_set else {}),
     }
 
 
 def _removals(plan: GroupPlan, report: PlanReport) -> Fields:
+    """The JSON fields for the rules that one plan removes, holds and hands over."""
     group, losses = plan.snapshot.choice.group, set(plan.losses)
     remove = [
-        live_fields(each)
-        | {"expired": plan.has_expired(each), "cutsTraffic": bool(group) and each in losses}
+        live_fields(live)
+        | {"expired": plan.has_expired(live), "cutsTraffic": bool(group) and live in losses}
         | ({} if group else {"id": None})  # EC2's default egress, in a group yet to be made
-        for each in plan.rules.remove
+        for live in plan.rules.remove
     ]
     return {
         "groupID": group.id if group else None,
         "remove": remove,
-        "held": [live_fields(each) for each in plan.held],
-        "handOver": [live_fields(each) for each in plan.handovers],
+        "held": [live_fields(live) for live in plan.held],
+        "handOver": [live_fields(live) for live in plan.handovers],
         "interfaces": report.interfaces.get(group.id) if group and losses else None,
     }
 
 
 def _deleted(deletion: Deletion, report: PlanReport) -> Fields:
-    leaves = [_removals(each, report) for each in deletion.leaves]
-    group = deletion.group or next((each.snapshot.choice.group for each in deletion.leaves), None)
-    own = [live_fields(each) | {"expired": False, "cutsTraffic": True} for each in deletion.rules]
-    losers = [
-        {"groupID": each.id, "groupName": each.name, "rules": [live_fields(rule) for rule in rules]}
-        for each, rules in deletion.losers
+    """The JSON for an object that is deleted, with the same keys as one that stays."""
+    leaves = [_removals(plan, report) for plan in deletion.leaves]
+    group = deletion.group or next((plan.snapshot.choice.group for plan in deletion.leaves), None)
+    own = [live_fields(live) | {"expired": False, "cutsTraffic": True} for live in deletion.rules]
+    referrers = [
+        {
+            "groupID": referrer.id,
+            "groupName": referrer.name,
+            "rules": [live_fields(rule) for rule in rules],
+        }
+        for referrer, rules in deletion.losers
     ]
     return {
         **_object(deletion.request, report),
@@ -127,16 +140,17 @@ def _deleted(deletion: Deletion, report: PlanReport) -> Fields:
         "groupName": group.name if group else None,
         "vpcID": group.vpc_id if group else None,
         "action": deletion.action,
-        "remove": [*own, *(rule for each in leaves for rule in each["remove"])],
-        "handOver": [rule for each in leaves for rule in each["handOver"]],
+        "remove": [*own, *(rule for removals in leaves for rule in removals["remove"])],
+        "handOver": [rule for removals in leaves for rule in removals["handOver"]],
         "interfaces": report.interfaces.get(group.id) if group else None,
         "tags": {},
-        "blockers": [each._asdict() for each in deletion.blockers],
-        "referrers": losers,
+        "blockers": [blocker._asdict() for blocker in deletion.blockers],
+        "referrers": referrers,
         "renamedTo": str(deletion.renamed_to) if deletion.renamed_to else None,
     }
 
 
 def _addition(added: DesiredRule) -> Fields:
+    """A rule to add, as JSON."""
     end = {"expiresAt": added.expires_at.isoformat()} if added.expires_at else {}
     return rule_fields(added.rule) | {"description": added.description} | end

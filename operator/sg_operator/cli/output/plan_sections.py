@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sg_operator.cli.forecasting import PlanReport
-from sg_operator.cli.output.terminal import counted
+from sg_operator.cli.output.text import counted
 from sg_operator.forecast.report import Deletion, PlannedGroup
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import SET_KIND
@@ -13,12 +13,15 @@ from sg_operator.model.rule import Rule
 
 
 class Section(NamedTuple):
+    """What the plan says of one object."""
+
     name: str
     headline: str
     lines: list[str]
 
 
 def sections(report: PlanReport) -> Iterator[Section]:
+    """A section for each object that changes, keeps or holds rules, or is deleted."""
     for group in report.groups:
         if group.action != "none" or group.plan.rules.keep or group.plan.held:
             yield Section(str(group.key), _headline(group), [*_details(group, report)])
@@ -29,13 +32,15 @@ def sections(report: PlanReport) -> Iterator[Section]:
         yield Section(str(key).removeprefix("/"), f"delete the {key.kind}", _users(key, report))
 
 
-def _shown(report: PlanReport, rule: Rule, description: str = "") -> str:
+def _rule_text(report: PlanReport, rule: Rule, description: str = "") -> str:
+    """A rule in words, with the object that its peer belongs to, and its description."""
     key = report.objects.get(rule.peer.value)
     known_as = f" ({key})" if key and str(key) != rule.peer.value else ""
     return f"{rule}{known_as}" + (f' "{description}"' if description else "")
 
 
 def _headline(group: PlannedGroup) -> str:
+    """What would be done to an object's group, and whether it is only observed or paused."""
     choice = group.choice
     live = f"{choice.group.id} " if choice.group else ""
     action = "no change to" if group.action == "none" else group.action
@@ -48,19 +53,25 @@ def _headline(group: PlannedGroup) -> str:
 
 
 def _details(group: PlannedGroup, report: PlanReport) -> Iterator[str]:
+    """The lines for one object: each rule and tag that is added, changed, removed or kept."""
     plan, live = group.plan, group.choice.group
     for added in plan.rules.add:
         until = f" (until {added.expires_at:%Y-%m-%d %H:%M:%S} UTC)" if added.expires_at else ""
-        yield f"+ {_shown(report, added.rule, added.description)}{until}"
-    yield from (f"! no room for {_shown(report, refused.rule)}" for refused in plan.without_room)
+        yield f"+ {_rule_text(report, added.rule, added.description)}{until}"
+    yield from (
+        f"! no room for {_rule_text(report, refused.rule)}" for refused in plan.without_room
+    )
     for old, description in plan.rules.describe:
-        yield f'~ {_shown(report, old.rule)} "{old.description}" -> "{description}"'
+        yield f'~ {_rule_text(report, old.rule)} "{old.description}" -> "{description}"'
     yield from _removals(plan, report)
-    for each in plan.rules.keep:
-        why = "a rule set declares it" if each in plan.claimed else "kept by keepRules"
-        yield f"= {_shown(report, each.rule, each.description)} ({why})"
-    for each in plan.shared:
-        yield f"= {_shown(report, each.rule, each.description)} (shared: another writer made it)"
+    for staying in plan.rules.keep:
+        why = "a rule set declares it" if staying in plan.claimed else "kept by keepRules"
+        yield f"= {_rule_text(report, staying.rule, staying.description)} ({why})"
+    for staying in plan.shared:
+        yield (
+            f"= {_rule_text(report, staying.rule, staying.description)}"
+            " (shared: another writer made it)"
+        )
     for former in group.former:
         yield from _removals(former, report, f" in {former.snapshot.choice.status.id}")
     yield from (f"- tag {key}" for key in plan.tags.remove)
@@ -69,28 +80,32 @@ def _details(group: PlannedGroup, report: PlanReport) -> Iterator[str]:
             yield f'~ tag {key} "{live.tags[key]}" -> "{value}"'
         else:
             yield f"+ tag {key}={value}"
-    yield from (f"! {each}" for each in (*group.exposures, *group.overruns))
+    yield from (f"! {risk}" for risk in (*group.exposures, *group.overruns))
 
 
 def _removals(plan: GroupPlan, report: PlanReport, place: str = "") -> Iterator[str]:
+    """The lines for the rules that a plan removes, with the effect, and those it lets stay."""
     group, losses = plan.snapshot.choice.group, set(plan.losses)
-    for each in plan.rules.remove:
-        is_idle = plan.snapshot.peers.is_empty(each.rule.peer.value)
-        effect = "cuts traffic" if each in losses else "other rules still cover it"
-        effect = "its peer is deleted" if is_idle else effect if group else "EC2's default"
-        expired = " (expired)" if plan.has_expired(each) else ""
-        yield f"- {_shown(report, each.rule, each.description)}{place}{expired} ({effect})"
+    for live in plan.rules.remove:
+        has_empty_peer = plan.snapshot.peers.is_empty(live.rule.peer.value)
+        effect = "cuts traffic" if live in losses else "other rules still cover it"
+        effect = "its peer is deleted" if has_empty_peer else effect if group else "EC2's default"
+        expired = " (expired)" if plan.has_expired(live) else ""
+        yield f"- {_rule_text(report, live.rule, live.description)}{place}{expired} ({effect})"
     for rules, why in (
         (plan.held, "held until its replacement can be added"),
         (plan.unmentioned, "left alone: the adoption's spec omits this direction"),
         (plan.handovers, "handed over: another object declares it"),
     ):
-        yield from (f"= {_shown(report, e.rule, e.description)}{place} ({why})" for e in rules)
+        yield from (
+            f"= {_rule_text(report, live.rule, live.description)}{place} ({why})" for live in rules
+        )
     if group and losses and (count := report.interfaces.get(group.id)) is not None:
         yield f"! {group.id} loses traffic, and has {counted(count, 'network interface')}"
 
 
 def _deletion_headline(deletion: Deletion) -> str:
+    """What the deletion of an object would do to its group or its rules."""
     if deletion.request.rule_owner:
         if deletion.action == "delete" and not deletion.leaves:
             return "delete, though it has no rules in EC2"
@@ -101,15 +116,16 @@ def _deletion_headline(deletion: Deletion) -> str:
 
 
 def _consequences(deletion: Deletion, report: PlanReport) -> Iterator[str]:
-    yield from (f"- {_shown(report, each.rule, each.description)}" for each in deletion.rules)
+    """The lines for a deletion: the rules that go, what blocks it, and a hint for a rename."""
+    yield from (f"- {_rule_text(report, live.rule, live.description)}" for live in deletion.rules)
     for plan in deletion.leaves:
         yield from _removals(plan, report, f" in {plan.snapshot.choice.status.id}")
     for group, rules in deletion.losers:
         whose = report.objects.get(group.id) or f'"{group.name}"'
-        yield from (f"- {each.rule} in {group.id} ({whose}), which goes with it" for each in rules)
+        yield from (f"- {live.rule} in {group.id} ({whose}), which goes with it" for live in rules)
     if deletion.group and (count := report.interfaces.get(deletion.group.id)) is not None:
         yield f"! it has {counted(count, 'network interface')}"
-    yield from (f"! blocked, since {each.message}" for each in deletion.blockers)
+    yield from (f"! blocked, since {blocker.message}" for blocker in deletion.blockers)
     if deletion.group and (new := deletion.renamed_to):
         yield f"! this looks like a rename to {new}, which would get a new group with a new ID"
         first = (
@@ -122,8 +138,13 @@ def _consequences(deletion: Deletion, report: PlanReport) -> Iterator[str]:
 
 
 def _users(key: Key, report: PlanReport) -> list[str]:
+    """The lines for a deleted class or set: what becomes of the objects that use it."""
     if key.kind != SET_KIND:
         return ["= it stays until no object uses it"]
     manifests = (group.resource for group in report.groups)
-    users = (each.key for each in manifests if key in each.declared.address_sets(each.key))
-    return [f"= {each} still uses it, and keeps the rules that it gave" for each in users]
+    users = (
+        resource.key
+        for resource in manifests
+        if key in resource.declared.address_sets(resource.key)
+    )
+    return [f"= {user} still uses it, and keeps the rules that it gave" for user in users]

@@ -7,25 +7,27 @@ import click
 
 from sg_operator.cli.files.findings import errors_among
 from sg_operator.cli.forecasting import PlanReport
-from sg_operator.cli.output.markdown import fenced
 from sg_operator.cli.output.plan_sections import sections
-from sg_operator.cli.output.terminal import counted, printable
+from sg_operator.cli.output.text import counted, fenced, printable
 
 _COLOURS = {"+": "green", "-": "red", "~": "yellow", "!": "magenta"}
 
 
 def as_text(report: PlanReport) -> str:
-    """Styled; `click.echo` drops that where there is no terminal."""
+    """The plan for a terminal. It is styled, and `click.echo` drops that for a pipe."""
     lines = []
     for name, headline, details in sections(report):
         lines.append(click.style(printable(f"{name}: {headline}"), bold=True))
-        lines += (click.style(f"  {printable(e)}", fg=_COLOURS.get(e[0])) for e in details)
+        lines += (click.style(f"  {printable(line)}", fg=_COLOURS.get(line[0])) for line in details)
         lines.append("")
     return "\n".join([*lines, *_summary(report)])
 
 
 def as_markdown(report: PlanReport) -> str:
-    """Whatever a user or EC2 wrote goes in a code block, where it can only be text."""
+    """The plan as Markdown.
+
+    Whatever a user or EC2 wrote goes in a code block, where it can only be text.
+    """
     blocks = ["### Security group plan", "\n".join(f"- {line}" for line in _summary(report))]
     if report.findings:
         blocks += ["#### Errors and warnings", fenced("text", map(str, report.findings))]
@@ -35,10 +37,11 @@ def as_markdown(report: PlanReport) -> str:
 
 
 def _summary(report: PlanReport) -> Iterator[str]:
+    """The closing lines of a plan: counts of groups, rules and deletions, and then warnings."""
     groups = report.groups
-    actions = Counter(each.action for each in groups if not each.is_rule_set)
-    rule_sets = Counter(each.action for each in groups if each.is_rule_set)
-    plans = [plan.rules for each in groups for plan in (each.plan, *each.former)]
+    actions = Counter(group.action for group in groups if not group.is_rule_set)
+    rule_sets = Counter(group.action for group in groups if group.is_rule_set)
+    plans = [plan.rules for group in groups for plan in (group.plan, *group.former)]
     where = f"account {report.account}, {report.region}"
     if (actions + rule_sets).keys() - {"none"}:
         yield (
@@ -48,24 +51,25 @@ def _summary(report: PlanReport) -> Iterator[str]:
         if rule_sets:
             yield f"Rule sets: {rule_sets['update']} to update, {rule_sets['none']} unchanged."
         yield (
-            f"Rules: {sum(len(each.add) for each in plans)} to add,"
-            f" {sum(len(each.describe) for each in plans)} to change,"
-            f" {sum(len(each.remove) for each in plans)} to remove,"
-            f" {sum(len(each.keep) for each in plans)} kept."
+            f"Rules: {sum(len(rules.add) for rules in plans)} to add,"
+            f" {sum(len(rules.describe) for rules in plans)} to change,"
+            f" {sum(len(rules.remove) for rules in plans)} to remove,"
+            f" {sum(len(rules.keep) for rules in plans)} kept."
         )
     elif report.exit_code == 0:
         also = f" and {counted(rule_sets.total(), 'rule set')}" if rule_sets else ""
         yield f"No changes to {counted(actions.total(), 'group')}{also} in {where}."
     if report.deletions or report.removed:
-        fates = Counter(each.action for each in report.deletions)
-        blocked = sum(bool(each.blockers) for each in report.deletions)
+        removals = Counter(deletion.action for deletion in report.deletions)
+        blocked = sum(bool(deletion.blockers) for deletion in report.deletions)
         yield (
-            f"Objects that leave {where}: {fates['delete'] + len(report.removed)} to delete,"
-            f" {fates['retain']} to retain in EC2, {blocked} of them blocked."
+            f"Objects that leave {where}: {removals['delete'] + len(report.removed)} to delete,"
+            f" {removals['retain']} to retain in EC2, {blocked} of them blocked."
         )
-    live = (plan for e in groups if e.choice.group for plan in (e.plan, *e.former))
+    live = (plan for group in groups if group.choice.group for plan in (group.plan, *group.former))
     if losses := sum(
-        len(e.losses) for e in (*live, *(p for e in report.deletions for p in e.leaves))
+        len(plan.losses)
+        for plan in (*live, *(plan for deletion in report.deletions for plan in deletion.leaves))
     ):
         yield f"Warning: traffic is cut by the removal of {counted(losses, 'rule')}."
     if None in report.interfaces.values():
@@ -75,11 +79,11 @@ def _summary(report: PlanReport) -> Iterator[str]:
             f"Warning: this cuts {counted(report.cut_count, 'rule')}, and the removal budget is"
             f" {report.removal_budget}. The cuts will wait for approval."
         )
-    if observed := sum(each.only_observes for each in groups):
+    if observed := sum(group.only_observes for group in groups):
         yield f"Nothing will be applied to {counted(observed, 'observed or paused group')}."
-    if opened := sum(len(each.exposures) for each in groups):
+    if opened := sum(len(group.exposures) for group in groups):
         yield f"Warning: ingress from the internet is newly allowed by {counted(opened, 'rule')}."
-    if crowded := sum(bool(each.overruns) for each in groups):
-        yield f"Warning: {counted(crowded, 'group')} will likely pass the rule quota."
+    if over_quota := sum(bool(group.overruns) for group in groups):
+        yield f"Warning: {counted(over_quota, 'group')} will likely pass the rule quota."
     if errors := errors_among(report.findings):
         yield f"The plan is incomplete: {counted(len(errors), 'error')}."

@@ -8,7 +8,7 @@ from sg_operator.analysis.firewall import Firewall
 from sg_operator.analysis.reach.advice import nearest_miss, rule_to_add
 from sg_operator.analysis.reach.judge import Answer, Match, Result, Side
 from sg_operator.cli.output.rules import Fields, live_fields, rule_line
-from sg_operator.cli.output.terminal import printable
+from sg_operator.cli.output.text import printable
 
 _SCOPE = "This judges security groups only, and not routes, network ACLs or NAT."
 
@@ -25,11 +25,12 @@ class ReachReport(NamedTuple):
 
 
 def as_text(report: ReachReport) -> str:
+    """The result, the verdict on each side, and what could not be checked."""
     lines = [f"{report.result}: {report.question}", ""]
     if answer := report.answer:
         for side in (answer.egress, answer.ingress):
             lines += [*_side_lines(report.firewall, side), ""]
-        lines += (f"It depends, since {each}." for each in answer.doubts)
+        lines += (f"It depends, since {doubt}." for doubt in answer.doubts)
     return "\n".join(map(printable, [*lines, *report.unchecked, _SCOPE]))
 
 
@@ -48,10 +49,11 @@ def as_json(report: ReachReport) -> str:
 
 
 def _side_lines(firewall: Firewall, side: Side) -> Iterator[str]:
+    """One side as text: its verdict, its rules and, if it blocks, how to allow the traffic."""
     verdict = "not judged, since it has no security group" if side.result is None else side.result
     yield f"{side.asked.direction.capitalize()} of {side.near.label}: {verdict!s}"
-    yield from (f"  {each.group_id} {rule_line(each.live)}" for each in side.matches)
-    yield from (f"  It depends, since {each}." for each in side.doubts)
+    yield from (f"  {match.group_id} {rule_line(match.live)}" for match in side.matches)
+    yield from (f"  It depends, since {doubt}." for doubt in side.doubts)
     if side.result is Result.BLOCKED:
         if miss := nearest_miss(firewall, side):
             (group_id, live), cause = miss
@@ -62,11 +64,12 @@ def _side_lines(firewall: Firewall, side: Side) -> Iterator[str]:
 
 
 def _side_fields(firewall: Firewall, side: Side) -> Fields:
+    """One side as JSON. One that blocks also has its nearest miss and the rule to add."""
     fields: Fields = {
         "result": "not-judged" if side.result is None else str(side.result),
         "end": side.near.label,
         "groupIDs": sorted(side.near.group_ids),
-        "rules": [_match_fields(each) for each in side.matches],
+        "rules": [_match_fields(match) for match in side.matches],
         "reasons": side.doubts,
     }
     if side.result is Result.BLOCKED:

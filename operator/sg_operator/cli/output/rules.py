@@ -26,5 +26,6 @@ def live_fields(live: LiveRule) -> Fields:
 
 
 def rule_line(live: LiveRule) -> str:
+    """A live rule in one line: its ID, what it allows, and its description."""
     description = f' "{live.description}"' if live.description else ""
     return f"{live.id or '(new)'}: {live.rule}{description}"

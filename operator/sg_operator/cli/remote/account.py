@@ -1,10 +1,23 @@
-"""One account and region, for a command that reads it."""
+"""One account and region, and how a command runs its reads of them."""
 
-from sg_operator.ec2.cloud import Cloud
+import asyncio
+from collections.abc import Callable, Coroutine
+from itertools import count
+from typing import Any, TypeVar
+
+import click
+
+from sg_operator.cli.output.text import printable, progress
+from sg_operator.ec2.caller import CallPolicy
+from sg_operator.ec2.cloud import AwsSetupError, Cloud, default_session
+from sg_operator.ec2.errors import AwsError
+from sg_operator.kube.client import KubeError
 from sg_operator.model.policy.class_policy import ClassPolicy, Role
 
 
 class Account:
+    """The means to read one account and region. `id()` asks AWS for the account's ID."""
+
     def __init__(self, cloud: Cloud, region: str | None = None, role: Role | None = None) -> None:
         ec2 = cloud.ec2(region, role)
         self.cloud = cloud
@@ -14,7 +27,10 @@ class Account:
         self._others: dict[tuple[str, Role | None], Account] = {(ec2.region, role): self}
 
     async def under(self, policy: ClassPolicy | None) -> "Account":
-        """Where a class's groups are. Its role is assumed only from another account."""
+        """The account and region of a class's groups, or this one for None.
+
+        The class's role is assumed only from another account.
+        """
         if policy is None:
             return self
         role = policy.role if policy.role and policy.role.account != await self.id() else None
@@ -22,3 +38,24 @@ class Account:
         if place not in self._others:
             self._others[place] = Account(self.cloud, *place)
         return self._others[place]
+
+
+T = TypeVar("T")
+
+
+def read_live(job: Callable[[Account], Coroutine[Any, Any, T]]) -> T:
+    """Run an async job on the configured account and region, and return its result.
+
+    Progress is shown meanwhile, and an error of AWS or Kubernetes ends the command with one line.
+    """
+    calls = count(1)
+    try:
+        with progress() as show:
+            show("Reading")
+            policy = CallPolicy(
+                lambda call: show(f"Reading EC2: call {next(calls)}, {call.action}")
+            )
+            account = Account(Cloud(default_session(), policy))
+            return asyncio.run(job(account))
+    except (AwsSetupError, AwsError, KubeError) as error:
+        raise click.ClickException(printable(str(error))) from error

@@ -29,19 +29,21 @@ class AckObject(NamedTuple):
 
 
 async def ack_objects(namespace: str | None) -> list[AckObject]:
+    """Read ACK's SecurityGroups in one namespace, or in all, sorted by key."""
     async with aclosing(KubeClient(await load_configuration())) as client:
         if not await client.serves(_API, PLURAL):
             raise KubeError(f"this cluster has no {PLURAL}.{ACK_GROUP}: check KUBECONFIG's context")
         scope = f"/namespaces/{namespace}" if namespace else ""
-        bodies = [each async for each in client.items(f"{_API}{scope}/{PLURAL}")]
+        bodies = [body async for body in client.items(f"{_API}{scope}/{PLURAL}")]
         inherited = {
             name: await _annotations_of(client, name)
-            for name in {Key.of(each).namespace for each in bodies}
+            for name in {Key.of(body).namespace for body in bodies}
         }
-    return [_read(each, inherited[Key.of(each).namespace]) for each in sorted(bodies, key=Key.of)]
+    return [_read(body, inherited[Key.of(body).namespace]) for body in sorted(bodies, key=Key.of)]
 
 
 async def _annotations_of(client: KubeClient, namespace: str) -> Mapping[str, str] | None:
+    """A namespace's annotations, or None if they may not be read."""
     try:
         body = await client.request("GET", f"/api/v1/namespaces/{namespace}")
     except KubeError as error:
@@ -52,6 +54,7 @@ async def _annotations_of(client: KubeClient, namespace: str) -> Mapping[str, st
 
 
 def _read(body: Body, inherited: Mapping[str, str] | None) -> AckObject:
+    """Reduce an ACK object to what `export` needs. `inherited` are its namespace's annotations."""
     status = body.get("status") or {}
     recorded = status.get("ackResourceMetadata") or {}
     place = ", ".join(filter(None, (recorded.get("ownerAccountID"), recorded.get("region"))))
@@ -59,6 +62,7 @@ def _read(body: Body, inherited: Mapping[str, str] | None) -> AckObject:
 
 
 def _warnings(body: Body, inherited: Mapping[str, str] | None) -> Iterator[str]:
+    """What could go wrong in moving this object from ACK, given its namespace's annotations."""
     key, own = Key.of(body), body["metadata"].get("annotations", {})
     if inherited is None:
         yield "you may not read its namespace, so the settings that ACK takes from it are unknown"

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
 
-from sg_operator.cli.output.terminal import plural
+from sg_operator.cli.output.text import plural
 from sg_operator.kube.client import Body, KubeClient, KubeError, load_configuration
 from sg_operator.kube.connection import Connection
 from sg_operator.model.policy.class_policy import ClassPolicy
@@ -14,6 +14,7 @@ from sg_operator.model.stored.kinds import CLASSES, OwnKind
 async def cluster_objects(
     connection: Connection, kind: OwnKind, namespaces: Sequence[str] = ()
 ) -> AsyncIterator[Body]:
+    """List the objects of a kind. An optional kind whose CRD is missing has none."""
     try:
         async with aclosing(KubeClient(connection)) as client:
             if kind.optional and not await client.serves(kind.api_path, kind.plural):
@@ -29,6 +30,7 @@ async def cluster_objects(
 
 
 async def cluster_classes() -> dict[str, ClassPolicy]:
+    """The policies of the cluster's classes, by name."""
     bodies = cluster_objects(await load_configuration(), CLASSES)
-    classes = [GroupClass.parse(each) async for each in bodies]
-    return {each.key.name: each.policy for each in classes}
+    classes = [GroupClass.parse(body) async for body in bodies]
+    return {group_class.key.name: group_class.policy for group_class in classes}

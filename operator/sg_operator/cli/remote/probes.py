@@ -36,6 +36,8 @@ _RETAGS = {
 
 
 class Probe(NamedTuple):
+    """One call to try, in order to see whether IAM allows it."""
+
     action: str
     send: Callable[[], Awaitable[object]] | None  # None if there is nothing to try it on
     needs: str = ""  # what it would be tried on
@@ -45,7 +47,7 @@ class Probe(NamedTuple):
 
 
 def read_probes(ec2: Ec2, settings: Settings) -> list[Probe]:
-    """Reads change nothing, so they are really made."""
+    """A probe for each read that the operator makes. They change nothing, so are really made."""
     read, groups = ec2.read, [f"sg-{_MADE_UP_ID}"]
     sweep = partial(read.groups_of_cluster, settings.cluster_name, settings.namespaces)
     return [
@@ -58,14 +60,21 @@ def read_probes(ec2: Ec2, settings: Settings) -> list[Probe]:
 
 
 async def write_probes(ec2: Ec2, settings: Settings, permit: Permit, adopts: bool) -> list[Probe]:
-    """`settings.default_vpc_id` must be None unless `ec2` is the operator's account and region."""
+    """A dry run of each write that the operator makes, on a group of this cluster if any.
+
+    `settings.default_vpc_id` must be None unless `ec2` is the operator's account and region.
+    """
     account = await ec2.account()
 
     def in_reach(groups: Sequence[LiveGroup]) -> list[LiveGroup]:
-        return [e for e in groups if e.account == account and not permit.in_vpc(e.vpc_id).ban]
+        return [
+            group
+            for group in groups
+            if group.account == account and not permit.in_vpc(group.vpc_id).ban
+        ]
 
     groups = in_reach(await ec2.read.groups_of_cluster(settings.cluster_name, settings.namespaces))
-    group = max(groups, key=lambda each: each.has_rules, default=None)
+    group = max(groups, key=lambda candidate: candidate.has_rules, default=None)
     configured = permit.default_vpc_id or settings.default_vpc_id
     vpc_id = configured or await ec2.read.default_vpc_id()
     writes = _Writes(
@@ -77,7 +86,7 @@ async def write_probes(ec2: Ec2, settings: Settings, permit: Permit, adopts: boo
     )
 
     creates = [writes.create(vpc_id)]
-    if group and not configured and all(each.vpc_id != vpc_id for each in groups):
+    if group and not configured and all(candidate.vpc_id != vpc_id for candidate in groups):
         # The specs name their VPCs, so the policy may well shut out the region's default one.
         unused = writes.create(vpc_id)._replace(optional="every spec must name its VPC")
         vpc_id = group.vpc_id
@@ -86,20 +95,25 @@ async def write_probes(ec2: Ec2, settings: Settings, permit: Permit, adopts: boo
     adoptions = []
     if not permit.adoption_ban:
         nearby = in_reach(await ec2.read.groups({"vpc-id": [vpc_id]})) if vpc_id else []
-        unowned = next((each for each in nearby if each.owner is None), None)
+        unowned = next((candidate for candidate in nearby if candidate.owner is None), None)
         adoptions.append(writes.adopt(unowned, required=adopts))
     return [*creates, *adoptions, *writes.to_rules(), *writes.to_the_group()]
 
 
 async def target_probes(ec2: Ec2, settings: Settings, rule_sets: Sequence[RuleSet]) -> list[Probe]:
-    """Once for each group that the operator has found to be a target."""
-    enforced = [each for each in rule_sets if not each.lifecycle.observe]
-    users = {each.status.id: each for each in enforced if each.status.id}
+    """Dry runs of the writes to rules, once for each group that is a rule set's target."""
+    enforced = [rule_set for rule_set in rule_sets if not rule_set.lifecycle.observe]
+    users = {rule_set.status.id: rule_set for rule_set in enforced if rule_set.status.id}
     groups = await ec2.read.groups_by_id(users)
     probes = [
-        Probe("AuthorizeSecurityGroupIngress", None, "a target; see its conditions", f"for {e.key}")
-        for e in enforced
-        if e.status.id not in groups
+        Probe(
+            "AuthorizeSecurityGroupIngress",
+            None,
+            "a target; see its conditions",
+            f"for {rule_set.key}",
+        )
+        for rule_set in enforced
+        if rule_set.status.id not in groups
     ]
     has_tried_retag = False
     for group_id, rules in (await ec2.read.rules_by_group(groups)).items():
@@ -108,9 +122,9 @@ async def target_probes(ec2: Ec2, settings: Settings, rule_sets: Sequence[RuleSe
         purpose = f"on {group_id}, the target of {owner.key}"
         flag = "" if groups[group_id].owner else f"--rules-on {group_id}"
         probes += [
-            each._replace(purpose=purpose, policy_flag=flag)
+            probe._replace(purpose=purpose, policy_flag=flag)
             for direction in Direction
-            for each in writes.in_direction(direction)
+            for probe in writes.in_direction(direction)
         ]
         # The policy treats all rules alike, so one is enough. `write_probes` tries an owned group.
         if rules and not (groups[group_id].owner or has_tried_retag):
@@ -121,7 +135,10 @@ async def target_probes(ec2: Ec2, settings: Settings, rule_sets: Sequence[RuleSe
 
 @dataclass(frozen=True)
 class _Writes:
-    """The policy is conditioned on tags, so most need a group of this cluster, and some a rule."""
+    """Builds the dry runs of writes for one group and one owner.
+
+    The policy is conditioned on tags, so most need a group of this cluster, and some a rule.
+    """
 
     ec2: Ec2
     owner: Owner
@@ -131,6 +148,7 @@ class _Writes:
     of_rule_set: bool = False
 
     def create(self, vpc_id: str | None) -> Probe:
+        """The probe for creating a group in this VPC, with the tags that a real one would get."""
         if vpc_id is None:
             return Probe("CreateSecurityGroup", None, "--default-vpc-id")
         name = default_name(self.owner)
@@ -139,9 +157,12 @@ class _Writes:
         return Probe("CreateSecurityGroup", send, purpose=f"in {vpc_id}")
 
     def adopt(self, unowned: LiveGroup | None, required: bool) -> Probe:
+        """The probe for putting the ownership tags on a group that has no owner."""
         return Probe(
             "CreateTags",
-            self._dry(lambda w: w.put_tags(unowned.id, self.owner.tags)) if unowned else None,
+            self._dry(lambda write: write.put_tags(unowned.id, self.owner.tags))
+            if unowned
+            else None,
             "a group that has no owner",
             "to adopt a group",
             optional="" if required else "no group can be adopted",
@@ -149,65 +170,84 @@ class _Writes:
         )
 
     def to_rules(self) -> Iterator[Probe]:
+        """The probes for every write to the group's rules. Those that need a rule use its first."""
         for direction in Direction:
             yield from self.in_direction(direction)
         live = self.rules[:1]
         # IAM checks a modification against the peer group too, so the group stands in for it.
         targets = [
-            each._replace(rule=each.rule._replace(peer=Peer(PeerKind.GROUP, self._id)))
-            if each.rule.peer.kind is PeerKind.GROUP
-            else each
-            for each in live
+            live_rule._replace(rule=live_rule.rule._replace(peer=Peer(PeerKind.GROUP, self._id)))
+            if live_rule.rule.peer.kind is PeerKind.GROUP
+            else live_rule
+            for live_rule in live
         ]
         for probe in (
-            self._on_group("ModifySecurityGroupRules", lambda w: w.modify(self._id, targets)),
-            self._on_group("CreateTags", lambda w: w.mark_managed(self._id, live), "to tag a rule"),
+            self._on_group(
+                "ModifySecurityGroupRules", lambda write: write.modify(self._id, targets)
+            ),
+            self._on_group(
+                "CreateTags", lambda write: write.mark_managed(self._id, live), "to tag a rule"
+            ),
             *(probe for key in _RETAGS for probe in self.retags(key)),
         ):
             yield probe if live else probe._replace(send=None)
 
     def retags(self, key: str, where: str = "") -> list[Probe]:
+        """The probes for setting and removing one tag on a rule.
+
+        The operator can do without both.
+        """
         (value, loss), live = _RETAGS[key], self.rules[:1]
         update = self._on_group(
             "CreateTags",
-            lambda w: w.retag_rules(self._id, live, key, value),
+            lambda write: write.retag_rules(self._id, live, key, value),
             f"to update {key} on a rule{where}",
         )
         remove = self._on_group(
             "DeleteTags",
-            lambda w: w.retag_rules(self._id, live, key, None),
+            lambda write: write.retag_rules(self._id, live, key, None),
             f"to remove {key} from a rule{where}",
         )
         return [probe._replace(optional=loss) for probe in (update, remove)]
 
     def in_direction(self, direction: Direction) -> Iterator[Probe]:
+        """The probes for adding, removing and describing a rule in one direction."""
         # An experimental protocol and a documentation address, so that it matches no real rule.
         rule = Rule(Traffic(direction, "253"), Peer(PeerKind.IPV4, "192.0.2.1/32"))
         made_up = LiveRule(f"sgr-{_MADE_UP_ID}", rule, "A dry run")
-        live = next((e for e in self.rules if e.rule.traffic.direction is direction), made_up)
+        live = next(
+            (live for live in self.rules if live.rule.traffic.direction is direction), made_up
+        )
         suffix, maker = direction.value.title(), self.owner if self.of_rule_set else None
         yield self._on_group(
             f"AuthorizeSecurityGroup{suffix}",
-            lambda w: w.authorize(self._id, [DesiredRule(rule)], maker),
+            lambda write: write.authorize(self._id, [DesiredRule(rule)], maker),
         )
-        yield self._on_group(f"RevokeSecurityGroup{suffix}", lambda w: w.revoke(self._id, [live]))
+        yield self._on_group(
+            f"RevokeSecurityGroup{suffix}", lambda write: write.revoke(self._id, [live])
+        )
         yield self._on_group(
             f"UpdateSecurityGroupRuleDescriptions{suffix}",
-            lambda w: w.describe(self._id, [live]),
+            lambda write: write.describe(self._id, [live]),
         )
 
     def to_the_group(self) -> Iterator[Probe]:
+        """The probes for tagging, untagging and deleting the group."""
         tags = plan_tags(self.tags, {}, (), self.group.name if self.group else "").put
-        yield self._on_group("CreateTags", lambda w: w.put_tags(self._id, tags), "to tag a group")
-        yield self._on_group("DeleteTags", lambda w: w.remove_tags(self._id, OWNER_TAGS))
-        yield self._on_group("DeleteSecurityGroup", lambda w: w.delete_group(self._id))
+        yield self._on_group(
+            "CreateTags", lambda write: write.put_tags(self._id, tags), "to tag a group"
+        )
+        yield self._on_group("DeleteTags", lambda write: write.remove_tags(self._id, OWNER_TAGS))
+        yield self._on_group("DeleteSecurityGroup", lambda write: write.delete_group(self._id))
 
     @property
     def _id(self) -> str:
         return self.group.id if self.group else ""
 
     def _on_group(self, action: str, write: Write, purpose: str = "") -> Probe:
+        """A probe that makes `write` as a dry run, or is skipped if there is no group."""
         return Probe(action, self._dry(write) if self.group else None, _A_GROUP, purpose)
 
     def _dry(self, write: Write) -> Callable[[], Awaitable[None]]:
+        """A function that makes `write` as a dry run."""
         return partial(self.ec2.dry_run.check, write)

@@ -28,7 +28,10 @@ def selection_options(command: Command) -> Command:
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """A group must match one of the VPCs, one of the IDs, and one value of each tag key."""
+    """The live groups that --vpc-id, --group-id and --tag choose. With no flag, it is false.
+
+    A group must match one of the VPCs, one of the IDs, and one value of each tag key.
+    """
 
     vpc_ids: Sequence[str]
     group_ids: Sequence[str]
@@ -44,19 +47,21 @@ class Selection:
         return in_vpc and is_named and has_tag == {key for key, _ in self.tags}
 
     def among(self, groups: Collection[LiveGroup], account: Account) -> list[LiveGroup]:
-        """As `groups`, for a caller that has read the whole region."""
-        known = {each for group in groups for each in (group.id, group.vpc_id)}
+        """The selected groups, for a caller that has read the whole region. See `groups`."""
+        known = {known_id for group in groups for known_id in (group.id, group.vpc_id)}
         if missing := sorted({*self.vpc_ids, *self.group_ids} - known):
             raise _unknown(", ".join(missing), account)
-        return _some(filter(self.matches, groups), account)
+        return _at_least_one(filter(self.matches, groups), account)
 
     async def groups(self, account: Account) -> list[LiveGroup]:
-        """A flag that finds nothing is an error: a typo must not pass for a complete result."""
+        """Read the selected groups.
+
+        A flag that finds nothing is an error: a typo must not pass for a complete result.
+        """
         filters: dict[str, list[str]] = defaultdict(list)  # they only make the read smaller
         for vpc_id in self.vpc_ids:
-            if not await account.read.groups(
-                {"vpc-id": [vpc_id]}
-            ):  # every VPC has its default group
+            # Every VPC has its default group.
+            if not await account.read.groups({"vpc-id": [vpc_id]}):
                 raise _unknown(vpc_id, account)
             filters["vpc-id"].append(vpc_id)
         for key, value in self.tags:
@@ -65,10 +70,11 @@ class Selection:
         if missing := sorted(set(self.group_ids) - named.keys()):
             raise _unknown(", ".join(missing), account)
         candidates = await account.read.groups(filters) if filters else named.values()
-        return _some(filter(self.matches, candidates), account)
+        return _at_least_one(filter(self.matches, candidates), account)
 
 
-def _some(groups: Iterable[LiveGroup], account: Account) -> list[LiveGroup]:
+def _at_least_one(groups: Iterable[LiveGroup], account: Account) -> list[LiveGroup]:
+    """The groups sorted by ID. It is an error if there are none."""
     if not (found := sorted(groups, key=lambda group: group.id)):
         raise click.ClickException(
             f"no group in {account.region} matches: check the flags and AWS_REGION"
@@ -83,6 +89,7 @@ def _unknown(what: str, account: Account) -> click.ClickException:
 
 
 def _tag(text: str) -> tuple[str, str]:
+    """Parse a value of --tag into its key and value."""
     key, equals, value = text.partition("=")
     if not (key and equals):
         raise ValueError(f'"{text}" is not KEY=VALUE, such as team=shop')

@@ -1,7 +1,8 @@
-"""Text for a person at a terminal: progress, warnings, counts and escaping."""
+"""Text for people: progress, warnings, counts, escaping, and Markdown's code blocks."""
 
+import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 import click
@@ -29,7 +30,9 @@ def warn(text: str) -> None:
 
 def printable(text: str) -> str:
     """Escapes line breaks and control characters, which could otherwise steer a terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return "".join(
+        character if character.isprintable() else ascii(character)[1:-1] for character in text
+    )
 
 
 def plural(noun: str) -> str:
@@ -37,4 +40,12 @@ def plural(noun: str) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """A number with its noun, such as `1 rule` or `2 rules`."""
     return f"{number} {noun if number == 1 else plural(noun)}"
+
+
+def fenced(language: str, lines: Iterable[str]) -> str:
+    """A code block that no line can close."""
+    body = "\n".join(map(printable, lines))
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+    return f"{fence}{language}\n{body}\n{fence}"
