@@ -10,7 +10,7 @@ import yaml
 
 from sg_operator.controller.sources.events.records import CALLS, Skip, read_message
 from sg_operator.ec2.audit import Part
-from sg_operator.model.base.queue_url import QueueUrl
+from sg_operator.model.base.settings import QueueUrl
 from tests.support.fake_sqs import ALICE, record
 
 TEMPLATE = Path(__file__).parents[2] / "cloudformation/event-queue.yaml"

@@ -11,7 +11,7 @@ LEAVE_A_POLL_OPEN = f"""
 import asyncio, sys
 from sg_operator.ec2.cloud import default_session
 from sg_operator.ec2.event_queue import EventQueue
-from sg_operator.model.base.queue_url import QueueUrl
+from sg_operator.model.base.settings import QueueUrl
 
 async def main():
     queue = EventQueue(default_session(), QueueUrl.parse("{QUEUE_URL}"))

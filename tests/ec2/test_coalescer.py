@@ -13,7 +13,7 @@ class Source:
         self.get = Coalescer(self._fetch).get
 
     async def get_patiently(self, key):
-        urgency.set(Urgency(patience=10))
+        urgency.set(Urgency(batch_delay=10))
         return await self.get(key)
 
     async def _fetch(self, keys):

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import click
 
 from sg_operator.cli.files.envelope import NAMESPACE_REMEDY, is_namespace
-from sg_operator.model.base.queue_url import QueueUrl
+from sg_operator.model.base.settings import QueueUrl
 from sg_operator.model.declared import InvalidSpecError
 from sg_operator.model.normalise import normalise
 

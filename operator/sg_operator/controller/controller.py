@@ -161,7 +161,7 @@ def _trigger(before: Resource | None, after: Resource) -> Trigger | None:
         return None if after.is_at_rest else Trigger.EDIT
     if after.was_edited_since(before) or after.deleting != before.deleting:
         return Trigger.EDIT
-    return Trigger.METADATA if after.asks_more_than(before) else None
+    return Trigger.METADATA if after.needs_reconcile_since(before) else None
 
 
 def _log(resource: Resource, triggers: Triggers, outcome: Outcome) -> None:

@@ -27,5 +27,7 @@ class Health:
     def faults(self) -> list[str]:
         now = self._clock()
         return [
-            f"{job} is stuck" for job, t in self._began.values() if now > t + self._stuck_seconds
+            f"{job} is stuck"
+            for job, since in self._began.values()
+            if now > since + self._stuck_seconds
         ]

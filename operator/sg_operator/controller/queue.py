@@ -29,10 +29,10 @@ _TIMER_SLACK = 0.001  # a timer may go off a tick early
 _ONLY_A_HINT = {Trigger.EVENT}
 
 # A lone object's reads go at once. The longer its lane, the longer they wait to be shared.
-_PATIENCE_PER_OBJECT = 0.04
-_MAX_PATIENCE = 1.25
-_MAX_HINTED_PATIENCE = 0.2  # they come in batches, and a port may be open
-_MAX_TIMED_PATIENCE = 0.05  # those that are due together start together
+_BATCH_DELAY_PER_OBJECT = 0.04
+_MAX_BATCH_DELAY = 1.25
+_MAX_HINTED_BATCH_DELAY = 0.2  # they come in batches, and a port may be open
+_MAX_TIMED_BATCH_DELAY = 0.05  # those that are due together start together
 
 
 class Lane(StrEnum):
@@ -174,9 +174,9 @@ class Queue:
 
     async def _work(self, key: Key, triggers: set[Trigger], queue: _LaneQueue) -> None:
         others = queue.active + len(queue.waiting) - 1
-        most = _MAX_HINTED_PATIENCE if queue.lane is Lane.HINTED else _MAX_PATIENCE
-        most = _MAX_TIMED_PATIENCE if Trigger.TIME in triggers else most
-        urgency.set(Urgency(_RANKS[queue.lane], min(others * _PATIENCE_PER_OBJECT, most)))
+        most = _MAX_HINTED_BATCH_DELAY if queue.lane is Lane.HINTED else _MAX_BATCH_DELAY
+        most = _MAX_TIMED_BATCH_DELAY if Trigger.TIME in triggers else most
+        urgency.set(Urgency(_RANKS[queue.lane], min(others * _BATCH_DELAY_PER_OBJECT, most)))
         is_retry.set(queue.lane is Lane.FAILING)
         is_hinted.set(triggers == _ONLY_A_HINT)
         try:

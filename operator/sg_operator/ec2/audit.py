@@ -23,6 +23,8 @@ class Part(StrEnum):
 
 
 class Author(NamedTuple):
+    """The object on whose behalf the running task writes to EC2, and why."""
+
     object: str
     generation: int
     cause: Cause
@@ -32,18 +34,19 @@ class Author(NamedTuple):
 author: ContextVar[Author] = ContextVar("author")
 
 
-def blame(caller: str | None) -> None:
+def set_changed_by(caller: str | None) -> None:
     """Name who caused the drift in the audit lines of the running task's next writes."""
     author.set(author.get()._replace(changed_by=caller))
 
 
 def record(action: str, group_id: str | None, change: str, code: str, request_id: str) -> None:
-    its = author.get()
+    """Log one attempt to write to EC2, with the running task's `author` and EC2's answer."""
+    writer = author.get()
     fields = {
-        "object": its.object,
-        "generation": its.generation,
-        "cause": its.cause,
-        **({"changedBy": its.changed_by} if its.changed_by else {}),
+        "object": writer.object,
+        "generation": writer.generation,
+        "cause": writer.cause,
+        **({"changedBy": writer.changed_by} if writer.changed_by else {}),
         "action": action,
         "group": group_id,
         "change": change,
@@ -53,7 +56,7 @@ def record(action: str, group_id: str | None, change: str, code: str, request_id
     log.info(
         "%(object)s generation %(generation)s (%(cause)s): %(action)s %(group)s: %(change)s:"
         " %(code)s, request %(requestID)s"
-        + (", changed by %(changedBy)s" if its.changed_by else ""),
+        + (", changed by %(changedBy)s" if writer.changed_by else ""),
         fields,
         extra=fields,
     )

@@ -135,6 +135,7 @@ class Changes:
 
     @contextmanager
     def _tagging(self, owner: Owner) -> Iterator[None]:
+        """Around a call that puts ownership tags: journal it, unless it surely failed."""
         try:
             yield
         except AwsError as error:
@@ -145,6 +146,7 @@ class Changes:
 
     @contextmanager
     def _cutting(self, group_id: str) -> Iterator[None]:
+        """Around a call that removes or modifies rules: note it if its effect is unknown."""
         try:
             yield
         except AwsError as error:

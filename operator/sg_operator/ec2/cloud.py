@@ -19,7 +19,7 @@ from sg_operator.ec2.lookups import Lookups
 from sg_operator.ec2.reader import Reader
 from sg_operator.ec2.roles import assuming
 from sg_operator.ec2.writer import Writer
-from sg_operator.model.base.queue_url import QueueUrl
+from sg_operator.model.base.settings import QueueUrl
 from sg_operator.model.policy.class_policy import ClassPolicy, Role
 
 

@@ -36,7 +36,7 @@ class Coalescer(Generic[K, V]):
         loop = asyncio.get_running_loop()
         answer: asyncio.Future[V | None] = loop.create_future()
         self._waiting.setdefault(key, []).append(answer)
-        due = max(loop.time(), self._last_sent + urgency.get().patience)
+        due = max(loop.time(), self._last_sent + urgency.get().batch_delay)
         if self._timer is None or due < self._timer.when():
             if self._timer:
                 self._timer.cancel()

@@ -14,7 +14,7 @@ from botocore.parsers import ResponseParserError
 
 from sg_operator.ec2.caller import CLIENT_CONFIG
 from sg_operator.ec2.errors import AwsError, Fault
-from sg_operator.model.base.queue_url import QueueUrl
+from sg_operator.model.base.settings import QueueUrl
 
 RECEIVE, DELETE = "sqs:ReceiveMessage", "sqs:DeleteMessage"
 _LONGEST_POLL_SECONDS = 20
@@ -60,7 +60,9 @@ class EventQueue:
         await self._delete(["none"])
 
     async def _delete(self, receipts: Sequence[str]) -> Any:
-        entries = [{"Id": str(n), "ReceiptHandle": receipt} for n, receipt in enumerate(receipts)]
+        entries = [
+            {"Id": str(index), "ReceiptHandle": receipt} for index, receipt in enumerate(receipts)
+        ]
         return (await self._call(DELETE, "delete_message_batch", Entries=entries)).get("Failed")
 
     @cached_property

@@ -23,11 +23,12 @@ def monotonic() -> float:
 
 
 def _expiring(window: float) -> TTLCache[Any, Any]:
+    """A mapping whose entries are forgotten `window` seconds after they are set."""
     return TTLCache(math.inf, window, monotonic)
 
 
 class Journals:
-    """`window` is the longest that a read may lag a write, in seconds."""
+    """The journals of all groups. `window` is the longest that a read may lag, in seconds."""
 
     def __init__(self, window: float) -> None:
         self._window = window
@@ -37,43 +38,55 @@ class Journals:
         self._blank = Journal(window, self._started)
 
     def of(self, group_id: str) -> "Journal":
-        """For reading. Ask again after each write, which may start the group's journal."""
+        """A group's journal, for reading only. It is a shared blank one if the group has none.
+
+        Ask again after each write, which may start the group's journal.
+        """
         return (group_id in self._by_group and self._by_group.get(group_id)) or self._blank
 
     def record(self, group_id: str) -> "Journal":
-        """For writing."""
+        """A group's journal, for writing. It is started if need be, and kept for another window."""
         journal = self._by_group.get(group_id) or Journal(self._window, self._started)
         self._by_group[group_id], journal.is_blank = journal, False
         return journal
 
     def record_tagging(self, owner: Owner) -> None:
-        """A create or an adoption has, or may have, put this owner's tags on a group."""
+        """Note that a create or an adoption has, or may have, put this owner's tags on a group."""
         self._maybe_tagged[owner] = True
 
     def may_hide_group_of(self, owner: Owner) -> bool:
-        """An earlier process may have sent a create at any time before this one began."""
+        """Whether a group may carry this owner's tags, though reads do not show it yet.
+
+        An earlier process may have sent a create at any time before this one began.
+        """
         return owner in self._maybe_tagged or self._blank.is_incomplete
 
     def forget_old(self) -> None:
+        """Free the entries that are older than the window."""
         self._by_group.expire()
         self._maybe_tagged.expire()
 
 
 class _Addition(NamedTuple):
+    """A rule that this process added, and that no read has shown yet."""
+
     live: LiveRule
     asked: frozenset[Rule]  # what the call that made it asked for
 
 
 class _Unseen(NamedTuple):
+    """A rule set's rule that a read lacked, perhaps only because the read was too old."""
+
     fingerprint: str
     owner: Owner
 
 
 class Journal:
-    """Entries last for the window at most.
+    """This process's writes to one group, each kept for the consistency window at most.
 
-    One whose repetition would be harmless goes as soon as a read shows it, so that it cannot
-    hide drift. Removals and rewrites stay: a stale read of them would look like a rule to rely on.
+    An entry whose write could harmlessly be repeated goes as soon as a read shows it, so that it
+    cannot hide drift. Removals and rewrites stay: a stale read of them would look like a rule to
+    rely on.
     """
 
     def __init__(self, window: float, started: float) -> None:
@@ -106,15 +119,16 @@ class Journal:
 
     @property
     def may_retag(self) -> bool:
-        """False for a window after IAM denied it, so that an older policy costs few calls."""
+        """False for a window after IAM denied a retag, so that an older policy costs few calls."""
         return monotonic() >= self._retag_denied_at + self._window
 
     @property
     def claimant(self) -> Owner | None:
-        """The object here that has just written its tags. Only a read can show that it won."""
+        """The object that has just put its tags on the group. Only a read can show that it won."""
         return next((owner for owner, did in self._ownership.items() if did == "claimed"), None)
 
     def was_released_by(self, owner: Owner) -> bool:
+        """Whether this process has just taken that owner's tags off the group."""
         return self._ownership.get(owner) == "released"
 
     def awaits(self, rule: Rule) -> bool:
@@ -122,11 +136,12 @@ class Journal:
         return rule in self._awaited
 
     def may_hide_rules_of(self, rule_set: Owner) -> bool:
-        has_made = any(each.owner == rule_set for each in self._unseen.values())
-        return has_made or any(rule_set in each for each in self._suspects.values())
+        """Whether the rule set has, or may have, a rule in the group that no read has shown."""
+        has_made = any(unseen.owner == rule_set for unseen in self._unseen.values())
+        return has_made or any(rule_set in rule_sets for rule_sets in self._suspects.values())
 
     def made_by(self, rule_set: Owner) -> dict[str, str]:
-        """The fingerprints of the rules that it has lately made and still has, by their IDs."""
+        """The fingerprints of the rules that a rule set lately made and still has, by their IDs."""
         made = self.as_written(self._made.values())
         return {rule.id: rule.rule.fingerprint for rule in made if rule.owner == rule_set}
 
@@ -139,38 +154,45 @@ class Journal:
         return self._misread.get(rule_id, frozenset())
 
     def merge_rules(self, read: Sequence[LiveRule]) -> list[LiveRule]:
-        """Drop the entries that this read shows, and return it with the rest applied."""
+        """Return a read of the rules with this process's writes applied.
+
+        The entries that the read already shows are dropped from the journal.
+        """
         pending = self._added, self._awaited, self._removed, self._marked, self._described
         of_rule_sets = self._heirs, self._suspects, self._unseen
         edits = self._rewritten, self._rule_tags
         if self.is_blank or not (any(pending) or any(edits) or any(of_rule_sets)):
             return list(read)
-        for each in read:
-            if addition := self._added.pop(each.id, None):
-                self._check_form(each, addition.asked)
-            if self._described.get(each.id) == each.description:
-                self._described.pop(each.id, None)
-            if (tags := self._rule_tags.get(each.id)) and each.with_tags(tags) == each:
-                del self._rule_tags[each.id]
+        for live in read:
+            if addition := self._added.pop(live.id, None):
+                self._check_form(live, addition.asked)
+            if self._described.get(live.id) == live.description:
+                self._described.pop(live.id, None)
+            if (tags := self._rule_tags.get(live.id)) and live.with_tags(tags) == live:
+                del self._rule_tags[live.id]
         unseen = [addition.live for addition in self._added.values()]
         rules = self.as_written([*unseen, *read])
-        for each in rules:
-            self._awaited.pop(each.rule, None)
-            self._suspects.pop(each.rule, None)
-            self._unseen.pop(each.id, None)
+        for live in rules:
+            self._awaited.pop(live.rule, None)
+            self._suspects.pop(live.rule, None)
+            self._unseen.pop(live.id, None)
         return rules
 
     def merge_rules_to(self, peer: Peer, read: Sequence[LiveRule]) -> list[LiveRule]:
-        """Those with one peer, without the cost of merging the rest."""
+        """Like `merge_rules` for the rules with one peer, without the cost of merging the rest."""
         if not self._rewritten:  # which can change a rule's peer
-            read = [each for each in read if each.rule.peer == peer]
-        return [each for each in self.merge_rules(read) if each.rule.peer == peer]
+            read = [live for live in read if live.rule.peer == peer]
+        return [live for live in self.merge_rules(read) if live.rule.peer == peer]
 
     def as_written(self, read: Iterable[LiveRule]) -> list[LiveRule]:
-        return [self._newest(each) for each in read if each.id not in self._removed]
+        """These rules as this process has since changed them, without those that it removed."""
+        return [self._newest(live) for live in read if live.id not in self._removed]
 
     def merge_group(self, read: LiveGroup) -> LiveGroup:
-        """Likewise for tags."""
+        """Return a read of the group with this process's writes of tags applied.
+
+        The entries that the read already shows are dropped from the journal.
+        """
         for key, value in list(self._tags.items()):
             if read.tags.get(key) == value:
                 self._tags.pop(key, None)
@@ -181,9 +203,11 @@ class Journal:
         return replace(read, tags={key: text for key, text in tags.items() if text is not None})
 
     def created(self) -> None:
+        """Note that this process made the group, so that no earlier write to it can be unknown."""
         self._unknown_writes_at = -math.inf
 
     def changed_hands(self, previous: Owner | None, owner: Owner | None) -> None:
+        """Note that the ownership tags went from `previous` to `owner`. Either can be nobody."""
         if claimant := self.claimant:
             del self._ownership[claimant]
         if previous:
@@ -192,54 +216,71 @@ class Journal:
             self._ownership[owner] = "claimed"
 
     def in_doubt(self) -> None:
+        """Note a write whose effect is unknown. For a window, any read may then be stale."""
         self._unknown_writes_at = monotonic()
         self.known_rewrite = None
         self.confirmed.clear()
         self._awaited.clear()
 
     def forget_additions(self) -> None:
-        """For when a missing rule has more likely been removed than not shown yet."""
+        """Stop adding this process's new rules to reads.
+
+        It is for when a missing rule has more likely been removed than not shown yet.
+        """
         self._added.clear()
         self._awaited.clear()
 
     def authorized(self, asked: Collection[Rule], reply: Sequence[LiveRule] = ()) -> None:
-        """EC2 made these rules, or said that they exist."""
+        """Note that EC2 made the rules that were `asked` for, or said that they exist.
+
+        `reply` has those that it returned with their IDs. The others are awaited until a read shows
+        them.
+        """
         forms = frozenset(asked)
         self.confirmed |= forms
-        self._awaited.update(dict.fromkeys(forms - {each.rule for each in reply}, True))
+        self._awaited.update(dict.fromkeys(forms - {live.rule for live in reply}, True))
         if self._unseen:  # an earlier rule of the same form as a new one is gone
-            made = {each.rule.fingerprint for each in reply}
-            for gone in [key for key, each in self._unseen.items() if each.fingerprint in made]:
+            made = {live.rule.fingerprint for live in reply}
+            for gone in [
+                rule_id for rule_id, unseen in self._unseen.items() if unseen.fingerprint in made
+            ]:
                 del self._unseen[gone]
-        for each in reply:
-            self._added[each.id], self._made[each.id] = _Addition(each, forms), each
-            self._check_form(each, forms)
+        for live in reply:
+            self._added[live.id], self._made[live.id] = _Addition(live, forms), live
+            self._check_form(live, forms)
 
     def suspect(self, rule_set: Owner, rules: Iterable[Rule | None]) -> None:
-        """It may have made these rules, which no read has shown. None stands for any rule."""
-        for each in rules:
-            self._suspects.setdefault(each, set()).add(rule_set)
+        """Note that a rule set may have made these rules, unseen. None stands for any rule."""
+        for rule in rules:
+            self._suspects.setdefault(rule, set()).add(rule_set)
 
     def missed(self, rule_set: Owner, fingerprints: Mapping[str, str]) -> None:
-        """A read lacks these rules, given by ID, and may only be too old to show them."""
+        """Note that a read lacks these rules of a rule set, and may only be too old to show them.
+
+        `fingerprints` are by rule ID.
+        """
         for rule_id, fingerprint in fingerprints.items():
             self._unseen.setdefault(rule_id, _Unseen(fingerprint, rule_set))
 
     def handed_over(self, rules: Iterable[LiveRule], heir: Owner | None) -> None:
-        self._heirs.update({each.id: heir for each in rules})
+        """Note that these rules' tags now name `heir`, or no rule set for None."""
+        self._heirs.update({live.id: heir for live in rules})
 
     def revoked(self, rules: Sequence[LiveRule]) -> None:
+        """Note that these rules were removed."""
         self.superseded(rules)
-        self.confirmed -= {each.rule for each in rules}
+        self.confirmed -= {live.rule for live in rules}
 
     def superseded(self, rules: Iterable[LiveRule]) -> None:
-        """These IDs are dead, even if rules of the same form exist."""
-        self._removed.update({each.id: True for each in rules})
+        """Note that these rules' IDs are gone, even if rules of the same form exist."""
+        self._removed.update({live.id: True for live in rules})
 
     def marked(self, rules: Iterable[LiveRule]) -> None:
-        self._marked.update({each.id: True for each in rules})
+        """Note that these rules got the managed tag."""
+        self._marked.update({live.id: True for live in rules})
 
     def retagged(self, rules: Iterable[LiveRule], key: str, value: str | None) -> None:
+        """Note that a tag was set on these rules, or removed for None."""
         for rule in rules:
             self._rule_tags[rule.id] = self._rule_tags.get(rule.id, {}) | {key: value}
 
@@ -247,6 +288,7 @@ class Journal:
         self._retag_denied_at = monotonic()
 
     def modified(self, before: LiveRule, after: LiveRule) -> None:
+        """Note a rule's new description and, if it was modified in place, its new form."""
         self._described[after.id] = after.description
         if after.rule != before.rule:
             self._rewritten[after.id] = after.rule
@@ -254,13 +296,16 @@ class Journal:
             self.confirmed.add(after.rule)
 
     def tagged(self, tags: Mapping[str, str | None]) -> None:
+        """Note that these tags were set on the group, or removed where the value is None."""
         self._tags.update(tags)
 
     def _check_form(self, live: LiveRule, asked: frozenset[Rule]) -> None:
+        """Note a new rule that EC2 reports in a form that the call did not ask for."""
         if live.rule not in asked and live.id not in self._rewritten:
             self._misread[live.id] = asked
 
     def _newest(self, read: LiveRule) -> LiveRule:
+        """A rule as it was read, with this process's later changes to it applied."""
         if tags := self._rule_tags.get(read.id):
             read = read.with_tags(tags)
         return read._replace(

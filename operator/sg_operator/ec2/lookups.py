@@ -55,13 +55,13 @@ class Lookups:
         self._referrers = Coalescer(self._fetch_referrers)
         self._tagged = Coalescer(self._fetch_tagged)
         self._lists = Coalescer(self._fetch_lists)
-        self._hosts = Coalescer(self._fetch_hosts)
+        self._rule_set_groups = Coalescer(self._fetch_rule_set_groups)
         self._vpcs = Coalescer(self._fetch_vpcs)
         self._vpc_facts: TTLCache[str | None, Any] = TTLCache(1000, _VPC_SECONDS, monotonic)
         self._asking_about_vpcs = asyncio.Lock()
         self._large_reads: set[asyncio.Task[Any]] = set()
 
-    def knowing(
+    def with_known_groups(
         self, groups: Mapping[str, LiveGroup], rules: Mapping[str, Sequence[LiveRule]]
     ) -> "Lookups":
         """A view that answers from a read of all our groups, and asks EC2 once for the rest."""
@@ -84,6 +84,7 @@ class Lookups:
         return await self._read.current_account()
 
     async def group(self, group_id: str) -> LiveGroup | None:
+        """One of this account's groups, by ID, or None if EC2 does not show it."""
         if self._journals.of(group_id).absent:
             return None
         return self._current(self._known_groups.get(group_id) or await self._groups.get(group_id))
@@ -93,6 +94,7 @@ class Lookups:
         return self._current(self._known_groups.get(group_id) or await self._visible.get(group_id))
 
     async def rules(self, group_id: str, *, expect_some: bool = False) -> list[LiveRule]:
+        """A group's rules. With `expect_some`, a read that has none raises ProblemError."""
         if (read := self._known_rules.get(group_id)) is None:
             read = await self._rules.get(group_id) or []
         if expect_some and not read:
@@ -119,6 +121,7 @@ class Lookups:
         )
 
     async def groups_of(self, owner: Owner) -> list[LiveGroup]:
+        """This account's groups that carry an object's ownership tags."""
         if self._known_owners is None:
             read = await self._owned.get(owner) or []
         else:
@@ -139,7 +142,8 @@ class Lookups:
         return [group for group in current if wanted.matches(group.tags)]
 
     async def groups_with_rules_of(self, rule_set: Owner) -> list[str]:
-        return await self._hosts.get(rule_set) or []
+        """The IDs of the groups that have rules whose tags name this rule set."""
+        return await self._rule_set_groups.get(rule_set) or []
 
     async def prefix_lists_named(self, name: str) -> list[LivePrefixList]:
         return await self._lists.get(name) or []
@@ -160,12 +164,14 @@ class Lookups:
         return await self._remembering(vpc_id, lambda: self._read.is_dual_stack(vpc_id))
 
     async def _remembering(self, vpc_id: str | None, ask: Callable[[], Awaitable[V]]) -> V:
+        """The cached answer about a VPC, or about the default one for None, or else `ask`'s."""
         async with self._asking_about_vpcs:
             if (answer := self._vpc_facts.get(vpc_id)) is None:
                 answer = self._vpc_facts[vpc_id] = await ask()
             return answer
 
     def _current(self, read: LiveGroup | None) -> LiveGroup | None:
+        """A group as it was read, with this process's later writes applied. None if deleted."""
         if read is None or (journal := self._journals.of(read.id)).absent:
             return None
         return read if journal.is_blank else journal.merge_group(read)
@@ -174,6 +180,7 @@ class Lookups:
         return _by_owner(await self._read.groups_of_owners(owners))
 
     async def _fetch_named(self, keys: list[_Name]) -> dict[_Name, LiveGroup]:
+        """Read groups by name, with one question for each VPC and account."""
         scopes = _index(keys, lambda key: [(key.vpc_id, key.account)])
         return {
             _Name(name, *scope): group
@@ -186,9 +193,11 @@ class Lookups:
     async def _fetch_tagged(self, tags: list[_Tag]) -> dict[_Tag, list[LiveGroup]]:
         return _index(await self._read.groups_tagged(tags), lambda group: group.tags.items())
 
-    async def _fetch_hosts(self, rule_sets: list[Owner]) -> dict[Owner, list[str]]:
+    async def _fetch_rule_set_groups(self, rule_sets: list[Owner]) -> dict[Owner, list[str]]:
         names = sorted({rule_set.name for rule_set in rule_sets})
-        return hosts_by_rule_set(await self._read.rules_of_rule_sets(rule_sets[0].cluster, names))
+        return group_ids_by_rule_set(
+            await self._read.rules_of_rule_sets(rule_sets[0].cluster, names)
+        )
 
     async def _fetch_lists(self, names: list[str]) -> dict[str, list[LivePrefixList]]:
         return _index(
@@ -208,7 +217,8 @@ class Lookups:
         return _index(groups, lambda group: group.referenced_groups)
 
 
-def hosts_by_rule_set(rules: Iterable[tuple[str, LiveRule]]) -> dict[Any, list[str]]:
+def group_ids_by_rule_set(rules: Iterable[tuple[str, LiveRule]]) -> dict[Any, list[str]]:
+    """The IDs of the groups that each rule set has rules in, from (group ID, rule) pairs."""
     return map_reduce(
         rules, lambda pair: pair[1].owner, itemgetter(0), lambda group_ids: sorted(set(group_ids))
     )
@@ -219,5 +229,6 @@ def _by_owner(groups: Iterable[LiveGroup]) -> dict[Owner, list[LiveGroup]]:
 
 
 def _index(items: Iterable[V], keys_of: Callable[[V], Iterable[K]]) -> dict[K, list[V]]:
+    """The items by key. An item is listed under each of the keys that `keys_of` gives for it."""
     pairs = ((key, item) for item in items for key in keys_of(item))
     return map_reduce(pairs, itemgetter(0), itemgetter(1))

@@ -90,7 +90,11 @@ class Reader:
     async def groups_by_owner(self, cluster_name: str) -> dict[Key, list[LiveGroup]]:
         """This account's groups with a cluster's tags, by the object that those name."""
         groups = await self.own(await self.groups_of_cluster(cluster_name))
-        owned = ((g.owner.key, g) for g in groups if g.owner and g.owner.cluster == cluster_name)
+        owned = (
+            (group.owner.key, group)
+            for group in groups
+            if group.owner and group.owner.cluster == cluster_name
+        )
         return map_reduce(owned, itemgetter(0), itemgetter(1))
 
     async def groups_of_owners(self, owners: Iterable[Owner]) -> list[LiveGroup]:
@@ -127,22 +131,22 @@ class Reader:
         self, groups: Collection[LiveGroup], account: str | None = None
     ) -> dict[str, LiveGroup]:
         """One account's groups among those of a VPC, by their names in lower case."""
-        its = (
+        of_account = (
             [group for group in groups if group.account == account]
             if account
             else await self.own(groups)
         )
-        return {group.name.lower(): group for group in its}
+        return {group.name.lower(): group for group in of_account}
 
     async def groups_tagged(self, tags: Iterable[tuple[str, str]]) -> list[LiveGroup]:
         """This account's groups that have any of these tags, and perhaps more."""
-        values = map_reduce(tags, itemgetter(0), lambda tag: loosely(tag[1]), set)
+        values = map_reduce(tags, itemgetter(0), lambda tag: wildcard_filter(tag[1]), set)
         apart = {
             key: sorted(patterns)
             for key, patterns in values.items()
             if len(values) <= _KEYS_ASKED_APART and "*" not in patterns and 0 < len(key) <= 128
         }
-        others = sorted({loosely(key) for key in values.keys() - apart.keys()})
+        others = sorted({wildcard_filter(key) for key in values.keys() - apart.keys()})
         questions = [
             *((f"tag:{key}", patterns) for key, patterns in apart.items()),
             ("tag-key", others),
@@ -271,7 +275,7 @@ class Reader:
             parameters["NextToken"] = page["NextToken"]
 
 
-def loosely(text: str) -> str:
+def wildcard_filter(text: str) -> str:
     """A filter value that matches this text, whatever is in it. The caller compares exactly."""
     pattern = re.sub("[^0-9A-Za-z]+", "*", text) or "*"
     return pattern if len(pattern) < _MAX_FILTER_LENGTH else pattern[: _MAX_FILTER_LENGTH - 1] + "*"

@@ -16,8 +16,10 @@ class Rank(IntEnum):
 
 
 class Urgency(NamedTuple):
+    """The rank of a task's calls, and how long its reads may wait to be batched with others."""
+
     rank: Rank = Rank.NORMAL
-    patience: float = 0  # seconds that it allows between shared reads, so that each serves more
+    batch_delay: float = 0  # seconds that it allows between shared reads, so that each serves more
 
 
 urgency = ContextVar("urgency", default=Urgency())  # noqa: B039  (it is immutable)
@@ -25,9 +27,10 @@ urgency = ContextVar("urgency", default=Urgency())  # noqa: B039  (it is immutab
 
 @contextmanager
 def max_batch_delay(seconds: float) -> Iterator[None]:
+    """Within the block, let the task's reads wait at most this long to be batched."""
     usual = urgency.get()
-    earlier = urgency.set(usual._replace(patience=min(usual.patience, seconds)))
+    token = urgency.set(usual._replace(batch_delay=min(usual.batch_delay, seconds)))
     try:
         yield
     finally:
-        urgency.reset(earlier)
+        urgency.reset(token)

@@ -16,7 +16,7 @@ from more_itertools import map_reduce
 from sg_operator.ec2.cloud import Cloud, Ec2
 from sg_operator.ec2.coalescer import Coalescer
 from sg_operator.ec2.errors import AwsError, Fault
-from sg_operator.ec2.lookups import hosts_by_rule_set
+from sg_operator.ec2.lookups import group_ids_by_rule_set
 from sg_operator.gather.views import Freshness
 from sg_operator.model.base.key import Key
 from sg_operator.model.group.plan import GroupPlan
@@ -203,7 +203,7 @@ class ForecastEc2:
         return answer
 
     async def _fetch_hosts(self) -> dict[Owner, list[str]]:
-        return hosts_by_rule_set(await self._read.rules_of_rule_sets(self._cluster_name))
+        return group_ids_by_rule_set(await self._read.rules_of_rule_sets(self._cluster_name))
 
     async def _fetch_named_lists(self, names: list[str]) -> dict[str, list[LivePrefixList]]:
         return map_reduce(await self._read.prefix_lists_named(names), lambda each: each.name)

@@ -27,10 +27,13 @@ class GroupName:
 
 @dataclass(frozen=True, slots=True)
 class ObjectRef:
+    """A reference to another object by its name."""
+
     name: str
     namespace: str | None = None  # None is the referrer's own
 
     def key(self, referrer: Key) -> Key:
+        """The key of the object that is meant, when `referrer` has this reference."""
         return Key(self.namespace or referrer.namespace, self.name)
 
 
@@ -43,11 +46,14 @@ class Operator(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Requirement:
+    """One term of a label selector."""
+
     key: str
     operator: Operator
     values: frozenset[str] = frozenset()
 
     def met_by(self, labels: Mapping[str, str]) -> bool:
+        """Whether these labels satisfy the term, as Kubernetes judges it."""
         match self.operator:
             case Operator.IN:
                 return labels.get(self.key) in self.values
@@ -71,10 +77,11 @@ class Selector:
     namespace: str | None = None  # None is the referrer's own
 
     def scope(self, referrer: Key) -> str:
+        """The namespace in which the selector looks, when `referrer` has it."""
         return self.namespace or referrer.namespace
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        return all(each.met_by(labels) for each in self.requirements)
+        return all(requirement.met_by(labels) for requirement in self.requirements)
 
     def __str__(self) -> str:
         terms = sorted(map(str, self.requirements))
@@ -87,18 +94,25 @@ Reference = GroupName | ObjectRef | Selector
 
 @dataclass(frozen=True, slots=True)
 class Adoption:
+    """What `spec.adopt` asks for: which group, and from which earlier owner."""
+
     group_id: str | None = None  # None adopts by name
     previous: Owner | None = None
 
-    def conflict(self, group_id: str, holder: Owner | None, adopter: Owner) -> Problem | None:
-        if holder in (None, adopter, self.previous):
+    def conflict(
+        self, group_id: str, current_owner: Owner | None, adopter: Owner
+    ) -> Problem | None:
+        """The problem if the group has an owner that the spec does not say to take it from."""
+        if current_owner in (None, adopter, self.previous):
             return None
         return Problem(
             Reason.OWNERSHIP_CONFLICT,
-            f"{group_id} belongs to {holder}. To take it over, set spec.adopt.from to {holder}.",
+            f"{group_id} belongs to {current_owner}. To take it over, set spec.adopt.from to"
+            f" {current_owner}.",
         )
 
     def not_found(self, region: str) -> Problem:
+        """The problem if the group to adopt by ID does not exist."""
         return Problem(
             Reason.GROUP_NOT_FOUND,
             f"There is no {self.group_id} in {region} that this account owns, and a group that is"
@@ -109,7 +123,7 @@ class Adoption:
 
 @dataclass(frozen=True, slots=True)
 class KeepRule:
-    """Spares undeclared rules."""
+    """An entry of `keepRules`: a pattern for undeclared rules that are to stay."""
 
     description: str | None = None  # a glob
     group_id: str | None = None
@@ -117,6 +131,10 @@ class KeepRule:
     group_name: str | None = None  # a glob; it spares nothing until `for_peers` makes IDs of it
 
     def spares(self, live: LiveRule) -> bool:
+        """Whether this entry keeps a rule.
+
+        It never keeps a managed one, or EC2's default egress.
+        """
         if live.managed or (live.rule in DEFAULT_EGRESS and not live.description):
             return False
         traffic, peer = live.rule
@@ -128,7 +146,10 @@ class KeepRule:
         )
 
     def for_peers(self, names: Mapping[str, str | None]) -> list["KeepRule"]:
-        """`names` are by group ID. A peer whose name is not known may match, and is spared."""
+        """This entry with its group name resolved: one entry for each peer whose name matches.
+
+        `names` are by group ID. A peer whose name is not known may match, and is spared.
+        """
         if self.group_name is None:
             return [self]
         return [
@@ -146,6 +167,8 @@ def matches_glob(text: str, glob: str) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class DeclaredRule:
+    """One port range and one peer of a spec's entry. The peer may still be a name."""
+
     traffic: Traffic
     peer: Peer | Reference | Lookup
     path: str  # where the peer is written, such as spec.ingressRules[0].ipRanges[2]
@@ -161,7 +184,10 @@ class DeclaredRule:
 
     @property
     def is_plain(self) -> bool:
-        """True if it always means the same rule. With any other field, such as a new one, not."""
+        """True if the entry always means the same rule: it has a fixed peer, and no end.
+
+        It is false if any other field is set, so a field that is added later is safe by default.
+        """
         # A class may trust a prefix list by its name, which each sweep looks up.
         is_fixed = isinstance(self.peer, Peer) and self.peer.kind is not PeerKind.PREFIX_LIST
         plain = DeclaredRule(self.traffic, self.peer, self.path, self.description, self.user_id)
@@ -193,7 +219,10 @@ _SELF_CONTAINED_FIELDS = {
 
 @dataclass(frozen=True)
 class Declared:
-    """None stands for an omitted field, which has no opinion about a group that exists."""
+    """What a spec asks for.
+
+    None stands for an omitted field, which has no opinion about a group that exists.
+    """
 
     name: str | None = None
     description: str | None = None
@@ -217,7 +246,7 @@ class Declared:
 
     @cached_property
     def is_self_contained(self) -> bool:
-        """True if a group that matches it goes on matching, whatever else changes."""
+        """True if a group that matches this spec goes on matching, whatever else changes."""
         given = {name for name, omitted in vars(Declared()).items() if vars(self)[name] != omitted}
         return given <= _SELF_CONTAINED_FIELDS and all(rule.is_plain for rule in self.rules)
 
@@ -225,23 +254,30 @@ class Declared:
     def references(self) -> tuple[ObjectRef | Selector, ...]:
         """The peers that mean other SecurityGroups, each of them once."""
         peers = (entry.peer for entry in self.rules)
-        return tuple(dict.fromkeys(p for p in peers if isinstance(p, ObjectRef | Selector)))
+        return tuple(
+            dict.fromkeys(peer for peer in peers if isinstance(peer, ObjectRef | Selector))
+        )
 
     def may_give(self, rule: Rule) -> bool:
         """False if no entry can give that rule, whatever its peer resolves to."""
-        addresses, open_traffic = self._shapes
+        addresses, open_traffic = self._addresses_and_other_traffic
         return rule in addresses or rule.traffic in open_traffic
 
     @cached_property
-    def _shapes(self) -> tuple[set[tuple[Traffic, object]], set[Traffic]]:
+    def _addresses_and_other_traffic(self) -> tuple[set[tuple[Traffic, object]], set[Traffic]]:
         """The entries whose peer is an address, and the traffic of all others."""
         others, addresses = partition(
             lambda entry: isinstance(entry.peer, Peer) and entry.peer.is_cidr, self.rules
         )
-        return {(e.traffic, e.peer) for e in addresses}, {entry.traffic for entry in others}
+        return {(entry.traffic, entry.peer) for entry in addresses}, {
+            entry.traffic for entry in others
+        }
 
     def address_sets(self, referrer: Key) -> set[Key]:
-        return {each.key(referrer) for each in self.lookups if isinstance(each, AddressSetRef)}
+        """The keys of the AddressSets that the rules name, when `referrer` has this spec."""
+        return {
+            lookup.key(referrer) for lookup in self.lookups if isinstance(lookup, AddressSetRef)
+        }
 
 
 class InvalidSpecError(Exception):

@@ -18,20 +18,23 @@ MAX_PEERS = 2000  # in one direction, each counted once for each of its ports
 
 
 def earliest(ends: Iterable[datetime | None]) -> datetime | None:
-    """None, here and in `latest`, is never."""
+    """The earliest of some ends. None stands for never."""
     return min(filter(None, ends), default=None)
 
 
 def latest(ends: Collection[datetime | None]) -> datetime | None:
+    """The latest of some ends. None stands for never, and so wins."""
     return None if None in ends else max(filter(None, ends))
 
 
 def stand_in(traffic: Traffic, peer: object) -> Rule:
-    """For a peer that has no ID yet. Like a group, it may overlap anything."""
+    """A placeholder rule for a peer that has no ID yet. Like a group, it may overlap anything."""
     return Rule(traffic, Peer(PeerKind.GROUP, str(peer)))
 
 
 class DesiredRule(NamedTuple):
+    """A rule that the group should have, with the place in the spec that asks for it."""
+
     rule: Rule
     description: str = ""
     path: str = ""
@@ -84,15 +87,22 @@ class Directory:
     unseen: frozenset[str] = frozenset()  # namespaces whose objects cannot be seen
 
     def members_in(self, namespace: str) -> Iterator[Member]:
-        """Those whose labels are known, for a selector to try."""
-        return (m for key, m in self.members.items() if key.namespace == namespace and m.is_seen)
+        """The objects of a namespace whose labels are known, for a selector to try."""
+        return (
+            member
+            for key, member in self.members.items()
+            if key.namespace == namespace and member.is_seen
+        )
 
     def id_named(self, name: str) -> str | None:
         return self.ids_by_name.get(name.lower())
 
 
 def qualified_name(name: str, other_account: str | None) -> str:
-    """How a Directory is asked for another account's group. No name can hold a %."""
+    """The name under which a Directory has a group: with `%account` if it is another's.
+
+    No group's name can have a %.
+    """
     return f"{name}%{other_account}" if other_account else name
 
 
@@ -108,21 +118,27 @@ class Subject(NamedTuple):
     vpc_ref: ObjectRef | None = None  # the object's own
 
     def is_other_vpc(self, named: str | ObjectRef | None) -> bool:
-        """False unless that VPC is known to differ, or is an object that may."""
+        """Whether an entry names a VPC that is not this group's, or an object that may not be."""
         if isinstance(named, ObjectRef):
             return not self.vpc_ref or named.key(self.key) != self.vpc_ref.key(self.key)
         return bool(named and self.vpc_id and named != self.vpc_id)
 
     def other_account(self, declared: DeclaredRule) -> str | None:
-        """Whose group a name means, if not this account's. Accounts can share a VPC."""
+        """The account whose group an entry's name means, if not this one.
+
+        Accounts can share VPCs.
+        """
         return declared.user_id if declared.user_id != self.account else None
 
     def can_refer_to(self, member: Member) -> bool:
+        """False if the other object's group is known to be in another region."""
         return not (self.region and member.region) or self.region == member.region
 
 
 @dataclass(frozen=True, slots=True)
 class Desired:
+    """What a spec's entries resolve to: the rules to have, and those that cannot be added."""
+
     rules: Sequence[DesiredRule]
     unresolved: Sequence[Unresolved] = ()
     violations: Sequence[Problem] = ()  # by what exists already
@@ -136,7 +152,10 @@ class Desired:
 
     @property
     def problems(self) -> list[Problem]:
-        return [*self.violations, *(Problem(each.reason, str(each)) for each in self.unresolved)]
+        return [
+            *self.violations,
+            *(Problem(failure.reason, str(failure)) for failure in self.unresolved),
+        ]
 
 
 def source_of(declared: DeclaredRule, subject: Subject) -> str:
@@ -154,19 +173,23 @@ def resolve(
     answers: Answers | None = None,
     now: datetime | None = None,  # without it, nothing has expired
 ) -> Desired:
-    """Of two rules that turn out to be the same, the first wins, and lasts as long as either."""
+    """Turn a spec's entries into desired rules, by resolving each peer to addresses or IDs.
+
+    An entry that is refused or cannot be resolved becomes an `Unresolved`. Of two rules that turn
+    out to be the same, the first wins, and lasts as long as either.
+    """
     entries, answers = list(declared), answers or {}
-    sizes = _sizes(entries, answers, now) if answers else {}
+    sizes = _expanded_sizes(entries, answers, now) if answers else {}
     resolution = _Resolution(now)
     for entry in entries:
         is_address = isinstance(entry.peer, Peer) and entry.peer.is_cidr
         source = None if is_address else source_of(entry, subject)
         targets: Iterable[_Target]
         if isinstance(entry.peer, Lookup):
-            answer, size = answers.get(entry.peer, NOT_ASKED), sizes.get(_share(entry, now), 0)
-            targets = _matches(entry, entry.peer, answer, size, source)
+            answer, size = answers.get(entry.peer, NOT_ASKED), sizes.get(_limit_key(entry, now), 0)
+            targets = _resolve_lookup(entry, entry.peer, answer, size, source)
         else:
-            targets = _targets(entry, subject, directory, source)
+            targets = _resolve_peer(entry, subject, directory, source)
         if refusal := _refusal(entry, subject):
             targets = [refusal._replace(would_give=_rules_among(targets))]
         resolution.add(entry, source, targets)
@@ -198,6 +221,7 @@ class _Resolution:
         self._givers: dict[Rule, dict[str, Giver]] = {}
 
     def add(self, entry: DeclaredRule, source: str | None, targets: Iterable[_Target]) -> None:
+        """Take in what one entry resolves to: its rules, its failures, and what has expired."""
         is_over, fails = self._is_past(entry.expires_at), False
         for target in targets:
             target, own_end = target if isinstance(target, _Given) else (target, None)
@@ -218,6 +242,7 @@ class _Resolution:
                 self._working.add(source)
 
     def desired(self) -> Desired:
+        """The sum of all the entries that were added."""
         # A refused entry has no rules of its own if a good twin gives them.
         unresolved = [
             failure._replace(source=None) if failure.source in self._working else failure
@@ -234,6 +259,7 @@ class _Resolution:
         )
 
     def _add_rule(self, wanted: DesiredRule, source: str | None, own_end: datetime | None) -> None:
+        """Add a rule, or extend the end of the same one from earlier, and note its source."""
         if (first := self._rules.setdefault(wanted.rule, wanted)).expires_at:
             end = latest([wanted.expires_at, first.expires_at])
             self._rules[wanted.rule] = first._replace(expires_at=end)
@@ -247,13 +273,14 @@ class _Resolution:
 
 
 def _rules_among(targets: Iterable[_Target]) -> frozenset[Rule] | None:
-    """None if any is unresolved, since that may stand for any rule."""
+    """The rules that an entry resolves to, or None if a part fails and so may be any rule."""
     found = [target.wanted if isinstance(target, _Given) else target for target in targets]
     is_known = not any(isinstance(target, Unresolved) for target in found)
     return frozenset(target.rule for target in found) if is_known else None
 
 
 def _as_written(declared: DeclaredRule, subject: Subject) -> Rule:
+    """An entry as a rule, without resolving it: a named peer becomes a placeholder."""
     match declared.peer:
         case Peer() as peer:
             own = Peer(PeerKind.GROUP, subject.group_id)
@@ -266,6 +293,7 @@ def _as_written(declared: DeclaredRule, subject: Subject) -> Rule:
 
 
 def _refusal(declared: DeclaredRule, subject: Subject) -> Unresolved | None:
+    """The failure of an entry that is invalid or names another VPC, or None if it is usable."""
     cause = declared.refusal
     if not cause and subject.is_other_vpc(declared.peer_vpc):
         cause = (
@@ -280,25 +308,33 @@ def _refusal(declared: DeclaredRule, subject: Subject) -> Unresolved | None:
     )
 
 
-def _share(declared: DeclaredRule, now: datetime | None) -> tuple[Direction, bool]:
-    """The limit is for each direction, and entries that are over take no room from the others."""
+def _limit_key(declared: DeclaredRule, now: datetime | None) -> tuple[Direction, bool]:
+    """Which count against MAX_PEERS an entry belongs to: its direction, and if it is in force.
+
+    Entries that have expired so take no room from the others.
+    """
     return declared.traffic.direction, now is None or declared.is_in_force(now)
 
 
-def _sizes(
+def _expanded_sizes(
     declared: Iterable[DeclaredRule], answers: Answers, now: datetime | None
 ) -> Mapping[tuple[Direction, bool], int]:
-    """How many rules there would be, counted before any is built."""
+    """How many rules the entries would expand to, for each limit, before any is built."""
     counts: Counter[tuple[Direction, bool]] = Counter()
-    for each in declared:
-        answer = answers.get(each.peer) if isinstance(each.peer, Lookup) else None
-        counts[_share(each, now)] += len(answer) if isinstance(answer, Sequence) else 1
+    for entry in declared:
+        answer = answers.get(entry.peer) if isinstance(entry.peer, Lookup) else None
+        counts[_limit_key(entry, now)] += len(answer) if isinstance(answer, Sequence) else 1
     return counts
 
 
-def _matches(
+def _resolve_lookup(
     declared: DeclaredRule, lookup: Lookup, answer: Answer, size: int, source: str | None
 ) -> Iterator[_Given | Unresolved]:
+    """The rules that a set or a lookup gives, from its answer, or its failure.
+
+    `size` is how many rules the entry's direction would have in all. Past the limit, a lookup of
+    addresses fails.
+    """
     traffic, name, reason = declared.traffic, str(lookup), Reason.REFERENCE_NOT_FOUND
     if size > MAX_PEERS and PeerKind.IPV4 in lookup.gives:
         reason = Reason.INVALID_SPEC
@@ -321,9 +357,14 @@ def _matches(
             yield _Given(DesiredRule(rule, text, declared.path, None, end), own_end)
 
 
-def _targets(
+def _resolve_peer(
     declared: DeclaredRule, subject: Subject, directory: Directory, source: str | None
 ) -> Iterator[DesiredRule | Unresolved]:
+    """The rules for an entry whose peer is an address, an ID, a name, a reference or a selector.
+
+    Each peer that cannot be resolved gives an `Unresolved`, with the cause.
+    """
+
     def wanted(rule: Rule, account: str | None) -> DesiredRule:
         return DesiredRule(rule, declared.description, declared.path, account, declared.expires_at)
 
@@ -385,8 +426,8 @@ def _targets(
                     target = to_member(member)
                     if isinstance(target, Unresolved):
                         # The match fails, and not the selector. With no group, it sends nothing.
-                        its = None if member.has_no_group else target.rule.fingerprint
-                        target = target._replace(source=its)
+                        match_source = None if member.has_no_group else target.rule.fingerprint
+                        target = target._replace(source=match_source)
                     yield target
 
 
@@ -394,18 +435,25 @@ def new_literal_peers(
     declared: Declared, desired: Desired, live: Iterable[LiveRule], account: str
 ) -> set[str]:
     """The groups of this account that are named by ID and that no live rule proves to exist."""
-    unproven = {each.peer for each in declared.rules} - {each.rule.peer for each in live} - {SELF}
+    unproven = (
+        {entry.peer for entry in declared.rules}
+        - {live_rule.rule.peer for live_rule in live}
+        - {SELF}
+    )
     return {
-        each.rule.peer.value
-        for each in desired.rules
-        if each.rule.peer.kind is PeerKind.GROUP
-        and each.rule.peer in unproven
-        and each.user_id in (None, account)
+        wanted.rule.peer.value
+        for wanted in desired.rules
+        if wanted.rule.peer.kind is PeerKind.GROUP
+        and wanted.rule.peer in unproven
+        and wanted.user_id in (None, account)
     }
 
 
 def without_peers(desired: Desired, missing: Collection[str]) -> Desired:
-    """For a preview, which cannot learn from EC2's refusal that these groups do not exist."""
+    """Turn the rules to the `missing` groups into failures.
+
+    It is for a preview, which cannot learn from EC2's refusal that these groups do not exist.
+    """
     cause = "EC2 has no such group; correct the ID, or give the userID of its account"
     refused = [wanted for wanted in desired.rules if wanted.rule.peer.value in missing]
     return replace(
@@ -416,7 +464,7 @@ def without_peers(desired: Desired, missing: Collection[str]) -> Desired:
 
 
 def not_there(wanted: DesiredRule, cause: str) -> Unresolved:
-    """For a rule whose peer is written as an ID that EC2 does not know."""
+    """The failure of a rule whose peer is written as an ID that EC2 does not know."""
     rule, end = wanted.rule, wanted.expires_at
     return Unresolved(rule, wanted.path, cause, expires_at=end, source=rule.fingerprint)
 
@@ -424,7 +472,10 @@ def not_there(wanted: DesiredRule, cause: str) -> Unresolved:
 def delayed(
     wanted: DesiredRule, cause: str, reason: Reason = Reason.REFERENCE_NOT_FOUND
 ) -> Unresolved:
-    """For a rule whose peer exists, so that its traffic may well be flowing."""
+    """The failure of a rule that cannot be added yet, though its peer exists.
+
+    Its traffic may well be flowing, so it holds every removal that it overlaps.
+    """
     return Unresolved(
         wanted.rule, wanted.path, cause, reason, wanted.expires_at, holds_overlapping=True
     )

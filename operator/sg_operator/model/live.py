@@ -20,6 +20,7 @@ class Owner(NamedTuple):
 
     @classmethod
     def named_by(cls, tags: Mapping[str, str]) -> "Owner | None":
+        """The owner that these tags name, or None if they have none of the three."""
         parts = [tags.get(key, "") for key in OWNER_TAGS]
         return cls(*parts) if any(parts) else None
 
@@ -40,6 +41,8 @@ class Owner(NamedTuple):
 
 
 class LiveRule(NamedTuple):
+    """A rule in EC2, with its ID, its description, and what its tags say."""
+
     id: str
     rule: Rule
     description: str = ""
@@ -72,6 +75,7 @@ class LiveRule(NamedTuple):
 
 
 def expiry_tag_for(end: datetime | None) -> str | None:
+    """The value of the expiry tag for this end, in UTC. None, for no end, is no tag."""
     return end.astimezone(UTC).isoformat().replace("+00:00", "Z") if end else None
 
 
@@ -95,7 +99,7 @@ class LiveGroup:
 
 
 def digest_of(rules: Iterable[tuple[Traffic, str, str]]) -> int:
-    """Of each rule's traffic, peer and description. It means nothing to another process."""
+    """A hash of the rules' traffic, peers and descriptions, valid in this process only."""
     return hash(frozenset(rules))
 
 
@@ -142,6 +146,6 @@ class LivePrefixList(NamedTuple):
 
     @property
     def weight(self) -> int | None:
-        """How many rules it counts as in the quota, if that is known."""
+        """How many rules the list counts as in the quota, if that is known."""
         documented = None if self.account else _DOCUMENTED_WEIGHTS.get(self.name.split(".")[-1])
         return documented or self.max_entries

@@ -18,6 +18,8 @@ _RANGES = PeerKind.IPV4, PeerKind.IPV6
 
 
 class Match(NamedTuple):
+    """One peer that a set or a lookup gives."""
+
     peer: Peer
     description: str = ""
     expires_at: datetime | None = None
@@ -26,6 +28,8 @@ class Match(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Failure:
+    """Why a set or a lookup gives nothing."""
+
     cause: str  # and its remedy
     is_unread: bool = False  # so the name may well have its one match
 
@@ -37,6 +41,8 @@ Answer = Sequence[Match] | Failure
 
 @dataclass(frozen=True, slots=True)
 class AddressSetRef:
+    """A peer that stands for the ranges of an AddressSet."""
+
     name: str
     namespace: str | None = None  # None is the referrer's own
     gives: ClassVar = _RANGES
@@ -50,10 +56,13 @@ class AddressSetRef:
 
 @dataclass(frozen=True, slots=True)
 class VpcBlocks:
+    """A peer that stands for the CIDR blocks of the group's own VPC."""
+
     gives: ClassVar = _RANGES
 
     def among(self, vpcs: Iterable[LiveVpc], vpc_id: str) -> Answer:
-        blocks = [Match(block) for each in vpcs if each.id == vpc_id for block in each.blocks]
+        """The blocks of the VPC with this ID, or a failure if EC2 shows none."""
+        blocks = [Match(block) for vpc in vpcs if vpc.id == vpc_id for block in vpc.blocks]
         return blocks or Failure(f"EC2 shows no block of {vpc_id}; check that the VPC exists")
 
     def __str__(self) -> str:
@@ -62,12 +71,21 @@ class VpcBlocks:
 
 @dataclass(frozen=True, slots=True)
 class PrefixListName:
+    """A peer that is a prefix list, given by its name."""
+
     name: str
     gives: ClassVar = (PeerKind.PREFIX_LIST,)
 
     def among(self, lists: Iterable[LivePrefixList], account: str) -> Answer:
-        """Another account can share a list of any name with this one, so its lists do not count."""
-        ids = [e.id for e in lists if e.name == self.name and e.account in (None, account)]
+        """The one list of AWS or of this account that has the name, or a failure.
+
+        Another account can share a list of any name with this one, so its lists do not count.
+        """
+        ids = [
+            found.id
+            for found in lists
+            if found.name == self.name and found.account in (None, account)
+        ]
         found = _the_one(ids, "neither AWS nor this account has such a list", "prefixListID")
         return found if isinstance(found, Failure) else [Match(Peer(PeerKind.PREFIX_LIST, found))]
 
@@ -77,6 +95,8 @@ class PrefixListName:
 
 @dataclass(frozen=True, slots=True)
 class _Tagged:
+    """A lookup of whatever has all these tags."""
+
     tags: tuple[tuple[str, str], ...]  # sorted
 
     @classmethod
@@ -93,10 +113,12 @@ class _Tagged:
 
 @dataclass(frozen=True, slots=True)
 class GroupTags(_Tagged):
+    """A group, given by its tags."""
+
     gives: ClassVar = (PeerKind.GROUP,)
 
     def among(self, tags_by_id: Mapping[str, Mapping[str, str]]) -> Answer:
-        """Takes this account's groups in the VPC."""
+        """The one group with the tags, or a failure. It takes this account's groups in the VPC."""
         ids = [group_id for group_id, tags in tags_by_id.items() if self.matches(tags)]
         found = _the_one(ids, "this account has no such group in the VPC", "groupID")
         return found if isinstance(found, Failure) else [Match(Peer(PeerKind.GROUP, found))]
@@ -107,8 +129,11 @@ class GroupTags(_Tagged):
 
 @dataclass(frozen=True, slots=True)
 class VpcTags(_Tagged):
+    """A VPC, given by its tags."""
+
     def among(self, vpcs: Iterable[LiveVpc]) -> str | Problem:
-        ids = [each.id for each in vpcs if self.matches(each.tags)]
+        """The ID of the one VPC with the tags, or the problem if there is none or several."""
+        ids = [vpc.id for vpc in vpcs if self.matches(vpc.tags)]
         found = _the_one(ids, "the region has no such VPC", "vpcID")
         return self.problem(found) if isinstance(found, Failure) else found
 
@@ -122,6 +147,10 @@ Answers = Mapping[Lookup, Answer]
 
 
 def _the_one(ids: Sequence[str], absence: str, id_field: str) -> str | Failure:
+    """The only ID, or a failure: `absence` if there is none, or a list if there are several.
+
+    `id_field` is the field of the spec with which the user can give the ID instead.
+    """
     if len(ids) > 1:
         return Failure(
             f"several match ({some_of(sorted(ids), 10)}); leave only one that does, or give its"

@@ -37,9 +37,10 @@ _meaning_of = attrgetter(*(f.name for f in fields(DeclaredRule) if f.name not in
 
 
 def normalise(raw_spec: RawSpec, with_nulls: RawSpec | None = None) -> Declared:
-    """Raises InvalidSpecError if the spec as a whole cannot be read.
+    """Validate a SecurityGroup's spec, and return what it declares.
 
-    `with_nulls` is the same spec with the nulls that the API server dropped, if they are known.
+    Raises InvalidSpecError if the spec as a whole cannot be read. `with_nulls` is the same spec
+    with the nulls that the API server dropped, if they are known.
     """
     spec, refusals = _parse(Spec, raw_spec, with_nulls)
     pods = spec.pod_selector
@@ -49,7 +50,7 @@ def normalise(raw_spec: RawSpec, with_nulls: RawSpec | None = None) -> Declared:
         description=_trimmed(spec.description),
         vpc_id=spec.vpc_id,
         adopt=spec.adopt.meaning() if spec.adopt else None,
-        keep=tuple(each.meaning() for each in spec.keep_rules),
+        keep=tuple(entry.meaning() for entry in spec.keep_rules),
         config_map_name=spec.export.config_map_name if spec.export else None,
         pod_selector=pods.model_dump(by_alias=True, exclude_defaults=True) if pods else None,
         vpc_ref=spec.vpc_ref.meaning() if spec.vpc_ref else None,
@@ -67,7 +68,11 @@ def normalise_rule_set(raw_spec: RawSpec, with_nulls: RawSpec | None = None) -> 
 
 
 def declared_rules(spec: Spec | RuleSetSpec, refusals: Sequence[Refusal]) -> Declared:
-    """What the two lists of rules declare by themselves."""
+    """Flatten a spec's entries into one rule for each port range and peer, without repeats.
+
+    The rules of a part that `refusals` names are marked as refused. The result has only the fields
+    that follow from the two lists of rules.
+    """
     rules: dict[object, DeclaredRule] = {}
     warnings: list[str] = []
     dates: dict[str, datetime] = {}
@@ -76,7 +81,7 @@ def declared_rules(spec: Spec | RuleSetSpec, refusals: Sequence[Refusal]) -> Dec
         end = entry.expires_at
         dates |= {f"{entry_path}.expiresAt": end} if end else {}
         ports = entry.ports or [ports_of(entry)]
-        traffics = [Traffic.of(direction, entry.protocol, *each) for each in ports]
+        traffics = [Traffic.of(direction, entry.protocol, *port_range) for port_range in ports]
         for written, peer, step in _peers(entry):
             path = intern(f"{entry_path}.{step}")  # kept for each rule, and alike in all specs
             if warning := host_bits_warning(getattr(written, "cidr", None)):
@@ -90,8 +95,12 @@ def declared_rules(spec: Spec | RuleSetSpec, refusals: Sequence[Refusal]) -> Dec
             for traffic in traffics:
                 rule = DeclaredRule(traffic, peer, path, text, user_id, end, refusal, vpc)
                 rules.setdefault((_meaning_of(rule), account), rule)
-    lookups = frozenset(e.peer for e in rules.values() if isinstance(e.peer, lookup.Lookup))
-    omitted = frozenset(d for d in Direction if f"{d}_rules" not in spec.model_fields_set)
+    lookups = frozenset(
+        declared.peer for declared in rules.values() if isinstance(declared.peer, lookup.Lookup)
+    )
+    omitted = frozenset(
+        direction for direction in Direction if f"{direction}_rules" not in spec.model_fields_set
+    )
     return Declared(
         rules=tuple(rules.values()),
         warnings=tuple(warnings),
@@ -105,6 +114,7 @@ def declared_rules(spec: Spec | RuleSetSpec, refusals: Sequence[Refusal]) -> Dec
 def _parse(
     model: type[WithRules], raw_spec: RawSpec, with_nulls: RawSpec | None
 ) -> tuple[WithRules, list[Refusal]]:
+    """Parse a spec, and return it with the errors that each refuse only one part of it."""
     check_size(raw_spec)
     spec, unknown = parse_with_refusals(model, raw_spec)
     empty = refusals_among(empty_rule_values(with_nulls or raw_spec))
@@ -112,13 +122,17 @@ def _parse(
 
 
 def _entries(spec: Spec | RuleSetSpec) -> Iterator[tuple[Direction, Permission, str]]:
+    """Each entry of the two lists of rules, with its direction and its path."""
     for direction, entries in zip(Direction, (spec.ingress_rules, spec.egress_rules), strict=True):
         for index, entry in enumerate(entries):
             yield direction, entry, f"spec.{direction}Rules[{index}]"
 
 
 def _unfindable_peers(spec: Spec | RuleSetSpec) -> Iterator[Refusal]:
-    """A name or tags find a group only in this group's VPC, so they must not point elsewhere."""
+    """Refuse each peer that is given by name or tags, and whose VPC is peered or unclear.
+
+    A name or tags find a group only in this group's VPC.
+    """
     for _, entry, entry_path in _entries(spec):
         for index, pair in enumerate(entry.group_pairs):
             if not (pair.group_name or pair.group_tags):
@@ -150,7 +164,7 @@ def _trimmed(text: str | None) -> str | None:
 
 
 def _peers(entry: Permission) -> Iterator[tuple[WrittenPeer | None, AnyPeer, str]]:
-    """Each as it is written, in canonical form, and with its place in the entry."""
+    """Each peer of an entry: as it is written, in canonical form, and its path in the entry."""
     for index, ipv4 in enumerate(entry.ip_ranges):
         yield ipv4, Peer.of_range(ipv4.cidr), f"ipRanges[{index}]"
     for index, ipv6 in enumerate(entry.ipv6_ranges):
@@ -168,23 +182,28 @@ def _peers(entry: Permission) -> Iterator[tuple[WrittenPeer | None, AnyPeer, str
 
 
 def _group_of(pair: GroupPair) -> AnyPeer:
+    """The peer that an item of `userIDGroupPairs` means."""
     return pair.group_selector.meaning() if pair.group_selector else _named_group(pair)
 
 
-def _named_group(way: GroupPair | RuleTarget) -> Peer | GroupName | lookup.GroupTags | ObjectRef:
-    if way.group_id:
-        return Peer(PeerKind.GROUP, way.group_id)
-    if way.group_name:
-        return GroupName(way.group_name.strip())
-    if way.group_tags:
-        return lookup.GroupTags.of(way.group_tags)
-    return way.group_ref.meaning() if way.group_ref else SELF
+def _named_group(
+    written: GroupPair | RuleTarget,
+) -> Peer | GroupName | lookup.GroupTags | ObjectRef:
+    """The group that is given by ID, name, tags or reference. With none, it is the group itself."""
+    if written.group_id:
+        return Peer(PeerKind.GROUP, written.group_id)
+    if written.group_name:
+        return GroupName(written.group_name.strip())
+    if written.group_tags:
+        return lookup.GroupTags.of(written.group_tags)
+    return written.group_ref.meaning() if written.group_ref else SELF
 
 
 def host_bits_warning(cidr: str | None) -> str | None:
+    """The message for a CIDR with host bits set, which means more than it seems to, or None."""
     if cidr is None or cidr == (canonical := Peer.of_range(cidr).value):
         return None
-    address, network = (ip_address(each.partition("/")[0]) for each in (cidr, canonical))
+    address, network = (ip_address(text.partition("/")[0]) for text in (cidr, canonical))
     if address == network:
         return None
     return (

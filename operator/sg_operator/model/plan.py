@@ -29,7 +29,7 @@ class ChangeKind(StrEnum):
 
 
 class Change(NamedTuple):
-    """Planned or made, it reads the same."""
+    """One change to a group, in words that are the same whether it is planned or made."""
 
     kind: ChangeKind
     subject: str
@@ -39,6 +39,8 @@ class Change(NamedTuple):
 
 
 class Redescription(NamedTuple):
+    """A rule, and the description that it is to get."""
+
     live: LiveRule
     description: str
 
@@ -49,7 +51,10 @@ class Redescription(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """Sorted, and in the order in which it is applied. An empty plan is false."""
+    """The changes to one group's rules. An empty plan is false.
+
+    Each field is sorted, and the fields are in the order in which they are applied.
+    """
 
     add: tuple[DesiredRule, ...] = ()
     mark: tuple[LiveRule, ...] = ()  # declared and present, but without the managed tag
@@ -61,36 +66,40 @@ class Plan:
         return bool(self.add or self.mark or self.describe or self.remove)
 
     def changes(self) -> list[Change]:
-        """Marking is left out: it changes no rule."""
+        """The plan as a list of changes. Marking is left out, since it changes no rule."""
         return [
-            *(Change(ChangeKind.ADD, str(each.rule)) for each in self.add),
-            *(each.change for each in self.describe),
-            *(Change(ChangeKind.REMOVE, str(each.rule)) for each in self.remove),
+            *(Change(ChangeKind.ADD, str(wanted.rule)) for wanted in self.add),
+            *(redescription.change for redescription in self.describe),
+            *(Change(ChangeKind.REMOVE, str(live.rule)) for live in self.remove),
         ]
 
 
 def plan_rules(
     desired: Iterable[DesiredRule], live: Iterable[LiveRule], keep: Sequence[KeepRule] = ()
 ) -> Plan:
-    wanted = {each.rule: each for each in desired}
+    """Compare the desired rules with the live ones, and return what must change.
+
+    A live rule that is not desired is removed, unless an entry of `keep` spares it.
+    """
+    wanted = {desired_rule.rule: desired_rule for desired_rule in desired}
     present: dict[Rule, LiveRule] = {}
     remove, kept = [], []
-    for each in live:
-        if each.rule in wanted:
+    for live_rule in live:
+        if live_rule.rule in wanted:
             # EC2 holds a rule once, so a second copy is a lagging read and not worth a write.
-            present.setdefault(each.rule, each)
-        elif any(entry.spares(each) for entry in keep):
-            kept.append(each)
+            present.setdefault(live_rule.rule, live_rule)
+        elif any(entry.spares(live_rule) for entry in keep):
+            kept.append(live_rule)
         else:
-            remove.append(each)
+            remove.append(live_rule)
     matched = sorted(present.values(), key=_by_rule)
     return Plan(
         add=tuple(wanted[rule] for rule in sorted(wanted.keys() - present.keys())),
-        mark=tuple(each for each in matched if not each.managed),
+        mark=tuple(live_rule for live_rule in matched if not live_rule.managed),
         describe=tuple(
-            Redescription(each, wanted[each.rule].description)
-            for each in matched
-            if each.description != wanted[each.rule].description
+            Redescription(live_rule, wanted[live_rule.rule].description)
+            for live_rule in matched
+            if live_rule.description != wanted[live_rule.rule].description
         ),
         remove=tuple(sorted(remove, key=_by_rule)),
         keep=tuple(sorted(kept, key=_by_rule)),
@@ -98,7 +107,10 @@ def plan_rules(
 
 
 def can_become(held: Rule, addition: Rule, blockers: Iterable[Rule]) -> bool:
-    """Whether modifying a held rule into an addition drops nothing that its other blockers need."""
+    """Whether a held rule can be modified into an addition, and drop no traffic that is needed.
+
+    `blockers` are all the additions that the held rule waits for.
+    """
     if held.pool != addition.pool:
         return False
     return addition.covers(held) or all(blocker == addition for blocker in blockers)

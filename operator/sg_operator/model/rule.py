@@ -47,7 +47,7 @@ class Peer(NamedTuple):
     @classmethod
     @lru_cache(maxsize=16384)  # so that the many rules for one range share an instance
     def of_range(cls, cidr: str) -> "Peer":
-        """In canonical form, and without host bits, which even EC2's old rules can carry."""
+        """The peer for a CIDR: canonical, and without host bits, which old EC2 rules can carry."""
         kind = PeerKind.IPV6 if ":" in cidr else PeerKind.IPV4
         return cls(kind, str(ip_network(cidr, strict=False)))
 
@@ -56,13 +56,14 @@ class Peer(NamedTuple):
         return self.kind in (PeerKind.IPV4, PeerKind.IPV6)
 
     def may_overlap(self, other: "Peer") -> bool:
-        """Groups and prefix lists hide their addresses, so only two CIDRs can be told apart."""
+        """False only for two CIDRs with no address in common: groups and lists hide theirs."""
         if not (self.is_cidr and other.is_cidr):
             return True
         (first, last), (start, end) = address_span(self.value), address_span(other.value)
         return self.kind is other.kind and first <= end and start <= last
 
     def covers(self, other: "Peer") -> bool:
+        """Whether this peer is known to have all the addresses of the other."""
         if not (self.is_cidr and self.kind is other.kind):
             return self == other
         (first, last), (start, end) = address_span(self.value), address_span(other.value)
@@ -86,12 +87,13 @@ class Traffic(NamedTuple):
     def of(
         cls, direction: Direction, spelling: str, first: int = ANY, last: int = ANY
     ) -> "Traffic":
-        """In canonical form: a protocol that has no ports ignores them."""
+        """Build traffic in canonical form. A protocol that has no ports ignores them."""
         protocol = canonical_protocol(spelling)
         has_ports = protocol in PORT_PROTOCOLS or protocol in ICMP_PROTOCOLS
         return cls(direction, protocol, first, last) if has_ports else cls(direction, protocol)
 
     def overlaps(self, other: "Traffic") -> bool:
+        """Whether some packet matches both, peers aside."""
         if self.direction is not other.direction:
             return False
         if self.protocol == other.protocol and self.protocol in PORT_PROTOCOLS:
@@ -99,6 +101,7 @@ class Traffic(NamedTuple):
         return self.covers(other) or other.covers(self)
 
     def covers(self, other: "Traffic") -> bool:
+        """Whether every packet that matches `other` matches this too, peers aside."""
         if self.direction is not other.direction:
             return False
         if self.protocol != other.protocol:
@@ -122,6 +125,7 @@ class Traffic(NamedTuple):
         return f"{self.protocol}{kind}{code}"
 
     def with_peer(self, peer: object) -> str:
+        """The rule in words, such as `ingress tcp 443 from 10.0.0.0/8`."""
         preposition = "from" if self.direction is Direction.INGRESS else "to"
         return f"{self.direction} {self.service} {preposition} {peer}"
 
@@ -134,7 +138,10 @@ class Rule(NamedTuple):
 
     @property
     def pool(self) -> tuple[Direction, PeerKind]:
-        """What a rule keeps when it is modified in place, and what the quota counts it under."""
+        """The rule's direction and kind of peer.
+
+        A modification in place cannot change them, and the quota counts rules by them.
+        """
         return self.traffic.direction, self.peer.kind
 
     @property

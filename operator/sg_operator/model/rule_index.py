@@ -18,7 +18,10 @@ _EVERY_ADDRESS = 0, _IPV6_OFFSET + (1 << 128)
 
 
 class RuleIndex:
-    """A query goes by ports or by addresses, whichever leaves fewer rules to compare."""
+    """A set of rules that can be searched for those which overlap or cover a given one.
+
+    A query goes by ports or by addresses, whichever leaves fewer rules to compare.
+    """
 
     def __init__(self, rules: Iterable[Rule]) -> None:
         self._rules = list(dict.fromkeys(rules))
@@ -26,7 +29,7 @@ class RuleIndex:
     def overlapping(self, rule: Rule) -> Iterator[Rule]:
         """The rules that may share traffic with this one."""
         near = self._fewest(rule, self._by_address.near(rule))
-        return (each for each in near if each.may_overlap(rule))
+        return (candidate for candidate in near if candidate.may_overlap(rule))
 
     def covering(self, rule: Rule) -> Iterator[Rule]:
         """The rules that each allow all of this one's traffic."""
@@ -35,9 +38,10 @@ class RuleIndex:
         else:
             same = self._by_peer.get(rule.peer, [])
             by_peer = _Candidates(len(same), same)
-        return (each for each in self._fewest(rule, by_peer) if each.covers(rule))
+        return (candidate for candidate in self._fewest(rule, by_peer) if candidate.covers(rule))
 
     def _fewest(self, rule: Rule, by_peer: "_Candidates") -> Iterable[Rule]:
+        """The candidates by port or those by peer, whichever are fewer."""
         by_port = self._by_port.near(rule)
         return (by_port if by_port.size < by_peer.size else by_peer).rules
 
@@ -51,26 +55,32 @@ class RuleIndex:
 
     @cached_property
     def _by_peer(self) -> dict[Peer, list[Rule]]:
-        return map_reduce(self._rules, lambda each: each.peer)
+        return map_reduce(self._rules, lambda rule: rule.peer)
 
 
 class _Candidates(NamedTuple):
+    """Rules that may match a query, produced lazily, and how many they are."""
+
     size: int
     rules: Iterable[Rule]
 
 
 class _Spans:
-    """Spans of about one width are sorted together, which bounds how early a match can start."""
+    """Rules indexed by a span of ports or addresses.
+
+    Spans of about one width are sorted together, which bounds how early a match can start.
+    """
 
     def __init__(self, rules: Iterable[Rule], span_of: Callable[[Rule], Span]) -> None:
         self._span_of = span_of
         self._by_width: dict[int, tuple[list[int], list[Rule]]] = defaultdict(lambda: ([], []))
-        for (first, last), rule in sorted((span_of(each), each) for each in rules):
+        for (first, last), rule in sorted((span_of(indexed), indexed) for indexed in rules):
             starts, members = self._by_width[1 << (last - first).bit_length()]
             starts.append(first)
             members.append(rule)
 
     def near(self, rule: Rule) -> _Candidates:
+        """The rules whose spans may overlap this rule's, and perhaps a few more."""
         first, last = self._span_of(rule)
         runs = [
             (members, range(bisect_left(starts, first - width + 1), bisect_right(starts, last)))
@@ -81,11 +91,13 @@ class _Spans:
 
 
 def _ports(rule: Rule) -> Span:
+    """A rule's ports as a span. A protocol without ports spans them all."""
     _, protocol, first, last = rule.traffic
     return (first, last) if protocol in PORT_PROTOCOLS else _EVERY_PORT
 
 
 def _addresses(rule: Rule) -> Span:
+    """A rule's addresses as a span. A group or a prefix list spans them all."""
     if not rule.peer.is_cidr:
         return _EVERY_ADDRESS
     first, last = address_span(rule.peer.value)

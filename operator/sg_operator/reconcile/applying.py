@@ -168,9 +168,9 @@ async def _apply_plan(
     if is_drift or (expiries and expiries.issuperset(plan.changes())):
         cause = audit.Cause.DRIFT if is_drift else audit.Cause.EXPIRY
         audit.author.set(audit.author.get()._replace(cause=cause))
-    audit.blame(callers[Part.RULES])
+    audit.set_changed_by(callers[Part.RULES])
     plan, outcome = await apply_rules(scope, writer, plan)
-    audit.blame(callers[Part.TAGS])
+    audit.set_changed_by(callers[Part.TAGS])
     try:
         plan, tag_outcome = await apply_tags(scope, writer, plan)
     except INTERRUPTIONS as error:

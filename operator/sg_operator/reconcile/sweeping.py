@@ -43,7 +43,7 @@ class SweepReads:
     ) -> None:
         self._context, self._ec2, self._groups, self._rules = context, ec2, groups, rules
         self._memory = memory
-        self._find: Lookups = ec2.find.knowing(groups, rules)
+        self._find: Lookups = ec2.find.with_known_groups(groups, rules)
 
     async def check(
         self,
@@ -58,7 +58,7 @@ class SweepReads:
         store = self._context.store
 
         async def check_one(resource: ResourceWithRules) -> None:
-            urgency.set(Urgency(patience=_BATCH_DELAY_SECONDS))
+            urgency.set(Urgency(batch_delay=_BATCH_DELAY_SECONDS))
             try:
                 scope = Scope.of(self._context, resource)
                 # If its class has just arrived, these reads are of another account.

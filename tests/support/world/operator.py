@@ -17,8 +17,7 @@ from sg_operator.kube.events import Events
 from sg_operator.kube.lease import Lease
 from sg_operator.kube.store import Store
 from sg_operator.model.base.key import Key
-from sg_operator.model.base.queue_url import QueueUrl
-from sg_operator.model.base.settings import Settings
+from sg_operator.model.base.settings import QueueUrl, Settings
 from sg_operator.reconcile.clock import Clock
 from sg_operator.reconcile.context import Context
 from tests.support.faults import ReplyDropped

@@ -21,8 +21,7 @@ from sg_operator.ec2.event_queue import DELETE, RECEIVE
 from sg_operator.gather.scope import is_same_place
 from sg_operator.kube.client import KubeClient, KubeError, load_configuration
 from sg_operator.model.base.names import GROUP
-from sg_operator.model.base.queue_url import QueueUrl
-from sg_operator.model.base.settings import Settings
+from sg_operator.model.base.settings import QueueUrl, Settings
 from sg_operator.model.policy.class_policy import ClassPolicy
 from sg_operator.model.policy.permit import Permit
 from sg_operator.model.policy.placement import class_name_of

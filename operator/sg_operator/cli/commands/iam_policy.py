@@ -10,7 +10,7 @@ from botocore.exceptions import BotoCoreError
 from sg_operator.cli import options
 from sg_operator.cli.files.inputs import read_input, without_errors
 from sg_operator.cli.output.text import warn
-from sg_operator.model.base.queue_url import QueueUrl
+from sg_operator.model.base.settings import QueueUrl
 from sg_operator.model.policy import iam
 from sg_operator.model.spec.formats import GroupId, fits
 

@@ -44,6 +44,7 @@ def as_markdown(report: AuditReport) -> str:
 
 
 def as_json(report: AuditReport) -> str:
+    """The findings as a JSON document, with the kinds that could not be fully checked."""
     document = {
         "account": report.account,
         "region": report.region,

@@ -12,6 +12,7 @@ _MERMAID_SYNTAX = re.compile(r"[^A-Za-z0-9 ,./-]|^[ -]|\.(?![0-9])")
 
 
 def as_mermaid(graph: Graph) -> str:
+    """The graph as a Mermaid flowchart. A group whose rules are drawn is a box."""
     lines = ["flowchart LR"]
     for index, node in enumerate(graph.nodes):
         box = f"[{_mermaid_text(node.label)}]"
@@ -23,6 +24,7 @@ def as_mermaid(graph: Graph) -> str:
 
 
 def as_dot(graph: Graph) -> str:
+    """The graph in Graphviz's DOT. A group whose rules are drawn is a box."""
     lines = ["digraph {", "  rankdir=LR"]
     for index, node in enumerate(graph.nodes):
         shape = "box" if node.is_subject else "ellipse"
@@ -36,6 +38,7 @@ def as_dot(graph: Graph) -> str:
 
 
 def as_json(graph: Graph) -> str:
+    """The graph's nodes and edges as JSON. An edge names its ends by their IDs."""
     nodes = [
         {
             "id": node.id,

@@ -35,6 +35,7 @@ def as_text(report: ReachReport) -> str:
 
 
 def as_json(report: ReachReport) -> str:
+    """The answer as a JSON document. If an endpoint could not be read, both sides depend."""
     answer, firewall = report.answer, report.firewall
     unread = {"result": str(Result.DEPENDS), "rules": [], "reasons": report.unchecked}
     document = {

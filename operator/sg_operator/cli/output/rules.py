@@ -9,6 +9,7 @@ Fields = dict[str, Any]
 
 
 def rule_fields(rule: Rule) -> Fields:
+    """A rule's JSON fields: its text, its traffic and its peer."""
     traffic, peer = rule
     return {
         "rule": str(rule),

@@ -11,7 +11,7 @@ from sg_operator.analysis.internet import has_public_addresses
 from sg_operator.analysis.reach.judge import INTERNET, Endpoint
 from sg_operator.cli.output.text import printable
 from sg_operator.cli.queries.reads import Reads
-from sg_operator.ec2.reader import Filters, loosely
+from sg_operator.ec2.reader import Filters, wildcard_filter
 from sg_operator.model.base.names import NAME_TAG, NAMESPACE_TAG
 from sg_operator.model.base.problem import some_of
 from sg_operator.model.live import Interface, LiveGroup
@@ -104,7 +104,7 @@ class Endpoints:
             found = await self._groups_of_object(key[1], key[2])
         if text and not found and not text.startswith("sg-"):  # which no name may
             named = await self._groups(
-                {"group-name": [loosely(text)]}, lambda group: group.name == text
+                {"group-name": [wildcard_filter(text)]}, lambda group: group.name == text
             )
             found = [group for group in named if self._is_in_chosen_vpc(group.vpc_id)]
         if len(found) > 1:

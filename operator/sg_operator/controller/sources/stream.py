@@ -65,8 +65,8 @@ async def stream(
             if not unopened:
                 opened()
         silence.cancel()
-        patience = _ANSWER_SECONDS if unopened else _RENEW_SECONDS + _SLACK_SECONDS
-        silence = loop.call_later(patience, end, f"no answer for {patience} s")
+        timeout = _ANSWER_SECONDS if unopened else _RENEW_SECONDS + _SLACK_SECONDS
+        silence = loop.call_later(timeout, end, f"no answer for {timeout} s")
 
     observer = _Observer(
         {kind.path(scope): scope for scope in scopes},

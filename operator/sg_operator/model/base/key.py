@@ -7,6 +7,8 @@ from sg_operator.model.base.names import KIND
 
 
 class Key(NamedTuple):
+    """An object's namespace, name and kind."""
+
     namespace: str  # empty for a cluster-scoped object
     name: str
     kind: str = KIND

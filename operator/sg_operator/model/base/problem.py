@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Reason(StrEnum):
-    """In order of precedence: of several reasons, the first one here is shown."""
+    """The reason of a condition. Of several, the one that comes first here is shown."""
 
     INVALID_SPEC = "InvalidSpec"
     OWNERSHIP_CONFLICT = "OwnershipConflict"
@@ -27,12 +27,12 @@ class Reason(StrEnum):
 
     @property
     def stalled(self) -> bool:
-        """True if it needs a person."""
+        """True if the object needs a person's help."""
         return self in _STALLED
 
     @property
     def reconciling(self) -> bool:
-        """True if it can heal without an edit."""
+        """True if the object can become Ready without an edit."""
         return not self.stalled and self not in (Reason.CHANGES_PENDING, Reason.SYNCED)
 
 
@@ -44,6 +44,8 @@ _STALLED = {
 
 
 class Problem(NamedTuple):
+    """One reason why an object is not Ready."""
+
     reason: Reason
     message: str  # the cause and the remedy; the same on every retry, or status would churn
     # Only a lagging read, perhaps. That is no ground to take back an earlier Ready.
@@ -52,6 +54,7 @@ class Problem(NamedTuple):
 
 
 def inconclusive_problem(message: str) -> Problem:
+    """A Progressing problem that may come only from a lagging read, and so keeps a Ready."""
     return Problem(Reason.PROGRESSING, message, inconclusive=True)
 
 
@@ -64,7 +67,7 @@ class ProblemError(Exception):
 
 
 def some_of(items: Iterable[object], limit: int = 5) -> str:
-    """A list for a message, visibly cut."""
-    texts = [str(each) for each in items]
+    """The first `limit` items joined for a message, and how many more there are."""
+    texts = [str(item) for item in items]
     more = f" and {len(texts) - limit} more" if len(texts) > limit else ""
     return ", ".join(texts[:limit]) + more

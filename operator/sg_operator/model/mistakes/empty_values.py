@@ -62,13 +62,19 @@ _ROLE = {"externalID": "the role is assumed without an external ID"}
 
 
 def empty_protections(spec: Fields) -> Iterator[Mistake]:
-    """`spec` need not be valid: another mistake must not lift a protection."""
+    """The mistakes of an empty mode, deletionPolicy or deletionProtection.
+
+    `spec` need not be valid: another mistake must not lift a protection.
+    """
     yield from _refusing(Refuses.OBJECT_AND_DELETION, _nulls(spec, "spec", _MODE))
     yield from _refusing(Refuses.DELETION, _nulls(spec, "spec", _DELETION))
 
 
 def empty_values(spec: Fields) -> Iterator[Mistake]:
-    """All but `empty_protections`. `spec` must be valid, its nulls aside."""
+    """The empty fields of a group's or a rule set's spec, other than `empty_protections`.
+
+    `spec` must be valid, its nulls aside.
+    """
     yield from map(Mistake, _nulls(spec, "spec", _IDENTITY))
     yield from _refusing(Refuses.CREATION, _in_placement(spec))
     yield from _refusing(Refuses.OBJECT, _in_target(spec.get("target") or {}))
@@ -80,25 +86,29 @@ def empty_values(spec: Fields) -> Iterator[Mistake]:
 
 
 def empty_rule_values(spec: Fields) -> Iterator[Mistake]:
-    """`spec` must be valid, its nulls aside."""
+    """The empty fields in a spec's rule entries. `spec` must be valid, its nulls aside."""
     for direction in RULE_LISTS:
         for rule, path in _items(spec, "spec", direction):
             yield from _in_rule(rule, path)
 
 
 def empty_class_values(spec: Fields) -> Iterator[Mistake]:
-    """`spec` must be valid, its nulls aside."""
+    """The empty fields of a class's spec, which must be valid, its nulls aside."""
     yield from map(Mistake, _nulls(spec.get("assumeRole"), "spec.assumeRole", _ROLE))
     yield from _refusing(Refuses.OBJECT, _in_class_limits(spec))
 
 
 def empty_address_values(spec: Fields) -> Iterator[Mistake]:
+    """Each empty expiresAt in an AddressSet, which refuses that address."""
     for address, path in _items(spec, "spec", "addresses"):
         yield from _refusing(Refuses.PART, _nulls(address, path, _EXPIRY), path)
 
 
 def _in_placement(spec: Fields) -> Iterator[SpecWarning]:
-    """The fields that say where a group is made. Once it exists, they change nothing."""
+    """The empty fields among those that say where a group is made.
+
+    Once it exists, they change nothing.
+    """
     yield from _nulls(spec, "spec", _CLASS_NAME)
     yield from _null_choices(spec, "spec", _VPC)
     yield from _in_reference(spec.get("vpcRef"), "spec.vpcRef")
@@ -106,6 +116,7 @@ def _in_placement(spec: Fields) -> Iterator[SpecWarning]:
 
 
 def _in_target(target: Fields) -> Iterator[SpecWarning]:
+    """The empty fields of a rule set's target."""
     if target.get("groupName") or target.get("groupTags"):
         yield from _nulls(target, "spec.target", _TARGET_VPC)
     yield from _in_tags(target.get("groupTags"), "spec.target.groupTags")
@@ -113,6 +124,7 @@ def _in_target(target: Fields) -> Iterator[SpecWarning]:
 
 
 def _in_class_limits(spec: Fields) -> Iterator[SpecWarning]:
+    """The empty fields that would lift one of a class's limits."""
     yield from _nulls(spec, "spec", _CLASS)
     yield from _nulls(spec.get("guardrails"), "spec.guardrails", _GUARDRAILS)
     yield from _in_selector(
@@ -125,6 +137,7 @@ def _in_class_limits(spec: Fields) -> Iterator[SpecWarning]:
 
 
 def _in_rule(rule: Fields, path: str) -> Iterator[Mistake]:
+    """The empty fields of one rule entry. Most refuse the entry or the peer, and some only warn."""
     written = rule["ipProtocol"]
     protocol = canonical_protocol(written if isinstance(written, str) else int(written))
     if protocol in PORT_PROTOCOLS and not rule.get("ports"):
@@ -132,15 +145,16 @@ def _in_rule(rule: Fields, path: str) -> Iterator[Mistake]:
     if protocol in ICMP_PROTOCOLS:
         yield from _refusing(Refuses.PART, _nulls(rule, path, _ICMP), path)
     yield from _refusing(Refuses.PART, _nulls(rule, path, _EXPIRY), path)
-    for target, at in _items(rule, path, "addressSets"):
-        yield from _refusing(Refuses.PART, _nulls(target, at, _NAMESPACE), at)
-    for pair, at in _items(rule, path, "userIDGroupPairs"):
-        yield from _refusing(Refuses.PART, _in_pair(pair, at), at)
+    for target, peer_path in _items(rule, path, "addressSets"):
+        yield from _refusing(Refuses.PART, _nulls(target, peer_path, _NAMESPACE), peer_path)
+    for pair, peer_path in _items(rule, path, "userIDGroupPairs"):
+        yield from _refusing(Refuses.PART, _in_pair(pair, peer_path), peer_path)
         if pair.get("groupID"):  # an ID means one group, whatever its account
-            yield from map(Mistake, _nulls(pair, at, _ACCOUNT))
+            yield from map(Mistake, _nulls(pair, peer_path, _ACCOUNT))
 
 
 def _in_pair(pair: Fields, path: str) -> Iterator[SpecWarning]:
+    """The empty fields of one item of `userIDGroupPairs` that would change which group it means."""
     yield from _in_tags(pair.get("groupTags"), f"{path}.groupTags")
     yield from _null_choices(pair, path, _GROUP)
     if pair.get("groupName"):
@@ -149,22 +163,28 @@ def _in_pair(pair: Fields, path: str) -> Iterator[SpecWarning]:
         yield from _null_choices(pair, path, _PEER_VPC)
         yield from _in_reference(pair.get("vpcRef"), f"{path}.vpcRef")
     yield from _in_reference(pair.get("groupRef"), f"{path}.groupRef")
-    selector, at = pair.get("groupSelector"), f"{path}.groupSelector"
-    yield from _nulls(selector, at, _NAMESPACE)
-    yield from _in_selector(selector, at, "every SecurityGroup of the namespace")
+    selector, selector_path = pair.get("groupSelector"), f"{path}.groupSelector"
+    yield from _nulls(selector, selector_path, _NAMESPACE)
+    yield from _in_selector(selector, selector_path, "every SecurityGroup of the namespace")
 
 
 def _in_reference(reference: Fields | None, path: str) -> Iterator[SpecWarning]:
+    """The warning for an empty namespace in a reference to an object."""
     if reference:
         yield from _nulls(reference.get("from"), f"{path}.from", _NAMESPACE)
 
 
 def _in_tags(tags: Fields | None, path: str) -> Iterator[SpecWarning]:
+    """A warning for each tag of a lookup whose value is empty."""
     yield from _nulls(tags, path, dict.fromkeys(tags or (), "the other tags alone decide"))
 
 
 def _in_selector(selector: Fields | None, path: str, everything: str) -> Iterator[SpecWarning]:
-    """A selector without matchLabels and matchExpressions says "all" outright."""
+    """The empty terms of a label selector. `everything` says what it matches without any.
+
+    A selector that has neither matchLabels nor matchExpressions says "all" outright, and is no
+    mistake.
+    """
     if not selector:
         return
     labels = selector.get("matchLabels") or {}
@@ -182,22 +202,25 @@ def _in_selector(selector: Fields | None, path: str, everything: str) -> Iterato
 
 
 def _items(fields: Fields, path: str, key: str) -> Iterator[tuple[Fields, str]]:
+    """Each item of the list under `key`, with its path."""
     return ((item, f"{path}.{key}[{index}]") for index, item in enumerate(fields.get(key) or ()))
 
 
 def _nulls(fields: Fields | None, path: str, effects: Mapping[str, str]) -> Iterator[SpecWarning]:
+    """A warning for each null among the fields of `effects`, which says what omitting it does."""
     for key, value in (fields or {}).items():
         if value is None and key in effects:
             yield _warning(f"{path}.{key}", effects[key])
 
 
 def _null_choices(fields: Fields, path: str, effects: Mapping[str, str]) -> Iterator[SpecWarning]:
-    """Of several ways to say one thing, the others may be empty once one has a value."""
+    """Like `_nulls`, for several ways to say one thing: no warning if one has a value."""
     if all(fields.get(key) is None for key in effects):
         yield from _nulls(fields, path, effects)
 
 
 def _refusing(what: Refuses, warnings: Iterable[SpecWarning], part: str = "") -> Iterator[Mistake]:
+    """Turn warnings into mistakes that refuse `what`. `part` is the path of a refused part."""
     return (Mistake(warning, what, part) for warning in warnings)
 
 

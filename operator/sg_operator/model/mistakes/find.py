@@ -42,7 +42,10 @@ def group_mistakes(
     annotations: Mapping[str, str],
     labels: Mapping[str, str],
 ) -> tuple[Mistake, ...]:
-    """`declared` is what `spec` means, or None if it is invalid."""
+    """The mistakes in the spec, annotations and labels of a SecurityGroup or a rule set.
+
+    `declared` is what `spec` means, or None if it is invalid.
+    """
     overrides = (
         SpecWarning(Code.ANNOTATION_OVERRIDDEN, "metadata.annotations", message)
         for message in Lifecycle.of(spec, annotations).warnings
@@ -57,18 +60,18 @@ def group_mistakes(
 
 
 def class_mistakes(spec: Mapping[str, Any], annotations: Mapping[str, str]) -> tuple[Mistake, ...]:
-    """`spec` must be valid, its nulls aside."""
+    """The mistakes in a class. `spec` must be valid, its nulls aside."""
     return (*map(Mistake, _ignored("annotations", annotations)), *empty_class_values(spec))
 
 
 def address_set_mistakes(
     spec: Mapping[str, Any], annotations: Mapping[str, str]
 ) -> tuple[Mistake, ...]:
-    """`spec` must be valid or empty, its nulls aside."""
+    """The mistakes in an AddressSet. `spec` must be valid or empty, its nulls aside."""
     host_bits = (
         SpecWarning(Code.HOST_BITS_CLEARED, f"spec.addresses[{index}].cidr", message)
-        for index, each in enumerate(spec.get("addresses", ()))
-        if (message := host_bits_warning(each["cidr"]))
+        for index, address in enumerate(spec.get("addresses", ()))
+        if (message := host_bits_warning(address["cidr"]))
     )
     return (
         *map(Mistake, _ignored("annotations", annotations)),
@@ -78,6 +81,7 @@ def address_set_mistakes(
 
 
 def _in_spec(spec: Mapping[str, Any], declared: Declared) -> Iterator[SpecWarning]:
+    """The warnings for rules that carry nothing, host bits, and an adoption without egress."""
     listing_ports = {
         f"spec.{key}[{index}]"
         for key in RULE_LISTS
@@ -85,8 +89,8 @@ def _in_spec(spec: Mapping[str, Any], declared: Declared) -> Iterator[SpecWarnin
         if entry.get("ports")
     }
     yield from dict.fromkeys(idle_rules(declared.rules, listing_ports))
-    for each in declared.warnings:
-        path, _, message = each.partition(": ")
+    for warning in declared.warnings:
+        path, _, message = warning.partition(": ")
         yield SpecWarning(Code.HOST_BITS_CLEARED, path, message)
     if declared.adopt and spec.get("egressRules") is None:
         message = (
@@ -97,7 +101,7 @@ def _in_spec(spec: Mapping[str, Any], declared: Declared) -> Iterator[SpecWarnin
 
 
 def _ignored(field: str, keys: Iterable[str]) -> Iterator[SpecWarning]:
-    """Of keys that the operator does not read, those that seem to be meant for it."""
+    """Warn of those `keys` that seem meant for the operator. It reads none of them."""
     message = (
         f"the operator does not read this: remove it. To pause a {KIND}, give it the annotation"
         f" {PAUSED_ANNOTATION}; to protect it, set spec.deletionProtection"
@@ -110,7 +114,10 @@ def _ignored(field: str, keys: Iterable[str]) -> Iterator[SpecWarning]:
 def _ignored_by_group(
     field: str, values: Mapping[str, str], keys: Iterable[str]
 ) -> Iterator[Mistake]:
-    """A misspelt pause must not enforce, and a misplaced protection must not delete."""
+    """The mistakes for ignored labels or annotations, refusing what each seems to ask to stop.
+
+    A misspelt pause must not enforce, and a misplaced protection must not delete.
+    """
     for key in sorted(keys):
         for warning in _ignored(field, [key]):
             is_off = values[key].lower() in ("false", "delete")

@@ -27,19 +27,23 @@ _NO_HOST = {"0.0.0.0/32": "0.0.0.0/0", "::/128": "::/0"}
 def idle_rules(
     rules: Iterable[DeclaredRule], listing_ports: Container[str]
 ) -> Iterator[SpecWarning]:
-    """It repeats itself. `listing_ports` has the paths of the entries that have `ports`."""
-    for each in rules:
-        path = each.path.rpartition(".")[0]
-        yield from _in_ports(each.traffic, path, "ports" if path in listing_ports else "fromPort")
-        if isinstance(each.peer, Peer):
-            if cause := _WRONG_FAMILY.get((each.traffic.protocol, each.peer.kind)):
-                yield _warning(each.path, cause)
-            if everyone := _NO_HOST.get(each.peer.value):
-                cause = f"no host has the address {each.peer.value}: for all, write {everyone}"
-                yield _warning(each.path, cause)
+    """A warning for each rule that no traffic can match. The same one may come several times.
+
+    `listing_ports` has the paths of the entries that have `ports`.
+    """
+    for rule in rules:
+        path = rule.path.rpartition(".")[0]
+        yield from _in_ports(rule.traffic, path, "ports" if path in listing_ports else "fromPort")
+        if isinstance(rule.peer, Peer):
+            if cause := _WRONG_FAMILY.get((rule.traffic.protocol, rule.peer.kind)):
+                yield _warning(rule.path, cause)
+            if everyone := _NO_HOST.get(rule.peer.value):
+                cause = f"no host has the address {rule.peer.value}: for all, write {everyone}"
+                yield _warning(rule.path, cause)
 
 
 def _in_ports(traffic: Traffic, path: str, port_field: str) -> Iterator[SpecWarning]:
+    """The warning for port 0 alone, or for an ICMP type or code that does not exist."""
     _, protocol, first, last = traffic
     if protocol in PORT_PROTOCOLS and last == 0:
         cause = "it opens port 0 alone: for every port, write fromPort 0 and toPort 65535"

@@ -8,7 +8,7 @@ LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def as_written(stored_spec: Mapping[str, Any], annotations: Mapping[str, str]) -> Mapping[str, Any]:
-    """The spec with its nulls, if the record still describes it. Else the spec as it is stored."""
+    """The spec with its nulls, if kubectl's record still describes it, or else as stored."""
     record = annotations.get(LAST_APPLIED, "")
     if "null" not in record:
         return stored_spec
@@ -20,8 +20,11 @@ def as_written(stored_spec: Mapping[str, Any], annotations: Mapping[str, str]) -
 
 
 def _same_but_for_nulls(applied: object, stored: object) -> bool:
+    """Whether two values are equal, at any depth, if a null counts as an omitted key."""
     if isinstance(applied, Mapping) and isinstance(stored, Mapping):
-        return all(_same_but_for_nulls(applied.get(k), stored.get(k)) for k in {*applied, *stored})
+        return all(
+            _same_but_for_nulls(applied.get(key), stored.get(key)) for key in {*applied, *stored}
+        )
     if isinstance(applied, list) and isinstance(stored, list):
         return len(applied) == len(stored) and all(map(_same_but_for_nulls, applied, stored))
     return applied == stored

@@ -14,7 +14,7 @@ from sg_operator.model.declared import FieldError, Refusal
 
 
 class Code(StrEnum):
-    """Stable, since users match on them. The operator uses them as the reasons of events."""
+    """The code of a warning. Users match on these, and they are the reasons of events."""
 
     EMPTY_VALUE = "EmptyValue"
     SELECTS_EVERYTHING = "SelectsEverything"
@@ -63,7 +63,10 @@ class Refuses(Enum):
 
 
 class Mistake(NamedTuple):
-    """The operator raises the warning in any case. To the commands, a refusal is an error."""
+    """A warning, and what it refuses.
+
+    The operator raises the warning in any case. To the commands, a refusal is an error.
+    """
 
     warning: SpecWarning
     refuses: Refuses = Refuses.NOTHING
@@ -75,15 +78,24 @@ class Mistake(NamedTuple):
 
 
 def refusals_among(mistakes: Iterable[Mistake]) -> list[Refusal]:
-    return [Refusal(m.part, m.error) for m in mistakes if m.refuses is Refuses.PART]
+    """The mistakes that each refuse one entry, peer or address."""
+    return [
+        Refusal(mistake.part, mistake.error)
+        for mistake in mistakes
+        if mistake.refuses is Refuses.PART
+    ]
 
 
 def errors_among(mistakes: Iterable[Mistake], *refusing: Refuses) -> tuple[FieldError, ...]:
+    """The mistakes that refuse one of these things, as errors."""
     return tuple(mistake.error for mistake in mistakes if mistake.refuses in refusing)
 
 
 def selects_nothing(peer_path: str, namespace: str, in_files: bool = False) -> SpecWarning:
-    """`peer_path` is the path of the selector's DeclaredRule, and `namespace` is where it looks."""
+    """The warning for a selector that matches no object.
+
+    `peer_path` is the path of the selector's DeclaredRule, and `namespace` is where it looks.
+    """
     seen, add = (" in the files", " and add them to the files") if in_files else ("", "")
     return SpecWarning(
         Code.SELECTS_NOTHING,
@@ -99,20 +111,21 @@ def already_expired(path: str, end: datetime) -> SpecWarning:
 
 
 def no_room_for_tags(live: Collection[str], put: Collection[str]) -> SpecWarning | None:
-    """Takes the keys of a group's tags and of those to be put on it.
+    """The warning that a group would pass EC2's limit on tags, if it would.
 
-    The ownership tags are counted whether or not they are given.
+    `live` are the keys of its tags, and `put` of those to be set. The ownership tags are counted
+    whether or not they are given.
     """
-    held = {key for key in live if not key.startswith("aws:")}  # EC2 does not count AWS's own
-    new = {*put, *OWNER_TAGS} - held
-    excess = len(held) + len(new) - EC2_MAX_TAGS
+    present = {key for key in live if not key.startswith("aws:")}  # EC2 does not count AWS's own
+    new = {*put, *OWNER_TAGS} - present
+    excess = len(present) + len(new) - EC2_MAX_TAGS
     if not new or excess <= 0:
         return None
-    adopting = bool(held) and not new.isdisjoint(OWNER_TAGS)
+    adopting = bool(present) and not new.isdisjoint(OWNER_TAGS)
     return SpecWarning(
         Code.NO_ROOM_FOR_TAGS,
         "spec.adopt" if adopting else "spec.tags",
-        f"the group has {len(held)} tags and needs {len(new)} more"
+        f"the group has {len(present)} tags and needs {len(new)} more"
         f"{', the ownership tags among them' if adopting else ''}, but EC2 allows {EC2_MAX_TAGS}:"
         f" remove {excess} from the group, or set fewer",
     )

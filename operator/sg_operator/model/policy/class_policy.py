@@ -15,6 +15,8 @@ from sg_operator.model.spec.written import mapping_or_empty
 
 
 class Role(NamedTuple):
+    """An IAM role to assume."""
+
     arn: str
     external_id: str | None = None
 
@@ -25,6 +27,8 @@ class Role(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class ClassPolicy:
+    """What a class's spec says: the account and region of its groups, and its limits."""
+
     name: str
     region: str | None = None
     role: Role | None = None
@@ -38,7 +42,7 @@ class ClassPolicy:
 
     @classmethod
     def parse(cls, name: str, raw_spec: Mapping[str, Any]) -> "ClassPolicy":
-        """Raises InvalidSpecError for whatever the API server should have refused."""
+        """Read a class's spec. Raises InvalidSpecError for what the API server should refuse."""
         spec = parse_written(ClassSpec, raw_spec)
         role, rails = spec.assume_role, spec.guardrails
         return cls(
@@ -50,19 +54,25 @@ class ClassPolicy:
             {tag.key: tag.value for tag in spec.tags},
             spec.allow_adoption,
             Guardrails.of(rails) if rails else None,
-            tuple(e.group_id or GroupTags.of(e.group_tags or {}) for e in spec.rule_targets),
+            tuple(
+                target.group_id or GroupTags.of(target.group_tags or {})
+                for target in spec.rule_targets
+            ),
         )
 
     def allows_rules_on(self, group: LiveGroup) -> bool:
-        """For a group that no SecurityGroup owns."""
+        """Whether `ruleTargets` lets rule sets use a group that no SecurityGroup owns."""
         return any(
-            each.matches(group.tags) if isinstance(each, GroupTags) else each == group.id
-            for each in self.rule_targets
+            target.matches(group.tags) if isinstance(target, GroupTags) else target == group.id
+            for target in self.rule_targets
         )
 
     @classmethod
     def invalid_one(cls, name: str, raw_spec: object, why: str) -> "ClassPolicy":
-        """It keeps as much of the region and the role as is valid, so its groups stay in reach."""
+        """The policy of a class whose spec is invalid, which allows nothing.
+
+        It keeps as much of the region and the role as is valid, so its groups stay in reach.
+        """
         spec = mapping_or_empty(raw_spec)
         region, assumed = spec.get("region"), mapping_or_empty(spec.get("assumeRole"))
         arn, external_id = assumed.get("roleARN", ""), assumed.get("externalID")

@@ -23,12 +23,15 @@ from sg_operator.model.spec.group_class import WrittenGuardrails
 
 
 class Objection(NamedTuple):
+    """What a class has against a rule."""
+
     cause: str
     reason: Reason = Reason.POLICY_VIOLATION
     remedy: str = "remove"  # what to do to the entry, if its rule exists
 
     @property
     def is_certain(self) -> bool:
+        """False if the rule may yet be allowed, once a trusted list can be read."""
         return self.reason is Reason.POLICY_VIOLATION
 
 
@@ -41,6 +44,8 @@ class Facts(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Guardrails:
+    """A class's limits on rules and tags."""
+
     ingress: AddressLimit  # always, so that setting another guardrail never lifts this one
     egress: AddressLimit | None = None
     list_ids: tuple[str, ...] = ()
@@ -51,27 +56,29 @@ class Guardrails:
 
     @classmethod
     def of(cls, written: WrittenGuardrails) -> "Guardrails":
-        lists = dict.fromkeys(each.strip() for each in written.trusted_prefix_lists)
+        """Build the guardrails from a class's spec. A trusted list is given by ID or by name."""
+        lists = dict.fromkeys(text.strip() for text in written.trusted_prefix_lists)
         egress, keys = written.egress, written.allowed_tag_keys
         return cls(
             AddressLimit.of(written.trusted_cidrs, written.public_ports),
             AddressLimit.of(egress.trusted_cidrs, egress.public_ports) if egress else None,
-            tuple(each for each in lists if fits(PrefixListId, each)),
-            tuple(PrefixListName(each) for each in lists if not fits(PrefixListId, each)),
+            tuple(text for text in lists if fits(PrefixListId, text)),
+            tuple(PrefixListName(text) for text in lists if not fits(PrefixListId, text)),
             written.max_port_range,
             written.require_descriptions,
             None if keys is None else tuple(keys),
         )
 
     def allows_tag(self, key: str) -> bool:
-        return self.tag_keys is None or any(matches_glob(key, each) for each in self.tag_keys)
+        return self.tag_keys is None or any(matches_glob(key, glob) for glob in self.tag_keys)
 
     def strips(self, description: str) -> bool:
-        """Whether writing it would leave a rule without the description that it must have."""
+        """Whether this description is empty where the guardrails require one."""
         return self.require_descriptions and not description.strip()
 
     def objection(self, rule: Rule, description: str, facts: Facts) -> Objection | None:
-        by_peer = self._to_peer(rule, facts.answers)
+        """What the guardrails have against a rule's peer, ports or description, if anything."""
+        by_peer = self._objection_to_peer(rule, facts.answers)
         if by_peer and by_peer.is_certain:
             return by_peer
         is_to_itself = rule.peer == Peer(PeerKind.GROUP, facts.group_id)
@@ -81,7 +88,8 @@ class Guardrails:
             return Objection("requires a description on every rule", remedy="add one to")
         return by_peer
 
-    def _to_peer(self, rule: Rule, answers: Answers) -> Objection | None:
+    def _objection_to_peer(self, rule: Rule, answers: Answers) -> Objection | None:
+        """The objection to a rule whose peer is not trusted, and whose ports are not public."""
         direction, peer = rule.traffic.direction, rule.peer
         limit = self.ingress if direction is Direction.INGRESS else self.egress
         if limit is None or limit.allows(rule) or peer.value in self.list_ids:
@@ -91,23 +99,29 @@ class Guardrails:
             answer = answers.get(name, NOT_ASKED)
             if isinstance(answer, Failure):
                 failures[name] = answer
-            elif any(each.peer == peer for each in answer):
+            elif any(found.peer == peer for found in answer):
                 return None
         for name, failure in failures.items():
             if failure.is_unread:  # it may be this list, so the object is retried and not blamed
                 cause = f"trusts {name}, which cannot be read ({failure.cause})"
                 return Objection(cause, Reason.REFERENCE_NOT_FOUND)
-        cause = limit.wording(direction, [*self.list_ids, *(e.name for e in self.list_names)])
-        return Objection(cause + _unmatched(failures))
+        cause = limit.wording(
+            direction, [*self.list_ids, *(trusted.name for trusted in self.list_names)]
+        )
+        return Objection(cause + _note_on_unmatched_lists(failures))
 
 
-def _unmatched(names: Iterable[PrefixListName]) -> str:
-    quoted = ", ".join(f'"{each.name}"' for each in names)
+def _note_on_unmatched_lists(names: Iterable[PrefixListName]) -> str:
+    """A note on the trusted names that find no single list, or an empty string for none."""
+    quoted = ", ".join(f'"{name.name}"' for name in names)
     return quoted and f" (no list of AWS or of this account, or more than one, is named {quoted})"
 
 
 def _exceeds(traffic: Traffic, most_ports: int) -> bool:
-    """An ICMP type counts as one port."""
+    """Whether the traffic has more than `most_ports` ports.
+
+    An ICMP type counts as one port, and a whole protocol as too many.
+    """
     if traffic.protocol in PORT_PROTOCOLS:
         return traffic.to_port - traffic.from_port >= most_ports
     return traffic.protocol not in ICMP_PROTOCOLS or traffic.from_port == ANY

@@ -42,17 +42,20 @@ def policy_document(statements: Sequence[Statement]) -> dict[str, Any]:
 
 
 def reading() -> list[Statement]:
-    """EC2 cannot narrow a Describe action to some resources."""
+    """The statement for the operator's reads. EC2 cannot narrow those to some resources."""
     return [_allow("Read", _READS, ["*"])]
 
 
 def answering() -> list[Statement]:
-    """What `reach` and `audit` read, and the operator does not."""
+    """The statement for what `reach` and `audit` read, and the operator does not."""
     return [_allow("ReadPrefixLists", ["ec2:GetManagedPrefixListEntries"], ["*"])]
 
 
 def writing(cluster_name: str, partition: str) -> list[Statement]:
-    """A call is checked against each resource that it names, so the group's tag gates them all."""
+    """The statements for creating groups with this cluster's tag, and changing only those.
+
+    A call is checked against each resource that it names, so the group's tag gates them all.
+    """
     groups, rules, lists, vpcs = (
         _arns(partition, kind)
         for kind in ("security-group", "security-group-rule", "prefix-list", "vpc")
@@ -95,9 +98,12 @@ def writing(cluster_name: str, partition: str) -> list[Statement]:
 def changing_rules(
     partition: str, group_ids: Sequence[str], tags: Sequence[tuple[str, str]]
 ) -> list[Statement]:
-    """For rule sets. Each tag is a statement of its own, since conditions must all hold."""
+    """The statements that let rule sets change the rules of groups with these IDs or tags.
+
+    Each tag is a statement of its own, since a statement's conditions must all hold.
+    """
     (every_group,) = _arns(partition, "security-group")
-    named = [every_group.removesuffix("*") + each for each in sorted(set(group_ids))]
+    named = [every_group.removesuffix("*") + group_id for group_id in sorted(set(group_ids))]
     statements = [_allow("RulesOnNamedGroups", _RULE_CHANGES, named)] if named else []
     for number, (key, value) in enumerate(dict.fromkeys(tags), 1):
         plain = {f"aws:ResourceTag/{key}": value.replace("${", "${$}{")}  # and no policy variable
@@ -108,26 +114,36 @@ def changing_rules(
 
 
 def adopting(cluster_name: str, partition: str, from_clusters: Sequence[str]) -> list[Statement]:
-    """Whoever may write the cluster tag may then change the group, so this widens the rest."""
-    groups, holder = _arns(partition, "security-group"), f"aws:ResourceTag/{CLUSTER_TAG}"
+    """The statements for tagging unowned groups, and those of `from_clusters`, as this one's.
+
+    Whoever may write the cluster tag may then change the group, so this widens the rest.
+    """
+    groups, current_cluster = _arns(partition, "security-group"), f"aws:ResourceTag/{CLUSTER_TAG}"
     claim = _only_tags({CLUSTER_TAG: cluster_name}, OWNER_TAGS)
-    statements = [_allow("AdoptUnownedGroups", [_TAG], groups, **claim, Null={holder: "true"})]
+    statements = [
+        _allow("AdoptUnownedGroups", [_TAG], groups, **claim, Null={current_cluster: "true"})
+    ]
     if from_clusters:
-        claim["StringEquals"] = {**claim["StringEquals"], holder: list(from_clusters)}
+        claim["StringEquals"] = {**claim["StringEquals"], current_cluster: list(from_clusters)}
         statements.append(_allow("AdoptFromOtherClusters", [_TAG], groups, **claim))
     return statements
 
 
 def polling(queue_arn: str) -> list[Statement]:
+    """The statement for receiving and deleting the event queue's messages."""
     return [_allow("EmptyTheEventQueue", ["sqs:DeleteMessage", "sqs:ReceiveMessage"], [queue_arn])]
 
 
 def assuming(role_arns: list[str]) -> list[Statement]:
-    """Pod Identity's session tags pass on to each role that is assumed, which takes TagSession."""
+    """The statement for assuming the roles of classes.
+
+    Pod Identity's session tags pass on to each role that is assumed, which takes TagSession.
+    """
     return [_allow("AssumeTheRolesOfClasses", ["sts:AssumeRole", "sts:TagSession"], role_arns)]
 
 
 def _only_tags(required: dict[str, str], keys: Sequence[str]) -> dict[str, Any]:
+    """The conditions that a request sets the `required` tags, and no key outside `keys`."""
     return {
         "StringEquals": {f"aws:RequestTag/{key}": value for key, value in required.items()},
         "ForAllValues:StringEquals": {"aws:TagKeys": list(keys)},
@@ -135,7 +151,10 @@ def _only_tags(required: dict[str, str], keys: Sequence[str]) -> dict[str, Any]:
 
 
 def _only_keys(keys: Sequence[str]) -> dict[str, Any]:
-    """ForAllValues alone passes a request with no key, and such a DeleteTags removes every tag."""
+    """The conditions that a request names some tag keys, and none outside `keys`.
+
+    ForAllValues alone passes a request with no key, and such a DeleteTags removes every tag.
+    """
     return {
         "Null": {"aws:TagKeys": "false"},
         "ForAllValues:StringEquals": {"aws:TagKeys": list(keys)},

@@ -15,12 +15,16 @@ DEFAULT_CLASS = "default"
 
 
 def violation(cause: str, reason: Reason = Reason.POLICY_VIOLATION) -> Problem:
+    """A problem from a clause that says what a class forbids, made into a sentence."""
     return Problem(reason, f"{cause[0].upper()}{cause[1:]}.")
 
 
 @dataclass(frozen=True, slots=True)
 class Permit:
-    """With neither field, everything is allowed, as it is without --classes."""
+    """What an object's class allows it, or why it allows nothing.
+
+    With neither field, everything is allowed, as it is without --classes.
+    """
 
     policy: ClassPolicy | None = None
     ban: str | None = None  # why nothing may be created, adopted or added
@@ -29,6 +33,10 @@ class Permit:
     def under(
         cls, name: str, policy: ClassPolicy | None, namespace: str, labels: Mapping[str, str]
     ) -> "Permit":
+        """The permit of an object in this namespace, under the class `name`.
+
+        It is a ban if the class is missing or invalid, or does not allow the namespace's `labels`.
+        """
         if policy is None:
             return cls(ban=f"there is no class {name}: create it, or set spec.className")
         if policy.invalid:
@@ -39,6 +47,7 @@ class Permit:
         return cls(policy)
 
     def in_vpc(self, vpc_id: str) -> "Permit":
+        """This permit for a group in that VPC: with a ban, if the class does not allow the VPC."""
         policy = self.policy
         if self.ban or policy is None or not policy.vpc_ids or vpc_id in policy.vpc_ids:
             return self
@@ -51,6 +60,7 @@ class Permit:
 
     @property
     def adoption_ban(self) -> str | None:
+        """Why the object may not adopt or observe a group, if it may not."""
         if self.ban or self.policy is None or self.policy.allow_adoption:
             return self.ban
         return (
@@ -60,7 +70,7 @@ class Permit:
 
     @property
     def knows_tags(self) -> bool:
-        """False while the class that may give some is missing or invalid."""
+        """False while the object's class, which may give it tags, is missing or invalid."""
         return not (self.policy.invalid if self.policy else self.ban)
 
     @property
@@ -95,33 +105,38 @@ class Permit:
         facts: Facts,
         unasked: Collection[Rule] = (),  # EC2 made them, so to keep one would be to add it
     ) -> Desired:
-        """A forbidden rule that exists stays, and is reported. One that does not is not added."""
+        """Take the additions that the class forbids out of `desired`, and note the violations.
+
+        A forbidden rule that exists stays, and is reported. One that does not is not added.
+        """
         rails = self.guardrails
         if not (self.ban or rails):
             return desired
-        present = {each.rule: each for each in live}
+        present = {live_rule.rule: live_rule for live_rule in live}
         rules, unresolved, barred = [], list(desired.unresolved), set(desired.barred)
         problems = [*desired.violations, *([violation(self.ban)] if self.ban else [])]
-        for each in desired.rules:
-            objection = self.objection(each.rule, each.description, facts)
-            exists = each.rule in present and not (objection and each.rule in unasked)
+        for wanted in desired.rules:
+            objection = self.objection(wanted.rule, wanted.description, facts)
+            exists = wanted.rule in present and not (objection and wanted.rule in unasked)
             if refusal := objection or (Objection(self.ban) if self.ban else None):
-                barred.add(each.rule)
+                barred.add(wanted.rule)
             if refusal and not exists:
-                unresolved.append(delayed(each, refusal.cause, refusal.reason))
+                unresolved.append(delayed(wanted, refusal.cause, refusal.reason))
                 continue
-            strips = rails and rails.strips(each.description)
+            strips = rails and rails.strips(wanted.description)
             rules.append(
-                each._replace(description=present[each.rule].description) if strips else each
+                wanted._replace(description=present[wanted.rule].description) if strips else wanted
             )
             if objection:
-                cause = f"{objection.cause}, but {each.rule} exists: {objection.remedy} {each.path}"
+                cause = (
+                    f"{objection.cause}, but {wanted.rule} exists: {objection.remedy} {wanted.path}"
+                )
                 if not objection.is_certain:
-                    cause = f"{objection.cause}, so {each.rule} stays unchecked"
+                    cause = f"{objection.cause}, so {wanted.rule} stays unchecked"
                 problems.append(violation(cause, objection.reason))
-        wanted = {each.rule for each in desired.rules}
+        wanted_rules = {wanted.rule for wanted in desired.rules}
         for kept in live:
-            spared = kept.rule not in wanted and any(entry.spares(kept) for entry in keep)
+            spared = kept.rule not in wanted_rules and any(entry.spares(kept) for entry in keep)
             if spared and (breach := self.breach(kept, facts)):
                 problems.append(violation(f"{breach}, but keepRules spares {kept.rule}"))
         return replace(

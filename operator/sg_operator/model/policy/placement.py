@@ -11,6 +11,8 @@ from sg_operator.model.stored.with_rules import ResourceWithRules
 
 
 class Placement(NamedTuple):
+    """Where an object's calls to AWS go, and what its class allows it."""
+
     status: Status  # the object's, less the place of an absent group in another class
     region: str | None  # None, here and in `role`, is the operator's own
     role: Role | None = None
@@ -19,6 +21,7 @@ class Placement(NamedTuple):
 
 
 def class_name_of(resource: ResourceWithRules) -> str:
+    """The name of an object's class: the one that its group is in, or else would be made in."""
     status = resource.status
     if status.class_name and status.is_bound:
         return status.class_name
@@ -26,7 +29,10 @@ def class_name_of(resource: ResourceWithRules) -> str:
 
 
 def class_for_new_group(resource: ResourceWithRules, status: Status) -> str:
-    """A successor to an absent group stays in its class, unless the spec names another."""
+    """The class for a group that is yet to be made: the spec's, or else the default.
+
+    A successor to an absent group stays in its class, unless the spec names another.
+    """
     predecessors = status.class_name if status.owner_id else None
     return resource.class_name or predecessors or DEFAULT_CLASS
 
@@ -34,9 +40,10 @@ def class_for_new_group(resource: ResourceWithRules, status: Status) -> str:
 def place_in_class(
     resource: ResourceWithRules, group_class: GroupClass | None, labels: Mapping[str, str] | None
 ) -> Placement:
-    """A group stays where it was made, whatever has become of the classes since.
+    """Work out an object's account, region and permit from its class and its status.
 
-    `labels` are those of the object's namespace, if they are known.
+    A group stays where it was made, whatever has become of the classes since. `labels` are those of
+    the object's namespace, if they are known.
     """
     status, name, namespace = resource.status, class_name_of(resource), resource.key.namespace
     if status.class_name not in (None, name):
@@ -65,7 +72,10 @@ def place_in_class(
 
 
 def by_membership(permit: Permit, class_name: str, status: Status) -> Permit:
-    """Only a member keeps a class that refuses it. To join one would be for good."""
+    """Drop the class from a permit that bans an object, unless it is in that class already.
+
+    Only a member keeps a class that refuses it, since joining one is for good.
+    """
     if status.is_bound and status.class_name == class_name:
         return permit
     if status.owned and status.vpc_id:
@@ -74,5 +84,6 @@ def by_membership(permit: Permit, class_name: str, status: Status) -> Permit:
 
 
 def _is_elsewhere(policy: ClassPolicy, account: str | None, region: str | None) -> bool:
+    """Whether a class is known to be for another account or region than these."""
     other_account = policy.role and account and policy.role.account != account
     return bool(other_account or (policy.region and region and policy.region != region))

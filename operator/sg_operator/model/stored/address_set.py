@@ -27,12 +27,15 @@ from sg_operator.model.stored.status import AddressSetStatus
 
 @dataclass(frozen=True, slots=True)
 class AddressSet(Resource):
+    """An AddressSet object."""
+
     status: AddressSetStatus
     ranges: tuple[Match, ...]  # as written, with repeats, and expired and refused ones
     refused_addresses: tuple[FieldError, ...]
 
     @classmethod
     def parse(cls, body: Mapping[str, Any], earlier: object = None) -> Self:
+        """Read a set from its body. Its faults go in `errors` and `refused_addresses`."""
         spec, annotations = spec_of(body), body["metadata"].get("annotations", {})
         written = as_written(spec, annotations)
         addresses: list[Address] = []
@@ -71,11 +74,12 @@ class AddressSet(Resource):
 
     @property
     def answer(self) -> Answer:
+        """What a rule that names this set gets: its ranges, or a failure if it is invalid."""
         return (
             Failure("that set is invalid; its conditions say why") if self.errors else self.ranges
         )
 
     @property
     def dates(self) -> Mapping[str, datetime]:
-        ends = (each.expires_at for each in self.ranges)
-        return {f"spec.addresses[{at}].expiresAt": end for at, end in enumerate(ends) if end}
+        ends = (match.expires_at for match in self.ranges)
+        return {f"spec.addresses[{index}].expiresAt": end for index, end in enumerate(ends) if end}

@@ -25,10 +25,15 @@ def with_conditions(
     now: datetime,
     ready_message: str = "EC2 matches the spec.",
 ) -> S:
-    ranked = sorted(problems, key=lambda each: _PRECEDENCE.index(each.reason))
+    """Set Ready, and Stalled or Reconciling, from the problems.
+
+    The reason is that of the most important problem, and the message has all of theirs. A condition
+    that keeps its value keeps its transition time.
+    """
+    ranked = sorted(problems, key=lambda problem: _PRECEDENCE.index(problem.reason))
     ranked = ranked or [Problem(Reason.SYNCED, ready_message)]
     reason = ranked[0].reason
-    messages = " ".join(dict.fromkeys(each.message for each in ranked))
+    messages = " ".join(dict.fromkeys(problem.message for problem in ranked))
     message = (
         shorten(messages, MAX_MESSAGE_LENGTH, placeholder=" [cut]") if problems else ready_message
     )
@@ -39,7 +44,10 @@ def with_conditions(
     elif reason.reconciling:
         truths["Reconciling"] = "True"
 
-    since = {(each.type, each.status): each.last_transition_time for each in status.conditions}
+    since = {
+        (condition.type, condition.status): condition.last_transition_time
+        for condition in status.conditions
+    }
     conditions = [
         Condition(
             type=kind,
@@ -55,11 +63,15 @@ def with_conditions(
 
 
 def with_warnings(status: S, warnings: Iterable[SpecWarning]) -> S:
-    by_code = map_reduce(warnings, lambda each: each.code, lambda each: str(each).rstrip("."))
-    return status.but(warnings=[_line(*each) for each in sorted(by_code.items())] or None)
+    """Set `status.warnings` to one line for each warning code."""
+    by_code = map_reduce(
+        warnings, lambda warning: warning.code, lambda warning: str(warning).rstrip(".")
+    )
+    return status.but(warnings=[_line(*item) for item in sorted(by_code.items())] or None)
 
 
 def _line(code: Code, texts: list[str]) -> str:
+    """One line of `status.warnings`: the code, its first few texts, and how many more it has."""
     shown, more = texts[:_WARNINGS_SHOWN_PER_CODE], len(texts[_WARNINGS_SHOWN_PER_CODE:])
     line = shorten(f"{code}: {'. '.join(shown)}.", MAX_MESSAGE_LENGTH, placeholder=" [cut]")
     return line + (f" There are {more} more like this." if more else "")

@@ -28,11 +28,14 @@ def class_key(name: str) -> Key:
 
 @dataclass(frozen=True, slots=True)
 class GroupClass(Resource):
+    """A SecurityGroupClass object."""
+
     status: ClassStatus
     policy: ClassPolicy
 
     @classmethod
     def parse(cls, body: Mapping[str, Any], earlier: object = None) -> Self:
+        """Read a class from its body. An invalid one gets a policy that allows nothing."""
         name, spec = body["metadata"]["name"], spec_of(body)
         annotations = body["metadata"].get("annotations", {})
         written = as_written(spec, annotations)
@@ -56,9 +59,10 @@ class GroupClass(Resource):
 
     @property
     def used_in(self) -> set[str]:
-        """The namespaces whose objects keep it from being deleted."""
-        ours = (each for each in self.finalizers if each.startswith(IN_USE_PREFIX))
-        return {each.removeprefix(IN_USE_PREFIX) for each in ours}
+        """The namespaces whose objects keep the class from being deleted, by its finalizers."""
+        ours = (finalizer for finalizer in self.finalizers if finalizer.startswith(IN_USE_PREFIX))
+        return {finalizer.removeprefix(IN_USE_PREFIX) for finalizer in ours}
 
-    def asks_more_than(self, earlier: Self) -> bool:
+    def needs_reconcile_since(self, earlier: Self) -> bool:
+        """True if the class's finalizers or warnings have changed, which calls for a reconcile."""
         return (self.used_in, self.warnings) != (earlier.used_in, earlier.warnings)

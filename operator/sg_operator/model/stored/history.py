@@ -16,16 +16,17 @@ RESTORE_GRACE = timedelta(minutes=30)
 
 @dataclass(frozen=True)
 class History:
-    """Read from `status.provenance`, or else from the list of rules, which is all that 0.1.0 kept.
+    """The record of an object's rules.
 
-    A status that has neither was lost, or belongs to an adoption.
+    It is read from `status.provenance`, or else from the list of rules, which is all that 0.1.0
+    kept. A status that has neither was lost, or belongs to an adoption.
     """
 
     status: Status
     uid: str = ""  # the object's, which a restore changes
 
     def record_of(self, live: LiveRule) -> RuleRecord | None:
-        """A record is about a rule's form, so it does not cover one that was edited by hand."""
+        """A live rule's record, if any. It goes by form, so a rule edited by hand has none."""
         return self.records.get(live.rule.fingerprint) if self.records else None
 
     def was_edited(self, live: LiveRule) -> bool:
@@ -41,7 +42,7 @@ class History:
 
     @cached_property
     def records(self) -> Mapping[str, RuleRecord]:
-        """By the rule's fingerprint."""
+        """Each rule's record, by the rule's fingerprint."""
         return {fingerprint: record for fingerprint, _, record in self._entries()}
 
     @cached_property
@@ -64,17 +65,18 @@ class History:
 
     @property
     def is_complete(self) -> bool:
-        """True if it has every rule that the object declared in its present group."""
+        """True if the record has every rule that the object declared in its present group."""
         status = self.status
         return status.rules is not None and bool(status.provenance or not status.omitted_rule_count)
 
     @property
     def is_from_list(self) -> bool:
+        """True if status has a list of rules and no provenance, as 0.1.0 left it."""
         return self.status.provenance is None and self.status.rules is not None
 
     @cached_property
     def sources(self) -> frozenset[str] | None:
-        """Those that the last reconcile saw, if that is known."""
+        """The sources that the last reconcile saw in the spec, or None if that is not known."""
         if (stored := self.status.provenance) is None:
             return None
         return frozenset([*(stored.sources or ()), *(stored.unresolved or ())])
@@ -89,12 +91,13 @@ class History:
 
     @property
     def is_just_restored(self) -> bool:
+        """True if the status was recorded for an object with another UID, or records no rules."""
         if stored := self.status.provenance:
             return bool(stored.uid and self.uid and stored.uid != self.uid)
         return self.status.rules is None
 
     def restored_at(self, now: datetime) -> datetime | None:
-        """None once other objects are no longer expected back."""
+        """When the object was restored, or None once other objects are no longer expected back."""
         if self.is_just_restored:
             return now
         since = self.status.provenance.restored_at if self.status.provenance else None
@@ -107,6 +110,7 @@ class History:
 
     @cached_property
     def _listed_without_source(self) -> set[str]:
+        """The IDs of the rules in a 0.1.0 list that does not say where they came from."""
         listed = self.status.rules if self.is_from_list else None
         return {shown.id for shown in listed or () if not (shown.given_by or shown.literal)}
 
@@ -121,7 +125,7 @@ class History:
 
 
 def for_another_group(status: Status) -> Provenance | None:
-    """What still holds when a rule set moves: the sources and ends of its rules, without IDs."""
+    """The provenance that a rule set takes to a new target: sources and ends, without IDs."""
     history = History(status)
     records = [replace(record, rules=[form]) for form, record in history.records.items()]
     if status.provenance is None and not records:
@@ -130,6 +134,7 @@ def for_another_group(status: Status) -> Provenance | None:
 
 
 def _record_of(shown: RuleStatus) -> RuleRecord:
+    """The record for a rule that is known only from `status.rules`."""
     rule = shown.rule
     givers = [
         Giver(stand_in(rule.traffic, source.name).fingerprint, source.expires_at)

@@ -36,6 +36,8 @@ _OF_RULES = (
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Kind:
+    """A kind of object that the operator watches: where the API serves it, and how to parse it."""
+
     name: str
     plural: str
     parse: Callable[[Mapping[str, Any], Any], Any]  # from a body and the object's earlier version
@@ -50,17 +52,18 @@ class Kind:
         return f"/apis/{self.group}/{self.version}" if self.group else f"/api/{self.version}"
 
     def path(self, scope: str) -> str:
+        """The API path of this kind's objects in one namespace, or in all for EVERYWHERE."""
         within = f"/namespaces/{scope}" if scope else ""
         return f"{self.api_path}{within}/{self.plural}"
 
     def scopes(self, namespaces: Sequence[str]) -> list[str]:
-        """Each scope is listed and watched with requests of its own."""
+        """The namespaces to list and watch, each with requests of its own, or just EVERYWHERE."""
         return sorted(set(namespaces)) if self.namespaced and namespaces else [EVERYWHERE]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class OwnKind(Kind):
-    """One that this operator defines and reconciles. `parse` gives a Resource."""
+    """A kind that this operator defines and reconciles. Its `parse` gives a Resource."""
 
     reconciler: str  # the module under sg_operator.reconcile that has its class `Reconciler`
     short_name: str
@@ -148,7 +151,7 @@ RULE_SETS = OwnKind(
     writes_to_ec2=True,
 )
 # Those that others depend on come first.
-KINDS = {each.name: each for each in (CLASSES, ADDRESS_SETS, GROUPS, RULE_SETS)}
+KINDS = {kind.name: kind for kind in (CLASSES, ADDRESS_SETS, GROUPS, RULE_SETS)}
 
 NAMESPACES = Kind(
     name="Namespace",

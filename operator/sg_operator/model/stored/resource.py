@@ -18,6 +18,8 @@ _OBJECT_KEYS = ("apiVersion", "kind", "metadata", "spec", "status")
 
 @dataclass(frozen=True, slots=True)
 class Resource:
+    """An object of one of the operator's kinds: its metadata, its faults and its status."""
+
     key: Key
     uid: str
     generation: int
@@ -33,7 +35,7 @@ class Resource:
 
     @property
     def is_ready(self) -> bool:
-        """Ready, and for the current generation."""
+        """True if the object is Ready, and that is about its current generation."""
         ready = self.status.ready
         return bool(
             ready and ready.status == "True" and ready.observed_generation == self.generation
@@ -41,12 +43,12 @@ class Resource:
 
     @property
     def is_at_rest(self) -> bool:
-        """True if a process that starts can leave it to the first sweep."""
+        """True if a process that starts can leave the object to the first sweep."""
         return False
 
     @property
     def refusals(self) -> tuple[FieldError, ...]:
-        """The errors that each refuse one part of it. Unlike `errors`, they leave it in force."""
+        """The errors that each refuse one part of the object, and leave the rest in force."""
         return ()
 
     @property
@@ -56,14 +58,15 @@ class Resource:
 
     @property
     def due_at(self) -> datetime | None:
-        """When it needs a reconcile though nothing changes."""
+        """When the object needs a reconcile even if nothing changes."""
         return None
 
     def was_edited_since(self, earlier: "Resource") -> bool:
+        """Whether the object was replaced, or its spec changed, since that earlier version."""
         now = self.uid, self.generation, self.spec_digest
         return now != (earlier.uid, earlier.generation, earlier.spec_digest)
 
-    def asks_more_than(self, earlier: Self) -> bool:
+    def needs_reconcile_since(self, earlier: Self) -> bool:
         """True if a change outside the spec calls for a reconcile. Our own writes do not."""
         return self.warnings != earlier.warnings
 
@@ -82,14 +85,19 @@ def metadata_of(body: Mapping[str, Any], kind: str) -> dict[str, Any]:
 
 
 def errors_beside_spec(body: Mapping[str, Any]) -> tuple[FieldError, ...]:
-    """An unknown key at the top may be a misspelt `spec`, or a field that belongs under it."""
+    """An error for each unknown key at the top of an object.
+
+    It may be a misspelt `spec`, or a field that belongs under it.
+    """
     return tuple(unknown_keys(body, _OBJECT_KEYS))
 
 
 def spec_of(body: Mapping[str, Any]) -> Any:
+    """An object's spec, or an empty one if it is omitted or null. It need not be a mapping."""
     return {} if body.get("spec") is None else body["spec"]
 
 
 def size_and_digest(value: object) -> tuple[int, bytes]:
+    """The length of a value as compact JSON, and the SHA-256 of that."""
     text = json.dumps(value, separators=(",", ":")).encode()
     return len(text), sha256(text).digest()

@@ -61,6 +61,7 @@ class UnreadableStatus(Status):
 
     @property
     def is_bound(self) -> bool:
+        """Always true, since what cannot be read may record a group."""
         return True
 
     @property
@@ -72,7 +73,7 @@ class UnreadableStatus(Status):
         )
 
     def as_stored(self) -> Any:
-        """Only the conditions change."""
+        """The status exactly as it was stored, but with the new conditions."""
         if not isinstance(self.stored, Mapping):
             return self.stored
         report = Status(conditions=self.conditions, observed_generation=self.observed_generation)
@@ -80,6 +81,11 @@ class UnreadableStatus(Status):
 
 
 def read_status(stored: object) -> Status:
+    """Read the status of a SecurityGroup or a rule set.
+
+    A faulty field that every reconcile works out anew is dropped. Any other fault gives an
+    UnreadableStatus.
+    """
     if not isinstance(stored, Mapping | None):
         return UnreadableStatus(stored=stored, faulty_paths=("status",))
     stored = stored or {}
@@ -88,13 +94,15 @@ def read_status(stored: object) -> Status:
     if not paths:
         return status
     # An earlier verdict must not pass the object off as being at rest.
-    conditions = [each for each in status.conditions if each.reason == Reason.INVALID_SPEC]
+    conditions = [
+        condition for condition in status.conditions if condition.reason == Reason.INVALID_SPEC
+    ]
     readable = dict(status.but(conditions=conditions))
     return UnreadableStatus(**readable, stored=stored, faulty_paths=paths)
 
 
 def read_derived_status(model: type[S], stored: object) -> S:
-    """For a status that is all worked out anew. What cannot be read is left out."""
+    """Read a status that every reconcile works out anew, leaving out what cannot be read."""
     return _salvage(model, mapping_or_empty(stored), {})[0]
 
 
@@ -110,14 +118,17 @@ def _salvage(
     faults = faults | _faults(model, stored)
     readable = {key: value for key, value in stored.items() if key not in faults}
     if isinstance(conditions := stored.get("conditions"), list):
-        readable["conditions"] = [each for each in conditions if not _faults(Condition, each)]
+        readable["conditions"] = [
+            condition for condition in conditions if not _faults(Condition, condition)
+        ]
     return model.model_validate(readable), faults
 
 
 def _faults(model: type[BaseModel], stored: object) -> dict[str, str]:
+    """The top-level fields that fail the model's validation, each with the path of its fault."""
     try:
         model.model_validate(stored)
     except ValidationError as invalid:
-        places = [each["loc"] or ("",) for each in invalid.errors()]
+        places = [error["loc"] or ("",) for error in invalid.errors()]
         return {str(steps[0]): ".".join(map(str, ("status", *steps))) for steps in places}
     return {}

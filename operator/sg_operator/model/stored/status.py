@@ -46,9 +46,10 @@ class CommonStatus(_Stored):
 
     @property
     def ready(self) -> Condition | None:
-        return next((each for each in self.conditions if each.type == "Ready"), None)
+        return next((condition for condition in self.conditions if condition.type == "Ready"), None)
 
     def but(self, **changes: Any) -> Self:
+        """A copy with these fields changed, or this status itself if nothing would change."""
         return self if changes.items() <= vars(self).items() else self.model_copy(update=changes)
 
 
@@ -111,6 +112,7 @@ class Intent(_Stored):
     time: datetime = Field(description="When it was first asked.")
 
     def asks_the_same_as(self, other: "Intent") -> bool:
+        """Whether two intents differ in nothing but their time."""
         return self.model_copy(update={"time": other.time}) == other
 
 
@@ -235,7 +237,8 @@ class Status(CommonStatus):
 
     @property
     def cut_states(self) -> dict[str, CutState]:
-        return {its_id: each.state for each in self.cuts or () for its_id in each.ids}
+        """The state of each recorded cut, by the ID of its rule or its group."""
+        return {cut_id: cuts.state for cuts in self.cuts or () for cut_id in cuts.ids}
 
 
 class ClassStatus(CommonStatus):

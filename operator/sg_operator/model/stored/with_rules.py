@@ -58,7 +58,10 @@ class ResourceWithRules(Resource):
 
     @classmethod
     def parse(cls, body: Mapping[str, Any], earlier: Self | None = None) -> Self:
-        """`earlier` is a previous version of the object, which saves reading its spec again."""
+        """Read an object from its body. Its faults go in `errors`, and are not raised.
+
+        `earlier` is a previous version of the object, which saves reading its spec again.
+        """
         metadata, spec = body["metadata"], spec_of(body)
         # A spec that is no mapping is invalid, and lifts no protection.
         fields = spec if isinstance(spec, Mapping) else {"deletionPolicy": "Retain"}
@@ -104,12 +107,13 @@ class ResourceWithRules(Resource):
 
     @property
     def reason(self) -> str | None:
-        """The Ready condition's, if that is about the current generation."""
+        """The reason of the Ready condition, if that is about the current generation."""
         ready = self.status.ready
         return ready.reason if ready and ready.observed_generation == self.generation else None
 
     @property
     def is_at_rest(self) -> bool:
+        """True if the object is Ready, or only observes and has reported its pending changes."""
         return self.is_ready or self.reason == Reason.CHANGES_PENDING
 
     @property
@@ -129,12 +133,14 @@ class ResourceWithRules(Resource):
 
     @property
     def due_at(self) -> datetime | None:
+        """When the object's next rule expires or its timed pause ends, whichever is first."""
         is_timed = self.status.mode in (None, "Paused") and not self.lifecycle.paused
         return earliest(
             [self.status.next_expiry, self.lifecycle.paused_until if is_timed else None]
         )
 
-    def asks_more_than(self, earlier: Self) -> bool:
+    def needs_reconcile_since(self, earlier: Self) -> bool:
+        """True if the object lost its finalizer, or its annotations or errors have changed."""
         lost_finalizer = earlier.has_finalizer and not self.has_finalizer
         # A label can make it invalid.
         changed = (self.annotations, self.errors) != (earlier.annotations, earlier.errors)
@@ -142,6 +148,7 @@ class ResourceWithRules(Resource):
 
     @staticmethod
     def meaning_of(raw_spec: Mapping[str, Any], with_nulls: Mapping[str, Any] | None) -> Declared:
+        """Normalise a spec of this kind. Raises InvalidSpecError if it cannot be read."""
         raise NotImplementedError
 
     @classmethod
@@ -152,6 +159,7 @@ class ResourceWithRules(Resource):
         annotations: Mapping[str, str],
         labels: Mapping[str, str],
     ) -> _Reading:
+        """Normalise the spec, and find the object's errors and mistakes."""
         errors: tuple[FieldError, ...] = ()
         try:
             declared = cls.meaning_of(spec, written)
@@ -175,7 +183,10 @@ class GroupResource(ResourceWithRules):
 
     @property
     def has_no_group(self) -> bool:
-        """True once a reconcile has found that out. Until then, it may have or adopt one."""
+        """True once a reconcile has found that the object has no group.
+
+        Until then, it may have one or adopt one.
+        """
         status = self.status
         if (
             isinstance(status, UnreadableStatus)

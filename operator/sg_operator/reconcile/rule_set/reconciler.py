@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from sg_operator.ec2.cloud import Ec2
-from sg_operator.ec2.lookups import hosts_by_rule_set
+from sg_operator.ec2.lookups import group_ids_by_rule_set
 from sg_operator.gather.target import read_target
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import RULE_SET_KIND
@@ -74,7 +74,7 @@ class Reconciler(RulesReconciler[RuleSet]):
         reads = SweepReads(
             self.context, ec2, memory, groups, await memory.rules_of(groups, resources)
         )
-        groups_by_rule_set = hosts_by_rule_set(made)
+        groups_by_rule_set = group_ids_by_rule_set(made)
 
         async def is_at_rest(scope: Scope) -> bool:
             choice = await read_target(scope, groups_by_rule_set.get(scope.request.owner, ()))
