@@ -109,7 +109,7 @@ WARNINGS = {
     ),
     Code.PREFIX_LIST_NOT_CHECKED: (
         _PLAN,
-        "A prefix list does not exist, or is one of AWS's with no documented weight.",
+        "A prefix list is one of AWS's with no documented weight.",
     ),
 }
 

@@ -164,7 +164,6 @@ def test_plan_counts_the_default_tags_of_a_new_group(run):
     [
         (VALIDATE, {"className": "other"}, "ClassNotChecked"),
         (PLAN, {"vpcID": "vpc-0fff"}, "VPCNotChecked"),
-        (PLAN, prefix_list(PREFIX_LIST), "PrefixListNotChecked"),
         (
             (*PLAN, "--rule-quota", "1"),
             {"ingressRules": [*ipv4()["ingressRules"], *service("udp", 53)["ingressRules"]]},
@@ -174,6 +173,17 @@ def test_plan_counts_the_default_tags_of_a_new_group(run):
 )
 def test_a_warning_of_one_command_has_a_code_too(run, command, spec, code):
     assert codes(run(command, group("a", spec))) == [code]
+
+
+def test_a_list_of_aws_with_no_documented_weight_is_not_checked(ec2, run):
+    list_id = ec2.seed_prefix_list(None, name="com.amazonaws.eu-west-1.new", owner="AWS")
+    assert codes(run(PLAN, group("a", prefix_list(list_id)))) == ["PrefixListNotChecked"]
+
+
+def test_a_prefix_list_that_does_not_exist_is_an_error(run):
+    result = run(PLAN, group("a", prefix_list(PREFIX_LIST)))
+    assert result.exit_code == 1
+    assert "EC2 has no such prefix list" in result.output
 
 
 def test_the_reserved_tag_prefix_is_refused_in_any_case(run):

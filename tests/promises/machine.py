@@ -9,6 +9,7 @@ from hypothesis.stateful import initialize, run_state_machine_as_test
 
 from tests.promises.draws import values as some
 from tests.promises.draws.brake import Brake
+from tests.promises.draws.changes import changes
 from tests.promises.draws.cluster import Cluster
 from tests.promises.draws.edits import Edits
 from tests.promises.draws.lookups import Lookups
@@ -52,9 +53,11 @@ class Promises(Edits, Outsiders, Weather, Sharing, Cluster, Lookups, RuleSets, B
         ),
         rule_sets=st.dictionaries(some.rule_set_names, st.tuples(some.rule_lists, some.targets)),
         addresses=some.addresses,
+        last_changes=st.tuples(changes, changes),
         pause=some.pauses,
     )
-    def start(self, groups, rule_sets, addresses, pause, **conditions):
+    def start(self, groups, rule_sets, addresses, last_changes, pause, **conditions):
+        self._last_changes = last_changes
         self.scenario = scenario = Scenario(**conditions | self._fixed_conditions)
         if scenario.has_classes:
             scenario.apply_class("default")

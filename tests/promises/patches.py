@@ -6,6 +6,7 @@ from unittest import mock
 
 from sg_operator.controller.queue import Queue
 from sg_operator.ec2.writer import Writer
+from sg_operator.forecast.ec2 import ForecastEc2
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.reconcile import rule_memory
 from sg_operator.reconcile.group.reconciler import Reconciler
@@ -83,6 +84,11 @@ def a_preview_without_removals():
             return problems(self)
 
     return mock.patch.multiple(GroupPlan, lines=without_removals, problems=with_true_message)
+
+
+def a_forecast_that_forgets_its_own_changes():
+    """Each object is planned against EC2 as it was read, whatever the others do to its group."""
+    return mock.patch.object(ForecastEc2, "apply")
 
 
 def a_sweep_that_queues_too_much():

@@ -3,6 +3,7 @@
 from contextlib import ExitStack, contextmanager
 
 from tests.promises.checks.drift import check_drift
+from tests.promises.checks.next_step import check_next_step
 from tests.promises.checks.previews import check_previews
 from tests.promises.checks.quiet import check_quiet
 from tests.promises.checks.sweep import check_sweep
@@ -23,6 +24,7 @@ from tests.support.strict_ec2 import Quirks
 
 SWITCHES = ["writes_lag", "empty_pages", *Quirks.names()]
 _PATIENCE = 600  # twice the operator's longest pause, which follows failed deletes
+_APPROVALS = 3  # one cut can lead to another, which the brake stops in its turn
 _CHECKS_TAKE = 400  # seconds at most, in which nothing may fall due
 _REWRITE_IN_DOUBT = 75  # beyond the window, for a process that starts after a rule was rewritten
 
@@ -51,7 +53,7 @@ class Scenario(Users, Outsiders, Restores, Trail, Weather):
         ec2.lag, ec2.rule_quota, ec2.page_size = lag, quota, 5
         ec2.writes_lag, ec2.empty_pages = "writes_lag" in switches, "empty_pages" in switches
         ec2.quirks = Quirks(**{name: name in switches for name in Quirks.names()})
-        self.uses_vpc_tags = vpc_tags
+        self.uses_vpc_tags, self.compared_plans = vpc_tags, 0
         self.tag_vpc()
         if events:
             self.turn_events_on(events, seed)
@@ -61,8 +63,11 @@ class Scenario(Users, Outsiders, Restores, Trail, Weather):
             super().__exit__()
 
     @step
-    def rest(self):
-        """Lift the faults. Everything must converge, and then pass every check."""
+    def rest(self, changes=()):
+        """Lift the faults. Everything must converge, and then pass every check.
+
+        Then each of the `changes` is planned and made. See `check_next_step` for their form.
+        """
         self.lift_mishaps()
         self._pass_deadlines()
         if self.has_refusals:  # they may delay removals, which can be judged only while they last
@@ -81,6 +86,16 @@ class Scenario(Users, Outsiders, Restores, Trail, Weather):
             check_previews(self)
         self.record.came_to_rest(self.scene)
         check_drift(self)
+        with self._prompt_answers():
+            for change in changes:
+                check_next_step(self, *change)
+
+    def let_the_operator_finish(self, quiet):
+        """Wait until nothing has been written for `quiet` seconds, and approve every cut."""
+        self.settle(quiet, _PATIENCE)
+        for _ in range(_APPROVALS):
+            if self.approve_stopped_cuts():
+                self.settle(quiet, _PATIENCE)
 
     def _wait_for(self, check, falls_quiet=True):
         deadline = self.world.now + _PATIENCE

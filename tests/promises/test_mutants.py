@@ -21,6 +21,7 @@ mutants = pytest.mark.parametrize(
         (patches.revoking_before_authorizing, BrokenPromise, "promise 2: "),
         (patches.tagging_after_the_create, BrokenPromise, "promise 1: .* belongs to no object"),
         (patches.a_preview_without_removals, WrongPreview, "not .*remove "),
+        (patches.a_forecast_that_forgets_its_own_changes, WrongPreview, "plan --base alone"),
         (patches.a_sweep_that_queues_too_much, WrongSweep, "but a reconcile wrote nothing"),
         (patches.a_sweep_that_overlooks_a_difference, WrongSweep, "overlooked"),
         (patches.a_hold_that_is_too_wide, Overdue, "which nothing declares or delays"),
@@ -42,7 +43,10 @@ def fixed_history():
         scenario.apply("a", [Allow("tcp 81-82", OFFICE)])
         scenario.run(3)
         scenario.apply("a", [Allow("tcp 83", OFFICE)], observe=True)
-        scenario.rest()
+        scenario.apply_set("x", {})
+        for name in ("r", "s"):  # whichever comes second finds the rule there
+            scenario.apply(name, [Allow("tcp 84", "set x")], target="ref idle")
+        scenario.rest([("apply_set", "x", {"addresses": {OFFICE: None}})])
 
 
 def test_the_operator_itself_passes_the_fixed_history():

@@ -55,6 +55,7 @@ class Lookups:
         self._referrers = Coalescer(self._fetch_referrers)
         self._tagged = Coalescer(self._fetch_tagged)
         self._lists = Coalescer(self._fetch_lists)
+        self._lists_by_id = Coalescer(read.prefix_lists)
         self._rule_set_groups = Coalescer(self._fetch_rule_set_groups)
         self._vpcs = Coalescer(self._fetch_vpcs)
         self._vpc_facts: TTLCache[str | None, Any] = TTLCache(1000, _VPC_SECONDS, monotonic)
@@ -69,7 +70,7 @@ class Lookups:
         view._known_groups, view._known_rules = groups, rules
         view._visible, view._named = self._visible.remembering(), self._named.remembering()
         view._tagged, view._lists = self._tagged.remembering(), self._lists.remembering()
-        view._vpcs = self._vpcs.remembering()
+        view._vpcs, view._lists_by_id = self._vpcs.remembering(), self._lists_by_id.remembering()
         view._known_owners = _by_owner(groups.values())
         recorded = (groups[group_id] for group_id in rules)  # by an object, and so this account's
         view._known_names = {
@@ -144,6 +145,9 @@ class Lookups:
     async def groups_with_rules_of(self, rule_set: Owner) -> list[str]:
         """The IDs of the groups that have rules whose tags name this rule set."""
         return await self._rule_set_groups.get(rule_set) or []
+
+    async def prefix_list(self, list_id: str) -> LivePrefixList | None:
+        return await self._lists_by_id.get(list_id)
 
     async def prefix_lists_named(self, name: str) -> list[LivePrefixList]:
         return await self._lists.get(name) or []

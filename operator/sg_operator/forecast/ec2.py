@@ -121,6 +121,9 @@ class ForecastEc2:
         """Nothing if that is denied, which `may_read_interfaces` then tells."""
         return await self._interfaces.get(group_id) or []
 
+    async def prefix_list(self, list_id: str) -> LivePrefixList | None:
+        return await self._lists.get(list_id)
+
     async def prefix_lists_named(self, name: str) -> list[LivePrefixList]:
         return await self._named_lists.get(name) or []
 

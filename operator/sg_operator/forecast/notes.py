@@ -72,10 +72,7 @@ def of_rules(group: PlannedGroup, removed: Collection[Key]) -> Iterator[Note]:
         kind, list_id = added.rule.peer
         listed = group.lists.get(list_id)
         if kind is PeerKind.PREFIX_LIST and not (listed and listed.weight):
-            message = (
-                f"EC2 gives no size for {list_id}: it does not exist, or it is one of AWS's with no"
-                " documented weight. It is counted as one rule"
-            )
+            message = f"AWS documents no weight for its list {list_id}, so it counts as one rule"
             yield SpecWarning(Code.PREFIX_LIST_NOT_CHECKED, added.path, message)
     yield from filter(None, [plan.tag_warning()])
     for overrun in group.overruns:

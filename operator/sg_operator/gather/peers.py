@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from sg_operator.ec2.errors import AwsError
+from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.gather.scope import ReadScope
 from sg_operator.gather.views import Freshness, ObjectView
 from sg_operator.model import lookup
@@ -13,7 +13,7 @@ from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import KIND
 from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.declared import GroupName, Selector
-from sg_operator.model.desired import Directory, Member, qualified_name
+from sg_operator.model.desired import Directory, Member, qualified_name, unproven_ids
 from sg_operator.model.group.choose import Choice
 from sg_operator.model.group.snapshot import (
     Peers,
@@ -156,11 +156,21 @@ async def _look_up_names(scope: ReadScope, choice: Choice, own_account: str) -> 
 
 
 async def _missing_ids(scope: ReadScope, live: Sequence[LiveRule]) -> frozenset[str]:
-    """The groups that entries give by ID, and that neither a live rule nor EC2 shows."""
-    ids = sorted(
-        set(_written_ids(scope.request.resource)) - {each.rule.peer.value for each in live}
-    )
-    return frozenset(ids).difference(await _found({each: scope.find.visible(each) for each in ids}))
+    """The groups and prefix lists that entries give by ID, and that EC2 does not have."""
+
+    async def exists(peer: Peer) -> bool:
+        if peer.kind is PeerKind.GROUP:
+            return await scope.find.visible(peer.value) is not None
+        try:
+            return await scope.find.prefix_list(peer.value) is not None
+        except AwsError as error:
+            if error.fault is not Fault.DENIED:
+                raise
+            return True  # to enforce a rule to the list needs no permission to read it
+
+    unproven = sorted(unproven_ids(scope.request.declared, live))
+    answers = await _together({peer.value: exists(peer) for peer in unproven})
+    return frozenset(peer_id for peer_id, is_there in answers.items() if not is_there)
 
 
 async def _read_names(

@@ -15,6 +15,10 @@ from sg_operator.model.rule import SELF, Direction, Peer, PeerKind, Rule, Traffi
 from sg_operator.model.stored.provenance import Giver
 
 MAX_PEERS = 2000  # in one direction, each counted once for each of its ports
+_NO_SUCH_PEER = {
+    PeerKind.GROUP: "EC2 has no such group; correct the ID, or give the userID of its account",
+    PeerKind.PREFIX_LIST: "EC2 has no such prefix list; correct the ID, or have the list shared",
+}
 
 
 def earliest(ends: Iterable[datetime | None]) -> datetime | None:
@@ -431,36 +435,27 @@ def _resolve_peer(
                     yield target
 
 
-def new_literal_peers(
-    declared: Declared, desired: Desired, live: Iterable[LiveRule], account: str
-) -> set[str]:
-    """The groups of this account that are named by ID and that no live rule proves to exist."""
-    unproven = (
-        {entry.peer for entry in declared.rules}
-        - {live_rule.rule.peer for live_rule in live}
-        - {SELF}
-    )
-    return {
-        wanted.rule.peer.value
-        for wanted in desired.rules
-        if wanted.rule.peer.kind is PeerKind.GROUP
-        and wanted.rule.peer in unproven
-        and wanted.user_id in (None, account)
-    }
+def unproven_ids(declared: Declared, live: Iterable[LiveRule]) -> set[Peer]:
+    """The groups and prefix lists that entries give by ID, and that no live rule refers to."""
+    written = {entry.peer for entry in declared.rules if isinstance(entry.peer, Peer)}
+    ids = {peer for peer in written if not peer.is_cidr} - {SELF}
+    return ids - {live_rule.rule.peer for live_rule in live}
 
 
-def without_peers(desired: Desired, missing: Collection[str]) -> Desired:
-    """Turn the rules to the `missing` groups into failures.
+def without_peers(desired: Desired, missing: Collection[str], account: str) -> Desired:
+    """Move the rules to peers that do not exist from `rules` to `unresolved`.
 
-    It is for a preview, which cannot learn from EC2's refusal that these groups do not exist.
+    Enforce learns that from EC2's refusal, so only a preview needs this. Reads do not show another
+    account's group, so that is taken to exist.
     """
-    cause = "EC2 has no such group; correct the ID, or give the userID of its account"
-    refused = [wanted for wanted in desired.rules if wanted.rule.peer.value in missing]
-    return replace(
-        desired,
-        rules=[wanted for wanted in desired.rules if wanted.rule.peer.value not in missing],
-        unresolved=[*desired.unresolved, *(not_there(wanted, cause) for wanted in refused)],
-    )
+    rules, unresolved = [], list(desired.unresolved)
+    for wanted in desired.rules:
+        kind, peer_id = wanted.rule.peer
+        if peer_id in missing and wanted.user_id in (None, account):
+            unresolved.append(not_there(wanted, _NO_SUCH_PEER[kind]))
+        else:
+            rules.append(wanted)
+    return replace(desired, rules=rules, unresolved=unresolved)
 
 
 def not_there(wanted: DesiredRule, cause: str) -> Unresolved:

@@ -9,7 +9,7 @@ from tests.promises.draws.base import Draws, with_groups, with_objects
 
 class Cluster(Draws):
     @precondition(lambda self: self.scenario.has_classes)
-    @rule(name=st.sampled_from(["default", "team"]), options=some.class_options, pause=some.pauses)
+    @rule(name=some.class_names, options=some.class_options, pause=some.pauses)
     def apply_class(self, name, options, pause):
         self._step(self.scenario.apply_class, name, **options, pause=pause)
 

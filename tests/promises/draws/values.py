@@ -99,6 +99,7 @@ keep_rules = st.lists(
 )
 deletion_policies = st.sampled_from([None, "Retain", "Delete"])
 exports = st.sampled_from([None, "id", "group"])
+class_names = st.sampled_from(["default", "team"])
 class_options = st.fixed_dictionaries(
     {
         "adoption": seldom.map(lambda refused: not refused),

@@ -77,12 +77,6 @@ class Reading:
     def unknown_prefix_lists(self):
         return [source.stand_in for source in self.failing if source.field == "prefixListID"]
 
-    @property
-    def refers_to_orphan(self):
-        """Whether a groupRef names an object that is gone, and whose group is not."""
-        keys = (source.name for source in self.failing if source.field == "groupRef")
-        return any(k not in self._scene.objects and self._scene.group_of(k) for k in keys)
-
     def _is_ahead(self, end):
         return self._scene.now is None or self._scene.now < end
 

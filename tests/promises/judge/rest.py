@@ -74,9 +74,7 @@ class _Holder:
         reasons = {"ChangesPending"}
         if group and reading.permissions <= present:
             reasons.add("Synced")
-        if reading.unknown_prefix_lists:  # a preview does not ask EC2 about those
-            reasons.add("ReferenceNotFound")
-        elif reading.is_unresolved:
+        if reading.is_unresolved:
             reasons = {"ReferenceNotFound"}
         if group and (self._party.kept or self._party.awaits_a_restore(group)):
             reasons.add("ReferenceNotFound")

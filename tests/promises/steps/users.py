@@ -61,6 +61,11 @@ class Users(Stage):
             self.record.user_changed(self.scene)
 
     @step
+    def resume(self, name):
+        if key_of(name) in self.holders:
+            self.edit(name, observe=False, paused=False)
+
+    @step
     def pause_for(self, name, seconds):
         if key_of(name) in self.holders:
             self.edit(name, paused_until=self._time(seconds))
@@ -84,8 +89,9 @@ class Users(Stage):
     @step
     def apply_class(self, name, **options):
         """`options` are those of `class_spec`."""
-        self.world.apply_class(name, class_spec(**options))
-        self.record.user_changed(self.scene)
+        if self.has_classes:
+            self.world.apply_class(name, class_spec(**options))
+            self.record.user_changed(self.scene)
 
     @step
     def apply_set(self, name, addresses):

@@ -12,7 +12,6 @@ from sg_operator.model.desired import (
     DesiredRule,
     Subject,
     latest,
-    new_literal_peers,
     resolve,
     source_of,
     without_peers,
@@ -54,8 +53,7 @@ def desired_rules(snapshot: Snapshot) -> Desired:
     if group:
         desired = _with_rules_kept_by_selectors(desired, snapshot, subject)
     if peers.missing:
-        doubtful = new_literal_peers(declared, desired, live, snapshot.account)
-        desired = without_peers(desired, doubtful & peers.missing)
+        desired = without_peers(desired, peers.missing, snapshot.account)
     for permit in snapshot.permits:
         desired = permit.restrict(
             desired, live, snapshot.keep, snapshot.facts, _untouched_default_egress(snapshot)

@@ -1,0 +1,52 @@
+"""Run `plan` on the objects of a scene."""
+
+from tests.promises.specs import Draft, name_of
+from tests.support.world import rollout
+
+
+def plan_of(scenario, base, objects, earlier=None):
+    """The JSON of a change from `base` to `objects`, or None if `plan` rightly refuses the files.
+
+    `earlier` is the scene that has the base's sets and classes, if that is not the present one.
+    """
+    scene = scenario.scene
+    earlier = earlier or scene
+    if not objects:
+        return None
+    base = _with_dependencies([*base, *_gone_objects(scene)], earlier)
+    said = rollout.plan(scenario.world, base, _with_dependencies(objects, scene))
+    if not said["account"]:
+        has_classes = all(
+            its.terms_of(key).known for its in (earlier, scene) for key in its.holders
+        )
+        assert not has_classes, f"plan did not get as far as EC2: {said['findings']}"
+        return None
+    return said
+
+
+def _with_dependencies(objects, scene):
+    names = {body["spec"].get("className", "default") for body in objects}
+    classes = [body for name, body in (scene.classes or {}).items() if name in names]
+    namespaces = [body | {"apiVersion": "v1"} for body in scene.namespaces.values()]
+    return [*objects, *classes, *namespaces, *scene.sets.values()]
+
+
+def _gone_objects(scene):
+    """Manifests that tell `plan`, in its base, that no object is behind some tags in EC2.
+
+    Files may be any part of a cluster, so it would take those objects to exist elsewhere. One
+    that is observed goes without a write, just as these have gone.
+    """
+    groups = scene.groups.values()
+    owners = set(filter(None, map(scene.key_of, groups)))
+    makers = {entry.maker for group in groups for entry in group.rules.values() if entry.maker}
+    class_name = next(body["spec"].get("className") for body in scene.holders.values())
+    for key in sorted((owners | makers) - scene.holders.keys()):
+        target = "name gone" if key in makers else None
+        draft = Draft(target, class_name=class_name, observe=True, both_lists=True)
+        yield {
+            "apiVersion": "ec2.sg-operator.dev/v1alpha1",
+            "kind": draft.kind,
+            "metadata": {"namespace": key[0], "name": key[1]},
+            "spec": draft.spec(name_of(key)),
+        }
