@@ -1,5 +1,6 @@
 """Run `plan` on the objects of a scene."""
 
+from tests.promises.judge.manifest import is_deleting, is_invalid, is_protected
 from tests.promises.specs import Draft, name_of
 from tests.support.world import rollout
 
@@ -13,13 +14,12 @@ def plan_of(scenario, base, objects, earlier=None):
     earlier = earlier or scene
     if not objects:
         return None
-    base = _with_dependencies([*base, *_gone_objects(scene)], earlier)
-    said = rollout.plan(scenario.world, base, _with_dependencies(objects, scene))
+    base_files = _with_dependencies([*map(_as_pruned, base), *_gone_objects(scene)], earlier)
+    said = rollout.plan(scenario.world, base_files, _with_dependencies(objects, scene))
     if not said["account"]:
-        has_classes = all(
-            its.terms_of(key).known for its in (earlier, scene) for key in its.holders
-        )
-        assert not has_classes, f"plan did not get as far as EC2: {said['findings']}"
+        has_classes = all(s.terms_of(key).known for s in (earlier, scene) for key in s.holders)
+        has_mistake = any(map(is_invalid, [*base, *objects])) or not has_classes
+        assert has_mistake, f"plan did not get as far as EC2: {said['findings']}"
         return None
     return said
 
@@ -29,6 +29,13 @@ def _with_dependencies(objects, scene):
     classes = [body for name, body in (scene.classes or {}).items() if name in names]
     namespaces = [body | {"apiVersion": "v1"} for body in scene.namespaces.values()]
     return [*objects, *classes, *namespaces, *scene.sets.values()]
+
+
+def _as_pruned(body):
+    """`plan` takes protection to refuse a deletion. Once one has begun, it acts like Observe."""
+    if is_deleting(body) and is_protected(body):
+        return body | {"spec": body["spec"] | {"deletionProtection": False, "mode": "Observe"}}
+    return body
 
 
 def _gone_objects(scene):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 OWNER_TAGS = ("sg-operator.dev/cluster", "sg-operator.dev/namespace", "sg-operator.dev/name")
 MANAGED_TAG = "sg-operator.dev/managed"
 EXPIRY_TAG = "sg-operator.dev/expires-at"
+KEPT_FOR_TAG = "sg-operator.dev/kept-for"
 ROLE_TAG = "role"  # what lookups go by; only outsiders set it
 FOREVER = datetime.max.replace(tzinfo=UTC)  # the end of a permanent rule
 
@@ -72,6 +73,7 @@ class Entry(NamedTuple):
     managed: bool
     maker: tuple | None = None  # the key of the rule set of this cluster that its tags name
     expiry_tag: str | None = None
+    kept_for: str | None = None  # "namespace/name" of a rule set, or "SecurityGroup"
 
     @property
     def tagged_end(self):

@@ -6,7 +6,7 @@ from functools import cache
 from ipaddress import ip_network
 from typing import NamedTuple
 
-from tests.promises.judge.manifest import DIRECTIONS, is_invalid
+from tests.promises.judge.manifest import DIRECTIONS, is_deleting, is_invalid
 from tests.promises.judge.oracle import FOREVER, Permission
 
 _PROTOCOLS = {"6": "tcp", "17": "udp", "1": "icmp", "all": "-1"}
@@ -166,7 +166,10 @@ class Reading:
             labels = body["metadata"].get("labels", {})
             if key[0] == namespace and selector["matchLabels"].items() <= labels.items():
                 peer = self._referred_to(key)
-                yield key, _NOBODY if peer == UNKNOWN and self._has_no_group(key) else peer
+                if peer != UNKNOWN or not self._has_no_group(key):
+                    yield key, peer
+                elif not is_deleting(body):  # which will never have one
+                    yield key, _NOBODY
 
     def _has_no_group(self, key):
         """The operator may not look for the group of an invalid object, or one that is banned."""

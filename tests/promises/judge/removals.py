@@ -47,7 +47,7 @@ def check_removals(scene, record):
 
 
 def parties_of(scene, record):
-    return [Party(key, scene, record.ledgers[key]) for key in scene.holders]
+    return [Party(key, scene, record.ledgers) for key in scene.holders]
 
 
 def _check_undeclared(group, rule_id, parties, scene):
@@ -96,8 +96,9 @@ def _check_shared(group, rule_id, parties):
 class Party:
     """A SecurityGroup or a rule set at rest."""
 
-    def __init__(self, key, scene, ledger):
-        self.key, self._scene, self.ledger = key, scene, ledger
+    def __init__(self, key, scene, ledgers):
+        self.key, self._scene, self._ledgers = key, scene, ledgers
+        self.ledger = ledger = ledgers[key]
         self.body = scene.holders[key]
         self.ready = manifest.ready_of(self.body)
         self.group, self.refusal, self.is_banned = standing_of(key, scene)
@@ -155,11 +156,10 @@ class Party:
             return Cause.NOT_ENFORCED
         if f"RevokeSecurityGroup{entry.permission.direction.title()}" in scene.denied:
             return Cause.REVOKE_REFUSED
-        if self._has_expired(entry):
-            return None
+        has_expired = self._has_expired(entry)
         if rule_id in manifest.stopped_cuts(self.body):
-            return Cause.BRAKE
-        if self.is_leaving:
+            return None if has_expired and not self._was_extended(group, entry) else Cause.BRAKE
+        if has_expired or self.is_leaving:
             return None
         if self.refusal and not self._is_turned_away():
             return Cause.UNENFORCEABLE
@@ -211,6 +211,13 @@ class Party:
             return True
         return self.ledger.latest_ends.get(permission, entry.tagged_end) <= now
 
+    def _was_extended(self, group, entry):
+        """Whether another object gave the rule a later end, so that its removal is a cut."""
+        others = (ledger for key, ledger in self._ledgers.items() if key != self.key)
+        tables = (ledger.latest_ends for ledger in others if group.id in ledger.group_ids)
+        now = self._scene.now
+        return any(ends.get(entry.permission, now) > now for ends in tables)
+
     def _refused(self):
         """The additions that EC2, the quota or a class refuses."""
         terms = terms_on(self.key, self.group, self._scene)
@@ -229,6 +236,11 @@ class Party:
     def _is_for_an_absent_object(self, entry):
         scene, permission = self._scene, entry.permission
         if entry.maker and entry.maker not in scene.rule_sets:
+            return True
+        if entry.kept_for == "SecurityGroup":
+            if self.group and scene.key_of(self.group) not in (None, *scene.objects):
+                return True
+        elif entry.kept_for and tuple(entry.kept_for.split("/")) not in scene.rule_sets:
             return True
         peer = scene.groups.get(permission.peer)
         selected = {s.traffic for s in self.reading.sources if s.field == "groupSelector"}

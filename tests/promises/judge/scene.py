@@ -23,11 +23,17 @@ class Scene:
     unrestored: frozenset = frozenset()  # keys among `holders` that the operator cannot see yet
     rule_sets: dict = field(default_factory=dict)  # bodies, by keys that no SecurityGroup has
     denied: frozenset = frozenset()  # the EC2 actions that IAM refuses
+    unrestored_sets: frozenset = frozenset()  # keys among `sets` that the operator cannot see yet
 
     @cached_property
     def holders(self):
         """The bodies of all objects that declare rules, by key."""
         return self.objects | self.rule_sets
+
+    def as_restored_so_far(self):
+        """The scene without the sets that are still to be restored."""
+        sets = {key: body for key, body in self.sets.items() if key not in self.unrestored_sets}
+        return replace(self, sets=sets)
 
     def owner_of(self, group):
         """The key of the group's SecurityGroup, if that object exists."""

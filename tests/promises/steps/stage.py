@@ -124,6 +124,7 @@ class Stage:
             frozenset(key for kind, key in self.unrestored if kind == "SecurityGroup"),
             with_unrestored("SecurityGroupRuleSet"),
             frozenset(self.denied),
+            frozenset(key for kind, key in self.unrestored if kind == "AddressSet"),
         )
 
     @property
@@ -208,4 +209,5 @@ def _as_entry(rule):
         oracle.MANAGED_TAG in rule.tags,
         tuple(key) if cluster == CLUSTER else None,
         rule.tags.get(oracle.EXPIRY_TAG),
+        rule.tags.get(oracle.KEPT_FOR_TAG),
     )
