@@ -8,7 +8,6 @@ from typing import Self
 
 from more_itertools import flatten
 
-from sg_operator.ec2.cloud import Cloud
 from sg_operator.forecast.ec2 import ForecastCloud, ForecastEc2
 from sg_operator.forecast.objects import Bundle, ManifestView
 from sg_operator.gather.group import read_choice
@@ -41,7 +40,7 @@ class Cluster:
 
     @classmethod
     async def at_the_change(
-        cls, files: Bundle, base: Bundle, settings: Settings, cloud: Cloud, now: datetime
+        cls, files: Bundle, base: Bundle, settings: Settings, aws: ForecastCloud, now: datetime
     ) -> Self:
         """The moment at which the files have been applied, and the operator has yet to act.
 
@@ -49,7 +48,6 @@ class Cluster:
         operator would have stored under the base, as far as EC2 shows that.
         """
         objects = ManifestView(files, base, needs_classes=settings.classes)
-        aws = ForecastCloud(cloud, settings.cluster_name, await cloud.ec2().account())
         # Every cut is shown as made, and a class that is named must be in the files.
         settings = replace(settings, removal_budget=0, classes=True)
         views = Views(settings, objects, aws.ec2, aws, lambda: now, is_forecast=True)

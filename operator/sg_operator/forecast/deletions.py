@@ -1,6 +1,7 @@
 """The objects that only the base has: what pruning them would do, and what would stop it."""
 
-from collections.abc import Iterator
+import asyncio
+from collections.abc import Iterable, Iterator
 
 from sg_operator.forecast.cluster import Cluster
 from sg_operator.forecast.objects import Bundle
@@ -12,11 +13,15 @@ from sg_operator.model.base.names import CREATOR_TAG, KIND, OWNER_TAGS
 from sg_operator.model.base.problem import ProblemError
 from sg_operator.model.group.deletion import DeletionPlan
 from sg_operator.model.group.request import Request
+from sg_operator.model.rule import Peer, PeerKind
 from sg_operator.model.stored.with_rules import ResourceWithRules
 
 
-async def plan_deletion(cluster: Cluster, key: Key) -> Deletion:
-    """It changes nothing yet, since deletions that are made together do not wait for each other."""
+async def plan_deletion(cluster: Cluster, key: Key, is_unblocked: bool = False) -> Deletion:
+    """Plan the pruning of one object, and change nothing yet.
+
+    `is_unblocked` is true if every rule that refers to its group is known to go in the end.
+    """
     scope = cluster.scope(key)
     request = scope.request
     deletion = Deletion(request, blockers=[*_refusals(request)])
@@ -30,9 +35,25 @@ async def plan_deletion(cluster: Cluster, key: Key) -> Deletion:
     if deletion.action == "delete":
         plan = await read_deletion(scope, found.own)
         deletion.rules = await scope.find.rules(found.own.id)
-        deletion.blockers += _blockers(cluster, plan)
         deletion.losers = [Referrer(part.referrer, part.rules) for part in plan.droppable]
+        if is_unblocked:
+            lasting, peer = plan.lasting_referrers, Peer(PeerKind.GROUP, found.own.id)
+            rules_in = await scope.find.rules_to(peer, [group.id for group in lasting])
+            deletion.losers += (Referrer(group, rules_in(group.id)) for group in lasting)
+        else:
+            deletion.blockers += _blockers(cluster, plan)
     return deletion
+
+
+async def no_longer_blocked(cluster: Cluster, deletions: Iterable[Deletion]) -> set[Key]:
+    """The deletions that only referring rules blocked, and that the later steps have freed."""
+    waiting = [
+        deletion.key
+        for deletion in deletions
+        if {blocker.kind for blocker in deletion.blockers} == {"rule"}
+    ]
+    replanned = await asyncio.gather(*(plan_deletion(cluster, key) for key in waiting))
+    return {deletion.key for deletion in replanned if not deletion.blockers}
 
 
 def carry_out(cluster: Cluster, deletion: Deletion) -> None:

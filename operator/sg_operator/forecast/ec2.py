@@ -58,13 +58,20 @@ class ForecastEc2:
         self._interfaces = _asked_once(self._fetch_interfaces)
         self._referrers = _asked_once(self._fetch_referrers)
         self._read_groups: dict[str, LiveGroup] = {}
+        self.forget_changes()
+
+    def forget_changes(self) -> None:
+        """Show EC2 as it was read."""
         self._changed_groups: dict[str, LiveGroup | None] = {}  # None is deleted
         self._new_groups: dict[str, dict[str, LiveGroup]] = defaultdict(dict)  # by VPC and name
         self._changed_rules: dict[str, list[LiveRule]] = {}
         self._numbers = count(1)
 
     async def load(self) -> None:
-        self.owned = await self._read.groups_by_owner(self._cluster_name)
+        """Read the groups that have this cluster's tags."""
+        self.owned = await self._once(
+            "owned", lambda: self._read.groups_by_owner(self._cluster_name)
+        )
         self._read_groups = {group.id: group for groups in self.owned.values() for group in groups}
 
     # What the gatherer asks
@@ -240,6 +247,10 @@ class ForecastCloud(Freshness):
         if ec2 not in self._places:
             self._places[ec2] = ForecastEc2(ec2, self._cluster_name)
         return self._places[ec2]
+
+    def forget_changes(self) -> None:
+        for place in self._places.values():
+            place.forget_changes()
 
     def is_absent(self, group_id: str) -> bool:
         return any(place.is_deleted(group_id) for place in self._places.values())

@@ -6,7 +6,7 @@ gets its group, so that references resolve as they will in the end. Rules come l
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -18,8 +18,14 @@ from sg_operator.analysis.quota import overruns
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.forecast import notes
 from sg_operator.forecast.cluster import Cluster
-from sg_operator.forecast.deletions import carry_out, plan_deletion, retain_rules, successor_of
-from sg_operator.forecast.ec2 import NEW_RULE, ReadFailedError
+from sg_operator.forecast.deletions import (
+    carry_out,
+    no_longer_blocked,
+    plan_deletion,
+    retain_rules,
+    successor_of,
+)
+from sg_operator.forecast.ec2 import NEW_RULE, ForecastCloud, ReadFailedError
 from sg_operator.forecast.groups import acquire_groups, attach_rule_sets
 from sg_operator.forecast.objects import Bundle
 from sg_operator.forecast.report import Deletion, Forecast, PlannedGroup
@@ -37,19 +43,28 @@ async def forecast(
     files: Bundle, base: Bundle, settings: Settings, cloud: Cloud, quota: int, now: datetime
 ) -> Forecast:
     """What the operator would do if `files` took the place of `base`. Raises AwsError."""
+    aws = ForecastCloud(cloud, settings.cluster_name, await cloud.ec2().account())
+    unblocked: set[Key] = set()
     try:
-        cluster = await Cluster.at_the_change(files, base, settings, cloud, now)
-        return await _forecast(cluster, files, base, quota, settings.removal_budget)
+        while True:
+            cluster = await Cluster.at_the_change(files, base, settings, aws, now)
+            result = await _forecast(cluster, files, base, unblocked, quota)
+            if not (freed := await no_longer_blocked(cluster, result.deletions)):
+                return replace(result, removal_budget=settings.removal_budget)
+            # The change itself removes what blocks these, so start again and delete them first.
+            unblocked |= freed
+            aws.forget_changes()
     except ReadFailedError as failure:
         raise failure.args[0] from None
 
 
 async def _forecast(
-    cluster: Cluster, files: Bundle, base: Bundle, quota: int, removal_budget: int
+    cluster: Cluster, files: Bundle, base: Bundle, unblocked: Collection[Key], quota: int
 ) -> Forecast:
+    """Run the steps once. `unblocked` has the deletions that no referring rule will stop."""
     removed = base.objects.keys() - files.objects.keys()
     pruned = [resource.key for resource in base.with_rules if resource.key in removed]
-    deletions = await _prune(cluster, pruned)
+    deletions = await _prune(cluster, pruned, unblocked)
     for deletion in deletions:
         deletion.renamed_to = successor_of(deletion.request.resource, files, base)
     going = (d for d in deletions if d.action == "delete" and not d.blockers)
@@ -79,13 +94,14 @@ async def _forecast(
         unseen={resource.key for resource in cluster.objects.stand_ins},
         deletions=deletions,
         removed=sorted(key for key in removed if key.kind in (SET_KIND, CLASS_KIND)),
-        removal_budget=removal_budget,
         interfaces=await _count_interfaces(cluster, groups, deletions),
         applied=await _applied(cluster, groups, deletions),
     )
 
 
-async def _prune(cluster: Cluster, keys: Sequence[Key]) -> list[Deletion]:
+async def _prune(
+    cluster: Cluster, keys: Sequence[Key], unblocked: Collection[Key]
+) -> list[Deletion]:
     """Carry out every deletion that needs no plan of rules.
 
     Rule sets that retain their rules go first, since one may be all that blocks a group's deletion.
@@ -93,7 +109,9 @@ async def _prune(cluster: Cluster, keys: Sequence[Key]) -> list[Deletion]:
     of_rule_sets = [await plan_deletion(cluster, key) for key in keys if key.kind != KIND]
     retaining = (d.request for d in of_rule_sets if d.action == "retain" and not d.blockers)
     await asyncio.gather(*(retain_rules(cluster, request) for request in retaining))
-    of_groups = await asyncio.gather(*(plan_deletion(cluster, k) for k in keys if k.kind == KIND))
+    of_groups = await asyncio.gather(
+        *(plan_deletion(cluster, key, key in unblocked) for key in keys if key.kind == KIND)
+    )
     for deletion in of_groups:
         if not deletion.blockers:
             carry_out(cluster, deletion)
