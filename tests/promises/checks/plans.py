@@ -15,7 +15,8 @@ def plan_of(scenario, base, objects, earlier=None):
     if not objects:
         return None
     base_files = _with_dependencies([*map(_as_pruned, base), *_gone_objects(scene)], earlier)
-    said = rollout.plan(scenario.world, base_files, _with_dependencies(objects, scene))
+    flags = ["--classes"] if scenario.has_classes else []
+    said = rollout.plan(scenario.world, base_files, _with_dependencies(objects, scene), *flags)
     if not said["account"]:
         has_classes = all(s.terms_of(key).known for s in (earlier, scene) for key in s.holders)
         has_mistake = any(map(is_invalid, [*base, *objects])) or not has_classes

@@ -73,7 +73,7 @@ def _only_status_knows(key, scene):
     """An unfinished adoption, a declared rule with no tag, or the name of a lost group.
 
     Also that an object, which this one may refer to, has a group but was never let into its class,
-    or that a rule set which has lost its target shares rules here.
+    or that a rule set which is observed, or has lost its target, shares rules here.
     """
     banned = (each for each in scene.objects if not scene.terms_of(each).admit)
     if any(scene.group_of(e) and "className" not in scene.objects[e]["status"] for e in banned):
@@ -82,7 +82,8 @@ def _only_status_knows(key, scene):
     if group is None:
         return "name" in status and "id" not in status
     for its_key, rule_set in scene.rule_sets.items():
-        if rule_set["status"].get("id") == group.id and standing_of(its_key, scene).group != group:
+        is_idle = standing_of(its_key, scene).group != group or not manifest.is_enforced(rule_set)
+        if is_idle and rule_set["status"].get("owned") and rule_set["status"].get("id") == group.id:
             return True
     declared = {e["securityGroupRuleID"] for e in status.get("rules", ()) if e.get("declared")}
     untagged = {rule_id for rule_id, entry in group.rules.items() if not entry.managed}
