@@ -118,6 +118,11 @@ class Journal:
         return monotonic() < self._unknown_writes_at + self._window
 
     @property
+    def removed_ids(self) -> frozenset[str]:
+        """The rules that are known to have gone, whatever a read shows."""
+        return frozenset(self._removed)
+
+    @property
     def may_retag(self) -> bool:
         """False for a window after IAM denied a retag, so that an older policy costs few calls."""
         return monotonic() >= self._retag_denied_at + self._window

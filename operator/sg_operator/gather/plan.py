@@ -65,6 +65,7 @@ async def read_snapshot(
     return Snapshot(
         *(scope.request, choice, peers, scope.views.now(), account, rules, may_be_stale),
         may_hide_rules=may_hide_rules,
+        removed_ids=freshness.removed_rule_ids(group.id) if group and may_be_stale else (),
         leaving=leaving,
         may_retag=not group or freshness.may_retag(group.id),
     )
@@ -119,7 +120,7 @@ async def _groups_with_rules(scope: ReadScope, refusal: Choice) -> list[LiveGrou
         tagged = [refusal.group] if refusal.group else await find.groups_of(request.owner)
         return [group for group in tagged if not status.owned or group.id == status.id]
     ids = set(status.group_ids)
-    if refusal_without_reading(request, status):
+    if request.resource.deleting or refusal_without_reading(request, status):
         ids.update(await find.groups_with_rules_of(request.owner))
     return list(filter(None, await asyncio.gather(*map(find.group, sorted(ids)))))
 

@@ -4,7 +4,7 @@ The operator passes its store, and EC2 with its journal laid over it. The comman
 and EC2 with a forecast laid over it.
 """
 
-from collections.abc import Awaitable, Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
@@ -119,6 +119,10 @@ class Freshness:
     def may_be_stale(self, group_id: str) -> bool:
         """True if a read of the group may predate a write that nothing makes up for."""
         return False
+
+    def removed_rule_ids(self, group_id: str) -> Collection[str]:
+        """The rules that this process has lately removed from the group."""
+        return ()
 
     def may_have_rewrites(self, group_id: str, parties: Iterable[ResourceWithRules]) -> bool:
         """True if one of those objects may have modified a rule that reads show in its old form."""

@@ -1,6 +1,6 @@
 """What the operator gives the gatherer to read from: its store, and its own recent writes."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -109,6 +109,9 @@ class RecentWrites(Freshness):
     def may_be_stale(self, group_id: str) -> bool:
         """Whether a read of the group may predate a write that the journal lacks."""
         return self._journals.of(group_id).is_incomplete
+
+    def removed_rule_ids(self, group_id: str) -> Collection[str]:
+        return self._journals.of(group_id).removed_ids
 
     def may_have_rewrites(self, group_id: str, parties: Iterable[ResourceWithRules]) -> bool:
         """Whether a read of the group may hide that one of these objects modified a rule."""

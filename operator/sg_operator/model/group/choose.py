@@ -102,7 +102,7 @@ def may_have_rules(request: Request, refusal: Choice) -> bool:
     is_transient = reasons and reasons <= {Reason.PROGRESSING, Reason.THROTTLED}
     if class_ban_problem(request.permit, status) or is_transient:
         return False  # it may not look, or it is about to try again
-    is_unread = request.errors or isinstance(status, UnreadableStatus)
+    is_unread = request.errors or request.resource.deleting or isinstance(status, UnreadableStatus)
     # Several groups can carry the tags of an object that has no status.
     return bool(
         status.group_ids or refusal.group or is_unread or Reason.OWNERSHIP_CONFLICT in reasons

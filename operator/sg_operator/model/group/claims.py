@@ -36,23 +36,26 @@ def claim_of(snapshot: Snapshot, group_id: str) -> Claim:
         for wanted in desired.rules
         if wanted.rule not in desired.barred
     }
-    if status.owned and status.id != group_id:  # it needs them until its new target has them
-        arrived = set(history.forms_by_id.values())
+    has_moved = bool(status.owned) and status.id != group_id
+    if has_moved:  # it needs those that it had until its new target has them
+        awaited = history.records.keys() - history.forms_by_id.values()
         declared = {
             rule: end
             for rule, end in declared.items()
-            if rule.fingerprint not in arrived and rule.peer.value != group_id
+            if rule.fingerprint in awaited and rule.peer.value != group_id
         }
+    tracer = Tracer(replace(snapshot, choice=replace(snapshot.choice, status=status)), desired)
     # Anyone who can add a rule can copy tags, so they count only where status knows too little.
-    tagged = (
-        request.own_among(snapshot.rules) if is_leaving else tagged_for(request, snapshot.rules)
-    )
+    made = request.own_among(snapshot.rules)
+    tagged = made if is_leaving else tagged_for(request, snapshot.rules)
+    if has_moved and can_resolve:  # another's rule stays there only for a source that fails
+        tagged = [*made, *(live for live in tagged if tracer.trace(live).waits_for)]
     recorded = [live for live in snapshot.rules if is_current and live.id in history.forms_by_id]
     if is_idle and not status.owned:
         recorded = [live for live in tagged if live.rule in declared]
-    elif status.unconfirmed or not (is_current and history.is_complete):
-        recorded += tagged if resource.has_finalizer or not resource.errors else ()
-    tracer = Tracer(replace(snapshot, choice=replace(snapshot.choice, status=status)), desired)
+    elif resource.has_finalizer or not resource.errors:
+        is_recorded = is_current and history.is_complete
+        recorded += (made if status.unconfirmed else ()) if is_recorded else tagged
     rules = {
         live.rule: end
         for live in recorded

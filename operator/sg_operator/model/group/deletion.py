@@ -26,9 +26,8 @@ class Droppable(NamedTuple):
     """
 
     keys: list[Key]  # the objects that have rules in that group
-    dropper: (
-        ResourceWithRules  # the one whose role removes them, since the peer's may have no right to
-    )
+    # The object whose role removes them, since the peer's role may have no right to.
+    dropper: ResourceWithRules
     referrer: LiveGroup
     rules: list[LiveRule]
 
@@ -40,9 +39,7 @@ class DeletionPlan:
     group: LiveGroup
     retains: bool = False  # the group only loses its ownership tags
     interfaces: Sequence[Interface] = ()  # that use the group
-    lasting_referrers: list[LiveGroup] = field(
-        default_factory=list
-    )  # referrers that must be waited for
+    lasting_referrers: list[LiveGroup] = field(default_factory=list)  # to be waited for
     droppable: list[Droppable] = field(default_factory=list)
     forms_in_doubt: bool = False  # a droppable rule may by now have another peer
 
@@ -59,7 +56,7 @@ class DeletionPlan:
         sentences = [f"{self.group.id} cannot be deleted yet, and its rules stay enforced."]
         if self.interfaces:
             used_by = some_of(sorted(self.interfaces), _MAX_NAMED)
-            sentences.append(f"It is used by {used_by}: detach it or delete them.")
+            sentences.append(f"It is used by {used_by}: detach the group from each interface.")
         if referrers := self.referrers if self.interfaces else self.lasting_referrers:
             names = some_of(
                 sorted(f'{group.id} ("{group.name}")' for group in referrers), _MAX_NAMED

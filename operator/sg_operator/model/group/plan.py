@@ -52,6 +52,7 @@ class GroupPlan:
     unmentioned: tuple[LiveRule, ...] = ()  # of an adoption, in a direction that its spec omits
     dangling: frozenset[Rule] = frozenset()  # additions to an ID that EC2 has said it does not know
     expiring: tuple["GroupPlan", ...] = ()  # with a refusal, one for each group that has its rules
+    former: tuple["GroupPlan", ...] = ()  # of a rule set, for the targets that it is leaving
 
     @property
     def action(self) -> Action:
@@ -111,6 +112,12 @@ class GroupPlan:
         is_inherited = snapshot.was_given(live) and not snapshot.is_own(live)
         was_declared = is_inherited or live.id in snapshot.history.forms_by_id
         return was_declared and any(self.blocking_additions(live, self._outstanding))
+
+    @property
+    def released(self) -> list[LiveRule]:
+        """The rules that nothing of this object's keeps, whoever else may."""
+        kept = {*self.held, *self.shared}
+        return [live for live in self.snapshot.rules if live not in kept]
 
     @cached_property
     def _wanted(self) -> set[Rule]:
@@ -304,7 +311,7 @@ class GroupPlan:
             live for live in late if self.traces[live.rule].is_removed or self.has_expired(live)
         ]
         late += filter(self.has_expired, self.unremovable_rules)
-        return [*late, *(live for plan in self.expiring for live in plan.overdue)]
+        return [*late, *(live for plan in (*self.expiring, *self.former) for live in plan.overdue)]
 
     @property
     def rules_are_unread(self) -> bool:
@@ -325,9 +332,11 @@ class GroupPlan:
         snapshot, removed = self.snapshot, set(self.rules.remove)
         return [
             live
-            for live in filter(snapshot.answers_for, snapshot.rules)
+            for live in snapshot.rules
             if not (self.has_expired(live) or live in removed)
-            if snapshot.is_own(live) or not self._claims_on(live)
+            if snapshot.was_given(live)
+            or snapshot.history.record_of(live)
+            or (snapshot.answers_for(live) and not self._claims_on(live))
         ]
 
     @cached_property

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.group.snapshot import name_in_tags
-from sg_operator.model.group.traces import Trace, Tracer
+from sg_operator.model.group.traces import Trace, Tracer, delay_by
 from sg_operator.model.live import LiveRule
 from sg_operator.model.stored.history import RESTORE_GRACE
 from sg_operator.model.stored.provenance import Provenance, RuleRecord
@@ -102,7 +102,7 @@ def _entries_of_live_rules(plan: GroupPlan) -> Iterator[tuple[LiveRule, str, Tra
         trace = plan.traces[live.rule]
         if blocker or live in plan.claimed:
             # With the blocking addition on record, the hold can pass to whatever replaces it.
-            blockers = {blocker.fingerprint} if blocker and trace.is_removed else set()
+            blockers = {delay_by(blocker)} if blocker and trace.is_removed else set()
             blockers = set() if trace.waits_for else blockers
             trace = Trace(
                 plan.end_of(live), trace.givers, trace.is_removed, trace.held_for | blockers
@@ -120,16 +120,20 @@ def _entries_of_unseen_rules(
     `recorded` has the fingerprints of the live rules that are on record already.
     """
     snapshot, history = plan.snapshot, plan.snapshot.history
+    if not (
+        is_moving or snapshot.may_be_stale or snapshot.may_hide_rules or plan.desired.unresolved
+    ):
+        return
+    ids = {form: rule_id for rule_id, form in history.forms_by_id.items()}
+    shown = recorded if is_moving else {rule.fingerprint for rule in plan.traces}
     # An object that only observes never gets a rule back on record, so it must not lose one.
     keeps_ids = snapshot.may_hide_rules and snapshot.request.only_observes
-    if not (is_moving or keeps_ids or plan.desired.unresolved):
-        return
-    ids = {form: rule_id for rule_id, form in history.forms_by_id.items()} if keeps_ids else {}
-    shown = recorded if is_moving else {rule.fingerprint for rule in plan.traces}
+    released = {live.rule.fingerprint for former in plan.former for live in former.released}
     for form, record in history.records.items():
         if form in shown:
             continue
-        if form in ids and not record.shared:
+        may_be_hidden = snapshot.may_be_stale and ids.get(form) not in snapshot.removed_ids
+        if keeps_ids and form in ids and not record.shared:
             yield f"{form}:{ids[form]}", Trace(record.expires_at, tuple(record.given_by or ()))
-        elif trace := tracer.carry(record, is_moving=is_moving):
-            yield form, trace
+        elif trace := tracer.carry(form, record, is_moving=is_moving, may_be_hidden=may_be_hidden):
+            yield form, trace._replace(held_for=frozenset()) if form in released else trace

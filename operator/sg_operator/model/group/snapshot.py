@@ -1,6 +1,6 @@
 """Everything that a plan is made from."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -82,6 +82,7 @@ class Snapshot:
     may_be_stale: bool = False  # the rules may predate a write that this process does not know of
     claims: Sequence[Claim] = ()
     may_hide_rules: bool = False  # a rule set may have made a rule that the read does not show
+    removed_ids: Collection[str] = ()  # if the read may be stale, the rules that have surely gone
     leaving: Desired | None = None  # for a rule set's former target: no rules, but what holds them
     may_retag: bool = True  # False if IAM has lately denied that in this group
 

@@ -9,6 +9,7 @@ from sg_operator.model.group.choose import Action
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.group.recording import provenance_after
 from sg_operator.model.group.status_lists import with_pending_changes, with_rules, without_expired
+from sg_operator.model.group.target import former_lines
 from sg_operator.model.stored.conditions import with_conditions, with_warnings
 from sg_operator.model.stored.history import History
 from sg_operator.model.stored.status import Status
@@ -26,9 +27,8 @@ def derive_status(
     resource = request.resource
     if plan.action is Action.USE and status.owned:
         status = status.but(provenance=provenance_after(plan, is_moving=bool(status.former_ids)))
-    status = with_pending_changes(
-        status, plan.lines() if request.only_observes else (), resource.size
-    )
+    pending = [*plan.lines(), *former_lines(plan.former)] if request.only_observes else ()
+    status = with_pending_changes(status, pending, resource.size)
     if plan.snapshot.choice.group and plan.action is not Action.REFUSE:
         status = with_rules(status, plan)
     for expiring in plan.expiring:

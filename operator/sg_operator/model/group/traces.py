@@ -32,6 +32,14 @@ class Trace(NamedTuple):
     waits_for: Rule | None = None  # one failing source that keeps it, as messages show it
 
 
+def delay_by(addition: Rule) -> str:
+    """How a record says that a removal waits for an addition that is only late or refused.
+
+    It differs from the fingerprint, which would name a source that came with the removal.
+    """
+    return f"+{addition.fingerprint}"
+
+
 class Tracer:
     """Traces the rules of one object in one group."""
 
@@ -66,17 +74,21 @@ class Tracer:
         failures = (self._failing[source][0].rule for source in sorted(held_for & {*self._failing}))
         return Trace(end, (), True, held_for, next(failures, None))
 
-    def carry(self, record: RuleRecord, *, is_moving: bool) -> Trace | None:
+    def carry(
+        self, form: str, record: RuleRecord, *, is_moving: bool, may_be_hidden: bool
+    ) -> Trace | None:
         """The trace to keep on record for a rule that the read does not show, or None to drop it.
 
-        The read may be stale, or the rule may be in a target that a rule set is leaving.
+        `form` is its fingerprint. The read may be too old to show it, or it may be in a target
+        that a rule set is leaving.
         """
         givers = [giver for giver in record.given_by or () if giver.source in self._failing]
         held_for = self._desired.sources.keys() & self._history.held_for(record)
-        if is_moving and not givers and self._goes_now(record):
+        may_be_hidden = may_be_hidden and form not in self._possible_blockers  # and so it is to go
+        if (is_moving or may_be_hidden) and not givers and self._goes_now(record):
             held_for |= self._new_sources
         # Without its record, a rule that shows later would pass for a failing source's.
-        is_needed = givers or held_for & self._failing.keys() or self._sources_with_unseen_rules
+        is_needed = may_be_hidden or givers or held_for & self._failing.keys()
         is_over = record.expires_at and record.expires_at <= self._snapshot.now
         if not (is_moving or (is_needed and not is_over)):
             return None
@@ -235,7 +247,9 @@ class Tracer:
     def _possible_blockers(self) -> frozenset[str]:
         """The fingerprints of all that a rule can be held for."""
         rules = [*self._wanted, *(failure.rule for failure in self._desired.unresolved)]
-        return frozenset([*self._desired.sources, *(rule.fingerprint for rule in rules)])
+        return frozenset(
+            [*self._desired.sources, *(rule.fingerprint for rule in rules), *map(delay_by, rules)]
+        )
 
     @cached_property
     def _new_sources(self) -> set[str]:

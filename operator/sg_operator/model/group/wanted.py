@@ -124,8 +124,8 @@ def _giver_of(live: LiveRule, source: str, snapshot: Snapshot) -> Giver | None:
     """The record that this selector gave the rule, or an assumed one if the rule has no record."""
     history = snapshot.history
     if history.is_untraced(live):
-        # A list of rules does not tell which ones a selector gave, and an upgrade cuts nothing.
-        return Giver(source, assumed=None if history.is_from_list else True)
+        # If it was never recorded which rules a selector gave, it may have given them all.
+        return Giver(source, assumed=None if history.was_never_recorded else True)
     record = history.record_of(live)
     return next(
         (giver for giver in (record and record.given_by) or () if giver.source == source), None

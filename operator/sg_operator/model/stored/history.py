@@ -74,6 +74,11 @@ class History:
         """True if status has a list of rules and no provenance, as 0.1.0 left it."""
         return self.status.provenance is None and self.status.rules is not None
 
+    @property
+    def was_never_recorded(self) -> bool:
+        """True if the status is 0.1.0's, or the blank one of a manifest that has no status."""
+        return self.is_from_list or self.status.provenance == Provenance()
+
     @cached_property
     def sources(self) -> frozenset[str] | None:
         """The sources that the last reconcile saw in the spec, or None if that is not known."""

@@ -1,5 +1,7 @@
 """The two ways through a rule set's reconcile: put its rules on the target, or take them back."""
 
+from dataclasses import replace
+
 from sg_operator.ec2.errors import AwsError
 from sg_operator.gather.plan import empty_plan
 from sg_operator.gather.scope import problem_of
@@ -11,7 +13,6 @@ from sg_operator.model.group import refusals
 from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.group.status import derive_status
-from sg_operator.model.group.status_lists import with_pending_changes
 from sg_operator.model.group.target import desired_on_former_target
 from sg_operator.model.stored.salvage import UnreadableStatus
 from sg_operator.reconcile.applying import expire_before_retaining, is_only_lag, plan_and_apply
@@ -27,7 +28,7 @@ async def enforce(scope: Scope, writer: StatusWriter) -> Outcome:
     await writer.record_target(choice.status)
     plan, outcome = await plan_and_apply(scope, writer, choice)
     outcome += Outcome(problems=tuple(plan.problems()))
-    cleanup = Cleanup(Outcome(), choice.status.former_ids or [], [])
+    cleanup = Cleanup(Outcome(), choice.status.former_ids or [])
     try:
         if plan.action is Action.USE and cleanup.remaining and not outcome.interruptions:
             desired = desired_on_former_target(plan, is_forecast=scope.request.only_observes)
@@ -47,7 +48,7 @@ async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
     """
     request, status = scope.request, writer.status
     retains, outcome, has_begun = request.retains(), Outcome(), False
-    cleanup = Cleanup(Outcome(), status.former_ids or [], [])
+    cleanup = Cleanup(Outcome(), status.former_ids or [])
     try:
         if isinstance(status, UnreadableStatus):
             raise ProblemError(status.problem)
@@ -68,7 +69,7 @@ async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
                 plan, applied = await plan_and_apply(scope, writer, Choice.refusal(status))
                 outcome += applied + Outcome(problems=tuple(plan.problems()))
             former = [group_id for group_id in cleanup.remaining if group_id != status.id]
-            cleanup = cleanup._replace(remaining=former, pending=[])
+            cleanup = cleanup._replace(remaining=former)
             return outcome + await _store_status(scope, writer, plan, outcome, cleanup)
         if not outcome.interruptions:
             await writer.remove_finalizer()
@@ -85,11 +86,7 @@ async def _store_status(
     """Store the rule set's status, including what is still left in its former targets."""
     status = writer.status.but(former_ids=cleanup.remaining or None)
     now, wrote = scope.context.clock.now(), bool(outcome.changes)
-    status = derive_status(plan, status, outcome.problems, now, wrote)
-    if cleanup.overdue:
-        status = status.but(overdue_rule_count=len(plan.overdue) + cleanup.overdue)
-    if cleanup.pending and scope.request.only_observes:
-        status = with_pending_changes(
-            status, [*plan.lines(), *cleanup.pending], scope.request.resource.size
-        )
+    status = derive_status(
+        replace(plan, former=cleanup.plans), status, outcome.problems, now, wrote
+    )
     return Outcome(events=await writer.finish(status))

@@ -9,7 +9,7 @@ from sg_operator.model.base.problem import Problem, ProblemError, inconclusive_p
 from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action
 from sg_operator.model.group.plan import GroupPlan
-from sg_operator.model.group.target import former_lines, on_former_target
+from sg_operator.model.group.target import on_former_target
 from sg_operator.model.live import LiveGroup
 from sg_operator.reconcile.applying import judge_cuts, plan_and_apply
 from sg_operator.reconcile.brake import WantedCuts
@@ -24,8 +24,7 @@ class Cleanup(NamedTuple):
 
     outcome: Outcome
     remaining: list[str]  # the groups that may still have its rules
-    pending: list[str]  # under Observe, the changes to those
-    overdue: int = 0  # how many of its rules are still in those
+    plans: tuple[GroupPlan, ...] = ()  # what is left to do in the groups that could be read
 
 
 async def leave_groups(
@@ -55,9 +54,7 @@ async def leave_groups(
         is_braked = any(cuts.group_id == group_id for cuts in writer.status.cuts or ())
         if is_braked and not is_needed:  # or its cuts would use up the budget for good
             outcome += await judge_cuts(scope, writer, WantedCuts(group_id, {}))
-    return Cleanup(
-        outcome, remaining, former_lines(plans), sum(len(plan.overdue) for plan in plans)
-    )
+    return Cleanup(outcome, remaining, tuple(plans))
 
 
 async def _remove(
