@@ -7,7 +7,7 @@ from unittest import mock
 from sg_operator.controller.queue import Queue
 from sg_operator.ec2.writer import Writer
 from sg_operator.forecast.ec2 import ForecastEc2
-from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.group.status_lists import with_pending_changes
 from sg_operator.reconcile import rule_memory
 from sg_operator.reconcile.group.reconciler import Reconciler
 from sg_operator.reconcile.rule_memory import RuleMemory
@@ -74,16 +74,12 @@ def tagging_after_the_create():
 
 
 def a_preview_without_removals():
-    lines, problems = GroupPlan.lines, GroupPlan.problems
+    """The message stays true, or promise 6 would catch it before any preview is compared."""
 
-    def without_removals(self):
-        return [line for line in lines(self) if not line.startswith("remove ")]
+    def without_removals(status, lines, size):
+        return with_pending_changes(status, [e for e in lines if "remove " not in e], size)
 
-    def with_true_message(self):  # or promise 6 would catch it before any preview is compared
-        with mock.patch.object(GroupPlan, "lines", lines):
-            return problems(self)
-
-    return mock.patch.multiple(GroupPlan, lines=without_removals, problems=with_true_message)
+    return mock.patch("sg_operator.model.group.status.with_pending_changes", without_removals)
 
 
 def a_forecast_that_forgets_its_own_changes():

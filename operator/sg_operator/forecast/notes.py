@@ -8,6 +8,7 @@ from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Reason, some_of
 from sg_operator.model.declared import FieldError, ObjectRef, Selector
 from sg_operator.model.group.choose import Action, Choice
+from sg_operator.model.group.problems import tag_warning_of, violations_of
 from sg_operator.model.lookup import AddressSetRef
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
 from sg_operator.model.rule import PeerKind
@@ -65,7 +66,7 @@ def of_rules(group: PlannedGroup, removed: Collection[Key]) -> Iterator[Note]:
         elif failure.reason is not Reason.QUOTA_EXCEEDED and failure.path not in refused:
             message = f"{failure.reason}: Cannot add {failure.rule}: {failure.cause}."
             yield FieldError(failure.path, message)
-    yield from (FieldError("spec", f"{p.reason}: {p.message}") for p in plan.violations())
+    yield from (FieldError("spec", f"{p.reason}: {p.message}") for p in violations_of(plan))
     for problem in group.choice.problems if declared.vpc_tags else ():
         yield FieldError("spec.vpcTags", f"{problem.reason}: {problem.message}")
     for added in plan.rules.add:
@@ -74,7 +75,7 @@ def of_rules(group: PlannedGroup, removed: Collection[Key]) -> Iterator[Note]:
         if kind is PeerKind.PREFIX_LIST and not (listed and listed.weight):
             message = f"AWS documents no weight for its list {list_id}, so it counts as one rule"
             yield SpecWarning(Code.PREFIX_LIST_NOT_CHECKED, added.path, message)
-    yield from filter(None, [plan.tag_warning()])
+    yield from filter(None, [tag_warning_of(plan)])
     for overrun in group.overruns:
         message = f"{overrun}: split the group, or have the quota raised"
         yield SpecWarning(Code.NO_ROOM_FOR_RULES, f"spec.{overrun.direction}Rules", message)

@@ -15,6 +15,7 @@ from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.group.planner import plan_group
+from sg_operator.model.group.problems import problems_of
 from sg_operator.model.group.status import derive_status
 from sg_operator.model.group.target import desired_on_former_target, on_former_target
 from sg_operator.model.live import LivePrefixList
@@ -77,7 +78,7 @@ class RuleForecast:
         if is_enforced:
             status = scope.status.but(former_ids=remaining or None)
             cluster.store(
-                key, status := derive_status(plan, status, plan.problems(), scope.request.now)
+                key, status := derive_status(plan, status, problems_of(plan), scope.request.now)
             )
             self._choices[key] = replace(choice, status=status)
 

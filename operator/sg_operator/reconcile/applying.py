@@ -15,6 +15,7 @@ from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.group.planner import plan_group
+from sg_operator.model.group.problems import problems_of
 from sg_operator.model.group.status import repairs_drift
 from sg_operator.model.plan import Change, ChangeKind
 from sg_operator.model.stored.history import History
@@ -70,7 +71,7 @@ async def expire_before_retaining(scope: Scope, writer: StatusWriter) -> Outcome
         remaining_plan.action is Action.EXPIRE and not remaining_plan.rules.remove
         for remaining_plan in plan.expiring
     )
-    problems = () if was_read and is_done else (*outcome.problems, *plan.problems())
+    problems = () if was_read and is_done else (*outcome.problems, *problems_of(plan))
     return replace(outcome, problems=problems)
 
 

@@ -14,6 +14,7 @@ from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import Problem
 from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.planner import plan_group
+from sg_operator.model.group.problems import problems_of
 from sg_operator.model.group.status import derive_status
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.stored.with_rules import ResourceWithRules
@@ -117,6 +118,6 @@ class SweepReads:
             return None  # the brake is still to forget cuts that have been made
         if self._context.brake.has_new_approval(resource):
             return None
-        problems = [*plan.problems(), *recurrences.problems(scope.key)]
+        problems = [*problems_of(plan), *recurrences.problems(scope.key)]
         status = derive_status(plan, choice.status, problems, self._context.clock.now())
         return problems if self._context.objects.is_stored(resource, status) else None

@@ -9,21 +9,16 @@ from datetime import datetime
 from functools import cached_property
 from hashlib import sha256
 
-from sg_operator.model.base.problem import Problem, Reason, some_of
+from sg_operator.model.base.problem import Reason
 from sg_operator.model.coverage import is_covered
-from sg_operator.model.declared import Selector
 from sg_operator.model.desired import Desired, Unresolved, earliest, latest
-from sg_operator.model.group import delays
 from sg_operator.model.group.choose import Action
-from sg_operator.model.group.delays import brake_problems
 from sg_operator.model.group.rule_tags import Retag, plan_retags
 from sg_operator.model.group.snapshot import Claim, Snapshot
 from sg_operator.model.group.tags import TagPlan
 from sg_operator.model.group.traces import Trace
 from sg_operator.model.live import LiveRule, Owner
-from sg_operator.model.mistakes.warnings import SpecWarning, no_room_for_tags, selects_nothing
 from sg_operator.model.plan import Change, ChangeKind, Plan
-from sg_operator.model.policy.permit import violation
 from sg_operator.model.rule import Rule
 from sg_operator.model.rule_index import RuleIndex
 from sg_operator.model.stored.history import RESTORE_GRACE
@@ -99,7 +94,7 @@ class GroupPlan:
         ]
 
     @property
-    def _held_though_shared(self) -> dict[LiveRule, Rule]:
+    def held_though_shared(self) -> dict[LiveRule, Rule]:
         """The shared rules that a rule set no longer wants, each with an addition it waits for."""
         unwanted = (live for live in self.shared if live.rule not in self._wanted)
         return {live: next(self.blocking_additions(live, self._outstanding)) for live in unwanted}
@@ -416,104 +411,6 @@ class GroupPlan:
         tags = sorted(request.tags.items()) if request.permit.knows_tags else None
         text = "\n".join([f"{request.resource.generation} {tags}", *sorted(parts)])
         return sha256(text.encode(errors="replace")).hexdigest()[:16]
-
-    def violations(self) -> list[Problem]:
-        """What the spec or a class has against rules that exist and stay, and against tags."""
-        snapshot = self.snapshot
-        held = (
-            violation(f"{cause}, but {live.rule} is held")
-            for live in self.held
-            if (cause := snapshot.request.permit.breach(live, snapshot.facts))
-        )
-        omitted = delays.unmentioned_problems(self.unmentioned)
-        return [*self.desired.violations, *held, *self._tag_violations(), *omitted]
-
-    def _tag_violations(self) -> Iterator[Problem]:
-        """A problem for each tag in the spec that the class forbids."""
-        if self.action is Action.REFUSE:
-            return
-        group = self.snapshot.choice.group
-        for key, cause in self.snapshot.request.refused_tags.items():
-            state = "but the tag {} exists" if group and key in group.tags else "so not {}"
-            yield violation(f"{cause}, {state.format(key)}: remove it from spec.tags")
-
-    def problems(self) -> list[Problem]:
-        """Every reason why the object is not Ready, as far as the plan shows it."""
-        request = self.snapshot.request
-        problems = [*self.snapshot.choice.problems, *self.snapshot.peers.problems]
-        if self.action is Action.EXPIRE:  # the refusal beside it is what matters
-            return [
-                *problems,
-                *delays.frozen_problems(self.frozen_rules),
-                *self._pending_problems(),
-            ]
-        problems += self.violations()
-        problems += (
-            Problem(Reason.INVALID_SPEC, f"{error}.") for error in request.resource.refused_fields
-        )
-        problems += [Problem(failure.reason, str(failure)) for failure in self.desired.unresolved]
-        problems += (problem for plan in self.expiring for problem in plan.problems())
-        problems += delays.frozen_problems(
-            self.frozen_rules if self.snapshot.choice.is_former_target else ()
-        )
-        if self.rules_are_unread:
-            problems += delays.unread_expiry_problems(self.snapshot.history, self.snapshot.now)
-        problems += delays.spared_problems(self.desired.spared)
-        problems += delays.unremovable_problems(filter(self.has_expired, self.unremovable_rules))
-        if self.braked:
-            cuts = {f"remove {live.rule}": live.id for live in self.braked}
-            problems += brake_problems(request, self.snapshot.choice.status, cuts)
-        problems += delays.held_problems({**self.held, **self._held_though_shared}, self.traces)
-        problems += delays.claimed_problems(self.claimed, is_rule_set=bool(request.rule_owner))
-        return [*problems, *self._pending_problems()]
-
-    def _pending_problems(self) -> list[Problem]:
-        """For an object that only observes, the problem that lists the changes not applied."""
-        request = self.snapshot.request
-        if not (request.only_observes and self.differs):
-            return []
-        remedy = request.how_to_resume
-        if request.resource.lifecycle.observe:
-            remedy = "Set spec.mode to Enforce to apply them."
-        # Removals come first, since the list may be cut and those are what is still open.
-        lines = sorted(self.lines(), key=lambda line: not line.startswith(ChangeKind.REMOVE))
-        message = f"Not applied: {some_of(lines)}. See status.pendingChanges. {remedy}"
-        return [Problem(Reason.CHANGES_PENDING, message)]
-
-    def tag_warning(self) -> SpecWarning | None:
-        """The warning that the group would have more tags than EC2 allows, if it would."""
-        choice = self.snapshot.choice
-        if self.snapshot.request.rule_owner:
-            return None
-        if self.action is Action.REFUSE:
-            return no_room_for_tags(choice.candidate.tags, ()) if choice.candidate else None
-        group = choice.group
-        return no_room_for_tags(
-            group.tags.keys() - self.tags.remove if group else (), self.tags.put
-        )
-
-    def warnings(self) -> Iterator[SpecWarning]:
-        """The object's own warnings, and those that show only once EC2 and its peers are read."""
-        resource, directory = self.snapshot.request.resource, self.snapshot.peers.directory
-        yield from resource.warnings
-        selectors = {
-            entry.path: entry.peer
-            for entry in self.snapshot.in_force
-            if isinstance(entry.peer, Selector)
-        }
-        for path, selector in selectors.items():
-            scope = selector.scope(resource.key)
-            matches = (selector.matches(member.labels) for member in directory.members_in(scope))
-            if scope not in directory.unseen and not any(matches):
-                yield selects_nothing(path, scope)
-        yield from filter(None, [self.tag_warning()])
-        if not (self.snapshot.may_retag or self.snapshot.request.only_observes):
-            yield from delays.retag_denied_warnings(self.retags)
-        paths = {wanted.rule: wanted.path for wanted in self.desired.rules if wanted.expires_at}
-        for live in self.unremovable_rules:
-            yield from (
-                [delays.cannot_expire_warning(live, paths[live.rule])] if live.rule in paths else ()
-            )
 
 
 def handover(live: LiveRule, heir: Owner | None) -> Change:

@@ -7,6 +7,7 @@ from sg_operator.model.base.problem import Problem
 from sg_operator.model.desired import earliest
 from sg_operator.model.group.choose import Action
 from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.group.problems import warnings_of
 from sg_operator.model.group.recording import provenance_after
 from sg_operator.model.group.status_lists import with_pending_changes, with_rules, without_expired
 from sg_operator.model.group.target import former_lines
@@ -66,7 +67,7 @@ def derive_status(
     status = status.but(mode=request.mode, paused_since=paused_since)
     if not request.settings.removal_budget:
         status = status.but(cuts=None, budget_used_by=None)
-    status = with_warnings(status, plan.warnings())
+    status = with_warnings(status, warnings_of(plan))
     status = with_conditions(status, problems, resource.generation, now)
     # An older status has no digest, and an older CRD drops it. That alone is worth no write.
     stored = resource.status

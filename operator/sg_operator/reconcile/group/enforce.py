@@ -2,6 +2,7 @@
 
 from sg_operator.gather.group import read_choice
 from sg_operator.model.group.choose import Action, Choice
+from sg_operator.model.group.problems import problems_of
 from sg_operator.model.group.status import derive_status
 from sg_operator.reconcile.applying import is_only_lag, plan_and_apply
 from sg_operator.reconcile.group.acquire import acquire
@@ -31,7 +32,7 @@ async def converge(scope: Scope, writer: StatusWriter, choice: Choice, *before: 
         outcome += applied
         if outcome.interruptions:
             return outcome
-        outcome += Outcome(problems=tuple(plan.problems()))
+        outcome += Outcome(problems=tuple(problems_of(plan)))
         outcome += await publish(scope, writer, outcome.problems)
         if not is_only_lag(scope, writer, outcome):
             now, wrote = scope.context.clock.now(), bool(outcome.changes)

@@ -12,6 +12,7 @@ from sg_operator.model.desired import Desired
 from sg_operator.model.group import refusals
 from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.group.problems import problems_of
 from sg_operator.model.group.status import derive_status
 from sg_operator.model.group.target import desired_on_former_target
 from sg_operator.model.stored.salvage import UnreadableStatus
@@ -27,7 +28,7 @@ async def enforce(scope: Scope, writer: StatusWriter) -> Outcome:
     choice = await read_target(scope)
     await writer.record_target(choice.status)
     plan, outcome = await plan_and_apply(scope, writer, choice)
-    outcome += Outcome(problems=tuple(plan.problems()))
+    outcome += Outcome(problems=tuple(problems_of(plan)))
     cleanup = Cleanup(Outcome(), choice.status.former_ids or [])
     try:
         if plan.action is Action.USE and cleanup.remaining and not outcome.interruptions:
@@ -67,7 +68,7 @@ async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
             plan = empty_plan(scope, Choice.refusal(status, *outcome.problems))
             if not has_begun:  # so only expiry removes its rules
                 plan, applied = await plan_and_apply(scope, writer, Choice.refusal(status))
-                outcome += applied + Outcome(problems=tuple(plan.problems()))
+                outcome += applied + Outcome(problems=tuple(problems_of(plan)))
             former = [group_id for group_id in cleanup.remaining if group_id != status.id]
             cleanup = cleanup._replace(remaining=former)
             return outcome + await _store_status(scope, writer, plan, outcome, cleanup)

@@ -9,6 +9,7 @@ from sg_operator.model.base.problem import Problem, ProblemError, inconclusive_p
 from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action
 from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.group.problems import problems_of
 from sg_operator.model.group.target import on_former_target
 from sg_operator.model.live import LiveGroup
 from sg_operator.reconcile.applying import judge_cuts, plan_and_apply
@@ -67,7 +68,7 @@ async def _remove(
     choice = on_former_target(writer.status, group)
     plan, outcome = await plan_and_apply(scope, writer, choice, desired)
     unresolved = {problem.message for problem in desired.problems}  # the new target reports those
-    problems = [problem for problem in plan.problems() if problem.message not in unresolved]
+    problems = [problem for problem in problems_of(plan) if problem.message not in unresolved]
     if plan.action is Action.USE and not (problems or outcome.problems):
         if own := scope.request.own_among(plan.snapshot.rules):
             problems.append(

@@ -19,6 +19,7 @@ from sg_operator.model.base.problem import (
     some_of,
 )
 from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.group.problems import problems_of
 from sg_operator.model.live import LiveRule
 from sg_operator.model.plan import can_become
 from sg_operator.model.rule import Rule
@@ -279,7 +280,7 @@ class RuleSync:
             problems.append(
                 Problem(Reason.NOT_CONVERGING, f"{message} Write the rule as EC2 reports it.")
             )
-        if plan.touches_rules and not (problems or done.problems or plan.problems()):
+        if plan.touches_rules and not (problems or done.problems or problems_of(plan)):
             changes = some_of(plan.rules.changes()) or "a rule's tags"
             message = f"Waiting for EC2's reads to show: {changes}."
             if self._forms_in_doubt and (plan.rules.remove or plan.rules.describe):

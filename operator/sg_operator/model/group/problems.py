@@ -1,0 +1,114 @@
+"""What a plan has to tell the object's user: why it is not Ready, and its warnings."""
+
+from collections.abc import Iterator
+
+from sg_operator.model.base.problem import Problem, Reason, some_of
+from sg_operator.model.declared import Selector
+from sg_operator.model.group import delays
+from sg_operator.model.group.choose import Action
+from sg_operator.model.group.plan import GroupPlan
+from sg_operator.model.mistakes.warnings import SpecWarning, no_room_for_tags, selects_nothing
+from sg_operator.model.plan import ChangeKind
+from sg_operator.model.policy.permit import violation
+
+
+def problems_of(plan: GroupPlan) -> list[Problem]:
+    """Every reason why the object is not Ready, as far as the plan shows it."""
+    request = plan.snapshot.request
+    problems = [*plan.snapshot.choice.problems, *plan.snapshot.peers.problems]
+    if plan.action is Action.EXPIRE:  # the refusal beside it is what matters
+        return [
+            *problems,
+            *delays.frozen_problems(plan.frozen_rules),
+            *_pending_problems(plan),
+        ]
+    problems += violations_of(plan)
+    problems += (
+        Problem(Reason.INVALID_SPEC, f"{error}.") for error in request.resource.refused_fields
+    )
+    problems += [Problem(failure.reason, str(failure)) for failure in plan.desired.unresolved]
+    problems += (problem for expiring in plan.expiring for problem in problems_of(expiring))
+    problems += delays.frozen_problems(
+        plan.frozen_rules if plan.snapshot.choice.is_former_target else ()
+    )
+    if plan.rules_are_unread:
+        problems += delays.unread_expiry_problems(plan.snapshot.history, plan.snapshot.now)
+    problems += delays.spared_problems(plan.desired.spared)
+    problems += delays.unremovable_problems(filter(plan.has_expired, plan.unremovable_rules))
+    if plan.braked:
+        cuts = {f"remove {live.rule}": live.id for live in plan.braked}
+        problems += delays.brake_problems(request, plan.snapshot.choice.status, cuts)
+    problems += delays.held_problems({**plan.held, **plan.held_though_shared}, plan.traces)
+    problems += delays.claimed_problems(plan.claimed, is_rule_set=bool(request.rule_owner))
+    return [*problems, *_pending_problems(plan)]
+
+
+def violations_of(plan: GroupPlan) -> list[Problem]:
+    """What the spec or a class has against rules that exist and stay, and against tags."""
+    snapshot = plan.snapshot
+    held = (
+        violation(f"{cause}, but {live.rule} is held")
+        for live in plan.held
+        if (cause := snapshot.request.permit.breach(live, snapshot.facts))
+    )
+    omitted = delays.unmentioned_problems(plan.unmentioned)
+    return [*plan.desired.violations, *held, *_tag_violations(plan), *omitted]
+
+
+def _tag_violations(plan: GroupPlan) -> Iterator[Problem]:
+    """A problem for each tag in the spec that the class forbids."""
+    if plan.action is Action.REFUSE:
+        return
+    group = plan.snapshot.choice.group
+    for key, cause in plan.snapshot.request.refused_tags.items():
+        state = "but the tag {} exists" if group and key in group.tags else "so not {}"
+        yield violation(f"{cause}, {state.format(key)}: remove it from spec.tags")
+
+
+def _pending_problems(plan: GroupPlan) -> list[Problem]:
+    """For an object that only observes, the problem that lists the changes not applied."""
+    request = plan.snapshot.request
+    if not (request.only_observes and plan.differs):
+        return []
+    remedy = request.how_to_resume
+    if request.resource.lifecycle.observe:
+        remedy = "Set spec.mode to Enforce to apply them."
+    # Removals come first, since the list may be cut and those are what is still open.
+    lines = sorted(plan.lines(), key=lambda line: not line.startswith(ChangeKind.REMOVE))
+    message = f"Not applied: {some_of(lines)}. See status.pendingChanges. {remedy}"
+    return [Problem(Reason.CHANGES_PENDING, message)]
+
+
+def warnings_of(plan: GroupPlan) -> Iterator[SpecWarning]:
+    """The object's own warnings, and those that show only once EC2 and its peers are read."""
+    resource, directory = plan.snapshot.request.resource, plan.snapshot.peers.directory
+    yield from resource.warnings
+    selectors = {
+        entry.path: entry.peer
+        for entry in plan.snapshot.in_force
+        if isinstance(entry.peer, Selector)
+    }
+    for path, selector in selectors.items():
+        scope = selector.scope(resource.key)
+        matches = (selector.matches(member.labels) for member in directory.members_in(scope))
+        if scope not in directory.unseen and not any(matches):
+            yield selects_nothing(path, scope)
+    yield from filter(None, [tag_warning_of(plan)])
+    if not (plan.snapshot.may_retag or plan.snapshot.request.only_observes):
+        yield from delays.retag_denied_warnings(plan.retags)
+    paths = {wanted.rule: wanted.path for wanted in plan.desired.rules if wanted.expires_at}
+    for live in plan.unremovable_rules:
+        yield from (
+            [delays.cannot_expire_warning(live, paths[live.rule])] if live.rule in paths else ()
+        )
+
+
+def tag_warning_of(plan: GroupPlan) -> SpecWarning | None:
+    """The warning that the group would have more tags than EC2 allows, if it would."""
+    choice = plan.snapshot.choice
+    if plan.snapshot.request.rule_owner:
+        return None
+    if plan.action is Action.REFUSE:
+        return no_room_for_tags(choice.candidate.tags, ()) if choice.candidate else None
+    group = choice.group
+    return no_room_for_tags(group.tags.keys() - plan.tags.remove if group else (), plan.tags.put)
