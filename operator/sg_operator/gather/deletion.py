@@ -21,11 +21,16 @@ from sg_operator.model.rule import Peer, PeerKind
 from sg_operator.model.stored.status import Status
 from sg_operator.model.stored.with_rules import ResourceWithRules
 
-_REFERRERS_PER_TURN = 10  # then others get the event loop: a whole lane may be doing the same
+# Yield the event loop after this many referrers, since many deletions may be planned at once.
+_REFERRERS_PER_YIELD = 10
 
 
 async def read_last_choice(scope: ReadScope, status: Status) -> Choice | None:
-    """Find a deleted object's group. None if it has none, and ProblemError if that is unknown."""
+    """Find the group of an object that is being deleted, so that it can be cleaned up.
+
+    Returns None if there is nothing to clean up. Raises ProblemError while that is unknown, as when
+    a create may have succeeded and EC2 does not show the group yet.
+    """
     if not may_clean_up(scope.request, status):
         return None
     status, found = await locate(scope, status)
@@ -35,7 +40,12 @@ async def read_last_choice(scope: ReadScope, status: Status) -> Choice | None:
 
 
 async def read_deletion(scope: ReadScope, group: LiveGroup) -> DeletionPlan:
-    """Plan what the deletion of an object does to the group that it owns."""
+    """Plan what the deletion of an object does to the group that it owns.
+
+    EC2 refuses to delete a group that an interface uses or another group's rule refers to. So the
+    plan lists those interfaces, the referring rules that the operator may remove, and the referring
+    groups that it must wait for.
+    """
     if scope.request.retains(group):
         return DeletionPlan(group, retains=True)
     find, objects, freshness = scope.find, scope.views.objects, scope.views.freshness
@@ -43,12 +53,17 @@ async def read_deletion(scope: ReadScope, group: LiveGroup) -> DeletionPlan:
     referrers = [
         other for other in await find.groups_referring_to(group.id) if other.id != group.id
     ]
-    ours = [r.id for r in referrers if objects.owner_of(r.id) or objects.rule_sets_on(r.id)]
-    rules_in, was_read = await find.rules_to(Peer(PeerKind.GROUP, group.id), ours), set(ours)
+    managed_ids = [
+        referrer.id
+        for referrer in referrers
+        if objects.owner_of(referrer.id) or objects.rule_sets_on(referrer.id)
+    ]
+    rules_in = await find.rules_to(Peer(PeerKind.GROUP, group.id), managed_ids)
+    read_ids = set(managed_ids)
     for index, referrer in enumerate(referrers, 1):
-        if index % _REFERRERS_PER_TURN == 0:
+        if index % _REFERRERS_PER_YIELD == 0:
             await asyncio.sleep(0)
-        if referrer.id in was_read:
+        if referrer.id in read_ids:
             # While its rules were read, the referrer or its rule set may have been deleted.
             if freshness.is_absent(referrer.id) or not (rules := rules_in(referrer.id)):
                 continue
@@ -65,7 +80,10 @@ async def read_deletion(scope: ReadScope, group: LiveGroup) -> DeletionPlan:
 
 
 def parties_in(views: Views, group: LiveGroup) -> Parties:
-    """The objects that have rules in a group."""
+    """The objects that may have rules in a group: its owner, and the rule sets that it accepts.
+
+    The owner counts only if the group's ownership tags still name it.
+    """
     owner = views.objects.owner_of(group.id)
     if owner and group.owner != (views.settings.cluster_name, *owner.key[:2]):
         owner = None

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from sg_operator.ec2.errors import AwsError
-from sg_operator.gather.peers import unreadable
+from sg_operator.gather.peers import failure_from
 from sg_operator.gather.scope import ReadScope, problem_of
 from sg_operator.model.base.problem import Problem, ProblemError, Reason, inconclusive_problem
 from sg_operator.model.group import choose
@@ -12,16 +12,21 @@ from sg_operator.model.group.observed import without_group
 from sg_operator.model.group.refusals import only_tagged_group
 from sg_operator.model.stored.status import Status
 
-_MISSES_FOR_ABSENCE = 2
+_MISSES_FOR_ABSENCE = 2  # how many reads must miss a group before it counts as gone
 
 
 async def read_choice(
     scope: ReadScope, status: Status, *, name_may_be_taken: bool = False, ask_for_vpc: bool = True
 ) -> Choice:
-    """Choose the object's group: its own, one to adopt, one to create, or none."""
+    """Read EC2, and choose whether a SecurityGroup uses, adopts or creates a group, or is refused.
+
+    A failed read gives a refusal that says why. `name_may_be_taken` forces a search for a group
+    with the wanted name. Without `ask_for_vpc`, `vpcRef` is not resolved for an object that has its
+    group.
+    """
     request = scope.request
     if refusal := choose.refusal_without_reading(request, status):
-        return await _with_true_status(scope, refusal)
+        return await _recheck_group_of_refused(scope, refusal)
     try:
         status, found = await locate(scope, status)
         if ask_for_vpc or request.declared.vpc_tags or not found.own:
@@ -35,22 +40,29 @@ async def read_choice(
     return choose_group(request, status, found)
 
 
-async def _with_true_status(scope: ReadScope, refusal: Choice) -> Choice:
-    """Referrers go by an object's status, so even a refused one must forget a deleted group."""
+async def _recheck_group_of_refused(scope: ReadScope, refusal: Choice) -> Choice:
+    """Update a refusal with whether the object's group still exists and is still its own.
+
+    Other objects resolve their references by this object's status, so even a refused object must
+    forget a deleted group.
+    """
     if not (refusal.status.owned and choose.may_have_rules(scope.request, refusal)):
         return refusal
     try:
         status, found = await locate(scope, refusal.status)
     except (ProblemError, AwsError):
         return refusal  # the search for expired rules reports it
-    is_its_own = found.own and found.own.owner == scope.request.owner and status.owned
-    return replace(refusal, status=status, group=found.own if is_its_own else None)
+    is_still_owned = found.own and found.own.owner == scope.request.owner and status.owned
+    return replace(refusal, status=status, group=found.own if is_still_owned else None)
 
 
 async def locate(scope: ReadScope, status: Status) -> tuple[Status, ChoiceReads]:
     """Find the group that status names, whoever owns it now, or else the one with our tags.
 
-    The status comes back without a group or an intent that is proven to have come to nothing.
+    Also returns the status, without a group that is proven gone or an intent (a recorded create or
+    adoption) that is proven to have failed. Reads can lag writes, so that proof takes repeated
+    misses in the right account, long enough after the write. Raises ProblemError if a recorded
+    group is missing and too new to be sure.
     """
     freshness, owner = scope.views.freshness, scope.request.owner
     if status.id and status.owned:
@@ -79,12 +91,13 @@ async def locate(scope: ReadScope, status: Status) -> tuple[Status, ChoiceReads]
 
 
 async def _referenced_vpc(scope: ReadScope) -> str | Problem | None:
+    """Resolve `vpcTags` or `vpcRef` to a VPC's ID or a problem. None if the spec has neither."""
     declared = scope.request.declared
     if tags := declared.vpc_tags:
         try:
             return tags.among(await scope.find.vpcs())
         except AwsError as error:
-            return tags.problem(unreadable(error))
+            return tags.problem(failure_from(error))
     if declared.vpc_ref:
         return await scope.views.objects.vpc_id_of(declared.vpc_ref.key(scope.key))
     return None
@@ -93,9 +106,13 @@ async def _referenced_vpc(scope: ReadScope) -> str | Problem | None:
 async def _with_candidate(
     scope: ReadScope, status: Status, found: ChoiceReads, may_be_taken: bool
 ) -> ChoiceReads:
-    """Add the group that the object would adopt, or whose name it would take."""
+    """Add to `found` the existing group that the object would adopt, or whose name it wants.
+
+    Nothing is read if the object's class forbids the adoption or the create.
+    """
     request = scope.request
-    if request.permit.adoption_ban if request.declared.adopt else request.permit.ban:
+    ban = request.permit.adoption_ban if request.declared.adopt else request.permit.ban
+    if ban:
         return found
     search = choose.search_for(request, status, found)
     if search and not (search.group_id or search.vpc_id):

@@ -41,7 +41,8 @@ async def read_plan(scope: ReadScope, choice: Choice, leaving: Desired | None = 
 
 
 def empty_plan(scope: ReadScope, refusal: Choice) -> GroupPlan:
-    return plan_group(_without_peers(scope, refusal))
+    """The plan of a refused object: it changes nothing, and carries the refusal's problems."""
+    return plan_group(_snapshot_without_peers(scope, refusal))
 
 
 async def read_snapshot(
@@ -51,7 +52,12 @@ async def read_snapshot(
     earlier: Snapshot | None = None,  # from this reconcile, whose lookups still stand
     leaving: Desired | None = None,
 ) -> Snapshot:
-    """Read a group's rules and their peers. The other objects' claims are not read."""
+    """Read a group's rules and their peers into a Snapshot, which is the planner's input.
+
+    A group that is yet to be created has EC2's default rules. `leaving` is what a rule set wants in
+    a former target, and then no peers are read. Other objects' claims are left to
+    `plan_among_others`.
+    """
     group, freshness = choice.group, scope.views.freshness
     may_be_stale = bool(group and freshness.may_be_stale(group.id))
     if group:
@@ -63,7 +69,13 @@ async def read_snapshot(
     if not (leaving := earlier.leaving if earlier else leaving):
         peers = await read_peers(scope, choice, account, rules, earlier.peers if earlier else None)
     return Snapshot(
-        *(scope.request, choice, peers, scope.views.now(), account, rules, may_be_stale),
+        scope.request,
+        choice,
+        peers,
+        scope.views.now(),
+        account,
+        rules,
+        may_be_stale,
         may_hide_rules=may_hide_rules,
         removed_ids=freshness.removed_rule_ids(group.id) if group and may_be_stale else (),
         leaving=leaving,
@@ -80,26 +92,34 @@ async def plan_among_others(scope: ReadScope, snapshot: Snapshot) -> GroupPlan:
     return plan_group(replace(snapshot, claims=claims)) if claims else plan
 
 
-def _without_peers(scope: ReadScope, choice: Choice, rules: Sequence[LiveRule] = ()) -> Snapshot:
+def _snapshot_without_peers(
+    scope: ReadScope, choice: Choice, rules: Sequence[LiveRule] = ()
+) -> Snapshot:
     return Snapshot(scope.request, choice, Peers(), scope.views.now(), rules=rules)
 
 
 def _may_hide_rules(scope: ReadScope, group_id: str, shown: Sequence[LiveRule]) -> bool:
-    """Whether a rule set may have made a rule that is too new for this read."""
+    """Whether a rule set may have made a rule that is too new to be among those `shown`.
+
+    The evidence includes the rules that its status records as its own and that the read lacks.
+    """
     if (rule_set := scope.request.rule_owner) is None:
         return False
-    history, ids = History(scope.request.resource.status), {rule.id for rule in shown}
+    history, shown_ids = History(scope.request.resource.status), {rule.id for rule in shown}
     recorded = history.forms_by_id if history.status.id == group_id else {}
     unseen = {
-        rule_id: form
-        for rule_id, form in recorded.items()
-        if rule_id not in ids and not history.records[form].shared
+        rule_id: fingerprint
+        for rule_id, fingerprint in recorded.items()
+        if rule_id not in shown_ids and not history.records[fingerprint].shared
     }
-    return scope.views.freshness.may_hide_rules_of(rule_set, group_id, unseen, ids)
+    return scope.views.freshness.may_hide_rules_of(rule_set, group_id, unseen, shown_ids)
 
 
 async def _plan_refused(scope: ReadScope, refusal: Choice) -> GroupPlan:
-    """Plan a refused object, whose rules expire all the same."""
+    """Plan a refused object: nothing changes, except that its rules still expire on time.
+
+    The result has one plan in `expiring` for each group in which the object has rules.
+    """
     try:
         groups = await _groups_with_rules(scope, refusal)
     except AwsError as error:
@@ -112,62 +132,87 @@ async def _plan_refused(scope: ReadScope, refusal: Choice) -> GroupPlan:
 
 
 async def _groups_with_rules(scope: ReadScope, refusal: Choice) -> list[LiveGroup]:
-    """Where a refused object has rules. It may have lost its status, so tags are asked too."""
+    """Find the groups in which a refused object has rules.
+
+    The object may have lost its status, so ownership tags are searched too.
+    """
     request, status, find = scope.request, refusal.status, scope.find
     if not may_have_rules(request, refusal):
         return []
     if not request.rule_owner:
         tagged = [refusal.group] if refusal.group else await find.groups_of(request.owner)
         return [group for group in tagged if not status.owned or group.id == status.id]
-    ids = set(status.group_ids)
+    group_ids = set(status.group_ids)
     if request.resource.deleting or refusal_without_reading(request, status):
-        ids.update(await find.groups_with_rules_of(request.owner))
-    return list(filter(None, await asyncio.gather(*map(find.group, sorted(ids)))))
+        group_ids.update(await find.groups_with_rules_of(request.owner))
+    return list(filter(None, await asyncio.gather(*map(find.group, sorted(group_ids)))))
 
 
 async def _read_claims(
     scope: ReadScope, snapshot: Snapshot, target: Target, contested: Sequence[LiveRule]
 ) -> list[Claim]:
-    """What other objects need of the contested rules, whether they are seen, unseen or awaited."""
+    """Work out which of the contested rules other objects still need, so that those rules stay.
+
+    Claims come from the group's owner and rule sets, from rule sets that rules' tags name and
+    whose specs cannot be seen, and from objects that may yet be restored from a backup.
+    """
     objects, cluster = scope.views.objects, scope.views.settings.cluster_name
-    if not scope.request.rule_owner:  # even if it is only about to adopt the group
+    if not scope.request.rule_owner:  # it counts as the owner even if it is only about to adopt
         target = target._replace(owner=scope.request)
-    made = map_reduce(snapshot.rules, lambda live: live.owner, lambda live: live.rule)
-    makers = [maker for maker in made if maker and maker.cluster == cluster]
-    rule_sets = objects.rule_sets_on(target.group.id, None, also=(m.rule_set_key for m in makers))
+    rules_by_maker = map_reduce(snapshot.rules, lambda live: live.owner, lambda live: live.rule)
+    makers = [maker for maker in rules_by_maker if maker and maker.cluster == cluster]
+    maker_keys = (maker.rule_set_key for maker in makers)
     others: list[ResourceWithRules] = [
-        r for r in rule_sets if may_claim(r, contested) and not target.refusal_of(r.key.namespace)
+        rule_set
+        for rule_set in objects.rule_sets_on(target.group.id, None, also=maker_keys)
+        if may_claim(rule_set, contested) and not target.refusal_of(rule_set.key.namespace)
     ]
     others += [target.owner.resource] if target.owner else []
-    asked = (
+    claim_reads = (
         _read_claim(scope, other, snapshot, target) for other in others if other.key != scope.key
     )
-    unseen = [
-        m for m in makers if not (objects.sees(m.rule_set_key) or target.refusal_of(m.namespace))
+    unseen_makers = [
+        maker
+        for maker in makers
+        if not (objects.sees(maker.rule_set_key) or target.refusal_of(maker.namespace))
     ]
 
     def is_absent(rule_set: Owner | None) -> bool:
-        """One that comes back invalid cannot look after its rules either."""
+        """Whether a rule set, or for None the group's owner, is missing from the cluster.
+
+        A rule set that comes back invalid counts as missing: it cannot look after its rules.
+        """
         if rule_set is None:
             return target.owner is None and target.group.owner is not None
         found = objects.rule_sets_on(also=[key := rule_set.rule_set_key])
-        return objects.sees(key) and all(r.errors and not r.status.owned for r in found)
+        return objects.sees(key) and all(
+            resource.errors and not resource.status.owned for resource in found
+        )
 
     # Decided before any read, or an object that arrives meanwhile would be in neither list.
     awaited = awaited_claims(snapshot, is_absent, lost_crd=objects.awaits_restore(RULE_SET_KIND))
     return [
-        *filter(None, await asyncio.gather(*asked)),
-        *(Claim(maker, dict.fromkeys(made[maker]), can_inherit=False) for maker in unseen),
+        *filter(None, await asyncio.gather(*claim_reads)),
+        *(
+            Claim(maker, dict.fromkeys(rules_by_maker[maker]), can_inherit=False)
+            for maker in unseen_makers
+        ),
         *awaited,
     ]
 
 
 async def _read_claim(
-    asker: ReadScope, other: ResourceWithRules, snapshot: Snapshot, target: Target
+    own_scope: ReadScope, other: ResourceWithRules, snapshot: Snapshot, target: Target
 ) -> Claim | None:
-    """What one other object needs in the group. None if it has nothing to do with the group."""
-    scope, group = scope_of(asker.views, other), target.group
-    scope = replace(scope, find=asker.find) if scope.find.place == asker.find.place else scope
+    """Work out which rules one other object needs in the target's group, from its own spec.
+
+    Its peers are read only if it uses the group or is about to. Otherwise its claim rests on its
+    status and the rules' tags. Returns None if it has nothing to do with the group.
+    """
+    scope, group = scope_of(own_scope.views, other), target.group
+    scope = (
+        replace(scope, find=own_scope.find) if scope.find.place == own_scope.find.place else scope
+    )
     request, status = scope.request, scope.status
     choice = refusal_without_reading(request, status)
     if not request.rule_owner or (status.owned and group.id in (status.former_ids or ())):
@@ -177,11 +222,13 @@ async def _read_claim(
         choice = choice or choose_target(replace(request, group_class=None), status, target)
     elif not (group.id in status.group_ids or other.errors or other.reason is None):
         return None  # one that is not reconciled yet may have been restored while it moved
-    theirs = _without_peers(scope, choice or Choice.refusal(status), snapshot.rules)
-    if theirs.choice.action is Action.USE:
-        peers = await read_peers(scope, theirs.choice, group.account, snapshot.rules)
-        theirs = replace(theirs, peers=peers, account=group.account)
-    return claim_of(theirs, group.id)
+    other_snapshot = _snapshot_without_peers(
+        scope, choice or Choice.refusal(status), snapshot.rules
+    )
+    if other_snapshot.choice.action is Action.USE:
+        peers = await read_peers(scope, other_snapshot.choice, group.account, snapshot.rules)
+        other_snapshot = replace(other_snapshot, peers=peers, account=group.account)
+    return claim_of(other_snapshot, group.id)
 
 
 async def _is_attaching(scope: ReadScope, group: LiveGroup) -> bool:

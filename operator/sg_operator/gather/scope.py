@@ -14,6 +14,8 @@ from sg_operator.model.stored.with_rules import ResourceWithRules
 
 @dataclass(frozen=True, slots=True)
 class ReadScope:
+    """One object, with the views through which its plan is read."""
+
     views: Views
     request: Request
     status: Status  # to start from
@@ -29,16 +31,22 @@ class ReadScope:
         return self.views.is_forecast or self.request.only_observes
 
     async def default_vpc_id(self) -> str | None:
-        """--default-vpc-id is about the operator's own account and region."""
-        configured, home = self.views.settings.default_vpc_id, self.views.ec2(None, None)
-        if configured and (not self.request.permit.policy or await is_same_place(self.find, home)):
+        """The VPC for an object that names none: --default-vpc-id, or else EC2's default VPC.
+
+        The flag applies only in the operator's own account and region.
+        """
+        configured, default_ec2 = self.views.settings.default_vpc_id, self.views.ec2(None, None)
+        if configured and (
+            not self.request.permit.policy or await is_same_place(self.find, default_ec2)
+        ):
             return configured
         return await self.find.default_vpc_id()
 
     async def check_account(self, status: Status, *, afresh: bool) -> None:
         """Raise ProblemError if the credentials are not for the account that status records.
 
-        Another account would not show the group, and that must not pass for absence.
+        Another account would not show the group, and that must not pass for absence. With `afresh`,
+        AWS is asked again even if the remembered account matches.
         """
         recorded, _ = status.place
         if not recorded or (not afresh and recorded == await self.find.account()):
@@ -54,6 +62,7 @@ class ReadScope:
 
 
 def scope_of(views: Views, resource: ResourceWithRules) -> ReadScope:
+    """Build an object's scope, in the account and region that its status or its class gives."""
     status, region, role, permit, group_class = views.objects.placement_of(resource)
     find = views.ec2(region, role)
     request = Request(resource, views.settings, find.region, permit, views.now(), group_class)
@@ -65,5 +74,5 @@ def problem_of(error: ProblemError | AwsError) -> Problem:
 
 
 async def is_same_place(one: Ec2View, other: Ec2View) -> bool:
-    """True for one account and region, through whichever roles."""
+    """Whether two views are of the same account and region, through whichever roles."""
     return one.region == other.region and await one.account() == await other.account()

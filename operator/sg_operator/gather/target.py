@@ -22,32 +22,45 @@ from sg_operator.model.lookup import Failure, GroupTags
 from sg_operator.model.rule import Peer
 
 
-async def read_target(scope: ReadScope, hosts: Iterable[str] | None = None) -> Choice:
-    """Choose a rule set's target. `hosts` are the groups with its rules, if they are known."""
+async def read_target(scope: ReadScope, groups_with_rules: Iterable[str] | None = None) -> Choice:
+    """Choose the group that a rule set puts its rules in, or refuse with the reason.
+
+    If a new target is refused, the rule set may stay on its present one. Every other group that has
+    its rules goes into `former_ids` of the choice's status, to be cleaned up. `groups_with_rules`
+    has the IDs of the groups with its rules, if the caller knows them.
+    """
     request, status = scope.request, scope.status
     if refusal := refusal_without_reading(request, status):
         return refusal
     try:
         await scope.check_account(status, afresh=False)
-        if hosts is None:
-            hosts = await scope.find.groups_with_rules_of(request.owner)
+        if groups_with_rules is None:
+            groups_with_rules = await scope.find.groups_with_rules_of(request.owner)
         target = await find_target(scope)
         choice = choose_target(request, status, target_of(scope.views, target))
         if choice.action is Action.REFUSE:
-            others = [group_id for group_id in (*status.group_ids, *hosts) if group_id != target.id]
-            if others and (present := await scope.find.group(others[0])):
+            other_ids = [
+                group_id
+                for group_id in (*status.group_ids, *groups_with_rules)
+                if group_id != target.id
+            ]
+            if other_ids and (present := await scope.find.group(other_ids[0])):
                 choice = stay_on_present_target(request, choice, target_of(scope.views, present))
     except (ProblemError, AwsError) as error:
         choice = Choice.refusal(without_previewed_group(status), problem_of(error))
     # The rules' tags tell of the former targets that a lost status has forgotten.
-    former = {*choice.status.group_ids, *(hosts or ())} - {choice.status.id}
+    former_ids = {*choice.status.group_ids, *(groups_with_rules or ())} - {choice.status.id}
     return replace(
-        choice, status=choice.status.but(former_ids=sorted(filter(None, former)) or None)
+        choice, status=choice.status.but(former_ids=sorted(filter(None, former_ids)) or None)
     )
 
 
 def target_of(views: Views, group: LiveGroup) -> Target:
-    """The group with its object here. A stale read may lack its tags, and a restore its status."""
+    """Pair a group with the SecurityGroup that owns it in this cluster, if there is one.
+
+    The owner is found by the group's tags, since a restored object may lack its status. If there
+    are no tags, as in a stale read, it is found by status.
+    """
     if group.owner is None:
         owner = views.objects.owner_of(group.id)
     else:
@@ -57,7 +70,10 @@ def target_of(views: Views, group: LiveGroup) -> Target:
 
 
 async def find_target(scope: ReadScope) -> LiveGroup:
-    """Raises ProblemError unless the target means exactly one group."""
+    """Find the group that a rule set's `spec.target` gives by ID, object, name or tags.
+
+    Raises ProblemError, with advice for the user, unless that is exactly one group.
+    """
     target, find = scope.request.declared.target, scope.find
     name, group, cause = str(target), None, "this account has no such group; correct the target"
     match target:
@@ -75,7 +91,9 @@ async def find_target(scope: ReadScope) -> LiveGroup:
         case GroupTags():
             vpc_id = await _vpc_id(scope)
             name, groups = f"{name} in {vpc_id}", await find.groups_tagged(target, vpc_id)
-            if isinstance(answer := target.among({g.id: g.tags for g in groups}), Failure):
+            if isinstance(
+                answer := target.among({tagged.id: tagged.tags for tagged in groups}), Failure
+            ):
                 raise ProblemError(not_found(name, answer.cause))
             (group,) = groups
     if group is None:
@@ -84,7 +102,11 @@ async def find_target(scope: ReadScope) -> LiveGroup:
 
 
 async def _vpc_id(scope: ReadScope) -> str:
-    """The VPC in which to look for a target's name or tags."""
+    """Choose the VPC in which to look for a target's name or tags.
+
+    It is the one in the spec, or else that of the present target if it still fits, or else the
+    default. Raises ProblemError if there is none.
+    """
     request, status = scope.request, scope.status
     if request.declared.vpc_id:
         return request.declared.vpc_id

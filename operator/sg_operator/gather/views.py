@@ -23,6 +23,8 @@ from sg_operator.model.stored.with_rules import GroupResource, ResourceWithRules
 
 
 class ObjectView(Protocol):
+    """The Kubernetes objects: those that the operator watches, or those in some manifests."""
+
     def group(self, key: Key) -> GroupResource | None: ...
 
     def selected(self, selector: Selector, namespace: str) -> Iterable[GroupResource]: ...
@@ -60,7 +62,7 @@ class Ec2View(Protocol):
     async def account(self) -> str: ...
 
     async def current_account(self) -> str:
-        """The account by a new call, since renewed credentials can be another account's."""
+        """Ask AWS for the account again, since renewed credentials can be another account's."""
 
     async def group(self, group_id: str) -> LiveGroup | None: ...
 
@@ -99,7 +101,7 @@ class Ec2View(Protocol):
 
 
 class Freshness:
-    """How far EC2's reads may trail recent writes. As it stands here, nothing is recent."""
+    """How far EC2's reads may trail recent writes. This base class knows of no recent write."""
 
     def has_settled(self, written: datetime | None) -> bool:
         """True once every read shows what was written at that time."""
@@ -133,12 +135,17 @@ class Freshness:
         return True
 
     def may_hide_group_of(self, owner: Owner) -> bool:
+        """True if a group may have been tagged for this owner too lately for reads to show it."""
         return False
 
     def may_hide_rules_of(
         self, rule_set: Owner, group_id: str, unseen: Mapping[str, str], shown: Container[str]
     ) -> bool:
-        """`shown` has the IDs in a read, and `unseen` the recorded fingerprints that it lacks."""
+        """True if a read of the group may lack a rule that the rule set has lately made.
+
+        `shown` has the rule IDs in that read. `unseen` has the fingerprints, by rule ID, of the
+        recorded rules that it lacks.
+        """
         return False
 
     def claimant_of(self, group_id: str) -> Owner | None:
@@ -150,16 +157,18 @@ class Freshness:
         return False
 
 
-async def _go_on() -> None:
-    """There is nobody to give way to."""
+async def _never_yield() -> None:
+    """Return at once: the default for `give_way`, where no other task is waiting."""
 
 
 @dataclass(frozen=True, slots=True)
 class Views:
+    """Everything that the gatherer reads from, shared by all objects."""
+
     settings: Settings
     objects: ObjectView
     ec2: Callable[[str | None, Role | None], Ec2View]  # None is the default region, or no role
     freshness: Freshness
     now: Callable[[], datetime]
-    give_way: Callable[[], Awaitable[None]] = _go_on  # to other tasks, before planning
+    give_way: Callable[[], Awaitable[None]] = _never_yield  # to other tasks, before planning
     is_forecast: bool = False  # no write will follow, so EC2's refusals have to be foreseen
