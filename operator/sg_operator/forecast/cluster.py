@@ -33,16 +33,18 @@ from sg_operator.model.stored.with_rules import ResourceWithRules
 
 @dataclass(frozen=True)
 class Cluster:
+    """A simulated cluster and its EC2, which the steps of a forecast change in memory."""
+
     objects: ManifestView
     aws: ForecastCloud
     views: Views
     places: Sequence[ForecastEc2]  # the accounts and regions that the objects are in
 
     @classmethod
-    async def at_the_change(
+    async def after_apply(
         cls, files: Bundle, base: Bundle, settings: Settings, aws: ForecastCloud, now: datetime
     ) -> Self:
-        """The moment at which the files have been applied, and the operator has yet to act.
+        """Build the cluster as it is after the files are applied, before the operator acts.
 
         Each object has the status that its manifest gives. Otherwise it has the one that the
         operator would have stored under the base, as far as EC2 shows that.
@@ -55,13 +57,15 @@ class Cluster:
         placements += map(
             ManifestView(base, files).placement_of, files.with_rules if base.objects else ()
         )
-        places = [*dict.fromkeys(aws.ec2(each.region, each.role) for each in placements)]
+        places = [
+            *dict.fromkeys(aws.ec2(placement.region, placement.role) for placement in placements)
+        ]
         cluster = cls(objects, aws, views, places or [aws.ec2(None, None)])
         for place in cluster.places:
             await place.load()
             objects.assume_objects(place.owned, place.region)
         await cluster._recall_statuses(files, base)
-        cluster._apply(files, base)
+        cluster._apply_files(files, base)
         return cluster
 
     def scope(self, key: Key) -> ReadScope:
@@ -72,47 +76,58 @@ class Cluster:
         return self.aws.ec2(placement.region, placement.role)
 
     async def choose(self, key: Key) -> Choice:
+        """Choose a SecurityGroup's group or a rule set's target, as the operator would."""
         scope = self.scope(key)
         return await (read_choice(scope, scope.status) if key.kind == KIND else read_target(scope))
 
-    async def hosts_of(self, rule_set: Key) -> list[str]:
+    async def groups_with_rules_of(self, rule_set: Key) -> list[str]:
         """The groups in which a rule set has rules, by its status or by their tags."""
         scope = self.scope(rule_set)
         tagged = await scope.find.groups_with_rules_of(scope.request.owner)
         return sorted({*scope.status.group_ids, *tagged})
 
     def store(self, key: Key, status: Status, problems: Sequence[Problem] | None = None) -> None:
-        """Store a status as the operator would: with the finalizer, if it has a group."""
+        """Store an object's status as the operator would: with the finalizer, if it has a group.
+
+        The conditions are worked out anew only if `problems` is given.
+        """
         resource: ResourceWithRules = self.objects.store.find(key)
         if problems is not None:
             status = with_conditions(status, problems, resource.generation, self.views.now())
         finalizers = (FINALIZER,) if status.is_bound else ()
         self.objects.put(replace(resource, status=status, finalizers=finalizers))
 
-    def in_its_class(self, key: Key, status: Status) -> Status:
-        """The status once the object has joined its class, if that admits it or has done."""
+    def with_class_name(self, key: Key, status: Status) -> Status:
+        """Record the object's class in a status, if a class applies and none is recorded."""
         scope = self.scope(key)
         joins = scope.request.permit.policy and not status.class_name
         return status.but(class_name=class_name_of(scope.request.resource)) if joins else status
 
     async def _recall_statuses(self, files: Bundle, base: Bundle) -> None:
+        """Give every object the status that it would have had before the change.
+
+        A status in a manifest is used as it is. Files seldom have one, so the others are rebuilt
+        from EC2's tags and, if the object may have changed, from a plan of its spec in the base.
+        """
         given = {key: base.objects[key].status for key in base.with_status}
         given |= {key: files.objects[key].status for key in files.with_status}
         keys = [resource.key for resource in self.objects.store.with_rules]
         for key in keys:
             if key in given:
                 self.store(key, given[key])
-        unknown = [key for key in keys if key not in given]
-        await asyncio.gather(*map(self._find_by_tags, unknown))
-        await asyncio.gather(*map(self._recall_adoption, unknown))
-        await asyncio.gather(*(self._recall_move(key) for key in unknown if key.kind != KIND))
-        for key in unknown:
+        without_status = [key for key in keys if key not in given]
+        await asyncio.gather(*map(self._find_by_tags, without_status))
+        await asyncio.gather(*map(self._recall_adoption, without_status))
+        await asyncio.gather(
+            *(self._recall_former_targets(key) for key in without_status if key.kind != KIND)
+        )
+        for key in without_status:
             if key not in files.objects:
                 self._assume_creator(key)
         has_classes = self.objects.has_classes  # whose tags the change may drop
         changed = [
             key
-            for key in unknown
+            for key in without_status
             if key in base.objects and (has_classes or _may_have_changed(key, files, base))
         ]
         statuses = await asyncio.gather(*map(self._status_under_base, changed))
@@ -120,18 +135,24 @@ class Cluster:
             self.store(key, status)
 
     async def _find_by_tags(self, key: Key) -> None:
-        """Give an object its group. With no source on record, one that fails is a replacement."""
+        """Record in an object's status the group that EC2's tags show it to own or have rules in.
+
+        The provenance starts empty. With no source on record, one that fails counts as a
+        replacement.
+        """
         scope = self.scope(key)
         request, status = scope.request, Status(provenance=Provenance())
         if request.permit.ban and not request.permit.policy:  # its class is not in the files
             return
         if key.kind == KIND and len(groups := await scope.find.groups_of(request.owner)) == 1:
             status = with_ownership(request, status, groups[0])
-        hosts = [] if key.kind == KIND else await scope.find.groups_with_rules_of(request.owner)
-        if hosts and (group := await scope.find.group(hosts[0])):
+        target_ids = (
+            [] if key.kind == KIND else await scope.find.groups_with_rules_of(request.owner)
+        )
+        if target_ids and (group := await scope.find.group(target_ids[0])):
             status = with_identity(status, group).but(owned=True, region=request.region)
         if status.owned:
-            self.store(key, self.in_its_class(key, status))
+            self.store(key, self.with_class_name(key, status))
 
     async def _recall_adoption(self, key: Key) -> None:
         """Take an adoption to be complete, unless its group shows otherwise.
@@ -152,8 +173,11 @@ class Cluster:
                 return
         self.store(key, scope.status.but(adoption="Complete"))
 
-    async def _recall_move(self, key: Key) -> None:
-        """Record what a rule set has left in former targets, since only a record holds it there."""
+    async def _recall_former_targets(self, key: Key) -> None:
+        """Record in a rule set's status the rules that it has left in former targets.
+
+        Only such a record holds a rule there until the new target has it.
+        """
         scope = self.scope(key)
         if not scope.status.owned:
             return
@@ -174,6 +198,11 @@ class Cluster:
             self.store(key, status.but(adoption=None) if status.name == name else status)
 
     async def _status_under_base(self, key: Key) -> Status:
+        """Work out the status that a reconcile of the object's spec in the base would store.
+
+        It records where each rule came from and which tags are managed. The new spec's plan needs
+        both to know what to remove.
+        """
         choice = await self.choose(key)
         scope = self.scope(key)
         if choice.action is not Action.USE or choice.group is None:
@@ -184,12 +213,17 @@ class Cluster:
                 provenance=provenance_after(plan, is_moving=bool(status.former_ids))
             )
         if not scope.request.resource.lifecycle.observe:
-            keys = sorted(scope.request.tags.keys() & choice.group.tags.keys())
-            status = status.but(managed_tag_keys=keys or None)
+            tag_keys = sorted(scope.request.tags.keys() & choice.group.tags.keys())
+            status = status.but(managed_tag_keys=tag_keys or None)
         return status
 
-    def _apply(self, files: Bundle, base: Bundle) -> None:
-        """A class that is pruned stays, as it would while objects use it."""
+    def _apply_files(self, files: Bundle, base: Bundle) -> None:
+        """Change the objects as applying the files, and pruning what they lack, would.
+
+        Objects keep their status and finalizers. A pruned AddressSet goes at once, and a pruned
+        group or rule set is marked as deleting unless it is protected. A pruned class stays, as it
+        would while objects use it.
+        """
         for key, resource in files.objects.items():
             stored = self.objects.store.find(key)
             if isinstance(resource, ResourceWithRules):
@@ -204,7 +238,10 @@ class Cluster:
 
 
 def _may_have_changed(key: Key, files: Bundle, base: Bundle) -> bool:
-    """False if the base has nothing to tell of an object that the files do not."""
+    """Whether an object of the base may want other rules under the files.
+
+    False only if its spec is the same in both and depends on nothing outside itself.
+    """
     before = base.objects[key]
     is_same = (after := files.objects.get(key)) and after.spec_digest == before.spec_digest
     return not (is_same and before.declared.is_self_contained)

@@ -24,7 +24,7 @@ async def plan_deletion(cluster: Cluster, key: Key, is_unblocked: bool = False) 
     """
     scope = cluster.scope(key)
     request = scope.request
-    deletion = Deletion(request, blockers=[*_refusals(request)])
+    deletion = Deletion(request, blockers=[*_lifecycle_blockers(request)])
     try:
         found = (await locate(scope, scope.status))[1] if key.kind == KIND else None
     except ProblemError:  # several groups have its tags, and it deletes none of them
@@ -35,18 +35,25 @@ async def plan_deletion(cluster: Cluster, key: Key, is_unblocked: bool = False) 
     if deletion.action == "delete":
         plan = await read_deletion(scope, found.own)
         deletion.rules = await scope.find.rules(found.own.id)
-        deletion.losers = [Referrer(part.referrer, part.rules) for part in plan.droppable]
+        deletion.referrers_losing_rules = [
+            Referrer(part.referrer, part.rules) for part in plan.droppable
+        ]
         if is_unblocked:
             lasting, peer = plan.lasting_referrers, Peer(PeerKind.GROUP, found.own.id)
             rules_in = await scope.find.rules_to(peer, [group.id for group in lasting])
-            deletion.losers += (Referrer(group, rules_in(group.id)) for group in lasting)
+            deletion.referrers_losing_rules += (
+                Referrer(group, rules_in(group.id)) for group in lasting
+            )
         else:
-            deletion.blockers += _blockers(cluster, plan)
+            deletion.blockers += _dependency_blockers(cluster, plan)
     return deletion
 
 
 async def no_longer_blocked(cluster: Cluster, deletions: Iterable[Deletion]) -> set[Key]:
-    """The deletions that only referring rules blocked, and that the later steps have freed."""
+    """Find the deletions that only referring rules blocked, and that later steps have freed.
+
+    Each is planned again, against EC2 as the forecast has left it.
+    """
     waiting = [
         deletion.key
         for deletion in deletions
@@ -56,56 +63,74 @@ async def no_longer_blocked(cluster: Cluster, deletions: Iterable[Deletion]) -> 
     return {deletion.key for deletion in replanned if not deletion.blockers}
 
 
-def carry_out(cluster: Cluster, deletion: Deletion) -> None:
-    """Delete a SecurityGroup that nothing blocks. Its referrers' own plans drop their rules."""
+def apply_deletion(cluster: Cluster, deletion: Deletion) -> None:
+    """Delete, in memory, a SecurityGroup that nothing blocks, and delete or untag its group.
+
+    Rules that refer to the group are left for their own objects' plans to remove.
+    """
     request, group = deletion.request, deletion.group
     ec2 = cluster.ec2_for(request.resource)
     if group and deletion.action == "delete":
         ec2.delete(group.id)
     elif group and not request.only_observes:  # an observer's group keeps its tags
-        ours = (*OWNER_TAGS, CREATOR_TAG)
-        ec2.set_tags(group, {key: text for key, text in group.tags.items() if key not in ours})
+        ownership_keys = (*OWNER_TAGS, CREATOR_TAG)
+        ec2.set_tags(
+            group, {key: value for key, value in group.tags.items() if key not in ownership_keys}
+        )
     cluster.objects.remove(request.resource.key)
 
 
 async def retain_rules(cluster: Cluster, request: Request) -> None:
-    """Delete a rule set whose rules stay. Unless it only observes, they lose its tags."""
+    """Delete a rule set whose rules stay in EC2. Unless it only observes, they lose its tags."""
     key, ec2 = request.resource.key, cluster.ec2_for(request.resource)
-    for group_id in () if request.only_observes else await cluster.hosts_of(key):
+    for group_id in () if request.only_observes else await cluster.groups_with_rules_of(key):
         rules = await ec2.rules(group_id)
-        own = set(request.own_among(rules))
+        own_rules = set(request.own_among(rules))
         released = (
-            live._replace(owner=None, managed=False) if live in own else live for live in rules
+            live._replace(owner=None, managed=False) if live in own_rules else live
+            for live in rules
         )
         ec2.set_rules(group_id, released)
     cluster.objects.remove(key)
 
 
 def successor_of(removed: ResourceWithRules, files: Bundle, base: Bundle) -> Key | None:
-    """A new SecurityGroup with the same name in EC2, or else the only one with the same rules."""
+    """Guess which new SecurityGroup is the `removed` one renamed, so that `plan` can say so.
+
+    It is the only new one with the same name in EC2, or else the only one with the same rules.
+    """
     old = removed.declared
-    new = [r for r in files.with_rules if r.key not in base.objects and not r.declared.adopt]
-    new = [resource for resource in new if resource.key.kind == removed.key.kind == KIND]
+    new = [
+        resource
+        for resource in files.with_rules
+        if resource.key not in base.objects and not resource.declared.adopt
+        if resource.key.kind == removed.key.kind == KIND
+    ]
     same_name = [resource for resource in new if old.name and resource.declared.name == old.name]
     alike = same_name or [resource for resource in new if resource.declared.rules == old.rules]
     return alike[0].key if len(alike) == 1 else None
 
 
-def _refusals(request: Request) -> Iterator[Blocker]:
+def _lifecycle_blockers(request: Request) -> Iterator[Blocker]:
+    """Yield the object's own settings that stop its deletion: protection and a pause."""
     if request.resource.lifecycle.protected:
         yield Blocker("protection", None, "it has deletionProtection: set that to false first")
     if request.is_paused and request.resource.has_finalizer:  # without it, nothing waits
         yield Blocker("pause", None, "it is paused: resume it first")
 
 
-def _blockers(cluster: Cluster, plan: DeletionPlan) -> Iterator[Blocker]:
+def _dependency_blockers(cluster: Cluster, plan: DeletionPlan) -> Iterator[Blocker]:
+    """Yield what makes EC2 refuse a group's deletion: interfaces, and rules that refer to it.
+
+    If a referring group's object is not in the files, the message says that it may not block.
+    """
     for interface in sorted(plan.interfaces):
         yield Blocker("interface", interface.id, f"{interface} uses it")
     for group in plan.lasting_referrers:
         is_ours = group.owner and group.owner.cluster == cluster.views.settings.cluster_name
-        doubt = ""
+        caveat = ""
         if group.owner and is_ours and not cluster.objects.sees(group.owner.key):
-            doubt = f", unless {group.owner.key}, which is not in the files, refers to the object"
+            caveat = f", unless {group.owner.key}, which is not in the files, refers to the object"
         yield Blocker(
-            "rule", group.id, f'a rule in {group.id} ("{group.name}") refers to it{doubt}'
+            "rule", group.id, f'a rule in {group.id} ("{group.name}") refers to it{caveat}'
         )

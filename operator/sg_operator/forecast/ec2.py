@@ -39,29 +39,30 @@ NEW_RULE = "new-"  # how the IDs of rules that are yet to be made begin
 
 
 class ReadFailedError(Exception):
-    """It carries an AwsError past the gatherer, which would go on with what it could read."""
+    """Carries an AwsError past the gatherer, which would go on with what it could read."""
 
 
 class ForecastEc2:
-    """One account and region. `load` comes first."""
+    """One account and region: cached reads, with simulated changes on top. Call `load` first."""
 
     def __init__(self, ec2: Ec2, cluster_name: str) -> None:
+        """Set up the caches, so that each fact is read from EC2 at most once."""
         self.region, self.place = ec2.region, str(ec2)
         self.may_read_interfaces = True
         self.owned: Mapping[Key, list[LiveGroup]] = {}  # by their tags, before any change
         self._ec2, self._read, self._cluster_name = ec2, ec2.read, cluster_name
         self._answers: dict[Hashable, asyncio.Future[Any]] = {}
-        self._visible = _asked_once(ec2.read.visible_groups_by_id)
-        self._rules = _asked_once(ec2.read.rules_by_group)
-        self._lists = _asked_once(ec2.read.prefix_lists)
-        self._named_lists = _asked_once(self._fetch_named_lists)
-        self._interfaces = _asked_once(self._fetch_interfaces)
-        self._referrers = _asked_once(self._fetch_referrers)
+        self._visible = _cached_batches(ec2.read.visible_groups_by_id)
+        self._rules = _cached_batches(ec2.read.rules_by_group)
+        self._lists = _cached_batches(ec2.read.prefix_lists)
+        self._named_lists = _cached_batches(self._fetch_named_lists)
+        self._interfaces = _cached_batches(self._fetch_interfaces)
+        self._referrers = _cached_batches(self._fetch_referrers)
         self._read_groups: dict[str, LiveGroup] = {}
         self.forget_changes()
 
     def forget_changes(self) -> None:
-        """Show EC2 as it was read."""
+        """Drop the simulated changes and keep the cached reads, so a forecast can start again."""
         self._changed_groups: dict[str, LiveGroup | None] = {}  # None is deleted
         self._new_groups: dict[str, dict[str, LiveGroup]] = defaultdict(dict)  # by VPC and name
         self._changed_rules: dict[str, list[LiveRule]] = {}
@@ -69,7 +70,7 @@ class ForecastEc2:
 
     async def load(self) -> None:
         """Read the groups that have this cluster's tags."""
-        self.owned = await self._once(
+        self.owned = await self._read_cached(
             "owned", lambda: self._read.groups_by_owner(self._cluster_name)
         )
         self._read_groups = {group.id: group for groups in self.owned.values() for group in groups}
@@ -77,7 +78,7 @@ class ForecastEc2:
     # What the gatherer asks
 
     async def account(self) -> str:
-        return await self._once("account", self._ec2.account)
+        return await self._read_cached("account", self._ec2.account)
 
     async def current_account(self) -> str:
         return await self.account()
@@ -92,27 +93,39 @@ class ForecastEc2:
         return self._read_groups.get(group_id) or await self._visible.get(group_id)
 
     async def groups_of(self, owner: Owner) -> list[LiveGroup]:
-        return [group for group in self._now(self.owned.get(owner.key, ())) if group.owner == owner]
+        return [
+            group
+            for group in self._with_changes(self.owned.get(owner.key, ()))
+            if group.owner == owner
+        ]
 
     async def group_named(
         self, name: str, vpc_id: str, account: str | None = None
     ) -> LiveGroup | None:
-        own, name = await self.account(), name.lower()
-        found = [(await self.groups_in(vpc_id)).get((account or own, name))]
-        found += [self._new_groups[vpc_id].get(name)] if account in (None, own) else []
-        return next(iter(self._now(filter(None, found))), None)
+        """Find a group, existing or simulated, by its name in a VPC. Case is ignored."""
+        own_account, name = await self.account(), name.lower()
+        found = [(await self.groups_in(vpc_id)).get((account or own_account, name))]
+        found += [self._new_groups[vpc_id].get(name)] if account in (None, own_account) else []
+        return next(iter(self._with_changes(filter(None, found))), None)
 
     async def groups_tagged(self, wanted: GroupTags, vpc_id: str) -> list[LiveGroup]:
-        own, read = await self.account(), await self.groups_in(vpc_id)
-        groups = self._now([*read.values(), *self._new_groups[vpc_id].values()])
-        return [group for group in groups if group.account == own and wanted.matches(group.tags)]
+        own_account, existing = await self.account(), await self.groups_in(vpc_id)
+        groups = self._with_changes([*existing.values(), *self._new_groups[vpc_id].values()])
+        return [
+            group for group in groups if group.account == own_account and wanted.matches(group.tags)
+        ]
 
     async def groups_referring_to(self, group_id: str) -> list[LiveGroup]:
-        return sorted(self._now(await self._referrers.get(group_id) or ()), key=lambda g: g.id)
+        return sorted(
+            self._with_changes(await self._referrers.get(group_id) or ()),
+            key=lambda group: group.id,
+        )
 
     async def groups_with_rules_of(self, rule_set: Owner) -> list[str]:
-        made = await self._once("hosts", self._fetch_hosts)
-        return [group_id for group_id in made.get(rule_set, ()) if not self.is_deleted(group_id)]
+        by_rule_set = await self._read_cached("groups by rule set", self._fetch_groups_by_rule_set)
+        return [
+            group_id for group_id in by_rule_set.get(rule_set, ()) if not self.is_deleted(group_id)
+        ]
 
     async def rules(self, group_id: str, *, expect_some: bool = False) -> list[LiveRule]:
         read = None if group_id in self._changed_rules else await self._rules.get(group_id)
@@ -121,11 +134,16 @@ class ForecastEc2:
     async def rules_to(
         self, peer: Peer, group_ids: Sequence[str]
     ) -> Callable[[str], list[LiveRule]]:
-        read = dict(zip(group_ids, await asyncio.gather(*map(self.rules, group_ids)), strict=True))
-        return lambda group_id: [live for live in read[group_id] if live.rule.peer == peer]
+        """Read those groups' rules, and return a function that gives one group's to `peer`."""
+        rules_by_group = dict(
+            zip(group_ids, await asyncio.gather(*map(self.rules, group_ids)), strict=True)
+        )
+        return lambda group_id: [
+            live for live in rules_by_group[group_id] if live.rule.peer == peer
+        ]
 
     async def interfaces_using(self, group_id: str) -> list[Interface]:
-        """Nothing if that is denied, which `may_read_interfaces` then tells."""
+        """The interfaces that use a group. Empty if IAM denies it: see `may_read_interfaces`."""
         return await self._interfaces.get(group_id) or []
 
     async def prefix_list(self, list_id: str) -> LivePrefixList | None:
@@ -135,13 +153,13 @@ class ForecastEc2:
         return await self._named_lists.get(name) or []
 
     async def vpcs(self) -> list[LiveVpc]:
-        return await self._once("vpcs", self._read.vpcs)
+        return await self._read_cached("vpcs", self._read.vpcs)
 
     async def default_vpc_id(self) -> str | None:
-        return await self._once("default VPC", self._read.default_vpc_id)
+        return await self._read_cached("default VPC", self._read.default_vpc_id)
 
     async def is_dual_stack(self, vpc_id: str) -> bool:
-        return await self._once(("IPv6", vpc_id), lambda: self._read.is_dual_stack(vpc_id))
+        return await self._read_cached(("IPv6", vpc_id), lambda: self._read.is_dual_stack(vpc_id))
 
     # What only the forecast asks
 
@@ -152,10 +170,14 @@ class ForecastEc2:
             groups = await self._read.groups({"vpc-id": [vpc_id]})
             return {(group.account, group.name.lower()): group for group in groups}
 
-        return await self._once(("groups", vpc_id), fetch)
+        return await self._read_cached(("groups", vpc_id), fetch)
 
     async def prefix_lists(self, list_ids: Iterable[str]) -> dict[str, LivePrefixList]:
-        return {each.id: each for each in await self._lists.get_all(list_ids) if each}
+        return {
+            prefix_list.id: prefix_list
+            for prefix_list in await self._lists.get_all(list_ids)
+            if prefix_list
+        }
 
     def is_deleted(self, group_id: str) -> bool:
         return self._changed_groups.get(group_id, True) is None
@@ -176,47 +198,55 @@ class ForecastEc2:
         self._changed_rules[group_id] = list(rules)
 
     def apply(self, plan: GroupPlan, group_id: str) -> None:
-        """Make a plan's changes to rules."""
-        going = set(plan.rules.remove)
-        rules = {live: live for live in plan.snapshot.rules if live not in going}
+        """Make a plan's changes to a group's rules in memory, so that later plans see them.
+
+        That covers removals, tags, descriptions, handovers to other objects, and additions, which
+        get placeholder IDs.
+        """
+        removed = set(plan.rules.remove)
+        rules = {live: live for live in plan.snapshot.rules if live not in removed}
         for live in plan.rules.mark:
             end = expiry_tag_for(plan.end_among_all(live))
             rules[live] = rules[live]._replace(managed=True, expiry_tag=end)
         for live, description in plan.rules.describe:
             rules[live] = rules[live]._replace(description=description)
-        for live, heir in plan.handovers.items():
-            rules[live] = rules[live]._replace(owner=heir)
+        for live, new_owner in plan.handovers.items():
+            rules[live] = rules[live]._replace(owner=new_owner)
         for live, key, value in plan.retags:
             rules[live] = rules[live].with_tags({key: value})
-        itself = Peer(PeerKind.GROUP, group_id)
+        own_group = Peer(PeerKind.GROUP, group_id)
         added = (
             LiveRule(
                 f"{NEW_RULE}{next(self._numbers)}",
-                new.rule._replace(peer=itself) if new.rule.peer == SELF else new.rule,
-                new.description,
+                wanted.rule._replace(peer=own_group) if wanted.rule.peer == SELF else wanted.rule,
+                wanted.description,
                 managed=True,
-                user_id=new.user_id,
+                user_id=wanted.user_id,
                 owner=plan.snapshot.request.rule_owner,
-                expiry_tag=expiry_tag_for(new.expires_at),
+                expiry_tag=expiry_tag_for(wanted.expires_at),
             )
-            for new in plan.rules.add
+            for wanted in plan.rules.add
         )
         self.set_rules(group_id, [*rules.values(), *added])
 
-    def _now(self, read: Iterable[LiveGroup]) -> list[LiveGroup]:
-        return list(filter(None, (self._changed_groups.get(group.id, group) for group in read)))
+    def _with_changes(self, groups: Iterable[LiveGroup]) -> list[LiveGroup]:
+        """The groups as the forecast has left them: with their new tags, and none deleted."""
+        return list(filter(None, (self._changed_groups.get(group.id, group) for group in groups)))
 
-    async def _once(self, question: Hashable, ask: Callable[[], Awaitable[T]]) -> T:
-        if question not in self._answers:
-            self._answers[question] = asyncio.ensure_future(_ending_on_errors(ask()))
-        answer: T = await self._answers[question]
+    async def _read_cached(self, cache_key: Hashable, fetch: Callable[[], Awaitable[T]]) -> T:
+        """Call `fetch` the first time that a key is asked for, and share its answer after."""
+        if cache_key not in self._answers:
+            self._answers[cache_key] = asyncio.ensure_future(_abort_on_aws_error(fetch()))
+        answer: T = await self._answers[cache_key]
         return answer
 
-    async def _fetch_hosts(self) -> dict[Owner, list[str]]:
+    async def _fetch_groups_by_rule_set(self) -> dict[Owner, list[str]]:
         return group_ids_by_rule_set(await self._read.rules_of_rule_sets(self._cluster_name))
 
     async def _fetch_named_lists(self, names: list[str]) -> dict[str, list[LivePrefixList]]:
-        return map_reduce(await self._read.prefix_lists_named(names), lambda each: each.name)
+        return map_reduce(
+            await self._read.prefix_lists_named(names), lambda prefix_list: prefix_list.name
+        )
 
     async def _fetch_referrers(self, group_ids: list[str]) -> dict[str, list[LiveGroup]]:
         groups = await self._read.groups_referring_to(group_ids)
@@ -224,6 +254,10 @@ class ForecastEc2:
         return map_reduce(pairs, itemgetter(0), itemgetter(1))
 
     async def _fetch_interfaces(self, group_ids: list[str]) -> dict[str, list[Interface]]:
+        """Read the interfaces that use these groups, by group ID.
+
+        A forecast can do without them, so a denial is noted and the read is not tried again.
+        """
         try:
             found = await self._read.interfaces_using(group_ids) if self.may_read_interfaces else []
         except AwsError as error:
@@ -242,7 +276,7 @@ class ForecastCloud(Freshness):
         self._places: dict[Ec2, ForecastEc2] = {}
 
     def ec2(self, region: str | None, role: Role | None) -> ForecastEc2:
-        """A class's role is assumed only from another account."""
+        """The view of one account and region. A role is assumed only for another account."""
         ec2 = self._cloud.ec2(region, role if role and role.account != self._own_account else None)
         if ec2 not in self._places:
             self._places[ec2] = ForecastEc2(ec2, self._cluster_name)
@@ -256,11 +290,13 @@ class ForecastCloud(Freshness):
         return any(place.is_deleted(group_id) for place in self._places.values())
 
 
-def _asked_once(fetch: Callable[[list[K]], Awaitable[Mapping[K, T]]]) -> Coalescer[K, T]:
-    return Coalescer[K, T](lambda keys: _ending_on_errors(fetch(keys))).remembering()
+def _cached_batches(fetch: Callable[[list[K]], Awaitable[Mapping[K, T]]]) -> Coalescer[K, T]:
+    """Wrap a bulk read so that concurrent callers share calls, and no key is read twice."""
+    return Coalescer[K, T](lambda keys: _abort_on_aws_error(fetch(keys))).remembering()
 
 
-async def _ending_on_errors(read: Awaitable[T]) -> T:
+async def _abort_on_aws_error(read: Awaitable[T]) -> T:
+    """Await a read, and turn an AwsError into the ReadFailedError that ends the forecast."""
     try:
         return await read
     except AwsError as error:

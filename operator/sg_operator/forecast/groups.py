@@ -17,24 +17,30 @@ _ONLY_PREVIEWED = Problem(Reason.CHANGES_PENDING, "It is observed or paused.")
 
 
 async def acquire_groups(cluster: Cluster, keys: Sequence[Key]) -> dict[Key, Choice]:
-    """Create and adopt groups, and tag them all, so that names and tags can be looked up."""
-    choices = dict(zip(keys, await asyncio.gather(*map(cluster.choose, keys)), strict=True))
-    await asyncio.gather(*(_is_dual_stack(cluster, *item) for item in choices.items()))
-    taken: set[tuple[str, str]] = set()  # the VPC and name of each group that has changed hands
+    """Create, adopt and tag each SecurityGroup's group in memory, and return the choices.
 
-    def turn_of(key: Key) -> tuple[bool, bool]:
-        """Of two that want one group, an enforced one gets it, and then the first."""
+    This comes before any rule is planned, so that groups can be looked up by name and tags. An
+    object whose group another has just taken chooses again.
+    """
+    choices = dict(zip(keys, await asyncio.gather(*map(cluster.choose, keys)), strict=True))
+    # Read the VPCs together now, so that the loop below finds the answers cached.
+    await asyncio.gather(*(_creates_in_dual_stack_vpc(cluster, *item) for item in choices.items()))
+    taken: set[tuple[str, str]] = set()  # the VPC and name of each group created or adopted
+
+    def priority(key: Key) -> tuple[bool, bool]:
+        """Sort key: of two objects that want one group, an enforced one wins, then the first."""
         return choices[key].action is Action.USE, cluster.scope(key).request.only_observes
 
-    for key in sorted(keys, key=turn_of):
-        if (place := (choices[key].vpc_id, choices[key].name.lower())) in taken:
+    for key in sorted(keys, key=priority):
+        if (vpc_and_name := (choices[key].vpc_id, choices[key].name.lower())) in taken:
             choices[key] = await cluster.choose(key)
         if await _acquire(cluster, key, choices[key]):
-            taken.add(place)
+            taken.add(vpc_and_name)
     return choices
 
 
 async def attach_rule_sets(cluster: Cluster, keys: Sequence[Key]) -> dict[Key, Choice]:
+    """Choose each rule set's target, store that in its status, and return the choices."""
     choices = dict(zip(keys, await asyncio.gather(*map(cluster.choose, keys)), strict=True))
     for key, choice in choices.items():
         previewed = [_ONLY_PREVIEWED] if cluster.scope(key).request.only_observes else []
@@ -42,32 +48,36 @@ async def attach_rule_sets(cluster: Cluster, keys: Sequence[Key]) -> dict[Key, C
     return choices
 
 
-async def _is_dual_stack(cluster: Cluster, key: Key, choice: Choice) -> bool:
+async def _creates_in_dual_stack_vpc(cluster: Cluster, key: Key, choice: Choice) -> bool:
     is_new = choice.action is Action.CREATE
     return is_new and await cluster.scope(key).find.is_dual_stack(choice.vpc_id)
 
 
 async def _acquire(cluster: Cluster, key: Key, choice: Choice) -> bool:
-    """Return whether a group was created or adopted. A new group's ID is its object's name."""
+    """Carry out one object's choice in memory: create or tag its group, and store its status.
+
+    Returns whether a group was created or adopted. A new group has no ID yet, so its object's
+    namespace and name stand in for one.
+    """
     scope = cluster.scope(key)
-    request, ec2, status, group = (
-        scope.request,
-        cluster.ec2_for(scope.request.resource),
-        choice.status,
-        choice.group,
-    )
+    request, ec2 = scope.request, cluster.ec2_for(scope.request.resource)
+    status, group = choice.status, choice.group
     if choice.action is Action.REFUSE or request.only_observes:
         cluster.store(key, status, choice.problems or [_ONLY_PREVIEWED])
         return False
     if group is None:
         tags = tags_at_creation(request.tags, choice.name, request.owner)
         group = LiveGroup(str(key), choice.name, "", choice.vpc_id, await ec2.account(), "", tags)
-        ec2.create(group, rules_of_new_group(await _is_dual_stack(cluster, key, choice)))
+        ec2.create(
+            group, rules_of_new_group(await _creates_in_dual_stack_vpc(cluster, key, choice))
+        )
         status = with_identity(status, group).but(owned=True, region=request.region)
     else:
-        put, remove = plan_group_tags(request, choice)
-        staying = {name: text for name, text in group.tags.items() if name not in remove}
-        ec2.set_tags(group, staying | put | request.owner.tags)
+        tags_to_set, tags_to_remove = plan_group_tags(request, choice)
+        kept_tags = {
+            name: value for name, value in group.tags.items() if name not in tags_to_remove
+        }
+        ec2.set_tags(group, kept_tags | tags_to_set | request.owner.tags)
         status = status if choice.owns_group else with_ownership(request, status, group)
-    cluster.store(key, cluster.in_its_class(key, status), choice.problems)
+    cluster.store(key, cluster.with_class_name(key, status), choice.problems)
     return choice.action is not Action.USE

@@ -17,7 +17,10 @@ Note = FieldError | SpecWarning
 
 
 def refusals(cluster: Cluster, key: Key, choice: Choice) -> Iterator[FieldError]:
-    """Why an object would not get its group. Its manifest's own errors are reported already."""
+    """Yield the errors that say why an object would not get its group, each at its field.
+
+    Errors in the manifest itself are left out, since they are reported already.
+    """
     request = cluster.scope(key).request
     if request.resource.class_name and not cluster.objects.has_classes:
         yield FieldError("spec.className", "add the class to the files: it gives the account")
@@ -25,19 +28,21 @@ def refusals(cluster: Cluster, key: Key, choice: Choice) -> Iterator[FieldError]
     if request.errors or not (choice.action is Action.REFUSE or choice.is_former_target):
         return
     vpc_field = "spec.vpcTags" if request.declared.vpc_tags else "spec.vpcRef"
-    fields = {Reason.GROUP_NOT_FOUND: "spec.adopt.groupID", Reason.REFERENCE_NOT_FOUND: vpc_field}
+    field_by_reason = {
+        Reason.GROUP_NOT_FOUND: "spec.adopt.groupID",
+        Reason.REFERENCE_NOT_FOUND: vpc_field,
+    }
     for reason, message, *_ in choice.problems:
-        path = "spec.target" if request.rule_owner else fields.get(reason, "spec")
+        path = "spec.target" if request.rule_owner else field_by_reason.get(reason, "spec")
         yield FieldError(path, f"{reason}: {message}")
 
 
 async def assumptions(cluster: Cluster, key: Key, choice: Choice) -> list[SpecWarning]:
-    """What was taken on trust about an object's VPC or its target's owner."""
+    """Warn of what the forecast could not check about an object's VPC or its target's owner."""
     scope, vpc_id = cluster.scope(key), choice.vpc_id
     reference, owner = scope.request.declared.vpc_ref, choice.group.owner if choice.group else None
-    if choice.action is Action.CREATE and not await cluster.ec2_for(
-        scope.request.resource
-    ).groups_in(vpc_id):
+    is_new = choice.action is Action.CREATE
+    if is_new and not await cluster.ec2_for(scope.request.resource).groups_in(vpc_id):
         # Every VPC has a default group, and only a shared VPC hides it.
         message = f"EC2 shows no group in {vpc_id}: check the ID and the region"
         return [SpecWarning(Code.VPC_NOT_CHECKED, "spec.vpcID", message)]
@@ -50,29 +55,41 @@ async def assumptions(cluster: Cluster, key: Key, choice: Choice) -> list[SpecWa
     return []
 
 
-def of_rules(group: PlannedGroup, removed: Collection[Key]) -> Iterator[Note]:
-    """What the plan of an object's rules and tags cannot do. `removed` are the pruned objects."""
+def plan_notes(group: PlannedGroup, removed: Collection[Key]) -> Iterator[Note]:
+    """Yield the errors and warnings from the plan of one object's rules and tags.
+
+    They cover peers that do not resolve, violations of its class, prefix lists of unknown weight,
+    tags and the rule quota. `removed` has the pruned objects: a reference to one gets a warning of
+    its own.
+    """
     plan, declared = group.plan, group.resource.declared
-    named = {
+    referenced_by_path = {
         entry.path: entry.peer.key(group.key)
         for entry in declared.rules
         if isinstance(entry.peer, ObjectRef | AddressSetRef)
     }
-    refused = {error.path for error in group.resource.refusals}
+    refused_paths = {error.path for error in group.resource.refusals}
     for failure in plan.desired.unresolved:
-        if (key := named.get(failure.path)) and key in removed and not failure.reason.stalled:
+        if (
+            (key := referenced_by_path.get(failure.path))
+            and key in removed
+            and not failure.reason.stalled
+        ):
             message = f"this change deletes the {key.kind} {key}: remove the reference too"
             yield SpecWarning(Code.REFERENCE_DELETED, failure.path, message)
-        elif failure.reason is not Reason.QUOTA_EXCEEDED and failure.path not in refused:
+        elif failure.reason is not Reason.QUOTA_EXCEEDED and failure.path not in refused_paths:
             message = f"{failure.reason}: Cannot add {failure.rule}: {failure.cause}."
             yield FieldError(failure.path, message)
-    yield from (FieldError("spec", f"{p.reason}: {p.message}") for p in violations_of(plan))
+    yield from (
+        FieldError("spec", f"{problem.reason}: {problem.message}")
+        for problem in violations_of(plan)
+    )
     for problem in group.choice.problems if declared.vpc_tags else ():
         yield FieldError("spec.vpcTags", f"{problem.reason}: {problem.message}")
     for added in plan.rules.add:
         kind, list_id = added.rule.peer
-        listed = group.lists.get(list_id)
-        if kind is PeerKind.PREFIX_LIST and not (listed and listed.weight):
+        prefix_list = group.lists.get(list_id)
+        if kind is PeerKind.PREFIX_LIST and not (prefix_list and prefix_list.weight):
             message = f"AWS documents no weight for its list {list_id}, so it counts as one rule"
             yield SpecWarning(Code.PREFIX_LIST_NOT_CHECKED, added.path, message)
     yield from filter(None, [tag_warning_of(plan)])
@@ -82,7 +99,10 @@ def of_rules(group: PlannedGroup, removed: Collection[Key]) -> Iterator[Note]:
 
 
 def unchecked_selectors(group: PlannedGroup, unseen: Mapping[str, list[Key]]) -> Iterator[Note]:
-    """`unseen` has the objects that only ownership tags tell of, by namespace."""
+    """Warn of each selector that may also match objects which are not in the files.
+
+    `unseen` has the objects that only ownership tags tell of, by namespace.
+    """
     for entry in group.resource.declared.rules:
         if isinstance(entry.peer, Selector) and (absent := unseen.get(entry.peer.scope(group.key))):
             message = (

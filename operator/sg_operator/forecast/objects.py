@@ -33,22 +33,27 @@ class Bundle:
 
     @property
     def with_rules(self) -> list[ResourceWithRules]:
-        return [each for each in self.objects.values() if isinstance(each, ResourceWithRules)]
+        return [
+            resource
+            for resource in self.objects.values()
+            if isinstance(resource, ResourceWithRules)
+        ]
 
 
 class ManifestView(StoreView):
-    """It starts with the objects of all the bundles. Of two with one name, the later wins."""
+    """The objects of some bundles, as an ObjectView. Of two with one name, the later wins."""
 
     def __init__(self, *bundles: Bundle, needs_classes: bool = False) -> None:
+        """Load the bundles. With `needs_classes`, objects need a class even if none is given."""
         super().__init__(Store())
         self._labels: dict[str, Mapping[str, str]] = {}
         self._vpc_ids: dict[Key, str] = {}
-        self._written: set[Key] = set()  # even those that are deleted later
+        self._in_files: set[Key] = set()  # even those that are deleted later
         self._stand_ins: dict[Key, GroupResource] = {}
         for bundle in bundles:
             self._labels |= bundle.namespace_labels
             self._vpc_ids |= bundle.vpc_ids
-            self._written |= bundle.objects.keys()
+            self._in_files |= bundle.objects.keys()
             for resource in bundle.objects.values():
                 self.put(resource)
         self.has_classes = needs_classes or any(self.store.classes)
@@ -60,15 +65,19 @@ class ManifestView(StoreView):
         self.store.caches[key.kind].remove(key, self.store.find(key).uid)
 
     def assume_objects(self, owned: Mapping[Key, list[LiveGroup]], region: str) -> None:
-        """Take each group's tags to name an object that exists, and accepts every rule set."""
+        """Add a stand-in for each SecurityGroup that EC2's tags name and the files lack.
+
+        References to it then resolve. Its spec is unknown, so it is taken to accept every rule set.
+        If several groups have its tags, it gets none of them.
+        """
         namespaces = frozenset(rule_set.key.namespace for rule_set in self.store.rule_sets)
         blank = GroupResource.parse({"metadata": {"name": ""}})
         blank = replace(blank, declared=replace(blank.declared, accepts_rules_from=namespaces))
-        for key, (group, *others) in owned.items():
-            if key not in self._written:
+        for key, (group, *duplicates) in owned.items():
+            if key not in self._in_files:
                 status = with_identity(Status(region=region, owned=True), group)
                 self._stand_ins[key] = replace(
-                    blank, key=key, status=Status() if others else status
+                    blank, key=key, status=Status() if duplicates else status
                 )
 
     @property
@@ -83,7 +92,11 @@ class ManifestView(StoreView):
         return found.answer if found else Failure("that set is not in the files; add it")
 
     def placement_of(self, resource: ResourceWithRules) -> Placement:
-        """A namespace whose labels are not in the files is taken to be admitted."""
+        """Work out an object's account, region and permit from its class in the files.
+
+        An object whose class is missing is banned. A namespace whose labels are not in the files is
+        taken to be admitted by the class.
+        """
         status, name, namespace = resource.status, class_name_of(resource), resource.key.namespace
         if not self.has_classes or resource.key in self._stand_ins:
             return Placement(status, status.place[1])
@@ -102,6 +115,7 @@ class ManifestView(StoreView):
         return place_in_class(resource, group_class, labels or {})._replace(group_class=None)
 
     async def vpc_id_of(self, key: Key) -> str | Problem:
+        """The ID of one of ACK's VPC objects, or a problem that says how to add it."""
         return self._vpc_ids.get(key) or Problem(
             Reason.REFERENCE_NOT_FOUND,
             f"The files do not give the ID of the VPC {key}. Add that object with its status:"
@@ -115,7 +129,7 @@ class ManifestView(StoreView):
         return True
 
     def sees(self, key: Key) -> bool:
-        return key in self._written
+        return key in self._in_files
 
     def awaits_restore(self, kind: str) -> bool:
         return False

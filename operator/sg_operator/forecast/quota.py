@@ -15,56 +15,67 @@ from sg_operator.model.rule import Rule
 
 
 def within_quota(plan: GroupPlan, lists: Mapping[str, LivePrefixList], quota: int) -> GroupPlan:
-    """Follow the operator's order: add, remove what nothing holds, and modify held rules in place.
+    """Cut a plan down to what the operator could do within the group's rule quota.
 
-    An addition that does not fit becomes unresolved, and so holds what it would have replaced.
+    This follows the operator's order: add what fits, remove what no missing addition holds, modify
+    held rules in place, and repeat. An addition that never fits becomes unresolved, and so holds
+    the rule that it would have replaced.
     """
     if not plan.rules.add:
         return plan
-    room = _Room(plan, lists, quota)
+    quota_usage = _QuotaUsage(plan, lists, quota)
     # The operator sends together the rules that end together, so those get the room first.
     by_end = map_reduce(plan.rules.add, lambda wanted: wanted.expires_at)
-    missing, staying = [*flatten(by_end.values())], [*plan.rules.remove]
+    missing, to_remove = [*flatten(by_end.values())], [*plan.rules.remove]
     while True:
-        missing = [wanted for wanted in missing if not room.take(wanted.rule)]
+        missing = [wanted for wanted in missing if not quota_usage.try_add(wanted.rule)]
         if not missing:
             return plan
         outstanding = plan.outstanding(wanted.rule for wanted in missing)
         blockers = {
             live: list(plan.blocking_additions(live, outstanding))
-            for live in [*staying, *plan.held]
+            for live in [*to_remove, *plan.held]
         }
-        if free := [live for live in staying if not blockers[live]]:
-            staying = [live for live in staying if blockers[live]]
-            room.give_back(free)
-        elif rewrite := _rewrite_among(missing, staying, blockers):
+        if removable := [live for live in to_remove if not blockers[live]]:
+            to_remove = [live for live in to_remove if blockers[live]]
+            quota_usage.release(removable)
+        elif rewrite := _find_in_place_rewrite(missing, to_remove, blockers):
             missing.remove(rewrite[0])
-            staying.remove(rewrite[1])
+            to_remove.remove(rewrite[1])
         else:
-            return _without(plan, missing, {live: blockers[live][0] for live in staying})
+            return _without_additions(
+                plan, missing, {live: blockers[live][0] for live in to_remove}
+            )
 
 
-class _Room:
+class _QuotaUsage:
+    """How much of the quota a group uses, as rules are added and removed."""
+
     def __init__(self, plan: GroupPlan, lists: Mapping[str, LivePrefixList], quota: int) -> None:
         self._lists, self._quota = lists, quota
         self._used = usage((live.rule for live in plan.snapshot.rules), lists)
         # A group that is already larger has a larger quota, of which nothing is known.
         self._unlimited = {pool for pool, used in self._used.items() if used > quota}
 
-    def take(self, rule: Rule) -> bool:
+    def try_add(self, rule: Rule) -> bool:
+        """Count a rule against the quota if it fits, and return whether it did."""
         needed = usage([rule], self._lists)
         limited = needed.keys() - self._unlimited
         fits = all(self._used[pool] + needed[pool] <= self._quota for pool in limited)
         self._used.update(needed if fits else ())
         return fits
 
-    def give_back(self, rules: list[LiveRule]) -> None:
+    def release(self, rules: list[LiveRule]) -> None:
         self._used.subtract(usage((live.rule for live in rules), self._lists))
 
 
-def _rewrite_among(
+def _find_in_place_rewrite(
     missing: list[DesiredRule], held: list[LiveRule], blockers: Mapping[LiveRule, list[Rule]]
 ) -> tuple[DesiredRule, LiveRule] | None:
+    """Find a missing rule, and a rule that waits for it and can be modified into it.
+
+    A modification needs no room, so it works in a full group. None if there is no such pair.
+    """
     by_rule = {wanted.rule: wanted for wanted in missing}
     pairs = sorted((rule, live.rule, live) for live in held for rule in blockers[live])
     for rule, _, live in pairs:
@@ -73,10 +84,16 @@ def _rewrite_among(
     return None
 
 
-def _without(
+def _without_additions(
     plan: GroupPlan, missing: list[DesiredRule], held: Mapping[LiveRule, Rule]
 ) -> GroupPlan:
-    refused = [delayed(each, "the group has no room", Reason.QUOTA_EXCEEDED) for each in missing]
+    """Turn the additions that do not fit into unresolved rules of the plan.
+
+    `held` has the removals that must now wait, each with the addition that it waits for.
+    """
+    refused = [
+        delayed(wanted, "the group has no room", Reason.QUOTA_EXCEEDED) for wanted in missing
+    ]
     desired = replace(plan.desired, unresolved=[*plan.desired.unresolved, *refused])
     left_out = set(missing)
     fitting = tuple(wanted for wanted in plan.rules.add if wanted not in left_out)

@@ -49,7 +49,10 @@ class PlannedGroup(NamedTuple):
 
     @property
     def action(self) -> str:
-        """create, adopt, update or none. An observed object adopts nothing."""
+        """What `plan` calls the change: create, adopt, update or none.
+
+        An observed object adopts nothing, so it shows as none if the group already matches.
+        """
         if self.plan.action is Action.CREATE:
             return "create"
         if self.plan.action is Action.ADOPT and (self.plan.differs or not self.only_observes):
@@ -78,7 +81,8 @@ class Deletion:
     rules: Sequence[LiveRule] = ()  # of that group
     leaves: Sequence[GroupPlan] = ()  # of a rule set, for each group that has its rules
     blockers: list[Blocker] = field(default_factory=list)
-    losers: list[Referrer] = field(default_factory=list)  # their rules for the group go with it
+    # Other groups, each with its rules that refer to this group and are removed with it.
+    referrers_losing_rules: list[Referrer] = field(default_factory=list)
     renamed_to: Key | None = None
 
     @property
@@ -92,18 +96,25 @@ class Deletion:
 
     @property
     def is_refused(self) -> bool:
-        """True if the object stays as it is."""
+        """True if protection or a pause stops the deletion, so the object stays as it is."""
         return any(blocker.kind in ("protection", "pause") for blocker in self.blockers)
 
     @property
     def cut_count(self) -> int:
+        """How many cuts the brake would count for this deletion."""
         if self.action == "retain" or self.is_refused:
             return 0
-        return deletion_weight(self.rules) if self.group else sum(len(p.cuts) for p in self.leaves)
+        return (
+            deletion_weight(self.rules)
+            if self.group
+            else sum(len(plan.cuts) for plan in self.leaves)
+        )
 
 
 @dataclass(frozen=True)
 class Forecast:
+    """All that the operator would do with some manifests, with the errors and warnings."""
+
     notes: Sequence[tuple[Key, FieldError | SpecWarning]] = ()
     groups: Sequence[PlannedGroup] = ()  # and rule sets
     account: str | None = None
@@ -113,16 +124,19 @@ class Forecast:
     deletions: Sequence[Deletion] = ()
     removed: Sequence[Key] = ()  # sets and classes that only the base has
     removal_budget: int = 0
-    # How many each group has that loses traffic. None if they may not be read.
+    # The number of interfaces in each group that loses traffic. None if they may not be read.
     interfaces: Mapping[str, int | None] = field(default_factory=dict)
     applied: Mapping[str, Applied | None] = field(default_factory=dict)  # by ID; None is deleted
 
     @property
     def cut_count(self) -> int:
-        """What the brake would count."""
-        enforced = (e for e in self.groups if e.choice.group and not e.only_observes)
-        of_rules = sum(len(plan.cuts) for each in enforced for plan in (each.plan, *each.former))
-        return of_rules + sum(each.cut_count for each in self.deletions)
+        """How many cuts the brake would count for the whole change."""
+        enforced = (
+            group for group in self.groups if group.choice.group and not group.only_observes
+        )
+        plans = (plan for group in enforced for plan in (group.plan, *group.former))
+        rule_cuts = sum(len(plan.cuts) for plan in plans)
+        return rule_cuts + sum(deletion.cut_count for deletion in self.deletions)
 
     @property
     def trips_the_brake(self) -> bool:

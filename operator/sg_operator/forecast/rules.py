@@ -23,42 +23,58 @@ from sg_operator.model.lookup import Failure
 from sg_operator.model.plan import Plan
 from sg_operator.model.rule import SELF, PeerKind
 
-_MAX_ROUNDS = 10  # a rule can pass through the hands of several objects before it goes
+_MAX_ROUNDS = 10  # a rule can be handed from object to object before it is removed
 
 
 class RuleForecast:
-    """Objects that share a group take turns there, and see what the others have done."""
+    """Simulates the reconciles of all objects' rules.
+
+    Objects that share a group take turns there, and see what the others have done.
+    """
 
     def __init__(self, cluster: Cluster, choices: Mapping[Key, Choice], quota: int) -> None:
         self._cluster, self._choices, self._quota = cluster, dict(choices), quota
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._plans: dict[Key, dict[str, list[GroupPlan]]] = defaultdict(dict)  # by group ID
-        self._changes = 0
+        self._plans_applied = 0
         self.lists: dict[str, LivePrefixList] = {}  # those that the plans name, if EC2 shows them
 
     async def run(self, leaving: Collection[Key]) -> None:
-        """`leaving` has the rule sets that are deleted, and take their rules back."""
-        # A new group's object goes first, as it would. Another's sees what its rule sets let go of.
+        """Reconcile every object, then repeat for those that share a group until nothing changes.
+
+        `leaving` has the rule sets that are deleted, and whose rules are removed.
+        """
+        # The object of a new group goes first, as it would in the operator. That of an existing
+        # group goes after its rule sets, so that it sees which rules they have given up.
         keys = sorted(self._choices, key=lambda key: (not self._creates(key), key.kind == KIND))
         group_ids = {key: self._cluster.scope(key).status.group_ids for key in (*keys, *leaving)}
-        parties = Counter(group_id for ids in group_ids.values() for group_id in ids)
-        sharing = {key: None for key in keys if any(parties[each] > 1 for each in group_ids[key])}
+        objects_per_group = Counter(group_id for ids in group_ids.values() for group_id in ids)
+        sharing = {
+            key: None
+            for key in keys
+            if any(objects_per_group[group_id] > 1 for group_id in group_ids[key])
+        }
         await asyncio.gather(*(self._reconcile(key, sharing) for key in keys))
-        await asyncio.gather(*map(self._delete, leaving))
+        await asyncio.gather(*map(self._delete_rule_set, leaving))
         for _ in range(_MAX_ROUNDS):
-            changes = self._changes
+            applied_before = self._plans_applied
             await asyncio.gather(*(self._reconcile(key, sharing) for key in sharing))
-            if self._changes == changes:
+            if self._plans_applied == applied_before:
                 break
 
     def plans_of(self, key: Key) -> list[GroupPlan]:
-        """One plan for each group, with all that the object does there. Its own comes first."""
-        return [_as_one(plans) for plans in self._plans[key].values()]
+        """An object's plans, merged into one for each group. Its present group's comes first."""
+        return [_merge_plans(plans) for plans in self._plans[key].values()]
 
     def _creates(self, key: Key) -> bool:
         return self._choices[key].action is Action.CREATE
 
     async def _reconcile(self, key: Key, sharing: Collection[Key]) -> None:
+        """Simulate one reconcile: apply the object's plan, and clean up its former targets.
+
+        If it shares its group (it is in `sharing`) or has former targets, an enforced object is
+        planned again and its status is stored, since later plans depend on that status.
+        """
         cluster, choice = self._cluster, self._choices[key]
         plan = await self._plan_and_apply(key, choice)
         for expiring in plan.expiring:
@@ -72,18 +88,22 @@ class RuleForecast:
             group = await scope.find.group(scope.status.id or "")
             choice = replace(choice, action=Action.USE, group=group, status=scope.status)
             plan = await self._plan_and_apply(key, choice)
-        remaining = await self._leave(
+        remaining = await self._leave_groups(
             key, former_ids, desired_on_former_target(plan, is_forecast=not is_enforced)
         )
         if is_enforced:
             status = scope.status.but(former_ids=remaining or None)
-            cluster.store(
-                key, status := derive_status(plan, status, problems_of(plan), scope.request.now)
-            )
+            status = derive_status(plan, status, problems_of(plan), scope.request.now)
+            cluster.store(key, status)
             self._choices[key] = replace(choice, status=status)
 
-    async def _leave(self, key: Key, group_ids: Sequence[str], desired: Desired) -> list[str]:
-        """Take a rule set's rules back from those groups, and return the ones that keep some."""
+    async def _leave_groups(
+        self, key: Key, group_ids: Sequence[str], desired: Desired
+    ) -> list[str]:
+        """Remove a rule set's rules from these groups, except what `desired` keeps there.
+
+        Returns the IDs of the groups that it cannot leave yet.
+        """
         scope, remaining = self._cluster.scope(key), []
         for group in filter(None, await asyncio.gather(*map(scope.find.group, group_ids))):
             await self._plan_and_apply(key, on_former_target(scope.status, group), desired)
@@ -91,17 +111,22 @@ class RuleForecast:
                 remaining.append(group.id)
         return remaining
 
-    async def _delete(self, key: Key) -> None:
-        await self._leave(key, await self._cluster.hosts_of(key), Desired(()))
+    async def _delete_rule_set(self, key: Key) -> None:
+        await self._leave_groups(key, await self._cluster.groups_with_rules_of(key), Desired(()))
         self._cluster.objects.remove(key)
 
     async def _plan_and_apply(
         self, key: Key, choice: Choice, leaving: Desired | None = None
     ) -> GroupPlan:
+        """Plan an object's rules in one group, within the quota, and apply the plan in memory.
+
+        The plan is also kept for the report. An observed or paused object applies nothing, so only
+        its latest plan is kept. `leaving` is what a rule set wants in a former target.
+        """
         scope, group_id = self._cluster.scope(key), choice.group.id if choice.group else str(key)
         ec2 = self._cluster.ec2_for(scope.request.resource)
         async with self._locks[group_id]:
-            plan = _naming_itself(await read_plan(scope, choice, leaving))
+            plan = _with_self_as_peer(await read_plan(scope, choice, leaving))
             if plan.action is Action.REFUSE:
                 return plan
             peers = [live.rule.peer for live in plan.snapshot.rules]
@@ -111,14 +136,17 @@ class RuleForecast:
             plan = within_quota(plan, self.lists, self._quota)
             if plan.touches_rules and not scope.request.only_observes:
                 ec2.apply(plan, group_id)
-                self._changes += 1
+                self._plans_applied += 1
         plans = self._plans[key].setdefault(group_id, [])
         plans[:] = [plan] if scope.request.only_observes else [*plans, plan]
         return plan
 
 
-def _naming_itself(plan: GroupPlan) -> GroupPlan:
-    """The plan of a new group calls it `self`, even where a lookup has found it by its tags."""
+def _with_self_as_peer(plan: GroupPlan) -> GroupPlan:
+    """Plan a new group again, with `self` in place of each lookup's match of that group.
+
+    The group has only a placeholder ID, which a lookup by tags can find.
+    """
     snapshot = plan.snapshot
     if plan.action is not Action.CREATE or not snapshot.peers.answers:
         return plan
@@ -134,29 +162,35 @@ def _naming_itself(plan: GroupPlan) -> GroupPlan:
     return plan_group(replace(snapshot, peers=replace(snapshot.peers, answers=answers)))
 
 
-def _as_one(plans: Sequence[GroupPlan]) -> GroupPlan:
-    """The first plan, with what later ones did once other objects had had their turn."""
+def _merge_plans(plans: Sequence[GroupPlan]) -> GroupPlan:
+    """Merge an object's successive plans for one group into one, for the report.
+
+    The result starts from the first plan's snapshot and has the changes of them all. Only rules
+    that were there at the start count as removed or kept.
+    """
     first, *later = plans
     if not later:
         return first
-    last, was = later[-1], {(live.id, live.rule): live for live in first.snapshot.rules}
+    last, original = later[-1], {(live.id, live.rule): live for live in first.snapshot.rules}
     removed = (live for plan in plans for live in plan.rules.remove)
-    gone = {was[live.id, live.rule] for live in removed if (live.id, live.rule) in was}
+    removed_originals = {
+        original[live.id, live.rule] for live in removed if (live.id, live.rule) in original
+    }
     added = {wanted.rule: wanted for plan in plans for wanted in plan.rules.add}
-    described = {each.live.id: each for plan in plans for each in plan.rules.describe}
-    handed = {live: plan.claimed[live] for plan in plans for live in plan.handovers}
+    described = {change.live.id: change for plan in plans for change in plan.rules.describe}
+    handed_over = {live: plan.claimed[live] for plan in plans for live in plan.handovers}
     by_rule = attrgetter("rule")
     rules = Plan(
         add=tuple(sorted(added.values(), key=by_rule)),
         describe=tuple(described.values()),
-        remove=tuple(sorted(gone, key=by_rule)),
-        keep=tuple(live for live in last.rules.keep if (live.id, live.rule) in was),
+        remove=tuple(sorted(removed_originals, key=by_rule)),
+        keep=tuple(live for live in last.rules.keep if (live.id, live.rule) in original),
     )
     return replace(
         first,
         desired=first.desired if first.action is Action.CREATE else last.desired,
         rules=rules,
         held=last.held,
-        claimed={**last.claimed, **handed},
+        claimed={**last.claimed, **handed_over},
         traces={**last.traces, **first.traces},
     )

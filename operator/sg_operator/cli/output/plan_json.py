@@ -131,7 +131,7 @@ def _deleted(deletion: Deletion, report: PlanReport) -> Fields:
             "groupName": referrer.name,
             "rules": [live_fields(rule) for rule in rules],
         }
-        for referrer, rules in deletion.losers
+        for referrer, rules in deletion.referrers_losing_rules
     ]
     return {
         **_object(deletion.request, report),

@@ -120,7 +120,7 @@ def _consequences(deletion: Deletion, report: PlanReport) -> Iterator[str]:
     yield from (f"- {_rule_text(report, live.rule, live.description)}" for live in deletion.rules)
     for plan in deletion.leaves:
         yield from _removals(plan, report, f" in {plan.snapshot.choice.status.id}")
-    for group, rules in deletion.losers:
+    for group, rules in deletion.referrers_losing_rules:
         whose = report.objects.get(group.id) or f'"{group.name}"'
         yield from (f"- {live.rule} in {group.id} ({whose}), which goes with it" for live in rules)
     if deletion.group and (count := report.interfaces.get(deletion.group.id)) is not None:
