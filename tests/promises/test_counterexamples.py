@@ -370,3 +370,53 @@ def test_a_former_target_holds_a_rule_that_the_new_targets_owner_has_too(make_sc
     scenario.apply("r", [Allow("tcp 80", "ref missing")], target="ref a")
     scenario.rest()
     assert BRANCH in peers_of(scenario, "eks")
+
+
+def test_a_removal_that_a_stale_read_hides_is_not_held_by_a_later_source(make_scenario):
+    scenario = make_scenario(budget=3)
+    scenario.apply("a", [Allow("udp 80", "named small")])
+    scenario.run(20.59)
+    scenario.change_rule("a", 0, service="tcp 80-81")
+    scenario.run(1)
+    scenario.restart()
+    scenario.revert("a")
+    scenario.hide_last_write()
+    scenario.run(0.52)
+    scenario.add_rule("a", Allow("tcp 80-81", "ref missing"))
+    scenario.rest()
+    assert ports_of(scenario, "a") == [(80, 80)]
+
+
+def test_an_unknown_id_that_was_throttled_holds_no_later_removal(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("a", [Allow("tcp 80", OFFICE), Allow("tcp 80", "id missing")])
+    scenario.rest()
+    scenario.throttle("AuthorizeSecurityGroupIngress", 10)
+    scenario.drop_rule("a", 0)
+    scenario.run(WINDOW)
+    scenario.rest()
+    assert not ports_of(scenario, "a")
+
+
+def test_a_paused_deletion_names_the_rules_that_a_restore_left_it(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("a", [Allow("tcp 80", OFFICE)])
+    scenario.run(3)
+    scenario.apply("a", [], paused=True)
+    scenario.restore(with_status=False)
+    scenario.delete("a")
+    scenario.restart()  # so that it is first seen with its deletion
+    scenario.rest()
+    assert f"tcp 80 from {OFFICE}" in ready_of(scenario.holders[key_of("a")])["message"]
+
+
+def test_a_rule_set_outlasts_reads_that_miss_its_new_target(make_scenario):
+    scenario = make_scenario()
+    scenario.create_foreign_group("eks")
+    scenario.apply("r", [Allow("tcp 83", OFFICE)], target="id eks")
+    scenario.run(1)
+    scenario.restart()
+    make_reads_old(scenario, 10)
+    scenario.delete("r")
+    scenario.rest()
+    assert not any(entry.maker for entry in scenario.find_group("eks").rules.values())

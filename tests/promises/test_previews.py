@@ -71,3 +71,26 @@ def test_observe_foretells_the_expiry_in_an_object_that_is_refused(make_scenario
     scenario.apply("a", observe=True, invalid=True)
     scenario.rest()
     assert not peers_of(scenario, "a")
+
+
+def test_plan_foretells_a_deletion_that_the_same_change_unblocks(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("b", [])
+    scenario.run(3)
+    scenario.apply("a", [Allow("tcp 80", "id b")])
+    scenario.run(3)
+    scenario.restore(with_status=False, late="a")
+    scenario.delete("b")
+    scenario.rest([("apply", "a", {"rules": []})])
+    assert scenario.compared_plans == 1
+    assert not scenario.group_of("b")
+
+
+def test_observe_knows_that_a_prefix_list_does_not_exist(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("a", [Allow("tcp 80", OFFICE)])
+    scenario.run(3)
+    scenario.apply("a", [Allow("tcp 80", "list 9")], observe=True)
+    scenario.rest()
+    assert "pendingChanges" not in scenario.status_of("a")
+    assert peers_of(scenario, "a") == {OFFICE}

@@ -83,7 +83,12 @@ def _only_status_knows(key, scene):
         return "name" in status and "id" not in status
     for its_key, rule_set in scene.rule_sets.items():
         is_idle = standing_of(its_key, scene).group != group or not manifest.is_enforced(rule_set)
-        if is_idle and rule_set["status"].get("owned") and rule_set["status"].get("id") == group.id:
+        shown = rule_set["status"]
+        if (
+            is_idle
+            and shown.get("owned")
+            and group.id in (shown.get("id"), *shown.get("formerIDs", ()))
+        ):
             return True
     declared = {e["securityGroupRuleID"] for e in status.get("rules", ()) if e.get("declared")}
     untagged = {rule_id for rule_id, entry in group.rules.items() if not entry.managed}

@@ -263,11 +263,11 @@ class GroupPlan:
             for live in self.snapshot.rules
             if self.traces[live.rule].end or live in self.claimed
         )
-        ends = [self.end_of(live) for live in timed if self._must_expire_here(live)]
+        ends = [self.end_of(live) for live in timed if self._looks_after(live)]
         ends += [self.desired.next_expiry, *(plan.next_expiry for plan in self.expiring)]
         return earliest(end for end in ends if end and end > self.snapshot.now)
 
-    def _must_expire_here(self, live: LiveRule) -> bool:
+    def _looks_after(self, live: LiveRule) -> bool:
         """True for the object's own rules, and those of a rule set that is not there to do it."""
         return self.was_declared(live) or (
             self.snapshot.answers_for(live)
@@ -329,9 +329,7 @@ class GroupPlan:
             live
             for live in snapshot.rules
             if not (self.has_expired(live) or live in removed)
-            if snapshot.was_given(live)
-            or snapshot.history.record_of(live)
-            or (snapshot.answers_for(live) and not self._claims_on(live))
+            if self._looks_after(live) or snapshot.history.record_of(live)
         ]
 
     @cached_property

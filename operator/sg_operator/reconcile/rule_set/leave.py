@@ -104,7 +104,8 @@ async def _confirm_group_is_gone(scope: Scope, group_id: str) -> Outcome:
     if journal.absent:
         return Outcome()
     owner, is_deleting = scope.request.owner, scope.request.resource.deleting
-    if journal.made_by(owner) or (is_deleting and journal.may_hide_rules_of(owner)):
+    is_in_doubt = journal.is_incomplete or journal.may_hide_rules_of(owner)
+    if journal.made_by(owner) or (is_deleting and is_in_doubt):
         return Outcome(problems=(_may_hide_rules(group_id),))
     if await scope.find.group(group_id) or await scope.find.rules(group_id):
         return Outcome(

@@ -1,0 +1,85 @@
+"""Histories in which one object may keep a rule open for another that no longer needs it.
+
+Each rest judges promise 6; each test adds the outcome that it expects.
+"""
+
+from tests.promises.judge.manifest import ready_of
+from tests.promises.specs import Allow, key_of
+from tests.promises.steps.stage import SWEEP
+
+OFFICE, BRANCH = "10.0.0.0/24", "10.0.1.0/24"
+WEB, OTHER = Allow("tcp 80", OFFICE), Allow("tcp 83", BRANCH)
+
+
+def rules_of(scenario, name):
+    return {permission.words for permission in scenario.find_group(name).permissions}
+
+
+def message_of(scenario, name):
+    return ready_of(scenario.holders[key_of(name)])["message"]
+
+
+def share_a_rule(scenario):
+    """The rule set s counts on a rule that the SecurityGroup a has made."""
+    scenario.apply("a", [WEB])
+    scenario.apply("b", [])
+    scenario.run(3)
+    scenario.apply("s", [WEB], target="ref a")
+    scenario.run(3)
+
+
+def test_a_rule_set_that_has_moved_keeps_nothing_that_it_has_dropped(make_scenario):
+    scenario = make_scenario()
+    share_a_rule(scenario)
+    scenario.apply("a", [])
+    scenario.apply("s", [Allow("tcp 83", "set missing")], target="ref b")
+    scenario.rest()
+    assert not rules_of(scenario, "a")
+
+
+def test_a_rule_set_that_has_moved_keeps_nothing_that_it_never_had(make_scenario):
+    scenario = make_scenario(quota=1)
+    scenario.apply("a", [WEB])
+    scenario.apply("b", [OTHER])
+    scenario.run(3)
+    scenario.apply("s", [], target="ref a")
+    scenario.run(3)
+    scenario.apply("s", [WEB], target="ref b")
+    scenario.run(3)
+    scenario.apply("a", [])
+    scenario.run(SWEEP + 3)
+    assert not rules_of(scenario, "a")
+
+
+def test_a_rule_set_at_the_quota_keeps_nothing_that_it_has_dropped(make_scenario):
+    scenario = make_scenario()
+    share_a_rule(scenario)
+    scenario.apply("a", [Allow("icmp", OFFICE)])
+    scenario.run(3)
+    scenario.ec2.rule_quota = 1
+    scenario.apply("s", [OTHER])
+    scenario.run(SWEEP + 3)
+    assert rules_of(scenario, "a") == {f"ingress icmp from {OFFICE}"}
+
+
+def test_a_rule_set_without_a_target_names_the_shared_rule_that_it_keeps(make_scenario):
+    scenario = make_scenario()
+    share_a_rule(scenario)
+    scenario.apply("a", [])
+    scenario.apply("s", [Allow("tcp 80", "set missing")], target="ref b")
+    scenario.run(3)
+    scenario.apply("s", target="name missing")
+    scenario.rest()
+    assert rules_of(scenario, "a") == {f"ingress tcp 80 from {OFFICE}"}
+    assert f"tcp 80 from {OFFICE}" in message_of(scenario, "s")
+
+
+def test_a_refused_object_names_the_rule_of_a_rule_set_that_has_gone(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("a", [])
+    scenario.apply("s", [WEB], target="ref a")
+    scenario.run(3)
+    scenario.apply("a", invalid=True)
+    scenario.restore(with_status=False, late="s")
+    scenario.rest()
+    assert f"tcp 80 from {OFFICE}" in message_of(scenario, "a")
