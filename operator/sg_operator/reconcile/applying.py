@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from more_itertools import map_reduce, partition
 
@@ -20,7 +21,7 @@ from sg_operator.model.group.status import repairs_drift
 from sg_operator.model.plan import Change, ChangeKind
 from sg_operator.model.stored.history import History
 from sg_operator.model.stored.salvage import UnreadableStatus
-from sg_operator.model.stored.status import CutState
+from sg_operator.model.stored.status import CutState, Status
 from sg_operator.reconcile.brake import WantedCuts
 from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome, Trigger, desired_state_changed
 from sg_operator.reconcile.rules.apply import apply_rules
@@ -110,6 +111,15 @@ def _timer_delays(plan: GroupPlan) -> tuple[float, ...]:
     is_unrecorded = snapshot.leaving or isinstance(snapshot.choice.status, UnreadableStatus)
     times = [plan.restore_deadline, plan.next_expiry if is_unrecorded else None]
     return tuple((time - snapshot.now).total_seconds() for time in times if time)
+
+
+def retained_event(message: str, status: Status, now: datetime) -> Event:
+    """The event for a retention: a warning if temporary rules stay, with nothing to end them."""
+    running = [shown for shown in status.rules or () if shown.expires_at and shown.expires_at > now]
+    if running:
+        rules = some_of(shown.rule for shown in running)
+        message += f" These no longer expire, so revoke them or declare them again: {rules}."
+    return Event("Retained", message, warning=bool(running))
 
 
 async def judge_cuts(scope: Scope, writer: StatusWriter, wanted: WantedCuts) -> Outcome:

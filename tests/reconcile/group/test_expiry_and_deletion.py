@@ -58,3 +58,13 @@ def test_a_rule_set_retains_no_rule_that_expired_while_the_operator_was_down(wor
     world.restart()
     world.run_until(lambda: not world.api.rule_sets)
     assert set(console.rules_in(world, target)) == before | {f"in tcp 443 {OFFICE}"}
+
+
+def test_retaining_a_running_grant_is_a_warning_that_names_it(world):
+    world.apply("web", retained_with_a_grant(world))
+    world.converge()
+    world.delete("web")
+    world.run(5)
+    [event] = (event for event in world.events("web") if event["reason"] == "Retained")
+    assert event["type"] == "Warning"
+    assert event["message"].endswith(f"declare them again: ingress tcp 22 from {OFFICE}.")

@@ -15,7 +15,7 @@ from sg_operator.model.group.delays import brake_problems
 from sg_operator.model.group.deletion import deletion_weight
 from sg_operator.model.live import LiveGroup
 from sg_operator.model.stored.salvage import UnreadableStatus
-from sg_operator.reconcile.applying import expire_before_retaining, judge_cuts
+from sg_operator.reconcile.applying import expire_before_retaining, judge_cuts, retained_event
 from sg_operator.reconcile.brake import WantedCuts
 from sg_operator.reconcile.group.dropping import (
     check_still_unused,
@@ -150,7 +150,8 @@ async def _retain(scope: Scope, group: LiveGroup) -> Outcome:
         if error.fault is not Fault.DENIED:  # the group may no longer be ours to enforce
             raise
         return Outcome(problems=(error.problem(),))
-    return Outcome(events=(Event("Retained", f"Left {group.id} in EC2, with no owner."),))
+    message = f"Left {group.id} in EC2, with no owner."
+    return Outcome(events=(retained_event(message, scope.status, scope.request.now),))
 
 
 async def _delete_after_dropping(scope: Scope, deletion: PendingDeletion) -> Outcome:

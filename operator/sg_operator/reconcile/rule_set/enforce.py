@@ -6,7 +6,6 @@ from sg_operator.ec2.errors import AwsError
 from sg_operator.gather.plan import empty_plan
 from sg_operator.gather.scope import problem_of
 from sg_operator.gather.target import read_target
-from sg_operator.kube.events import Event
 from sg_operator.model.base.problem import ProblemError
 from sg_operator.model.desired import Desired
 from sg_operator.model.group import refusals
@@ -16,7 +15,12 @@ from sg_operator.model.group.problems import problems_of
 from sg_operator.model.group.status import derive_status
 from sg_operator.model.group.target import desired_on_former_target
 from sg_operator.model.stored.salvage import UnreadableStatus
-from sg_operator.reconcile.applying import expire_before_retaining, is_only_lag, plan_and_apply
+from sg_operator.reconcile.applying import (
+    expire_before_retaining,
+    is_only_lag,
+    plan_and_apply,
+    retained_event,
+)
 from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome
 from sg_operator.reconcile.rule_set.leave import Cleanup, leave_groups
 from sg_operator.reconcile.scope import Scope
@@ -74,7 +78,8 @@ async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
             return outcome + await _store_status(scope, writer, plan, outcome, cleanup)
         if not outcome.interruptions:
             await writer.remove_finalizer()
-            kept = Event("Retained", f"Left its rules in {status.id}, with no owner.")
+            message = f"Left its rules in {status.id}, with no owner."
+            kept = retained_event(message, status, request.now)
             return outcome + Outcome(released=1, events=(kept,) if retains and status.owned else ())
     except INTERRUPTIONS as error:
         outcome += Outcome(interruptions=(error,))
