@@ -70,7 +70,7 @@ def _some_group_lost_its_tags(scene):
 
 
 def _only_status_knows(key, scene):
-    """An unfinished adoption, a declared rule with no tag, or the name of a lost group.
+    """An unfinished adoption, a restore's wait, a declared rule with no tag, a lost group's name.
 
     Also that an object, which this one may refer to, has a group but was never let into its class,
     or that a rule set which is observed, or has lost its target, shares rules here.
@@ -79,6 +79,8 @@ def _only_status_knows(key, scene):
     if any(scene.group_of(e) and "className" not in scene.objects[e]["status"] for e in banned):
         return True
     status, group = scene.objects[key]["status"], scene.group_of(key)
+    if "restoredAt" in status.get("provenance", {}):
+        return True
     if group is None:
         return "name" in status and "id" not in status
     for its_key, rule_set in scene.rule_sets.items():

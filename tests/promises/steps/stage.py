@@ -173,6 +173,10 @@ class Stage:
         self.budget.check_write(before, scene)
 
     def _observe(self, event, body):
+        if event == "DELETED" and body["kind"] == "SecurityGroup":
+            key = body["metadata"]["namespace"], body["metadata"]["name"]
+            if orphan := self.scene.group_of(key):  # its status, and so its tags' record, is gone
+                self.record.inherit_tags(orphan)
         if event == "DELETED" and is_protected(body):  # references to it no longer mean its group
             self.record.user_changed(self.scene)
         else:
