@@ -94,3 +94,13 @@ def test_observe_knows_that_a_prefix_list_does_not_exist(make_scenario):
     scenario.rest()
     assert "pendingChanges" not in scenario.status_of("a")
     assert peers_of(scenario, "a") == {OFFICE}
+
+
+def test_plan_holds_a_rule_for_an_unknown_id_that_a_class_refuses(make_scenario):
+    scenario = make_scenario(classes=True)
+    scenario.apply_class("default")
+    scenario.apply("other/d", [Allow("tcp 80", OFFICE)])
+    scenario.run(3)
+    scenario.apply("other/d", [Allow("tcp 80", "id missing")])
+    scenario.rest([("apply_class", "default", {"exclusive": True}), ("resume", "other/d", {})])
+    assert peers_of(scenario, "other/d") == {OFFICE}

@@ -156,10 +156,13 @@ class Party:
             return Cause.NOT_ENFORCED
         if f"RevokeSecurityGroup{entry.permission.direction.title()}" in scene.denied:
             return Cause.REVOKE_REFUSED
-        has_expired = self._has_expired(entry)
+        if (has_expired := self._has_expired(entry)) and not self._was_extended(group, entry):
+            return None
         if rule_id in manifest.stopped_cuts(self.body):
-            return None if has_expired and not self._was_extended(group, entry) else Cause.BRAKE
-        if has_expired or self.is_leaving:
+            return Cause.BRAKE
+        if has_expired:  # its own grant is over, so only another's can keep the rule
+            return Cause.RESTORE if self.awaits(entry) else None
+        if self.is_leaving:
             return None
         if self.refusal and not self._is_turned_away():
             return Cause.UNENFORCEABLE
@@ -212,7 +215,7 @@ class Party:
         return self.ledger.latest_ends.get(permission, entry.tagged_end) <= now
 
     def _was_extended(self, group, entry):
-        """Whether another object gave the rule a later end, so that its removal is a cut."""
+        """Whether another object gave the rule a later end."""
         others = (ledger for key, ledger in self._ledgers.items() if key != self.key)
         tables = (ledger.latest_ends for ledger in others if group.id in ledger.group_ids)
         now = self._scene.now

@@ -52,12 +52,12 @@ def desired_rules(snapshot: Snapshot) -> Desired:
         desired = replace(desired, rules=staying)
     if group:
         desired = _with_rules_kept_by_selectors(desired, snapshot, subject)
-    if peers.missing:
-        desired = without_peers(desired, peers.missing, snapshot.account)
     for permit in snapshot.permits:
         desired = permit.restrict(
             desired, live, snapshot.keep, snapshot.facts, _untouched_default_egress(snapshot)
         )
+    if peers.missing:  # last, since EC2 is never asked for a rule that a class refuses
+        desired = without_peers(desired, peers.missing, snapshot.account)
     return desired
 
 
