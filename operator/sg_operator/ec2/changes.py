@@ -115,6 +115,7 @@ class Changes:
         """Leave a rule set's rules as if someone else had made them."""
         await self._writer.untag_rules(group_id, rules, [*OWNER_TAGS, MANAGED_TAG])
         self._record(group_id).handed_over(rules, None)
+        self._record(group_id).marked(rules, is_managed=False)
 
     async def describe(self, group_id: str, targets: Sequence[LiveRule]) -> None:
         await self._writer.describe(group_id, targets)

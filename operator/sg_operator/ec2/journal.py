@@ -280,9 +280,9 @@ class Journal:
         """Note that these rules' IDs are gone, even if rules of the same form exist."""
         self._removed.update({live.id: True for live in rules})
 
-    def marked(self, rules: Iterable[LiveRule]) -> None:
-        """Note that these rules got the managed tag."""
-        self._marked.update({live.id: True for live in rules})
+    def marked(self, rules: Iterable[LiveRule], *, is_managed: bool = True) -> None:
+        """These rules have been given the managed tag, or have lost it."""
+        self._marked.update({live.id: is_managed for live in rules})
 
     def retagged(self, rules: Iterable[LiveRule], key: str, value: str | None) -> None:
         """Note that a tag was set on these rules, or removed for None."""
@@ -316,6 +316,6 @@ class Journal:
         return read._replace(
             rule=self._rewritten.get(read.id, read.rule),
             description=self._described.get(read.id, read.description),
-            managed=read.managed or read.id in self._marked,
+            managed=self._marked.get(read.id, read.managed),
             owner=self._heirs.get(read.id, read.owner),
         )

@@ -102,12 +102,13 @@ class Tracer:
     @cached_property
     def _sources_with_unseen_rules(self) -> set[str]:
         """The sources that have just begun to fail, if a stale read may hide their newest rules."""
-        if not self._snapshot.may_be_stale or self._history.is_from_list:
+        history = self._history
+        if not self._snapshot.may_be_stale or history.is_from_list:
             return set()
-        return (
-            set(filter(self._may_give_any_peer, self._failing))
-            - self._history.fully_recorded_sources
-        )
+        failing = set(filter(self._may_give_any_peer, self._failing))
+        if history.sources is not None and not history.is_just_restored:
+            failing &= history.sources  # one that has failed from the start has given nothing
+        return failing - history.fully_recorded_sources
 
     def _present_givers(self, rule: Rule) -> tuple[Giver, ...]:
         """The sources that resolve to this rule now, sorted."""
