@@ -77,6 +77,9 @@ class Scenario(Users, Outsiders, Restores, Trail, Weather):
         self._wait_for(self._check_convergence)
         while self._pass_deadlines():
             self._wait_for(self._check_convergence)
+        # After a failed cut, reads count as stale for a window. The next sweep records its end.
+        if self.last_failed_cut > self.world.now - (WINDOW + SWEEP + 1):
+            self.pass_time(WINDOW + SWEEP + 1)
         if any("lastRewriteTime" in each["status"] for each in self.holders.values()):
             self.pass_time(_REWRITE_IN_DOUBT)
         self.record.came_to_rest(self.scene)

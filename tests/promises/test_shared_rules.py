@@ -6,6 +6,7 @@ Each rest judges promise 6; each test adds the outcome that it expects.
 from tests.promises.judge.manifest import ready_of
 from tests.promises.specs import Allow, key_of
 from tests.promises.steps.stage import SWEEP
+from tests.support.world.commands import plan_json
 
 OFFICE, BRANCH = "10.0.0.0/24", "10.0.1.0/24"
 WEB, OTHER = Allow("tcp 80", OFFICE), Allow("tcp 83", BRANCH)
@@ -83,3 +84,23 @@ def test_a_refused_object_names_the_rule_of_a_rule_set_that_has_gone(make_scenar
     scenario.restore(with_status=False, late="s")
     scenario.rest()
     assert f"tcp 80 from {OFFICE}" in message_of(scenario, "a")
+
+
+def test_plan_keeps_a_rule_for_a_rule_set_that_is_not_in_its_files(make_scenario):
+    scenario = make_scenario()
+    share_a_rule(scenario)
+    scenario.apply("a", [])
+    scenario.rest()
+    [group] = plan_json(scenario.world, [scenario.holders[key_of("a")]])["groups"]
+    assert not group["remove"]
+
+
+def test_a_stale_read_of_a_retained_rule_does_not_override_keep_rules(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("a", [], keep=[{"description": "*"}])
+    scenario.apply("s", [WEB], target="ref a", deletion_policy="Retain")
+    scenario.rest()
+    scenario.ec2.lag, scenario.ec2.staleness = SWEEP + 3, lambda _: SWEEP + 3
+    scenario.delete("s")
+    scenario.rest()
+    assert rules_of(scenario, "a") == {f"ingress tcp 80 from {OFFICE}"}

@@ -94,7 +94,7 @@ class Cluster:
         resource: ResourceWithRules = self.objects.store.find(key)
         if problems is not None:
             status = with_conditions(status, problems, resource.generation, self.views.now())
-        finalizers = (FINALIZER,) if status.is_bound else ()
+        finalizers = (FINALIZER,) if status.is_bound or resource.has_finalizer else ()
         self.objects.put(replace(resource, status=status, finalizers=finalizers))
 
     def with_class_name(self, key: Key, status: Status) -> Status:
@@ -115,7 +115,9 @@ class Cluster:
         for key in keys:
             if key in given:
                 self.store(key, given[key])
-        without_status = [key for key in keys if key not in given]
+        # An object that the change adds starts with no status, as it does for the operator.
+        existing = [key for key in keys if key in base.objects or not base.objects]
+        without_status = [key for key in existing if key not in given]
         await asyncio.gather(*map(self._find_by_tags, without_status))
         await asyncio.gather(*map(self._recall_adoption, without_status))
         await asyncio.gather(

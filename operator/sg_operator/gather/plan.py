@@ -1,6 +1,7 @@
 """Read one object's group and plan it, knowing what the other objects there need."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,12 +15,13 @@ from sg_operator.model.base.names import RULE_SET_KIND
 from sg_operator.model.base.problem import ProblemError, Reason
 from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action, Choice, may_have_rules, refusal_without_reading
-from sg_operator.model.group.claims import awaited_claims, claim_of, may_claim
+from sg_operator.model.group.claims import awaited_claims, claim_of, may_claim, rule_set_kept_for
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.group.planner import plan_group
 from sg_operator.model.group.snapshot import Claim, Peers, Snapshot, rules_of_new_group
 from sg_operator.model.group.target import Target, choose_target, on_former_target, target_fits
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
+from sg_operator.model.rule import Rule
 from sg_operator.model.stored.history import History
 from sg_operator.model.stored.with_rules import ResourceWithRules
 
@@ -171,10 +173,15 @@ async def _read_claims(
     claim_reads = (
         _read_claim(scope, other, snapshot, target) for other in others if other.key != scope.key
     )
-    unseen_makers = [
-        maker
-        for maker in makers
-        if not (objects.sees(maker.rule_set_key) or target.refusal_of(maker.namespace))
+    tagged_rules = defaultdict[Owner | None, list[Rule]](list, rules_by_maker)
+    if scope.views.is_forecast:  # the files may also lack a rule set that only shares a rule
+        for live in snapshot.rules:
+            tagged_rules[rule_set_kept_for(live, cluster)].append(live.rule)
+    unseen = [
+        Claim(rule_set, dict.fromkeys(rules), can_inherit=False)
+        for rule_set, rules in tagged_rules.items()
+        if rule_set and rule_set.cluster == cluster
+        if not (objects.sees(rule_set.rule_set_key) or target.refusal_of(rule_set.namespace))
     ]
 
     def is_absent(rule_set: Owner | None) -> bool:
@@ -191,14 +198,7 @@ async def _read_claims(
 
     # Decided before any read, or an object that arrives meanwhile would be in neither list.
     awaited = awaited_claims(snapshot, is_absent, lost_crd=objects.awaits_restore(RULE_SET_KIND))
-    return [
-        *filter(None, await asyncio.gather(*claim_reads)),
-        *(
-            Claim(maker, dict.fromkeys(rules_by_maker[maker]), can_inherit=False)
-            for maker in unseen_makers
-        ),
-        *awaited,
-    ]
+    return [*filter(None, await asyncio.gather(*claim_reads)), *unseen, *awaited]
 
 
 async def _read_claim(

@@ -1,7 +1,7 @@
 """Run `plan` on the objects of a scene."""
 
 from tests.promises.judge.manifest import is_deleting, is_invalid, is_protected
-from tests.promises.specs import Draft, name_of
+from tests.promises.specs import Draft, key_of, name_of
 from tests.support.world import rollout
 
 
@@ -14,9 +14,11 @@ def plan_of(scenario, base, objects, earlier=None):
     earlier = earlier or scene
     if not objects:
         return None
-    base_files = _with_dependencies([*map(_as_pruned, base), *_gone_objects(scene)], earlier)
+    base_files = [*map(_as_pruned, base), *_dependencies([*base, *objects], earlier)]
+    base_files += _gone_objects(scenario, objects[0]["spec"].get("className"))
+    files = [*objects, *_dependencies([*base, *objects], scene)]
     flags = ["--classes"] if scenario.has_classes else []
-    said = rollout.plan(scenario.world, base_files, _with_dependencies(objects, scene), *flags)
+    said = rollout.plan(scenario.world, base_files, files, *flags)
     if not said["account"]:
         has_classes = all(s.terms_of(key).known for s in (earlier, scene) for key in s.holders)
         has_mistake = any(map(is_invalid, [*base, *objects])) or not has_classes
@@ -25,11 +27,11 @@ def plan_of(scenario, base, objects, earlier=None):
     return said
 
 
-def _with_dependencies(objects, scene):
+def _dependencies(objects, scene):
     names = {body["spec"].get("className", "default") for body in objects}
     classes = [body for name, body in (scene.classes or {}).items() if name in names]
     namespaces = [body | {"apiVersion": "v1"} for body in scene.namespaces.values()]
-    return [*objects, *classes, *namespaces, *scene.sets.values()]
+    return [*classes, *namespaces, *scene.sets.values()]
 
 
 def _as_pruned(body):
@@ -39,22 +41,25 @@ def _as_pruned(body):
     return body
 
 
-def _gone_objects(scene):
+def _gone_objects(scenario, class_name):
     """Manifests that tell `plan`, in its base, that no object is behind some tags in EC2.
 
     Files may be any part of a cluster, so it would take those objects to exist elsewhere. One
     that is observed goes without a write, just as these have gone.
     """
+    scene = scenario.scene
     groups = scene.groups.values()
     owners = set(filter(None, map(scene.key_of, groups)))
-    makers = {entry.maker for group in groups for entry in group.rules.values() if entry.maker}
-    class_name = next(body["spec"].get("className") for body in scene.holders.values())
+    entries = [entry for group in groups for entry in group.rules.values()]
+    makers = {entry.maker for entry in entries if entry.maker}
+    makers |= {key_of(entry.kept_for) for entry in entries if "/" in (entry.kept_for or "")}
     for key in sorted((owners | makers) - scene.holders.keys()):
         target = "name gone" if key in makers else None
         draft = Draft(target, class_name=class_name, observe=True, both_lists=True)
+        labels = {"tier": scenario.drafts[name_of(key)].tier}
         yield {
             "apiVersion": "ec2.sg-operator.dev/v1alpha1",
             "kind": draft.kind,
-            "metadata": {"namespace": key[0], "name": key[1]},
+            "metadata": {"namespace": key[0], "name": key[1], "labels": labels},
             "spec": draft.spec(name_of(key)),
         }

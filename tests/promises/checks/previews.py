@@ -3,6 +3,7 @@
 from tests.promises.checks.plans import plan_of
 from tests.promises.judge import manifest
 from tests.promises.judge.changes import changes_foretold, changes_made
+from tests.promises.judge.ledger import is_orphan
 from tests.promises.judge.reading import Reading
 from tests.promises.judge.standing import standing_of
 from tests.promises.judge.verdicts import WrongPreview
@@ -57,7 +58,9 @@ def _compare(key, previews, before, after):
         if source == "plan without status":
             if _some_group_lost_its_tags(before) or _only_status_knows(key, before):
                 continue
-            if reading.is_unresolved:  # it may have come with a removal, which it would then hold
+            # A source that fails, or a selector of an orphan, may be what keeps a removed rule.
+            peers = (permission.peer for permission in earlier.permissions) if earlier else ()
+            if reading.is_unresolved or any(is_orphan(peer, before) for peer in peers):
                 done = {line for line in done if line in said or not line.startswith("remove ")}
             said, done = _without_tag_removals(said, group), _without_tag_removals(done, group)
         if said != done:
@@ -114,7 +117,7 @@ def _previews(scenario, scene):
         written = [{k: v for k, v in body.items() if k != "status"} for body in stored]
         files["plan without status"] = written
     for source, objects in files.items():
-        if said := plan_of(scenario, [], objects):
+        if said := plan_of(scenario, objects, objects):
             entries = (*said["groups"], *said["ruleSets"])
             previews[source] = {(e["namespace"], e["name"]): e["pendingChanges"] for e in entries}
     return previews

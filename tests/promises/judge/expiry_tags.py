@@ -25,7 +25,8 @@ def check_expiry_tags(scene, record):
 
 def _bounds(group, entry, maker, parties):
     """An object or a source that cannot be read just now may count with the end that it had."""
-    permission, certain, possible = entry.permission, [], []
+    permission, certain = entry.permission, []
+    possible = [entry.tagged_end] if maker.awaits(entry) else []  # for one that is not back yet
     for party in parties:
         is_declarer = party.is_active and party.declares(group, entry)
         if is_declarer and party.is_banned and party is not maker:

@@ -34,7 +34,7 @@ class Ledger:
         # What no status shows that the operator has seen, each with the generation that has it.
         self._new_sources, self._new_removals = {}, {}
 
-    def observe(self, key, scene, moments):
+    def observe(self, key, scene, moments, stale_scenes):
         body = scene.holders[key]
         group = standing_of(key, scene).group
         is_new_group = group and key in scene.objects and group.id not in self.group_ids
@@ -47,7 +47,9 @@ class Ledger:
         if is_leaving or (key in scene.rule_sets and lacks_consent(key, group, scene)):
             self.owed = {}
         if not manifest.is_invalid(body):
-            self._read_spec(key, scene, group, moments)
+            self._read_spec(key, scene, group, [*moments, *stale_scenes])
+            for stale in stale_scenes if key in scene.rule_sets else ():
+                self.group_ids |= {g.id for g in stale.groups.values() if may_target(key, g, scene)}
         self._note_status(body, scene.now)
 
     def came_to_rest(self, key, scene):

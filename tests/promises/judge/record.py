@@ -6,10 +6,12 @@ from dataclasses import replace
 from tests.promises.judge.ledger import Ledger
 from tests.promises.judge.manifest import is_deleting, is_guarded, is_observed, is_protected
 
+_RECONCILE_SECONDS = 3
+
 
 class Record:
-    def __init__(self, window, clock):
-        self._window, self._clock = window, clock
+    def __init__(self, window, clock, process):
+        self._window, self._clock, self._process = window, clock, process
         self.moments = []  # the scene after each change by a user, since the last rest
         self.ledgers = defaultdict(Ledger)  # by the key of a SecurityGroup or a rule set
         self.desired_on_former_target = (
@@ -19,6 +21,8 @@ class Record:
         self.inherited_tags = defaultdict(set)  # by group ID: those that no status tells of
         self.released = {}  # when, by (group ID, object), for each group that was retained
         self.used_since = {}  # by group ID, while it has an interface
+        self._released_rules = {}  # by rule ID: when a rule set let go of it, and in which process
+        self._old_roles = []  # (time, scene), from just before each change of a group's role
         self._removed_by_hand = []  # (time, group ID, permission)
 
     def user_changed(self, scene):
@@ -38,7 +42,7 @@ class Record:
     def observe(self, scene):
         """Note what every spec means now. Any change to Kubernetes or EC2 can alter that."""
         for key in scene.holders:
-            self.ledgers[key].observe(key, scene, self.moments)
+            self.ledgers[key].observe(key, scene, self.moments, self._stale_scenes)
         for key in self.ledgers.keys() - scene.holders.keys():
             self.ledgers[key].owed = {}
 
@@ -65,6 +69,17 @@ class Record:
     def release(self, group_id, key):
         self.released[group_id, key] = self._clock()
 
+    def release_rule(self, rule_id):
+        self._released_rules[rule_id] = self._clock(), self._process()
+
+    def may_show_old_maker(self, rule_id):
+        """Whether reads may show a rule set's old tags, to a process that did not remove them."""
+        time, process = self._released_rules.get(rule_id, (None, self._process()))
+        return process is not self._process() and self._is_recent(time)
+
+    def role_changes(self, scene):
+        self._old_roles.append((self._clock(), scene))
+
     def removed_by_hand(self, group_id, permission):
         self._removed_by_hand.append((self._clock(), group_id, permission))
 
@@ -79,11 +94,12 @@ class Record:
         body = scene.holders[key]
         seen = body["status"].get("observedGeneration", -1)
         return [
-            replace(moment, groups=scene.groups_tagged_as_in(moment), now=scene.now)
+            replace(moment, groups=scene.groups_tagged_as_in(read), now=scene.now)
             for moment in self.moments
             if key in moment.holders
             and moment.holders[key]["metadata"]["uid"] == body["metadata"]["uid"]
             and moment.holders[key]["metadata"]["generation"] >= seen
+            for read in (moment, *self._stale_scenes)
         ]
 
     def lately_removed_by_hand(self, group_id):
@@ -100,6 +116,11 @@ class Record:
 
     def is_known_to_be_used(self, group_id):
         return group_id in self.used_since and not self._is_recent(self.used_since[group_id])
+
+    @property
+    def _stale_scenes(self):
+        """Those whose roles a lookup may have read, a little before a reconcile acts on that."""
+        return [old for time, old in self._old_roles if self._is_recent(time + _RECONCILE_SECONDS)]
 
     def _is_recent(self, time):
         """Whether a read may not show it yet."""

@@ -19,13 +19,19 @@ class Referee:
             after = scene.groups.get(group.id)
             if after == group and group.id not in targets:
                 continue
-            if not self._is_by_rule_sets(group, after, scene):
+            if not (self._is_by_rule_sets(group, after, scene) or self._is_late(group, after)):
                 if (key := scene.key_of(group)) is None:
                     self._check_adoption(group, after, scene)
                 else:
                     self._check_change(key, group, after, scene)
             if after:
                 check_no_gap(group, after, scene, self._record)
+                for rule_id, entry in after.rules.items():
+                    if rule_id in group.rules and group.rules[rule_id].maker not in (
+                        None,
+                        entry.maker,
+                    ):
+                        self._record.release_rule(rule_id)
         self.check_nothing_is_forgotten(scene)
 
     def check_nothing_is_forgotten(self, scene):
@@ -66,6 +72,16 @@ class Referee:
             elif old and old.maker not in present and not self._was_shared(old, present):
                 return False
         return bool(present)
+
+    def _is_late(self, before, after):
+        """Whether it changed only rules whose old tags reads may still show.
+
+        EC2 has no conditional writes, so that cannot be ruled out after a restart.
+        """
+        if after is None or after.tags != before.tags or after == before:
+            return False
+        changed = {rule_id for rule_id, _ in before.rules.items() ^ after.rules.items()}
+        return all(map(self._record.may_show_old_maker, changed))
 
     def _was_shared(self, entry, keys):
         """The last rule set to let go of a rule removes it, whichever of them made it."""

@@ -160,10 +160,8 @@ class Party:
             return None
         if rule_id in manifest.stopped_cuts(self.body):
             return Cause.BRAKE
-        if has_expired:  # its own grant is over, so only another's can keep the rule
+        if has_expired or self.is_leaving:  # so only another object's need can keep the rule
             return Cause.RESTORE if self.awaits(entry) else None
-        if self.is_leaving:
-            return None
         if self.refusal and not self._is_turned_away():
             return Cause.UNENFORCEABLE
         return self._delay_while_enforced(group, rule_id) if self.group else None

@@ -285,7 +285,8 @@ class _RuleSet(_Holder):
         if not (manifest.is_observed(body) or manifest.is_protected(body)):
             if is_kept_out(self._key, self._scene):
                 return {"DeletionBlocked"}
-            if reasons := self._reasons_of_handovers():
+            awaited = {"ReferenceNotFound"} if Cause.RESTORE in self._causes else set()
+            if reasons := self._reasons_of_handovers() | awaited:
                 return reasons
         raise NotConverged(f"nothing keeps {self._key}, yet it stays: {self._status}")
 

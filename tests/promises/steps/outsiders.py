@@ -59,6 +59,7 @@ class Outsiders(Stage):
     def set_role(self, name, role):
         """Give a group the tag that lookups go by, or with None take it away."""
         if group := self.find_group(name):
+            self.record.role_changes(self.scene)
             tags = {key: text for key, text in group.tags.items() if key != ROLE_TAG}
             self.ec2.set_tags(group.id, tags | ({ROLE_TAG: role} if role else {}))
             self.record.inherited_tags[group.id].add((ROLE_TAG, role))

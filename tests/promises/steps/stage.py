@@ -9,6 +9,7 @@ from tests.promises.judge.record import Record
 from tests.promises.judge.referee import Referee
 from tests.promises.judge.scene import Scene
 from tests.promises.specs import INSIDERS, key_of, name_of
+from tests.support.faults import OK
 from tests.support.world import CLUSTER, NAMESPACE, Mishap, World
 from tests.support.world.operator import RESTART_SECONDS
 
@@ -73,12 +74,12 @@ class Stage:
         self.unrestored = {}  # by kind and key: bodies in a backup that are not back yet
         self.late_objects = {}  # by key: bodies that the last restore left out
         self.denied = set()  # EC2 actions
-        self.last_write = 0
+        self.last_write = self.last_failed_cut = 0
         self.deadlines = set()  # the times at which an entry expires or a pause ends
         self._judged = {}  # by ID: a group of the mock, and the same in the judge's form
         self.tampered = set()  # the objects whose groups someone else may have changed
         self._groups = self._true_groups()
-        self.record = Record(WINDOW, lambda: self.world.now)
+        self.record = Record(WINDOW, lambda: self.world.now, lambda: self.world.operator.process)
         self.referee = Referee(self.record, unowned=self._groups)
         self.budget = Budget(budget, self.record)
         self.world.after_write.append(self._judge)
@@ -169,6 +170,8 @@ class Stage:
         if before != self._groups:
             self.last_write = self.world.now
             self.record.observe(scene)
+        if call.code != OK and call.action.startswith(("Revoke", "Modify")):
+            self.last_failed_cut = self.world.now
         self.referee.check_write([] if is_dry_run(call) else targets_of(call), before, scene)
         self.budget.check_write(before, scene)
 

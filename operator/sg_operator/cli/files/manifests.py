@@ -191,7 +191,7 @@ class _Reader:
         errors = list(envelope.metadata_errors(written))
         written = mapping_or_empty(written)
         key = self._key(written if kind.namespaced else {"name": written.get("name")})
-        metadata = {
+        metadata: dict[str, Any] = {
             "name": key.name if key else "",
             "namespace": key.namespace if key and kind.namespaced else "",
             **{
@@ -199,6 +199,8 @@ class _Reader:
                 for field_name in ("labels", "annotations")
             },
         }
+        if source.body.get("status") and not errors:  # it was taken from a cluster
+            metadata["finalizers"] = written.get("finalizers") or []
         resource: Resource = kind.parse({**source.body, "metadata": metadata}, None)
         errors += dict.fromkeys((*resource.errors, *resource.refusals))
         if key and (first := self.found.sources.setdefault(resource.key, source)) is not source:

@@ -98,9 +98,8 @@ def awaited_claims(
     cluster, owner = request.owner.cluster, None if request.rule_owner else request.resource
     needs = defaultdict[Owner | None, dict[Rule, datetime | None]](dict)
     for live in snapshot.rules:
-        namespace, _, name = (live.kept_for or "").partition("/")
         users: list[Owner | None] = [live.owner] if live.owner and owner else []
-        users += [Owner(cluster, namespace, name) if name else None] if live.kept_for else []
+        users += [rule_set_kept_for(live, cluster)] if live.kept_for else []
         for user in users if not (live.tagged_end and live.tagged_end <= now) else ():
             needs[user][live.rule] = live.tagged_end
     return [
@@ -109,6 +108,12 @@ def awaited_claims(
         if not user or (user.cluster == cluster and not withheld_consent(owner, user.namespace))
         if is_absent(user) and ((lost_crd and user) or history.awaits(name_in_tags(user), now))
     ]
+
+
+def rule_set_kept_for(live: LiveRule, cluster: str) -> Owner | None:
+    """The rule set that a rule's tag kept-for names, if it names one."""
+    namespace, _, name = (live.kept_for or "").partition("/")
+    return Owner(cluster, namespace, name) if name else None
 
 
 def withheld_consent(owner: ResourceWithRules | None, namespace: str) -> str | None:
