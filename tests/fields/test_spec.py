@@ -90,4 +90,6 @@ def test_entries_are_merged_only_if_they_differ_in_no_more_than_their_descriptio
         return len(normalise({"ingressRules": [ENTRY, ENTRY | {key: row.value}]}).rules)
 
     alone = {key: row for key, row in ENTRY_ROWS.items() if not (row.beside or row.is_ignored)}
-    assert [key for key, row in alone.items() if count(key, row) == 1] == ["description"]
+    merged = [key for key, row in alone.items() if count(key, row) == 1]
+    remedy = "see _INCIDENTAL in model/normalise.py; a field that drops its entry belongs here"
+    assert merged == ["description"], remedy

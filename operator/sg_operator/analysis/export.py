@@ -244,7 +244,7 @@ class Export:
         fields: Fields = {}
         for direction in Direction:
             own = [live for live in distinct.values() if live.rule.traffic.direction is direction]
-            fields[f"{direction}Rules"], left_out = self._permissions(own)
+            fields[f"{direction}Rules"], left_out = self._entries(own)
             if left_out:
                 self._keep.append(KeepRule("*", direction=direction))
                 self._warn_of_left_out(left_out, direction)
@@ -265,7 +265,7 @@ class Export:
                 f"keepRules cannot spare {', '.join(lost)}: Enforce would remove them"
             )
 
-    def _permissions(self, rules: Iterable[LiveRule]) -> tuple[list[Fields], list[LiveRule]]:
+    def _entries(self, rules: Iterable[LiveRule]) -> tuple[list[Fields], list[LiveRule]]:
         """Group rules into entries by protocol, ports and end.
 
         Also return those that do not fit.
@@ -277,20 +277,20 @@ class Export:
             entry = live.rule.traffic, expiry_tag_for(live.tagged_end) or ""
             opens_item = len(grouped.get(entry, ())) % MAX_ITEMS == 0
             fits = peers < MAX_PEERS and items + opens_item <= MAX_ITEMS
-            if fits and _is_valid({"ingressRules": [self._permission([live])]}):
+            if fits and _is_valid({"ingressRules": [self._entry([live])]}):
                 grouped[entry].append(live)
                 self.declared.append(live)
                 peers, items = peers + 1, items + opens_item
             else:
                 left_out.append(live)
         permissions = [
-            self._permission(chunk)
+            self._entry(chunk)
             for entry in sorted(grouped)
             for chunk in chunked(sorted(grouped[entry], key=lambda live: live.rule), MAX_ITEMS)
         ]
         return _with_port_lists(permissions), left_out
 
-    def _permission(self, rules: Sequence[LiveRule]) -> Fields:
+    def _entry(self, rules: Sequence[LiveRule]) -> Fields:
         """One entry of a spec, for rules that have the same protocol, ports and end."""
         _, protocol, first, last = rules[0].rule.traffic
         fields: Fields = {"ipProtocol": "all" if protocol == ALL_PROTOCOLS else protocol}
@@ -299,7 +299,8 @@ class Export:
         }
         fields |= _non_empty({"expiresAt": expiry_tag_for(rules[0].tagged_end)})
         for live in rules:
-            fields.setdefault(_PEER_FIELDS[live.rule.peer.kind][0], []).append(self._peer(live))
+            list_name, _ = _PEER_FIELDS[live.rule.peer.kind]
+            fields.setdefault(list_name, []).append(self._peer(live))
         return fields
 
     def _peer(self, live: LiveRule) -> Fields:

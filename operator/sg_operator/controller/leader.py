@@ -26,7 +26,7 @@ from sg_operator.reconcile.context import Context
 log = logging.getLogger(__name__)
 
 _DRAIN_SECONDS = 20  # inside a pod's default grace period
-_STATUS_SECONDS = 0.5  # for the answers to the last writes to reach status
+_STATUS_FLUSH_SECONDS = 0.5  # for the answers to the last writes to reach status
 
 
 @dataclass(slots=True)
@@ -52,17 +52,21 @@ class Leader:
             await leadership.resign()
 
     async def _serve_term(self, leadership: Leadership) -> None:
+        """Run the controller until the lead is lost or this task is cancelled.
+
+        Then wait for the writes in flight, so that none lands after the next leader has started.
+        """
         gate = WriteGate(leadership.leads)
         policy = CallPolicy(self.metrics.called, self.settings.ec2_rate_share, gate)
         cloud = Cloud(self.session, policy, self.settings.consistency_window.total_seconds())
         context = Context(self.settings, self.client, self.store, cloud, Clock(), self.lease)
         controller = Controller(context, Events(self.client), self.metrics, self.health)
-        keeping = asyncio.create_task(leadership.keep())
+        renewing_lease = asyncio.create_task(leadership.keep())
         working = asyncio.create_task(self._work(context, controller))
         log.info("leading")
         try:
             with self.metrics.leading():
-                await asyncio.wait([keeping, working], return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.wait([renewing_lease, working], return_when=asyncio.FIRST_COMPLETED)
             if working.done():
                 working.result()
         finally:
@@ -72,8 +76,8 @@ class Leader:
             _, unanswered = await asyncio.wait(
                 [asyncio.create_task(gate.close())], timeout=_DRAIN_SECONDS
             )
-            await controller.queue.stop(_STATUS_SECONDS)
-            keeping.cancel()
+            await controller.queue.stop(_STATUS_FLUSH_SECONDS)
+            renewing_lease.cancel()
             self.writes_unanswered = bool(unanswered)
 
     async def _work(self, context: Context, controller: Controller) -> None:

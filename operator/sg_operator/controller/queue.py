@@ -101,7 +101,10 @@ class Queue:
         self._add(key, Trigger.EVENT)
 
     def add_later(self, key: Key, seconds: float) -> None:
-        """Queue an object after a delay, on the monotonic clock. This replaces its last delay."""
+        """Queue an object after `seconds` on the monotonic clock, and reset its backoff then.
+
+        This replaces the object's earlier timer.
+        """
         if earlier := self._delays.get(key):
             earlier.cancel()
 

@@ -123,20 +123,23 @@ class Changes:
             self._record(group_id).modified(target, target)
 
     async def rewrite(
-        self, group_id: str, live: LiveRule, target: LiveRule, recorded: datetime
+        self, group_id: str, live: LiveRule, target: LiveRule, last_rewrite_time: datetime
     ) -> None:
         """Modify a rule in place into `target`.
 
-        `recorded` is the time that status gives for that.
+        `last_rewrite_time` is the time that status gives for that.
         """
-        self._record(group_id).known_rewrite = recorded
+        self._record(group_id).known_rewrite = last_rewrite_time
         with self._cutting(group_id):
             await self._writer.modify(group_id, [target])
         self._record(group_id).modified(live, target)
 
     @contextmanager
     def _tagging(self, owner: Owner) -> Iterator[None]:
-        """Around a call that puts ownership tags: journal it, unless it surely failed."""
+        """Wrap a call that puts ownership tags on a group.
+
+        Unless it surely failed, note that `owner` may have a group that reads do not show yet.
+        """
         try:
             yield
         except AwsError as error:

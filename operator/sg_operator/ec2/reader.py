@@ -114,15 +114,18 @@ class Reader:
     async def groups_named(
         self, names: Collection[str], vpc_id: str, account: str | None = None
     ) -> dict[str, LiveGroup]:
-        """The groups of `account`, which by default is this one.
+        """The groups with these names in a VPC, by the name as it was given.
 
+        They are those of `account`, which by default is this one.
         Names are unique whatever their case, but filters mind case and have wildcards. So
         punctuation is asked for as `?`, and after a miss the letters are too.
         """
         found: dict[str, LiveGroup] = {}
-        for unsure in ("[^0-9A-Za-z]", "[^0-9]"):
-            patterns = {re.sub(unsure, "?", name) for name in names if name.lower() not in found}
-            for chunk in chunked(sorted(patterns), MAX_FILTER_VALUES - 1):
+        for to_wildcard in ("[^0-9A-Za-z]", "[^0-9]"):
+            patterns = {
+                re.sub(to_wildcard, "?", name) for name in names if name.lower() not in found
+            }
+            for chunk in chunked(sorted(patterns), MAX_FILTER_VALUES - 1):  # and the VPC's ID
                 groups = await self.groups({"vpc-id": [vpc_id], "group-name": chunk})
                 found |= await self.by_name(groups, account)
         return {name: found[name.lower()] for name in names if name.lower() in found}

@@ -79,7 +79,7 @@ class SpentBudget:
     def _warn_or_raise(self, error: KubeError) -> None:
         """Log a missing or forbidden Lease, and raise any other error.
 
-        Waiting would not help with those two, so the objects' statuses have to do as the record.
+        A retry would mend neither, so the brake goes on with what the objects' statuses record.
         """
         if not (error.forbidden or error.not_found):
             raise error

@@ -49,7 +49,7 @@ class Clash(NamedTuple):
     message: str
 
 
-class Fields(dict[str, Any]):
+class YamlMapping(dict[str, Any]):
     """A mapping that knows the line of each key, and which keys were given two values."""
 
     def __init__(self) -> None:
@@ -92,7 +92,7 @@ def line_of(value: Any, path: str, line: int) -> int:
             position = int(index[1])
             line, value, rest = value.lines[position], value[position], rest[index.end() :]
             continue
-        if not isinstance(value, Fields):
+        if not isinstance(value, YamlMapping):
             break
         # A key can itself hold dots, so the longest that fits is meant.
         ends = [separator.start() for separator in re.finditer(r"[.\[\]]|\Z", rest[:1000])]
@@ -106,7 +106,7 @@ def line_of(value: Any, path: str, line: int) -> int:
 def clashes_in(value: Any, path: str = "") -> Iterator[tuple[str, Clash]]:
     """Every key with two values, at any depth of a document, each with its path."""
     path = path[:_MAX_PATH]  # it is copied for every value below, and aliases can make it huge
-    if isinstance(value, Fields):
+    if isinstance(value, YamlMapping):
         prefix = f"{path}." if path else ""
         yield from ((prefix + clash.key, clash) for clash in value.clashes)
         for key, child in value.items():
@@ -201,9 +201,9 @@ class _Builder:
             items.append(self._value(event, depth))
         return items
 
-    def _fields(self, depth: int) -> Fields:
+    def _fields(self, depth: int) -> YamlMapping:
         """Build a mapping from the events up to its end, noting repeated keys and merging `<<`."""
-        fields = Fields()
+        fields = YamlMapping()
         written: dict[str, int] = {}
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             line = _line(event)
@@ -221,11 +221,11 @@ class _Builder:
         return fields
 
 
-def _merge(fields: Fields, value: Any, line: int) -> None:
+def _merge(fields: YamlMapping, value: Any, line: int) -> None:
     """Apply a `<<` merge to a mapping, and note each earlier key whose value it changes."""
-    merged = Fields()
+    merged = YamlMapping()
     for source in reversed(value) if isinstance(value, Items) else [value]:
-        if not isinstance(source, Fields):
+        if not isinstance(source, YamlMapping):
             raise DocumentError(line, "<< merges only mappings: give it one, or a list of them")
         merged.update(source)
         merged.lines.update(source.lines)
@@ -244,7 +244,7 @@ def _merge(fields: Fields, value: Any, line: int) -> None:
 
 def _key(value: Any, line: int) -> str:
     """A mapping's key as text. A number, a boolean or a null is spelt as in JSON."""
-    if isinstance(value, Fields | Items):
+    if isinstance(value, YamlMapping | Items):
         raise DocumentError(line, "a key must be text: if this is a template, render it first")
     return value if isinstance(value, str) else json.dumps(value)
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from sg_operator.cli.files import envelope
-from sg_operator.cli.files.documents import Fields, Items, clashes_in
+from sg_operator.cli.files.documents import Items, YamlMapping, clashes_in
 from sg_operator.cli.files.findings import Finding, Severity, errors_among
 from sg_operator.cli.files.sources import Source, read_sources
 from sg_operator.forecast.objects import Bundle, ManifestView
@@ -111,7 +111,7 @@ def read_manifests(paths: Iterable[str], namespace: str = "default") -> Manifest
     reader = _Reader(namespace)
     found = reader.found
     for source in read_sources(paths, found.findings.append):
-        if source.of_kustomize and any(_type_errors(source.body)):
+        if source.of_kustomize and any(_not_an_object_errors(source.body)):
             found.skipped += 1
         else:
             reader.add(source)
@@ -131,7 +131,7 @@ class _Reader:
 
         This is the one place that tells kinds apart.
         """
-        if errors := list(_type_errors(source.body)):
+        if errors := list(_not_an_object_errors(source.body)):
             return self._refuse(source, errors)
         api_version, kind = source.body["apiVersion"], source.body["kind"]
         group = api_version.rpartition("/")[0]
@@ -229,7 +229,7 @@ class _Reader:
             labels = envelope.strings(metadata.get("labels"))
             self.found.namespace_labels[name] = labels | {"kubernetes.io/metadata.name": name}
 
-    def _add_vpc(self, body: Fields) -> None:
+    def _add_vpc(self, body: YamlMapping) -> None:
         """Note the ID in the status of an ACK VPC object."""
         vpc_id = mapping_or_empty(body.get("status")).get("vpcID")
         if (key := self._key(mapping_or_empty(body.get("metadata")))) and isinstance(vpc_id, str):
@@ -264,9 +264,9 @@ class _Reader:
         )
 
 
-def _type_errors(body: object) -> Iterator[FieldError]:
+def _not_an_object_errors(body: object) -> Iterator[FieldError]:
     """The errors of a document that is no mapping, or lacks its apiVersion or kind."""
-    if not isinstance(body, Fields):
+    if not isinstance(body, YamlMapping):
         remedy = "write `key: value` lines with apiVersion and kind; several go in a kind: List"
         yield FieldError("", f"not a Kubernetes object: {remedy}")
         return

@@ -10,7 +10,7 @@ from sg_operator.analysis.reach.judge import Answer, Match, Result, Side
 from sg_operator.cli.output.rules import Fields, live_fields, rule_line
 from sg_operator.cli.output.text import printable
 
-_SCOPE = "This judges security groups only, and not routes, network ACLs or NAT."
+_DISCLAIMER = "This judges security groups only, and not routes, network ACLs or NAT."
 
 
 class ReachReport(NamedTuple):
@@ -31,7 +31,7 @@ def as_text(report: ReachReport) -> str:
         for side in (answer.egress, answer.ingress):
             lines += [*_side_lines(report.firewall, side), ""]
         lines += (f"It depends, since {doubt}." for doubt in answer.doubts)
-    return "\n".join(map(printable, [*lines, *report.unchecked, _SCOPE]))
+    return "\n".join(map(printable, [*lines, *report.unchecked, _DISCLAIMER]))
 
 
 def as_json(report: ReachReport) -> str:
@@ -44,7 +44,7 @@ def as_json(report: ReachReport) -> str:
         "ingress": _side_fields(firewall, answer.ingress) if answer else unread,
         "reasons": answer.doubts if answer else [],
         "unchecked": report.unchecked,
-        "scope": _SCOPE,
+        "scope": _DISCLAIMER,
     }
     return json.dumps(document, indent=2)
 

@@ -67,7 +67,8 @@ def claimed_problems(claims: Mapping[LiveRule, Claim], *, is_rule_set: bool) -> 
         Problem(
             Reason.REFERENCE_NOT_FOUND,
             f"Keeping {_listed(rules)} for {_name_of(owner)}, which may still be restored."
-            " It waits 30 minutes at most, once the CRD of rule sets is installed.",
+            " The operator waits 30 minutes at most. If the SecurityGroupRuleSet CRD is missing,"
+            " that time starts when it is installed.",
         )
         for owner, rules in map_reduce(sorted(awaited), awaited.__getitem__).items()
     ]
@@ -76,7 +77,7 @@ def claimed_problems(claims: Mapping[LiveRule, Claim], *, is_rule_set: bool) -> 
         for live, claim in claims.items()
         if not (claim.can_inherit or claim.is_awaited)
     }
-    if is_rule_set and unready:
+    if is_rule_set and unready:  # only a rule set hands its rules over, and so waits for an heir
         names = some_of(sorted(set(map(_name_of, unready.values()))))
         problems.append(
             inconclusive_problem(f"Waiting for {names} to take over {_listed(unready)}.")

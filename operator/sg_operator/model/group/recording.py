@@ -53,7 +53,7 @@ def provenance_after(plan: GroupPlan, *, is_moving: bool) -> Provenance:
     )
 
 
-def declared_rules(plan: GroupPlan) -> Iterator[LiveRule]:
+def declared_live_rules(plan: GroupPlan) -> Iterator[LiveRule]:
     """The live rules that a spec of this object declares or once did."""
     removed = {*plan.removals(), *plan.braked}
     spared = {*plan.rules.keep, *plan.unmentioned}
@@ -94,7 +94,7 @@ def _entries_of_live_rules(plan: GroupPlan) -> Iterator[tuple[LiveRule, str, Tra
 
     An entry is the rule's fingerprint and, if the rule is declared, a colon and its ID.
     """
-    declared = set(declared_rules(plan))
+    declared = set(declared_live_rules(plan))
     for live in plan.snapshot.rules:
         blocker = plan.held.get(live)
         if live not in declared and blocker is None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from operator import attrgetter
 
 from sg_operator.model.group.plan import GroupPlan
-from sg_operator.model.group.recording import declared_rules
+from sg_operator.model.group.recording import declared_live_rules
 from sg_operator.model.live import LiveRule
 from sg_operator.model.lookup import Lookup
 from sg_operator.model.rule import Direction, PeerKind
@@ -44,7 +44,7 @@ def with_rules(status: Status, plan: GroupPlan) -> Status:
     The list is for people to read. A rule set lists only the rules that it made or counts on.
     """
     request, rules = plan.snapshot.request, plan.snapshot.rules
-    owner, declared = request.rule_owner, set(declared_rules(plan))
+    owner, declared = request.rule_owner, set(declared_live_rules(plan))
     if owner:
         rules = [*request.own_among(rules), *plan.shared]
     room = _room(request.resource.size + _record_bytes(status))

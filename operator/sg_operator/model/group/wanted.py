@@ -28,7 +28,8 @@ _ORPHANED = (
     " or revoke the rule by hand"
 )
 _MAY_BE_RESTORED = (
-    "a selector may match the peer once its object is restored. It waits 30 minutes at most"
+    "a selector may match the peer once its object is restored. The operator waits"
+    " 30 minutes at most"
 )
 
 

@@ -208,8 +208,8 @@ class RuleSync:
                     continue
                 if self._forms_in_doubt:  # the rewrite before this one went unanswered
                     return
-                recorded = await self._writer.record_rewrite(self._journal.known_rewrite)
-                if await self._edits.rewrite(held[rule], addition, recorded):
+                last_rewrite_time = await self._writer.record_rewrite(self._journal.known_rewrite)
+                if await self._edits.rewrite(held[rule], addition, last_rewrite_time):
                     del held[rule], over_quota[addition]
                     self._rewritten.add(addition.rule)
                 break

@@ -104,14 +104,17 @@ class Edits:
         """Take the rule set's tags off these rules, so that they stay with no owner."""
         await self._send_in_batches("let go of", rules, self._write.retain)
 
-    async def rewrite(self, live: LiveRule, into: DesiredRule, recorded: datetime) -> bool:
+    async def rewrite(self, live: LiveRule, into: DesiredRule, last_rewrite_time: datetime) -> bool:
         """Modify a rule in place into another, and return whether EC2 did so.
 
-        `recorded` is the time that status has for this modification.
+        `last_rewrite_time` is what status recorded before this call. The journal keeps it, so that
+        this process knows the modification as its own, and still trusts its reads.
         """
         target = live._replace(rule=into.rule, description=into.description)
         done = await self._send_in_batches(
-            "modify", [live], lambda group, _: self._write.rewrite(group, live, target, recorded)
+            "modify",
+            [live],
+            lambda group, _: self._write.rewrite(group, live, target, last_rewrite_time),
         )
         if done:
             self.outcome += Outcome((Change(ChangeKind.MODIFY, f"{live.rule} to {into.rule}"),))
