@@ -162,6 +162,9 @@ class Ledger:
         kept = self.kept_by_sources(reading, scene)
         for permission, end in kept.items():
             self._note_end(permission, end)
+        for source in reading.ended.keys() - reading.sources.keys():  # what it gave ends with it
+            for permission in self.gave.get(source, ()):
+                self._note_end(permission, reading.ended[source])
         self._note_changes(body, reading, set(kept), own_id, scene.now)
 
     def _note_gifts(self, reading):

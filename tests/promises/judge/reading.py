@@ -45,6 +45,7 @@ class Reading:
         self.descriptions = {}  # by permission
         self.ends = {}  # the latest, by permission, for expired entries too
         self.sources = {}  # an Answer by Source, for the entries that are in force
+        self.ended = {}  # the end by Source, for the entries that are over
         self.has_match_without_group = False  # such a match is reported, but holds nothing
         for direction in DIRECTIONS:
             for rule in scene.holders[key]["spec"].get(f"{direction}Rules", ()):
@@ -87,6 +88,8 @@ class Reading:
             if origin and self._is_ahead(rule_end):
                 answer = self.sources.setdefault(Source(traffic, *origin), answer)
                 answer.end = max(answer.end, rule_end)
+            elif origin:
+                self.ended[Source(traffic, *origin)] = rule_end
             for peer, entry in peers:
                 if peer == UNKNOWN:
                     answer.fails = True
