@@ -147,8 +147,10 @@ class Journal:
 
     def made_by(self, rule_set: Owner) -> dict[str, str]:
         """The fingerprints of the rules that a rule set lately made and still has, by their IDs."""
-        made = self.as_written(self._made.values())
-        return {rule.id: rule.rule.fingerprint for rule in made if rule.owner == rule_set}
+        made = (
+            live for live in self._made.values() if self._heirs.get(live.id, live.owner) == rule_set
+        )
+        return {live.id: live.rule.fingerprint for live in self.as_written(made)}
 
     def may_be_too_new(self, rule_id: str) -> bool:
         """True if a read that lacks this rule may simply predate it."""

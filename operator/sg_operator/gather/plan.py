@@ -170,8 +170,10 @@ async def _read_claims(
         if may_claim(rule_set, contested) and not target.refusal_of(rule_set.key.namespace)
     ]
     others += [target.owner.resource] if target.owner else []
+    # With only these rules to look at, a claim costs the same however large the group is.
+    narrowed = replace(snapshot, rules=list(dict.fromkeys(contested)))
     claim_reads = (
-        _read_claim(scope, other, snapshot, target) for other in others if other.key != scope.key
+        _read_claim(scope, other, narrowed, target) for other in others if other.key != scope.key
     )
     tagged_rules = defaultdict[Owner | None, list[Rule]](list, rules_by_maker)
     if scope.views.is_forecast:  # the files may also lack a rule set that only shares a rule

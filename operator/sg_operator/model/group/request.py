@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Literal
 
 from sg_operator.model.base.names import PAUSED_ANNOTATION, PAUSED_UNTIL_ANNOTATION
@@ -16,7 +17,7 @@ from sg_operator.model.stored.status import Status
 from sg_operator.model.stored.with_rules import ResourceWithRules, RuleSet
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Request:
     """One object at one time, with the settings, region and class that apply to it."""
 
@@ -31,12 +32,12 @@ class Request:
     def declared(self) -> Declared:
         return self.resource.declared
 
-    @property
+    @cached_property
     def owner(self) -> Owner:
         """The object as ownership tags name it."""
         return Owner(self.settings.cluster_name, *self.resource.key[:2])
 
-    @property
+    @cached_property
     def rule_owner(self) -> Owner | None:
         """The owner that the tags of the object's rules name: a rule set, or None for a group."""
         return self.owner if isinstance(self.resource, RuleSet) else None
