@@ -78,10 +78,15 @@ async def _run_steps(
     )
     leaving = dict.fromkeys(deletion.key for deletion in proceeding if deletion.key.kind != KIND)
 
-    # An object whose deletion is blocked is still enforced.
+    # An object whose deletion is blocked is still enforced, but it acquires no group.
+    blocked = (deletion for deletion in deletions if deletion.blockers)
     staying = [
         *(resource.key for resource in files.with_rules),
-        *(deletion.key for deletion in deletions if deletion.blockers),
+        *(
+            deletion.key
+            for deletion in blocked
+            if deletion.group or deletion.key.kind != KIND or not deletion.request.resource.deleting
+        ),
     ]
     choices = await acquire_groups(cluster, [key for key in staying if key.kind == KIND])
     choices |= await attach_rule_sets(cluster, [key for key in staying if key.kind != KIND])

@@ -1,5 +1,7 @@
 """What Observe and `plan` say is what Enforce then does."""
 
+from itertools import filterfalse
+
 from tests.promises.checks.plans import plan_of
 from tests.promises.judge import manifest
 from tests.promises.judge.changes import changes_foretold, changes_made
@@ -117,7 +119,9 @@ def _previews(scenario, scene):
         written = [{k: v for k, v in body.items() if k != "status"} for body in stored]
         files["plan without status"] = written
     for source, objects in files.items():
-        if said := plan_of(scenario, objects, objects):
+        if said := plan_of(scenario, objects, [*filterfalse(manifest.is_deleting, objects)]):
             entries = (*said["groups"], *said["ruleSets"])
-            previews[source] = {(e["namespace"], e["name"]): e["pendingChanges"] for e in entries}
+            previews[source] = {
+                (entry["namespace"], entry["name"]): entry["pendingChanges"] for entry in entries
+            }
     return previews

@@ -18,6 +18,7 @@ def test_one_edit_grants_consent_and_drops_the_owners_copy(world):
     world.apply("web", ingress(tcp(443)))
     world.apply_rules("https", ref("web", namespace="default"), ingress(tcp(443)), namespace="team")
     world.wait_for_rules("https", "PolicyViolation", "team")
+    world.run(400)
     world.apply("web", {"acceptRulesFrom": ["team"]})
     assert_never_cut(world, world.group_id("web"))
 
