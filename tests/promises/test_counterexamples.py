@@ -420,3 +420,19 @@ def test_a_rule_set_outlasts_reads_that_miss_its_new_target(make_scenario):
     scenario.delete("r")
     scenario.rest()
     assert not any(entry.maker for entry in scenario.find_group("eks").rules.values())
+
+
+def test_a_successor_waits_for_reads_to_show_the_group_that_was_left_to_it(make_scenario):
+    scenario = make_scenario()
+    scenario.run(WINDOW)
+    scenario.apply("a", [])
+    scenario.run(1)
+    group_id = scenario.group_of("a").id
+    scenario.apply("a", protected=True)
+    scenario.delete("a")
+    scenario.run(1)
+    make_reads_old(scenario, 10)
+    scenario.name_group("a", "spare")
+    scenario.rest()
+    assert scenario.group_of("a").id == group_id
+    assert not scenario.find_group("spare")

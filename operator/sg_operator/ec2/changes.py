@@ -27,6 +27,7 @@ class Changes:
             tags = tags_at_creation(tags, name, owner)
             group_id = await self._writer.create_group(name, description, vpc_id, tags)
         self._record(group_id).created()
+        self._journals.record_new_group(owner, group_id)
         return group_id
 
     async def claim(self, group_id: str, owner: Owner, previous: Owner | None) -> None:
@@ -41,6 +42,7 @@ class Changes:
             if not in_doubt and earlier != owner:
                 self._record(group_id).changed_hands(None, None)
             raise
+        self._journals.record_new_group(owner, group_id)
 
     async def release(self, group_id: str, owner: Owner) -> None:
         await self._writer.remove_tags(group_id, [*OWNER_TAGS, CREATOR_TAG])

@@ -35,6 +35,7 @@ class Journals:
         self._started = monotonic() if window else -math.inf  # a command makes no writes
         self._by_group: TTLCache[str, Journal] = _expiring(window)
         self._maybe_tagged: TTLCache[Owner, bool] = _expiring(window)
+        self._newly_tagged: TTLCache[Owner, str] = _expiring(window)
         self._blank = Journal(window, self._started)
 
     def of(self, group_id: str) -> "Journal":
@@ -61,10 +62,21 @@ class Journals:
         """
         return owner in self._maybe_tagged or self._blank.is_incomplete
 
+    def record_new_group(self, owner: Owner, group_id: str) -> None:
+        """Note that this group has just been given the owner's tags."""
+        self._newly_tagged[owner] = group_id
+
+    def new_group_of(self, owner: Owner) -> str | None:
+        """The group that this process lately tagged for an owner, if it still has those tags."""
+        group_id = self._newly_tagged.get(owner)
+        journal = self.of(group_id or "")
+        return None if journal.absent or journal.was_released_by(owner) else group_id
+
     def forget_old(self) -> None:
         """Free the entries that are older than the window."""
         self._by_group.expire()
         self._maybe_tagged.expire()
+        self._newly_tagged.expire()
 
 
 class _Addition(NamedTuple):

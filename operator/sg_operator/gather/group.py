@@ -72,8 +72,7 @@ async def locate(scope: ReadScope, status: Status) -> tuple[Status, ChoiceReads]
                 return status, ChoiceReads(group, is_newly_owned=is_new)
             await scope.check_account(status, afresh=not is_new)
             if is_new:
-                message = f"EC2 does not show {status.id}, which is new enough for reads to lag."
-                raise ProblemError(inconclusive_problem(message))
+                raise _too_new(status.id)
         freshness.note_absent(status.id)
         status = without_group(status)
 
@@ -87,7 +86,14 @@ async def locate(scope: ReadScope, status: Status) -> tuple[Status, ChoiceReads]
         if group := only_tagged_group(await scope.find.groups_of(owner)):
             return status, ChoiceReads(group)
         await scope.check_account(status, afresh=is_settled or not intent)
+    if not intent and (group_id := freshness.new_group_of(owner)):
+        raise _too_new(group_id)  # an earlier object of this name has left it
     return status.but(intent=None) if is_settled else status, ChoiceReads()
+
+
+def _too_new(group_id: str) -> ProblemError:
+    message = f"EC2 does not show {group_id}, which is new enough for reads to lag."
+    return ProblemError(inconclusive_problem(message))
 
 
 async def _referenced_vpc(scope: ReadScope) -> str | Problem | None:

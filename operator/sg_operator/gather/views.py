@@ -134,6 +134,10 @@ class Freshness:
         """False if IAM has lately denied tagging the group's rules."""
         return True
 
+    def new_group_of(self, owner: Owner) -> str | None:
+        """The ID of a group that surely has this owner's tags, too lately for every read."""
+        return None
+
     def may_hide_group_of(self, owner: Owner) -> bool:
         """True if a group may have been tagged for this owner too lately for reads to show it."""
         return False

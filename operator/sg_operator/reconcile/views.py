@@ -128,6 +128,9 @@ class RecentWrites(Freshness):
     def may_retag(self, group_id: str) -> bool:
         return self._journals.of(group_id).may_retag
 
+    def new_group_of(self, owner: Owner) -> str | None:
+        return self._journals.new_group_of(owner)
+
     def may_hide_group_of(self, owner: Owner) -> bool:
         return self._journals.may_hide_group_of(owner)
 
