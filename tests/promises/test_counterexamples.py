@@ -436,3 +436,16 @@ def test_a_successor_waits_for_reads_to_show_the_group_that_was_left_to_it(make_
     scenario.rest()
     assert scenario.group_of("a").id == group_id
     assert not scenario.find_group("spare")
+
+
+@pytest.mark.parametrize("target", ["id b", "ref a"])
+def test_a_restored_rule_set_takes_its_rule_back_from_an_orphan(make_scenario, target):
+    scenario = make_scenario()
+    scenario.apply("a", [])
+    scenario.apply("b", [], accepts=True)
+    scenario.apply("other/t", [Allow("tcp 80", OFFICE)], target="ref b")
+    scenario.run(3)
+    scenario.restore(with_status=False, late="b")
+    scenario.apply("other/t", [], target=target)
+    scenario.rest()
+    assert not peers_of(scenario, "b")

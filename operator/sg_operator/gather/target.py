@@ -1,6 +1,6 @@
 """Find the group that a rule set's target means, and whether it may have rules there."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
 from sg_operator.ec2.errors import AwsError
@@ -22,7 +22,7 @@ from sg_operator.model.lookup import Failure, GroupTags
 from sg_operator.model.rule import Peer
 
 
-async def read_target(scope: ReadScope, groups_with_rules: Iterable[str] | None = None) -> Choice:
+async def read_target(scope: ReadScope, groups_with_rules: Collection[str] | None = None) -> Choice:
     """Choose the group that a rule set puts its rules in, or refuse with the reason.
 
     If a new target is refused, the rule set may stay on its present one. Every other group that has
@@ -37,14 +37,11 @@ async def read_target(scope: ReadScope, groups_with_rules: Iterable[str] | None 
         if groups_with_rules is None:
             groups_with_rules = await scope.find.groups_with_rules_of(request.owner)
         target = await find_target(scope)
-        choice = choose_target(request, status, target_of(scope.views, target))
-        if choice.action is Action.REFUSE:
-            other_ids = [
-                group_id
-                for group_id in (*status.group_ids, *groups_with_rules)
-                if group_id != target.id
-            ]
-            if other_ids and (present := await scope.find.group(other_ids[0])):
+        has_rules = target.id in groups_with_rules
+        choice = choose_target(request, status, target_of(scope.views, target), has_rules=has_rules)
+        for group_id in dict.fromkeys([*status.group_ids, *groups_with_rules]):
+            is_tried = choice.action is Action.REFUSE and group_id != target.id
+            if is_tried and (present := await scope.find.group(group_id)):
                 choice = stay_on_present_target(request, choice, target_of(scope.views, present))
     except (ProblemError, AwsError) as error:
         choice = Choice.refusal(without_previewed_group(status), problem_of(error))

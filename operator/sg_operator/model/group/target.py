@@ -53,11 +53,14 @@ def target_fits(request: Request, target: Target) -> bool:
     return isinstance(declared.target, ObjectRef) and request.resource.status.id == group.id
 
 
-def choose_target(request: Request, status: Status, target: Target) -> Choice:
+def choose_target(
+    request: Request, status: Status, target: Target, *, has_rules: bool = False
+) -> Choice:
     """Decide whether a rule set may put its rules on a group, and record the group in status.
 
     It is refused if another cluster owns the group, if the owner does not consent, or if a class
-    bans it. On a target that it has already, a ban only stops additions.
+    bans it. On a target that it has already, a ban only stops additions. `has_rules` says that
+    rules there have its tags, which is all that a restored rule set has to go by.
     """
     group, namespace = target.group, request.resource.key.namespace
     is_attached = bool(status.owned) and status.id == group.id
@@ -71,7 +74,7 @@ def choose_target(request: Request, status: Status, target: Target) -> Choice:
     if cause := target.refusal_of(namespace):  # the group's object then removes the rules
         return Choice.refusal(without_rules(status) if is_attached else status, violation(cause))
     ban = request.permit.in_vpc(group.vpc_id).ban or _ban_on_additions(request, target)
-    if ban and not is_attached:
+    if ban and not (is_attached or has_rules):
         return Choice.refusal(status, violation(ban))
     if mismatch := refusals.class_mismatch(request, status):
         return Choice.refusal(status, mismatch)
@@ -95,7 +98,7 @@ def stay_on_present_target(request: Request, refusal: Choice, present: Target) -
 
     There it can only lose rules. If that target refuses it too, `refusal` is returned.
     """
-    choice = choose_target(request, refusal.status, present)
+    choice = choose_target(request, refusal.status, present, has_rules=True)
     if choice.action is Action.REFUSE:
         return refusal
     ban = Permit(ban=f"the former target, {present.group.id}, gets no new rule")
