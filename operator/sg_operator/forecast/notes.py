@@ -14,6 +14,11 @@ from sg_operator.model.mistakes.warnings import Code, SpecWarning
 from sg_operator.model.rule import PeerKind
 
 Note = FieldError | SpecWarning
+UNSETTLED = FieldError(
+    "spec",
+    "the objects that share its group keep changing its rules, so this plan is not final: change"
+    " them one at a time",
+)
 
 
 def refusals(cluster: Cluster, key: Key, choice: Choice) -> Iterator[FieldError]:

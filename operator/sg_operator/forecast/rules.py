@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Container, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from operator import attrgetter
 
@@ -29,14 +30,18 @@ _MAX_ROUNDS = 10  # a rule can be handed from object to object before it is remo
 class RuleForecast:
     """Simulates the reconciles of all objects' rules.
 
-    Objects that share a group take turns there, and see what the others have done.
+    Objects that share a group take whole turns there, so each sees both the rules and the status
+    that the others have left.
     """
 
     def __init__(self, cluster: Cluster, choices: Mapping[Key, Choice], quota: int) -> None:
         self._cluster, self._choices, self._quota = cluster, dict(choices), quota
-        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        # By group ID. A refused object also plans in groups where it takes no turn.
+        self._turn_locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._plan_locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._plans: dict[Key, dict[str, list[GroupPlan]]] = defaultdict(dict)  # by group ID
-        self._plans_applied = 0
+        self.unsettled: set[Key] = set()  # the objects that changed something in the last round
+        self.removed_ids: set[str] = set()  # of the rules that any object has removed
         self.lists: dict[str, LivePrefixList] = {}  # those that the plans name, if EC2 shows them
 
     async def run(self, leaving: Collection[Key]) -> None:
@@ -54,17 +59,40 @@ class RuleForecast:
             for key in keys
             if any(objects_per_group[group_id] > 1 for group_id in group_ids[key])
         }
-        await asyncio.gather(*(self._reconcile(key, sharing) for key in keys))
+        await asyncio.gather(*map(self._read_ahead, sharing))
+        await asyncio.gather(*(self._take_turn(key, sharing) for key in keys))
         await asyncio.gather(*map(self._delete_rule_set, leaving))
-        for _ in range(_MAX_ROUNDS):
-            applied_before = self._plans_applied
-            await asyncio.gather(*(self._reconcile(key, sharing) for key in sharing))
-            if self._plans_applied == applied_before:
-                break
+        await self._settle(sharing)
 
     def plans_of(self, key: Key) -> list[GroupPlan]:
         """An object's plans, merged into one for each group. Its present group's comes first."""
-        return [_merge_plans(plans) for plans in self._plans[key].values()]
+        return [_merge_plans(plans, self.removed_ids) for plans in self._plans[key].values()]
+
+    async def _read_ahead(self, key: Key) -> GroupPlan:
+        """Plan an object and apply nothing, so that the reads for its turn share others' calls."""
+        scope = self._cluster.scope(key)
+        await asyncio.gather(*map(scope.find.rules, scope.status.group_ids))
+        return await read_plan(scope, self._choices[key])
+
+    async def _settle(self, sharing: Collection[Key]) -> None:
+        """Reconcile these objects until a round changes nothing, or leave some in `unsettled`."""
+        for _ in range(_MAX_ROUNDS):
+            self.unsettled.clear()
+            await asyncio.gather(*(self._take_turn(key, sharing) for key in sharing))
+            if not self.unsettled:
+                break
+
+    @asynccontextmanager
+    async def _turn_in(self, group_ids: Iterable[str]) -> AsyncIterator[None]:
+        """Keep other objects out of these groups. They are locked in order, against deadlock."""
+        async with AsyncExitStack() as locks:
+            for group_id in sorted(set(group_ids)):
+                await locks.enter_async_context(self._turn_locks[group_id])
+            yield
+
+    async def _take_turn(self, key: Key, sharing: Collection[Key]) -> None:
+        async with self._turn_in(self._cluster.scope(key).status.group_ids):
+            await self._reconcile(key, sharing)
 
     def _creates(self, key: Key) -> bool:
         return self._choices[key].action is Action.CREATE
@@ -94,6 +122,8 @@ class RuleForecast:
         if is_enforced:
             status = scope.status.but(former_ids=remaining or None)
             status = derive_status(plan, status, problems_of(plan), scope.request.now)
+            if status.provenance != scope.status.provenance:  # it may have let go of a rule
+                self.unsettled.add(key)
             cluster.store(key, status)
             self._choices[key] = replace(choice, status=status)
 
@@ -112,8 +142,11 @@ class RuleForecast:
         return remaining
 
     async def _delete_rule_set(self, key: Key) -> None:
-        await self._leave_groups(key, await self._cluster.groups_with_rules_of(key), Desired(()))
-        self._cluster.objects.remove(key)
+        group_ids = await self._cluster.groups_with_rules_of(key)
+        await asyncio.gather(*map(self._cluster.scope(key).find.rules, group_ids))  # in one call
+        async with self._turn_in(group_ids):
+            await self._leave_groups(key, group_ids, Desired(()))
+            self._cluster.objects.remove(key)
 
     async def _plan_and_apply(
         self, key: Key, choice: Choice, leaving: Desired | None = None
@@ -125,7 +158,7 @@ class RuleForecast:
         """
         scope, group_id = self._cluster.scope(key), choice.group.id if choice.group else str(key)
         ec2 = self._cluster.ec2_for(scope.request.resource)
-        async with self._locks[group_id]:
+        async with self._plan_locks[group_id]:
             plan = _with_self_as_peer(await read_plan(scope, choice, leaving))
             if plan.action is Action.REFUSE:
                 return plan
@@ -136,7 +169,8 @@ class RuleForecast:
             plan = within_quota(plan, self.lists, self._quota)
             if plan.touches_rules and not scope.request.only_observes:
                 ec2.apply(plan, group_id)
-                self._plans_applied += 1
+                self.unsettled.add(key)
+                self.removed_ids.update(live.id for live in plan.rules.remove)
         plans = self._plans[key].setdefault(group_id, [])
         plans[:] = [plan] if scope.request.only_observes else [*plans, plan]
         return plan
@@ -162,11 +196,12 @@ def _with_self_as_peer(plan: GroupPlan) -> GroupPlan:
     return plan_group(replace(snapshot, peers=replace(snapshot.peers, answers=answers)))
 
 
-def _merge_plans(plans: Sequence[GroupPlan]) -> GroupPlan:
+def _merge_plans(plans: Sequence[GroupPlan], removed_ids: Container[str]) -> GroupPlan:
     """Merge an object's successive plans for one group into one, for the report.
 
     The result starts from the first plan's snapshot and has the changes of them all. Only rules
-    that were there at the start count as removed or kept.
+    that were there at the start count as removed or kept. A rule in `removed_ids` goes in the end,
+    so it does not count as handed over.
     """
     first, *later = plans
     if not later:
@@ -179,6 +214,7 @@ def _merge_plans(plans: Sequence[GroupPlan]) -> GroupPlan:
     added = {wanted.rule: wanted for plan in plans for wanted in plan.rules.add}
     described = {change.live.id: change for plan in plans for change in plan.rules.describe}
     handed_over = {live: plan.claimed[live] for plan in plans for live in plan.handovers}
+    handed_over = {live: claim for live, claim in handed_over.items() if live.id not in removed_ids}
     by_rule = attrgetter("rule")
     rules = Plan(
         add=tuple(sorted(added.values(), key=by_rule)),

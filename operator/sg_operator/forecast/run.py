@@ -102,7 +102,10 @@ async def _run_steps(
     ]
     all_objects = [*cluster.objects.stand_ins, *cluster.objects.store]
     return Forecast(
-        notes=await _collect_notes(cluster, choices, groups, removed),
+        notes=[
+            *await _collect_notes(cluster, choices, groups, removed),
+            *((key, notes.UNSETTLED) for key in sorted(rules.unsettled)),
+        ],
         groups=[group for group in groups if group.key in files.objects or group.action != "none"],
         account=", ".join(dict.fromkeys([await place.account() for place in cluster.places])),
         region=", ".join(dict.fromkeys(place.region for place in cluster.places)),
