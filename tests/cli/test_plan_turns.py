@@ -2,8 +2,9 @@
 
 import pytest
 
+from tests.support.builders.classes import class_manifest
 from tests.support.builders.manifests import address_set, group, rule_set
-from tests.support.builders.specs import from_sets, ingress, ref, tcp
+from tests.support.builders.specs import from_sets, ingress, ranges, ref, tcp
 from tests.support.world.rollout import apply, as_stored, plan, roll_out, run
 
 
@@ -47,3 +48,23 @@ def test_rule_sets_that_take_turns_in_one_group_still_share_their_reads(make_wor
         return world.faults.mark() - mark
 
     assert 0 < calls(2) == calls(6)
+
+
+@pytest.mark.parametrize("maker", ["the owner", "a rule set", "a pruned rule set"])
+def test_a_rule_is_held_if_its_forbidden_replacement_may_go_first(world, maker):
+    def files(guardrails, made, *cidrs):
+        others = [group("web", made)]
+        if maker != "the owner":
+            is_pruned = maker == "a pruned rule set" and not made
+            others = [group("web"), *([] if is_pruned else [rule_set("s", ref("web"), made)])]
+        user = rule_set("r", ref("web"), ingress(from_sets(80, "v")))
+        return [class_manifest("default", guardrails), address_set("v", *cidrs), user, *others]
+
+    tight = {"guardrails": {"trustedCIDRs": ["10.0.0.0/8"]}}
+    is_open, both = ingress(tcp(80, **ranges("0.0.0.0/0"))), ("0.0.0.0/0", "10.1.0.0/16")
+    apply(world, files({}, is_open, "10.1.0.0/16"), classes=True)
+    apply(world, base := files(tight, is_open, *both), classes=True)
+    said = plan(world, base, files(tight, {}, "0.0.0.0/0"), "--classes")
+    entries = (*said["groups"], *said["ruleSets"])
+    assert [rule["peer"] for entry in entries for rule in entry["remove"]] == ["0.0.0.0/0"]
+    assert [rule["peer"] for entry in entries for rule in entry["held"]] == ["10.1.0.0/16"]

@@ -59,9 +59,12 @@ class RuleForecast:
             for key in keys
             if any(objects_per_group[group_id] > 1 for group_id in group_ids[key])
         }
-        await asyncio.gather(*map(self._read_ahead, sharing))
-        await asyncio.gather(*(self._take_turn(key, sharing) for key in keys))
+        previews = await asyncio.gather(*map(self._read_ahead, sharing))
+        last = {plan.snapshot.request.resource.key for plan in previews if _has_no_claim(plan)}
+        await asyncio.gather(*(self._take_turn(key, sharing) for key in keys if key not in last))
         await asyncio.gather(*map(self._delete_rule_set, leaving))
+        if last:
+            await self._settle({key: None for key in sharing if key not in last})
         await self._settle(sharing)
 
     def plans_of(self, key: Key) -> list[GroupPlan]:
@@ -174,6 +177,16 @@ class RuleForecast:
         plans = self._plans[key].setdefault(group_id, [])
         plans[:] = [plan] if scope.request.only_observes else [*plans, plan]
         return plan
+
+
+def _has_no_claim(plan: GroupPlan) -> bool:
+    """Whether an object counts on another's rule that its class forbids, and so cannot keep it.
+
+    Such an object goes last. If the rule has gone by then, it holds what that was to replace.
+    """
+    snapshot = plan.snapshot
+    forbidden = (live for live in snapshot.rules if live.rule in plan.desired.barred)
+    return plan.action is not Action.CREATE and not all(map(snapshot.is_own, forbidden))
 
 
 def _with_self_as_peer(plan: GroupPlan) -> GroupPlan:
