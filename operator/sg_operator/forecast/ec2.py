@@ -273,14 +273,19 @@ class ForecastCloud(Freshness):
 
     def __init__(self, cloud: Cloud, cluster_name: str, own_account: str) -> None:
         self._cloud, self._cluster_name, self._own_account = cloud, cluster_name, own_account
-        self._places: dict[Ec2, ForecastEc2] = {}
+        self._places: dict[tuple[str, str], ForecastEc2] = {}  # by account and region
 
     def ec2(self, region: str | None, role: Role | None) -> ForecastEc2:
-        """The view of one account and region. A role is assumed only for another account."""
-        ec2 = self._cloud.ec2(region, role if role and role.account != self._own_account else None)
-        if ec2 not in self._places:
-            self._places[ec2] = ForecastEc2(ec2, self._cluster_name)
-        return self._places[ec2]
+        """The one view of an account and region, read through the first role that asks for it.
+
+        A role is assumed only for another account.
+        """
+        account = role.account if role else self._own_account
+        place = account, region or self._cloud.ec2().region
+        if place not in self._places:
+            ec2 = self._cloud.ec2(region, None if account == self._own_account else role)
+            self._places[place] = ForecastEc2(ec2, self._cluster_name)
+        return self._places[place]
 
     def forget_changes(self) -> None:
         for place in self._places.values():
