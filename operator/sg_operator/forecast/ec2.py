@@ -42,6 +42,21 @@ class ReadFailedError(Exception):
     """Carries an AwsError past the gatherer, which would go on with what it could read."""
 
 
+class _TagIndex:
+    """Groups by their VPC and each of their tags, so that a lookup need not scan a VPC."""
+
+    def __init__(self) -> None:
+        self._groups: dict[tuple[str, ...], dict[str, LiveGroup]] = defaultdict(dict)
+
+    def add(self, group: LiveGroup) -> None:
+        for tag in group.tags.items():
+            self._groups[group.vpc_id, *tag][group.id] = group
+
+    def candidates(self, wanted: GroupTags, vpc_id: str) -> dict[str, LiveGroup]:
+        """The groups that were added with the rarest of a lookup's tags, by ID."""
+        return min((self._groups[vpc_id, *tag] for tag in wanted.tags), key=len, default={})
+
+
 class ForecastEc2:
     """One account and region: cached reads, with simulated changes on top. Call `load` first."""
 
@@ -59,6 +74,7 @@ class ForecastEc2:
         self._interfaces = _cached_batches(self._fetch_interfaces)
         self._referrers = _cached_batches(self._fetch_referrers)
         self._read_groups: dict[str, LiveGroup] = {}
+        self._read_by_tag = _TagIndex()
         self.forget_changes()
 
     def forget_changes(self) -> None:
@@ -66,6 +82,7 @@ class ForecastEc2:
         self._changed_groups: dict[str, LiveGroup | None] = {}  # None is deleted
         self._new_groups: dict[str, dict[str, LiveGroup]] = defaultdict(dict)  # by VPC and name
         self._changed_rules: dict[str, list[LiveRule]] = {}
+        self._changed_by_tag = _TagIndex()
         self._numbers = count(1)
 
     async def load(self) -> None:
@@ -109,8 +126,12 @@ class ForecastEc2:
         return next(iter(self._with_changes(filter(None, found))), None)
 
     async def groups_tagged(self, wanted: GroupTags, vpc_id: str) -> list[LiveGroup]:
-        own_account, existing = await self.account(), await self.groups_in(vpc_id)
-        groups = self._with_changes([*existing.values(), *self._new_groups[vpc_id].values()])
+        own_account = await self.account()
+        await self.groups_in(vpc_id)  # which indexes them
+        candidates = self._read_by_tag.candidates(wanted, vpc_id)
+        groups = self._with_changes(
+            (candidates | self._changed_by_tag.candidates(wanted, vpc_id)).values()
+        )
         return [
             group for group in groups if group.account == own_account and wanted.matches(group.tags)
         ]
@@ -168,6 +189,8 @@ class ForecastEc2:
 
         async def fetch() -> dict[tuple[str, str], LiveGroup]:
             groups = await self._read.groups({"vpc-id": [vpc_id]})
+            for group in groups:
+                self._read_by_tag.add(group)
             return {(group.account, group.name.lower()): group for group in groups}
 
         return await self._read_cached(("groups", vpc_id), fetch)
@@ -187,9 +210,11 @@ class ForecastEc2:
     def create(self, group: LiveGroup, rules: Sequence[LiveRule]) -> None:
         self._new_groups[group.vpc_id][group.name.lower()] = group
         self._changed_groups[group.id], self._changed_rules[group.id] = group, list(rules)
+        self._changed_by_tag.add(group)
 
     def set_tags(self, group: LiveGroup, tags: Mapping[str, str]) -> None:
-        self._changed_groups[group.id] = replace(group, tags=tags)
+        self._changed_groups[group.id] = retagged = replace(group, tags=tags)
+        self._changed_by_tag.add(retagged)
 
     def delete(self, group_id: str) -> None:
         self._changed_groups[group_id], self._changed_rules[group_id] = None, []
