@@ -107,7 +107,9 @@ def _removals(plan: GroupPlan, report: PlanReport, place: str = "") -> Iterator[
 def _deletion_headline(deletion: Deletion) -> str:
     """What the deletion of an object would do to its group or its rules."""
     if deletion.request.rule_owner:
-        if deletion.action == "delete" and not deletion.leaves:
+        # It leaves no group if it is blocked, or if its target is deleted too.
+        has_rules = deletion.leaves or deletion.request.resource.status.group_ids
+        if deletion.action == "delete" and not has_rules:
             return "delete, though it has no rules in EC2"
         return f"{deletion.action} the rule set's rules"
     if group := deletion.group:
