@@ -79,7 +79,7 @@ class Deletion:
     request: Request  # as the operator would see it, once it is deleted
     group: LiveGroup | None = None  # the one that a SecurityGroup owns
     rules: Sequence[LiveRule] = ()  # of that group
-    leaves: Sequence[GroupPlan] = ()  # of a rule set, for each group that has its rules
+    leaves: Sequence[GroupPlan] = ()  # for each group in which it first removes rules
     blockers: list[Blocker] = field(default_factory=list)
     # Other groups, each with its rules that refer to this group and are removed with it.
     referrers_losing_rules: list[Referrer] = field(default_factory=list)
@@ -93,6 +93,11 @@ class Deletion:
     def action(self) -> str:
         keeps = self.request.retains(self.group)
         return "retain" if keeps or self.request.resource.lifecycle.observe else "delete"
+
+    @property
+    def is_retained(self) -> bool:
+        """True if the object goes, and leaves its group or its rules in EC2."""
+        return self.action == "retain" and not self.blockers
 
     @property
     def is_refused(self) -> bool:

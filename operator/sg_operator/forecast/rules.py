@@ -12,6 +12,7 @@ from sg_operator.forecast.quota import within_quota
 from sg_operator.gather.plan import read_plan
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import KIND
+from sg_operator.model.base.problem import Problem, Reason
 from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.plan import GroupPlan
@@ -23,8 +24,10 @@ from sg_operator.model.live import LivePrefixList
 from sg_operator.model.lookup import Failure
 from sg_operator.model.plan import Plan
 from sg_operator.model.rule import SELF, PeerKind
+from sg_operator.model.stored.history import History
 
 _MAX_ROUNDS = 10  # a rule can be handed from object to object before it is removed
+_RETAINING = Problem(Reason.DELETION_BLOCKED, "Its expired rules go first.")
 
 
 class RuleForecast:
@@ -34,8 +37,9 @@ class RuleForecast:
     that the others have left.
     """
 
-    def __init__(self, cluster: Cluster, choices: Mapping[Key, Choice], quota: int) -> None:
-        self._cluster, self._choices, self._quota = cluster, dict(choices), quota
+    def __init__(self, cluster: Cluster, quota: int) -> None:
+        self._cluster, self._quota = cluster, quota
+        self._choices: dict[Key, Choice] = {}
         # By group ID. A refused object also plans in groups where it takes no turn.
         self._turn_locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._plan_locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -44,11 +48,20 @@ class RuleForecast:
         self.removed_ids: set[str] = set()  # of the rules that any object has removed
         self.lists: dict[str, LivePrefixList] = {}  # those that the plans name, if EC2 shows them
 
-    async def run(self, leaving: Collection[Key]) -> None:
+    async def expire_before_retaining(self, key: Key) -> None:
+        """Remove the expired rules of an object whose deletion leaves its others in EC2."""
+        scope = self._cluster.scope(key)
+        request, status = scope.request, scope.status
+        has_expired = History(status).ended_ids(request.now) or status.overdue_rule_count
+        if has_expired and not request.only_observes:
+            await self._expire(key, await read_plan(scope, Choice.refusal(status, _RETAINING)))
+
+    async def run(self, choices: Mapping[Key, Choice], leaving: Collection[Key]) -> None:
         """Reconcile every object, then repeat for those that share a group until nothing changes.
 
         `leaving` has the rule sets that are deleted, and whose rules are removed.
         """
+        self._choices |= choices
         # The object of a new group goes first, as it would in the operator. That of an existing
         # group goes after its rule sets, so that it sees which rules they have given up.
         keys = sorted(self._choices, key=lambda key: (not self._creates(key), key.kind == KIND))
@@ -108,9 +121,7 @@ class RuleForecast:
         """
         cluster, choice = self._cluster, self._choices[key]
         plan = await self._plan_and_apply(key, choice)
-        for expiring in plan.expiring:
-            if expiring.rules:
-                await self._plan_and_apply(key, expiring.snapshot.choice)
+        await self._expire(key, plan)
         scope, former_ids = cluster.scope(key), choice.status.former_ids or []
         if plan.action is Action.REFUSE or not (key in sharing or former_ids):
             return
@@ -129,6 +140,12 @@ class RuleForecast:
                 self.unsettled.add(key)
             cluster.store(key, status)
             self._choices[key] = replace(choice, status=status)
+
+    async def _expire(self, key: Key, plan: GroupPlan) -> None:
+        """Remove the rules that the plan of a refused object has found to be expired."""
+        for expiring in plan.expiring:
+            if expiring.rules:
+                await self._plan_and_apply(key, expiring.snapshot.choice)
 
     async def _leave_groups(
         self, key: Key, group_ids: Sequence[str], desired: Desired

@@ -70,7 +70,8 @@ async def _run_steps(
     """
     removed = base.objects.keys() - files.objects.keys()
     pruned = [resource.key for resource in base.with_rules if resource.key in removed]
-    deletions = await _prune(cluster, pruned, unblocked)
+    rules = RuleForecast(cluster, quota)
+    deletions = await _prune(cluster, rules, pruned, unblocked)
     for deletion in deletions:
         deletion.renamed_to = successor_of(deletion.request.resource, files, base)
     proceeding = (
@@ -90,11 +91,10 @@ async def _run_steps(
     ]
     choices = await acquire_groups(cluster, [key for key in staying if key.kind == KIND])
     choices |= await attach_rule_sets(cluster, [key for key in staying if key.kind != KIND])
-    rules = RuleForecast(cluster, choices, quota)
-    await rules.run(leaving)
+    await rules.run(choices, leaving)
 
     for deletion in deletions:
-        deletion.leaves = rules.plans_of(deletion.key) if deletion.key in leaving else ()
+        deletion.leaves = () if deletion.blockers else rules.plans_of(deletion.key)
     plans = filter(None, map(rules.plans_of, choices))
     groups = [
         PlannedGroup(plan, exposures(plan), overruns(plan, rules.lists, quota), rules.lists, former)
@@ -121,22 +121,23 @@ async def _run_steps(
 
 
 async def _prune(
-    cluster: Cluster, keys: Sequence[Key], unblocked: Collection[Key]
+    cluster: Cluster, rules: RuleForecast, keys: Sequence[Key], unblocked: Collection[Key]
 ) -> list[Deletion]:
-    """Plan the pruned objects' deletions, and carry out those that need no plan of rules.
+    """Plan the pruned objects' deletions, and carry out all but the rule sets' removals.
 
     Rule sets that retain their rules go first, since one may be all that blocks a group's deletion.
     """
     rule_set_deletions = [await plan_deletion(cluster, key) for key in keys if key.kind != KIND]
-    retaining = (
-        deletion.request
-        for deletion in rule_set_deletions
-        if deletion.action == "retain" and not deletion.blockers
-    )
-    await asyncio.gather(*(retain_rules(cluster, request) for request in retaining))
+    retaining = [deletion for deletion in rule_set_deletions if deletion.is_retained]
+    await asyncio.gather(*(rules.expire_before_retaining(deletion.key) for deletion in retaining))
+    await asyncio.gather(*(retain_rules(cluster, deletion.request) for deletion in retaining))
     group_deletions = await asyncio.gather(
         *(plan_deletion(cluster, key, key in unblocked) for key in keys if key.kind == KIND)
     )
+    retaining = [
+        deletion for deletion in group_deletions if deletion.is_retained and deletion.group
+    ]
+    await asyncio.gather(*(rules.expire_before_retaining(deletion.key) for deletion in retaining))
     for deletion in group_deletions:
         if not deletion.blockers:
             apply_deletion(cluster, deletion)
