@@ -84,6 +84,7 @@ class Deletion:
     # Other groups, each with its rules that refer to this group and are removed with it.
     referrers_losing_rules: list[Referrer] = field(default_factory=list)
     renamed_to: Key | None = None
+    is_delayed: bool = False  # its group stays until every other object has acted
 
     @property
     def key(self) -> Key:
@@ -93,6 +94,10 @@ class Deletion:
     def action(self) -> str:
         keeps = self.request.retains(self.group)
         return "retain" if keeps or self.request.resource.lifecycle.observe else "delete"
+
+    @property
+    def deletes_group(self) -> bool:
+        return bool(self.group) and self.action == "delete" and not self.blockers
 
     @property
     def is_retained(self) -> bool:
@@ -129,19 +134,30 @@ class Forecast:
     deletions: Sequence[Deletion] = ()
     removed: Sequence[Key] = ()  # sets and classes that only the base has
     removal_budget: int = 0
+    cuts_if_deleted_last: int = 0  # what the brake counts if groups outlast every other change
     # The number of interfaces in each group that loses traffic. None if they may not be read.
     interfaces: Mapping[str, int | None] = field(default_factory=dict)
     applied: Mapping[str, Applied | None] = field(default_factory=dict)  # by ID; None is deleted
 
     @property
     def cut_count(self) -> int:
-        """How many cuts the brake would count for the whole change."""
+        """How many cuts the brake would count for the whole change, in the worse order."""
         enforced = (
             group for group in self.groups if group.choice.group and not group.only_observes
         )
-        plans = (plan for group in enforced for plan in (group.plan, *group.former))
+        plans = [plan for group in enforced for plan in (group.plan, *group.former)]
         rule_cuts = sum(len(plan.cuts) for plan in plans)
-        return rule_cuts + sum(deletion.cut_count for deletion in self.deletions)
+        # A deletion that waits also counts the rules that its group gains meanwhile.
+        doomed = {
+            deletion.group.id
+            for deletion in self.deletions
+            if deletion.group and deletion.cut_count
+        }
+        gained = sum(
+            len(plan.rules.add) for plan in plans if plan.snapshot.choice.status.id in doomed
+        )
+        deleted = sum(deletion.cut_count for deletion in self.deletions)
+        return max(rule_cuts + gained + deleted, self.cuts_if_deleted_last)
 
     @property
     def trips_the_brake(self) -> bool:

@@ -2,6 +2,7 @@
 
 Deletions come first, so a group that is both pruned and adopted is shown as lost. Then every object
 gets its group, so that references resolve as they will in the end. Rules come last.
+For the brake it is worse if groups are deleted last, so its cuts are counted in that order too.
 """
 
 import asyncio
@@ -53,25 +54,39 @@ async def forecast(
             cluster = await Cluster.after_apply(files, base, settings, aws, now)
             result = await _run_steps(cluster, files, base, unblocked, quota)
             if not (freed := await no_longer_blocked(cluster, result.deletions)):
-                return replace(result, removal_budget=settings.removal_budget)
+                break
             # The change itself removes what blocks these, so start again and delete them first.
             unblocked |= freed
             aws.forget_changes()
+        if any(deletion.deletes_group for deletion in result.deletions):
+            # The brake delays a deletion, and meanwhile counts the cuts that it would make idle.
+            aws.forget_changes()
+            cluster = await Cluster.after_apply(files, base, settings, aws, now)
+            slow = await _run_steps(cluster, files, base, unblocked, quota, delays_deletions=True)
+            result = replace(result, cuts_if_deleted_last=slow.cut_count)
+        return replace(result, removal_budget=settings.removal_budget)
     except ReadFailedError as failure:
         raise failure.args[0] from None
 
 
 async def _run_steps(
-    cluster: Cluster, files: Bundle, base: Bundle, unblocked: Collection[Key], quota: int
+    cluster: Cluster,
+    files: Bundle,
+    base: Bundle,
+    unblocked: Collection[Key],
+    quota: int,
+    *,
+    delays_deletions: bool = False,
 ) -> Forecast:
     """Simulate the change once: prune, give each object its group, plan the rules, and report.
 
-    `unblocked` has the deletions that no referring rule will stop.
+    `unblocked` has the deletions that no referring rule will stop. With `delays_deletions`, no
+    group is deleted yet.
     """
     removed = base.objects.keys() - files.objects.keys()
     pruned = [resource.key for resource in base.with_rules if resource.key in removed]
     rules = RuleForecast(cluster, quota)
-    deletions = await _prune(cluster, rules, pruned, unblocked)
+    deletions = await _prune(cluster, rules, pruned, unblocked, delays_deletions)
     for deletion in deletions:
         deletion.renamed_to = successor_of(deletion.request.resource, files, base)
     proceeding = (
@@ -79,8 +94,8 @@ async def _run_steps(
     )
     leaving = dict.fromkeys(deletion.key for deletion in proceeding if deletion.key.kind != KIND)
 
-    # An object whose deletion is blocked is still enforced, but it acquires no group.
-    blocked = (deletion for deletion in deletions if deletion.blockers)
+    # An object whose deletion is blocked or delayed is still enforced, but it acquires no group.
+    blocked = (deletion for deletion in deletions if deletion.blockers or deletion.is_delayed)
     staying = [
         *(resource.key for resource in files.with_rules),
         *(
@@ -94,7 +109,7 @@ async def _run_steps(
     await rules.run(choices, leaving)
 
     for deletion in deletions:
-        deletion.leaves = () if deletion.blockers else rules.plans_of(deletion.key)
+        deletion.leaves = () if deletion.key in choices else rules.plans_of(deletion.key)
     plans = filter(None, map(rules.plans_of, choices))
     groups = [
         PlannedGroup(plan, exposures(plan), overruns(plan, rules.lists, quota), rules.lists, former)
@@ -121,7 +136,11 @@ async def _run_steps(
 
 
 async def _prune(
-    cluster: Cluster, rules: RuleForecast, keys: Sequence[Key], unblocked: Collection[Key]
+    cluster: Cluster,
+    rules: RuleForecast,
+    keys: Sequence[Key],
+    unblocked: Collection[Key],
+    delays_deletions: bool,
 ) -> list[Deletion]:
     """Plan the pruned objects' deletions, and carry out all but the rule sets' removals.
 
@@ -139,7 +158,8 @@ async def _prune(
     ]
     await asyncio.gather(*(rules.expire_before_retaining(deletion.key) for deletion in retaining))
     for deletion in group_deletions:
-        if not deletion.blockers:
+        deletion.is_delayed = delays_deletions and deletion.deletes_group
+        if not (deletion.blockers or deletion.is_delayed):
             apply_deletion(cluster, deletion)
     return [*group_deletions, *rule_set_deletions]
 
