@@ -18,7 +18,7 @@ from sg_operator.model.rule_index import RuleIndex
 
 
 class Exposure(NamedTuple):
-    """An addition that lets new public addresses in, and whether that makes it all of them."""
+    """A rule that lets public addresses in anew or for longer, and whether that is all of them."""
 
     rule: Rule
     everyone: bool  # alone, or together with the group's other rules
@@ -28,14 +28,16 @@ class Exposure(NamedTuple):
         return f"opens to {whom}: {self.rule}"
 
 
-def exposures(plan: GroupPlan) -> list[Exposure]:
+def exposures(plan: GroupPlan, prolonged: Iterable[Rule] = ()) -> list[Exposure]:
     """The plan's additions that let in public addresses which the group did not allow before.
 
-    An addition with no room counts: the operator makes it as soon as EC2 lets it.
+    An addition with no room counts: the operator makes it as soon as EC2 lets it. So does a
+    public rule among `prolonged`, which now last longer.
     """
     waiting = [refused.rule for refused in plan.without_room]
     added = _public_ingress([*(wanted.rule for wanted in plan.rules.add), *waiting])
-    if not added:
+    lasting = _public_ingress(prolonged)
+    if not (added or lasting):
         return []
     before = RuleIndex(_public_ingress(live.rule for live in plan.snapshot.rules))
     after = RuleIndex(_public_ingress([*plan.rules_after(), *waiting]))
@@ -44,10 +46,10 @@ def exposures(plan: GroupPlan) -> list[Exposure]:
     def open_to_everyone(traffic: Traffic, family: PeerKind) -> bool:
         return _admit(after, traffic, family, EVERYONE[family])
 
+    opened = [rule for rule in added if not _admit(before, rule.traffic, *rule.peer)]
     return [
         Exposure(rule, open_to_everyone(rule.traffic, rule.peer.kind))
-        for rule in added
-        if not _admit(before, rule.traffic, *rule.peer)
+        for rule in (*opened, *lasting)
     ]
 
 

@@ -130,7 +130,7 @@ class Cluster:
         changed = [
             key
             for key in without_status
-            if key in base.objects and (has_classes or _may_have_changed(key, files, base))
+            if key in base.objects and (has_classes or may_have_changed(key, files, base))
         ]
         statuses = await asyncio.gather(*map(self._status_under_base, changed))
         for key, status in zip(changed, statuses, strict=True):
@@ -239,7 +239,7 @@ class Cluster:
                 self.objects.put(replace(stored, deleting=True))
 
 
-def _may_have_changed(key: Key, files: Bundle, base: Bundle) -> bool:
+def may_have_changed(key: Key, files: Bundle, base: Bundle) -> bool:
     """Whether an object of the base may want other rules under the files.
 
     False only if its spec is the same in both and depends on nothing outside itself.

@@ -74,6 +74,7 @@ class ForecastEc2:
         self._interfaces = _cached_batches(self._fetch_interfaces)
         self._referrers = _cached_batches(self._fetch_referrers)
         self._read_groups: dict[str, LiveGroup] = {}
+        self._read_rules: dict[str, list[LiveRule]] = {}
         self._read_by_tag = _TagIndex()
         self.forget_changes()
 
@@ -149,8 +150,10 @@ class ForecastEc2:
         ]
 
     async def rules(self, group_id: str, *, expect_some: bool = False) -> list[LiveRule]:
-        read = None if group_id in self._changed_rules else await self._rules.get(group_id)
-        return self._changed_rules.get(group_id, read or [])  # they may have changed meanwhile
+        if group_id not in self._changed_rules:
+            self._read_rules[group_id] = await self._rules.get(group_id) or []
+        # They may have changed meanwhile.
+        return self._changed_rules.get(group_id, self.rules_before(group_id))
 
     async def rules_to(
         self, peer: Peer, group_ids: Sequence[str]
@@ -201,6 +204,10 @@ class ForecastEc2:
             for prefix_list in await self._lists.get_all(list_ids)
             if prefix_list
         }
+
+    def rules_before(self, group_id: str) -> list[LiveRule]:
+        """The rules that a planned group had before any change. A new group had none."""
+        return self._read_rules.get(group_id, [])
 
     def is_deleted(self, group_id: str) -> bool:
         return self._changed_groups.get(group_id, True) is None

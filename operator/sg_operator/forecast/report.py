@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from sg_operator.analysis.exposure import Exposure
@@ -18,6 +19,24 @@ from sg_operator.model.mistakes.warnings import SpecWarning
 from sg_operator.model.stored.with_rules import ResourceWithRules
 
 
+def group_id_of(plan: GroupPlan) -> str:
+    """The ID of a plan's group. Its object's namespace and name stand in for that of a new one."""
+    group = plan.snapshot.choice.group
+    return group.id if group else str(plan.snapshot.request.resource.key)
+
+
+class EndChange(NamedTuple):
+    """A rule that stays, and is to end at another time. None is never."""
+
+    live: LiveRule
+    old: datetime | None
+    new: datetime | None
+
+    @property
+    def prolongs(self) -> bool:
+        return self.old is not None and (self.new is None or self.new > self.old)
+
+
 class PlannedGroup(NamedTuple):
     """All that one SecurityGroup or rule set would do."""
 
@@ -26,6 +45,7 @@ class PlannedGroup(NamedTuple):
     overruns: Sequence[Overrun]
     lists: Mapping[str, LivePrefixList]  # those that EC2 shows, by ID
     former: Sequence[GroupPlan] = ()  # of a rule set, for each group that it leaves
+    end_changes: Sequence[EndChange] = ()
 
     @property
     def resource(self) -> ResourceWithRules:
@@ -55,10 +75,11 @@ class PlannedGroup(NamedTuple):
         """
         if self.plan.action is Action.CREATE:
             return "create"
-        if self.plan.action is Action.ADOPT and (self.plan.differs or not self.only_observes):
+        differs_here = self.plan.differs or self.end_changes
+        if self.plan.action is Action.ADOPT and (differs_here or not self.only_observes):
             return "adopt"
         differs = any(plan.differs or plan.without_room for plan in (self.plan, *self.former))
-        return "update" if differs else "none"
+        return "update" if differs or differs_here else "none"
 
 
 class Blocker(NamedTuple):

@@ -11,14 +11,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from more_itertools import map_reduce
+from more_itertools import flatten, map_reduce
 
 from sg_operator.analysis.exposure import exposures
 from sg_operator.analysis.firewall import NOT_YET_MADE, Applied, peers_of
 from sg_operator.analysis.quota import overruns
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.forecast import notes
-from sg_operator.forecast.cluster import Cluster
+from sg_operator.forecast.cluster import Cluster, may_have_changed
 from sg_operator.forecast.deletions import (
     apply_deletion,
     no_longer_blocked,
@@ -27,9 +27,10 @@ from sg_operator.forecast.deletions import (
     successor_of,
 )
 from sg_operator.forecast.ec2 import NEW_RULE, ForecastCloud, ReadFailedError
+from sg_operator.forecast.ends import end_changes
 from sg_operator.forecast.groups import acquire_groups, attach_rule_sets
 from sg_operator.forecast.objects import Bundle
-from sg_operator.forecast.report import Deletion, Forecast, PlannedGroup
+from sg_operator.forecast.report import Deletion, Forecast, PlannedGroup, group_id_of
 from sg_operator.forecast.rules import RuleForecast
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import CLASS_KIND, KIND, SET_KIND
@@ -110,11 +111,10 @@ async def _run_steps(
 
     for deletion in deletions:
         deletion.leaves = () if deletion.key in choices else rules.plans_of(deletion.key)
-    plans = filter(None, map(rules.plans_of, choices))
-    groups = [
-        PlannedGroup(plan, exposures(plan), overruns(plan, rules.lists, quota), rules.lists, former)
-        for plan, *former in plans
-    ]
+    unchanged = {
+        key for key in base.objects if key in choices and not may_have_changed(key, files, base)
+    }
+    groups = _planned_groups(cluster, rules, [*choices], deletions, unchanged, quota)
     all_objects = [*cluster.objects.stand_ins, *cluster.objects.store]
     return Forecast(
         notes=[
@@ -162,6 +162,27 @@ async def _prune(
         if not (deletion.blockers or deletion.is_delayed):
             apply_deletion(cluster, deletion)
     return [*group_deletions, *rule_set_deletions]
+
+
+def _planned_groups(
+    cluster: Cluster,
+    rules: RuleForecast,
+    keys: Sequence[Key],
+    deletions: Sequence[Deletion],
+    unchanged: Collection[Key],
+    quota: int,
+) -> list[PlannedGroup]:
+    """Report on each object that stays and has a plan: its changes, and their risks."""
+    plans = {key: merged for key in keys if (merged := rules.plans_of(key))}
+    leaves = (deletion.leaves for deletion in deletions)
+    ends = end_changes(cluster, flatten([*plans.values(), *leaves]), unchanged)
+    groups = []
+    for key, (plan, *former) in plans.items():
+        changes = ends.get(key, [])
+        exposed = exposures(plan, [change.live.rule for change in changes if change.prolongs])
+        over_quota = overruns(plan, rules.lists, quota)
+        groups.append(PlannedGroup(plan, exposed, over_quota, rules.lists, former, changes))
+    return groups
 
 
 async def _collect_notes(
@@ -231,7 +252,7 @@ async def _final_groups(
     for plan in plans:
         request, group = plan.snapshot.request, plan.snapshot.choice.group
         if group or not request.only_observes:
-            group_id = group.id if group else str(request.resource.key)
+            group_id = group_id_of(plan)
             waiting_for_room[group_id] |= {
                 live.rule: live for live in _rules_waiting_for_room(plan, group_id)
             }

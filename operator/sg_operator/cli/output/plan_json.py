@@ -4,7 +4,7 @@ import json
 
 from sg_operator.cli.forecasting import PlanReport
 from sg_operator.cli.output.rules import Fields, live_fields, rule_fields
-from sg_operator.forecast.report import Deletion, PlannedGroup
+from sg_operator.forecast.report import Deletion, EndChange, PlannedGroup
 from sg_operator.model.base.names import CLASS_KIND, KIND, RULE_SET_KIND, SET_KIND
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.group.plan import GroupPlan
@@ -16,6 +16,7 @@ _LISTS = (
     "add",
     "noRoom",
     "describe",
+    "changeEnd",
     "keep",
     "held",
     "untag",
@@ -88,6 +89,7 @@ def _planned(group: PlannedGroup, report: PlanReport) -> Fields:
             live_fields(change.live) | {"newDescription": change.description}
             for change in rules.describe
         ],
+        "changeEnd": [_end_change(change) for change in group.end_changes],
         "keep": [live_fields(live) for live in rules.keep],
         **_removals(plan, report),
         "tags": plan.tags.put,
@@ -154,3 +156,9 @@ def _addition(added: DesiredRule) -> Fields:
     """A rule to add, as JSON."""
     end = {"expiresAt": added.expires_at.isoformat()} if added.expires_at else {}
     return rule_fields(added.rule) | {"description": added.description} | end
+
+
+def _end_change(change: EndChange) -> Fields:
+    """A rule with its old and its new end, as JSON. Null is never."""
+    old, new = (end.isoformat() if end else None for end in (change.old, change.new))
+    return live_fields(change.live) | {"expiresAt": old, "newExpiresAt": new}

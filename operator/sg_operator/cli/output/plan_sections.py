@@ -1,6 +1,7 @@
 """What a plan says of each object, line by line."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import NamedTuple
 
 from sg_operator.cli.forecasting import PlanReport
@@ -39,6 +40,10 @@ def _rule_text(report: PlanReport, rule: Rule, description: str = "") -> str:
     return f"{rule}{known_as}" + (f' "{description}"' if description else "")
 
 
+def _end_text(end: datetime | None) -> str:
+    return f"until {end:%Y-%m-%d %H:%M:%S} UTC" if end else "permanent"
+
+
 def _headline(group: PlannedGroup) -> str:
     """What would be done to an object's group, and whether it is only observed or paused."""
     choice = group.choice
@@ -56,13 +61,16 @@ def _details(group: PlannedGroup, report: PlanReport) -> Iterator[str]:
     """The lines for one object: each rule and tag that is added, changed, removed or kept."""
     plan, live = group.plan, group.choice.group
     for added in plan.rules.add:
-        until = f" (until {added.expires_at:%Y-%m-%d %H:%M:%S} UTC)" if added.expires_at else ""
+        until = f" ({_end_text(added.expires_at)})" if added.expires_at else ""
         yield f"+ {_rule_text(report, added.rule, added.description)}{until}"
     yield from (
         f"! no room for {_rule_text(report, refused.rule)}" for refused in plan.without_room
     )
     for old, description in plan.rules.describe:
         yield f'~ {_rule_text(report, old.rule)} "{old.description}" -> "{description}"'
+    for staying, old_end, new_end in group.end_changes:
+        ends = f"{_end_text(old_end)} -> {_end_text(new_end)}"
+        yield f"~ {_rule_text(report, staying.rule, staying.description)} ({ends})"
     yield from _removals(plan, report)
     for staying in plan.rules.keep:
         why = "a rule set declares it" if staying in plan.claimed else "kept by keepRules"

@@ -42,6 +42,8 @@ def _summary(report: PlanReport) -> Iterator[str]:
     actions = Counter(group.action for group in groups if not group.is_rule_set)
     rule_sets = Counter(group.action for group in groups if group.is_rule_set)
     plans = [plan.rules for group in groups for plan in (group.plan, *group.former)]
+    changed = sum(len(rules.describe) for rules in plans)
+    changed += sum(len(group.end_changes) for group in groups)
     where = f"account {report.account}, {report.region}"
     if (actions + rule_sets).keys() - {"none"}:
         yield (
@@ -52,7 +54,7 @@ def _summary(report: PlanReport) -> Iterator[str]:
             yield f"Rule sets: {rule_sets['update']} to update, {rule_sets['none']} unchanged."
         yield (
             f"Rules: {sum(len(rules.add) for rules in plans)} to add,"
-            f" {sum(len(rules.describe) for rules in plans)} to change,"
+            f" {changed} to change,"
             f" {sum(len(rules.remove) for rules in plans)} to remove,"
             f" {sum(len(rules.keep) for rules in plans)} kept."
         )
