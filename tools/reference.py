@@ -105,7 +105,9 @@ WARNINGS = {
     ),
     Code.VPC_NOT_CHECKED: (
         _PLAN,
-        "The files lack the object that `vpcRef` names, or EC2 shows no group in the VPC.",
+        "The files lack the object that `vpcRef` names, EC2 shows no group in the VPC, or a new"
+        " rule's peer is in [a VPC that may not be connected]"
+        "(commands/plan.md#peers-in-another-vpc).",
     ),
     Code.PREFIX_LIST_NOT_CHECKED: (
         _PLAN,

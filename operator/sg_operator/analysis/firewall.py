@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from enum import StrEnum
+from types import MappingProxyType
 from typing import NamedTuple
 
 from sg_operator.model.live import LiveGroup, LivePrefixList, LiveRule
@@ -28,14 +30,21 @@ class Firewall:
         return [rule] if entries is None else [Rule(rule.traffic, entry) for entry in entries]
 
 
+class Doubt(StrEnum):
+    """Why a group may lack a rule once the manifests are applied, in the words of `reach`."""
+
+    NO_ROOM = "it needs a new rule for which the group has no room under --rule-quota"
+    MAY_BE_REFUSED = "it needs a new rule that EC2 refuses unless two VPCs are connected"
+    MAY_BE_HELD = "it needs an old rule that stays only if two VPCs are not connected"
+
+
 class Applied(NamedTuple):
     """A group once the manifests are applied."""
 
     group: LiveGroup
     rules: Sequence[LiveRule]
     key: str | None  # of its object in the manifests; an observer's is in no tag
-    # Those of `rules` that EC2 takes only if the quota is higher than given, or room is made.
-    without_room: frozenset[LiveRule] = frozenset()
+    doubtful: Mapping[Doubt, frozenset[LiveRule]] = MappingProxyType({})  # among `rules`
 
 
 def peers_of(rules: Iterable[LiveRule], kind: PeerKind) -> set[str]:

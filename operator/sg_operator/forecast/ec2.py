@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Se
 from dataclasses import replace
 from itertools import count
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from more_itertools import map_reduce
 
@@ -40,6 +40,13 @@ NEW_RULE = "new-"  # how the IDs of rules that are yet to be made begin
 
 class ReadFailedError(Exception):
     """Carries an AwsError past the gatherer, which would go on with what it could read."""
+
+
+class Links(NamedTuple):
+    """A VPC's groups, and the groups that their rules refer to."""
+
+    group_ids: frozenset[str]
+    peer_ids: frozenset[str]
 
 
 class _TagIndex:
@@ -197,6 +204,16 @@ class ForecastEc2:
             return {(group.account, group.name.lower()): group for group in groups}
 
         return await self._read_cached(("groups", vpc_id), fetch)
+
+    async def links_of(self, vpc_id: str) -> Links:
+        """A VPC's groups and their peers, before any change."""
+
+        async def collect() -> Links:
+            groups = (await self.groups_in(vpc_id)).values()
+            peer_ids = frozenset[str]().union(*(group.referenced_groups for group in groups))
+            return Links(frozenset(group.id for group in groups), peer_ids)
+
+        return await self._read_cached(("links", vpc_id), collect)
 
     async def prefix_lists(self, list_ids: Iterable[str]) -> dict[str, LivePrefixList]:
         return {

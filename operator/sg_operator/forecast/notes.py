@@ -103,6 +103,18 @@ def plan_notes(group: PlannedGroup, removed: Collection[Key]) -> Iterator[Note]:
         yield SpecWarning(Code.NO_ROOM_FOR_RULES, f"spec.{overrun.direction}Rules", message)
 
 
+def unchecked_crossings(group: PlannedGroup) -> Iterator[Note]:
+    """Warn of each addition that needs two VPCs to be connected, and of what it would hold."""
+    for addition, peer_vpc, held in group.crossings:
+        message = (
+            f"EC2 refuses {addition.rule} unless {group.choice.vpc_id} is connected to {peer_vpc}"
+        )
+        if held:
+            rules = ", ".join(str(live.rule) for _, live in held)
+            message += f", and the operator then keeps {rules}"
+        yield SpecWarning(Code.VPC_NOT_CHECKED, addition.path, f"{message}: check the connection")
+
+
 def unchecked_selectors(group: PlannedGroup, unseen: Mapping[str, list[Key]]) -> Iterator[Note]:
     """Warn of each selector that may also match objects which are not in the files.
 

@@ -10,6 +10,7 @@ from sg_operator.analysis.firewall import Applied
 from sg_operator.analysis.quota import Overrun
 from sg_operator.model.base.key import Key
 from sg_operator.model.declared import FieldError
+from sg_operator.model.desired import DesiredRule
 from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.deletion import deletion_weight
 from sg_operator.model.group.plan import GroupPlan
@@ -37,6 +38,14 @@ class EndChange(NamedTuple):
         return self.old is not None and (self.new is None or self.new > self.old)
 
 
+class Crossing(NamedTuple):
+    """An addition whose peer is in another VPC, which may not be connected to the group's."""
+
+    addition: DesiredRule
+    peer_vpc: str
+    held: Sequence[tuple[str, LiveRule]]  # what stays if EC2 refuses it, with each group's ID
+
+
 class PlannedGroup(NamedTuple):
     """All that one SecurityGroup or rule set would do."""
 
@@ -46,6 +55,7 @@ class PlannedGroup(NamedTuple):
     lists: Mapping[str, LivePrefixList]  # those that EC2 shows, by ID
     former: Sequence[GroupPlan] = ()  # of a rule set, for each group that it leaves
     end_changes: Sequence[EndChange] = ()
+    crossings: Sequence[Crossing] = ()
 
     @property
     def resource(self) -> ResourceWithRules:

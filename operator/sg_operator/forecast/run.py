@@ -14,7 +14,7 @@ from datetime import datetime
 from more_itertools import flatten, map_reduce
 
 from sg_operator.analysis.exposure import exposures
-from sg_operator.analysis.firewall import NOT_YET_MADE, Applied, peers_of
+from sg_operator.analysis.firewall import NOT_YET_MADE, Applied, Doubt, peers_of
 from sg_operator.analysis.quota import overruns
 from sg_operator.ec2.cloud import Cloud
 from sg_operator.forecast import notes
@@ -30,6 +30,7 @@ from sg_operator.forecast.ec2 import NEW_RULE, ForecastCloud, ReadFailedError
 from sg_operator.forecast.ends import end_changes
 from sg_operator.forecast.groups import acquire_groups, attach_rule_sets
 from sg_operator.forecast.objects import Bundle
+from sg_operator.forecast.peering import with_crossings
 from sg_operator.forecast.report import Deletion, Forecast, PlannedGroup, group_id_of
 from sg_operator.forecast.rules import RuleForecast
 from sg_operator.model.base.key import Key
@@ -115,6 +116,9 @@ async def _run_steps(
         key for key in base.objects if key in choices and not may_have_changed(key, files, base)
     }
     groups = _planned_groups(cluster, rules, [*choices], deletions, unchanged, quota)
+    groups = await asyncio.gather(
+        *(with_crossings(cluster, group, rules.removed_ids) for group in groups)
+    )
     all_objects = [*cluster.objects.stand_ins, *cluster.objects.store]
     return Forecast(
         notes=[
@@ -202,6 +206,7 @@ async def _collect_notes(
         if group.plan.action is not Action.EXPIRE:
             rule_notes = (
                 *notes.plan_notes(group, removed),
+                *notes.unchecked_crossings(group),
                 *notes.unchecked_selectors(group, unseen),
             )
             found += ((group.key, note) for note in rule_notes)
@@ -242,7 +247,8 @@ async def _final_groups(
     """Describe each affected group as it ends up, by ID, for `reach` and `audit` to judge.
 
     Only the default account and region are covered, and a deleted group is None. Additions that
-    wait for room under the quota are included, since the operator goes on trying them.
+    wait for room under the quota are included, since the operator goes on trying them. So are the
+    rules that stay if two VPCs turn out not to be connected.
     """
     default_ec2 = cluster.views.ec2(None, None)
     plans = [plan for group in groups for plan in (group.plan, *group.former)]
@@ -258,6 +264,7 @@ async def _final_groups(
             }
             if not (request.rule_owner and group_id in requests):
                 requests[group_id] = request
+    crossing, held = _rules_in_doubt(groups)
     applied: dict[str, Applied | None] = {}
     for group_id, request in requests.items():
         if cluster.ec2_for(request.resource) is not default_ec2:
@@ -274,14 +281,35 @@ async def _final_groups(
             without_room = [
                 live for rule, live in waiting_for_room[group_id].items() if rule not in present
             ]
-            rules += without_room
+            if_connected = [live for live in rules if live.rule in crossing[group_id]]
+            unless_connected = [
+                live for rule, live in held[group_id].items() if rule not in present
+            ]
+            rules += [*without_room, *unless_connected]
+            doubtful = {
+                Doubt.NO_ROOM: frozenset(without_room),
+                Doubt.MAY_BE_REFUSED: frozenset(if_connected),
+                Doubt.MAY_BE_HELD: frozenset(unless_connected),
+            }
             group = replace(group, referenced_groups=frozenset(peers_of(rules, PeerKind.GROUP)))
             key = request.resource.key
             has_object = key.kind == KIND and cluster.objects.group(key)
-            applied[group_id] = Applied(
-                group, rules, str(key) if has_object else None, frozenset(without_room)
-            )
+            applied[group_id] = Applied(group, rules, str(key) if has_object else None, doubtful)
     return applied
+
+
+def _rules_in_doubt(
+    groups: Sequence[PlannedGroup],
+) -> tuple[dict[str, set[Rule]], dict[str, dict[Rule, LiveRule]]]:
+    """The additions that need connected VPCs, and the rules that stay without them, by group ID."""
+    additions: dict[str, set[Rule]] = defaultdict(set)
+    held: dict[str, dict[Rule, LiveRule]] = defaultdict(dict)
+    for group in groups:
+        for crossing in () if group.only_observes else group.crossings:
+            additions[group_id_of(group.plan)].add(crossing.addition.rule)
+            for group_id, live in crossing.held:
+                held[group_id][live.rule] = live
+    return additions, held
 
 
 def _rules_waiting_for_room(plan: GroupPlan, group_id: str) -> Iterator[LiveRule]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from sg_operator.analysis.firewall import Firewall
+from sg_operator.analysis.firewall import Doubt, Firewall
 from sg_operator.analysis.reach.judge import NoCommonVersion, Result, judge, lists_worth_reading
 from sg_operator.cli import options
 from sg_operator.cli.forecasting import CommandWithBase
@@ -25,7 +25,6 @@ from sg_operator.model.rule import (
 )
 
 _EXIT_CODES = {Result.ALLOWED: 0, Result.BLOCKED: 2, Result.DEPENDS: 3}
-_NO_ROOM = "it needs a new rule for which the group has no room under --rule-quota"
 _ECHO = {("icmp", 0), ("icmp", 8), ("icmpv6", 128), ("icmpv6", 129)}  # their only code is 0
 
 
@@ -116,7 +115,7 @@ def _service(protocol: str, port: int | None) -> Traffic:
 async def _ask(endpoints: Endpoints, source: str, target: str, service: Traffic) -> ReachReport:
     """Look up both endpoints, read their rules and prefix lists, and judge the traffic.
 
-    If the result would differ without the additions that the quota has no room for, it depends.
+    If the result would differ without rules about which the forecast has a doubt, it depends.
     """
     question, reads = f"{service.service} from {source} to {target}", endpoints.reads
     try:
@@ -129,10 +128,11 @@ async def _ask(endpoints: Endpoints, source: str, target: str, service: Traffic)
             " interface or an instance, and check AWS_REGION"
         )
     firewall = Firewall(endpoints.groups, await reads.rules(group_ids))
-    at_quota = replace(firewall, rules=reads.within_quota(firewall.rules))
+    rules_without = {doubt: reads.without(doubt, firewall.rules) for doubt in Doubt}
     lists = lists_worth_reading(firewall, sources, targets, service)
-    entries = await reads.entries(lists | lists_worth_reading(at_quota, sources, targets, service))
-    firewall, at_quota = replace(firewall, entries=entries), replace(at_quota, entries=entries)
+    for rules in rules_without.values():
+        lists |= lists_worth_reading(replace(firewall, rules=rules), sources, targets, service)
+    firewall = replace(firewall, entries=await reads.entries(lists))
     try:
         answer = judge(firewall, sources, targets, service)
     except NoCommonVersion as error:
@@ -140,6 +140,12 @@ async def _ask(endpoints: Endpoints, source: str, target: str, service: Traffic)
             f"no IP version carries {printable(question)}: give ends of one version, with icmp"
             " for IPv4 and icmpv6 for IPv6"
         ) from error
-    if judge(at_quota, sources, targets, service).result is not answer.result:
-        answer = answer._replace(result=Result.DEPENDS, doubts=[*answer.doubts, _NO_ROOM])
+    doubts = [
+        doubt.value
+        for doubt, rules in rules_without.items()
+        if judge(replace(firewall, rules=rules), sources, targets, service).result
+        is not answer.result
+    ]
+    if doubts:
+        answer = answer._replace(result=Result.DEPENDS, doubts=[*answer.doubts, *doubts])
     return ReachReport(question, firewall, answer, list(reads.failures.values()))

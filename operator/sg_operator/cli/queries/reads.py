@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from sg_operator.analysis.firewall import Applied
+from sg_operator.analysis.firewall import Applied, Doubt
 from sg_operator.cli import options
 from sg_operator.cli.files.findings import errors_among, show_findings
 from sg_operator.cli.files.inputs import manifest_options, without_errors
@@ -73,12 +73,12 @@ class Reads:
             },
         }
 
-    def within_quota(
-        self, rules: Mapping[str, Sequence[LiveRule]]
+    def without(
+        self, doubt: Doubt, rules: Mapping[str, Sequence[LiveRule]]
     ) -> dict[str, Sequence[LiveRule]]:
-        """Some groups' rules, less the additions for which the forecast found no room."""
+        """Some groups' rules, less those about which the forecast has this doubt."""
         return {
-            group_id: [live for live in group_rules if live not in applied.without_room]
+            group_id: [live for live in group_rules if live not in applied.doubtful.get(doubt, ())]
             if (applied := self.applied.get(group_id))
             else group_rules
             for group_id, group_rules in rules.items()
