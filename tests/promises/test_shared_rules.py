@@ -104,3 +104,15 @@ def test_a_stale_read_of_a_retained_rule_does_not_override_keep_rules(make_scena
     scenario.delete("s")
     scenario.rest()
     assert rules_of(scenario, "a") == {f"ingress tcp 80 from {OFFICE}"}
+
+
+def test_an_invalid_object_drops_its_expired_rule_once_no_rule_set_needs_it(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("a", [WEB._replace(until=9)])
+    scenario.run(3)
+    scenario.apply("s", [WEB], target="ref a")
+    scenario.rest()
+    scenario.apply("a", [], invalid=True)
+    scenario.delete("s")
+    scenario.rest()
+    assert not rules_of(scenario, "a")

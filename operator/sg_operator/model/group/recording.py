@@ -104,9 +104,9 @@ def _entries_of_live_rules(plan: GroupPlan) -> Iterator[tuple[LiveRule, str, Tra
             # With the blocking addition on record, the hold can pass to whatever replaces it.
             blockers = {delay_by(blocker)} if blocker and trace.is_removed else set()
             blockers = set() if trace.waits_for else blockers
-            trace = Trace(
-                plan.end_of(live), trace.givers, trace.is_removed, trace.held_for | blockers
-            )
+            # A grant that is over stays over, though another object keeps the rule for now.
+            end = trace.end if plan.has_expired(live) else plan.end_of(live)
+            trace = Trace(end, trace.givers, trace.is_removed, trace.held_for | blockers)
         # During an adoption, a rule that no spec has declared can be held too.
         rule_id = f":{live.id}" if live in declared else ""
         yield live, live.rule.fingerprint + rule_id, trace._replace(waits_for=None)
