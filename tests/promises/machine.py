@@ -19,6 +19,8 @@ from tests.promises.draws.sharing import Sharing
 from tests.promises.draws.trail import Trail, deliveries_or_off
 from tests.promises.draws.weather import Weather
 from tests.promises.scenario import SWITCHES, Scenario
+from tests.promises.specs import Allow
+from tests.support.world import Mishap
 
 # After its tenth history, Hypothesis spends most of its time on near copies of earlier ones.
 _BATCH = 10
@@ -84,3 +86,12 @@ def explore(histories, seed=None, **fixed_conditions):
         if seed is not None:
             make_machine = hypothesis.seed(f"{seed}/{batch}")(make_machine)
         run_state_machine_as_test(make_machine, settings=_SETTINGS)
+
+
+def replay(history):
+    """Play a history as a failure prints it."""
+    names = {"Scenario": Scenario, "Allow": Allow, "Mishap": Mishap}
+    try:
+        exec(history, names)
+    finally:
+        names["scenario"].__exit__()

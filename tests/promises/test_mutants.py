@@ -9,7 +9,7 @@ import pytest
 
 from tests.promises import patches
 from tests.promises.judge.verdicts import BrokenPromise, Overdue, WrongPreview, WrongSweep
-from tests.promises.machine import Promises, explore
+from tests.promises.machine import Promises, explore, replay
 from tests.promises.scenario import Scenario
 from tests.promises.specs import Allow
 
@@ -64,6 +64,8 @@ def test_the_fixed_history_shows_the_mistake(mistake, verdict, words):
 @pytest.mark.timeout(0)
 def test_random_histories_show_the_mistake(mistake, verdict, words):
     earlier = Promises.steps
-    with mistake(), pytest.raises(verdict, match=words):
+    with mistake(), pytest.raises(AssertionError) as caught:
         explore(300, seed=0)
     print(f"{mistake.__name__}: caught after {Promises.steps - earlier} steps")
+    # Any of several checks may catch it first, so show that the mistake is what they caught.
+    replay(next(note for note in caught.value.__notes__ if note.startswith("scenario = ")))

@@ -104,3 +104,17 @@ def test_plan_holds_a_rule_for_an_unknown_id_that_a_class_refuses(make_scenario)
     scenario.apply("other/d", [Allow("tcp 80", "id missing")])
     scenario.rest([("apply_class", "default", {"exclusive": True}), ("resume", "other/d", {})])
     assert peers_of(scenario, "other/d") == {OFFICE}
+
+
+def test_plan_foretells_a_move_that_unblocks_the_deletion_of_the_new_target(make_scenario):
+    scenario = make_scenario()
+    scenario.create_foreign_group("eks")
+    scenario.apply("a", [])
+    scenario.run(3)
+    scenario.apply("r", [Allow("tcp 80", "id a"), Allow("tcp 83", OFFICE)], target="name eks")
+    scenario.run(3)
+    scenario.delete("a")
+    scenario.apply("b", [])
+    scenario.rest([("apply", "r", {"target": "id a"})])
+    assert scenario.compared_plans == 1
+    assert not scenario.group_of("a")

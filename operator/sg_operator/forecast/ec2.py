@@ -145,10 +145,12 @@ class ForecastEc2:
         ]
 
     async def groups_referring_to(self, group_id: str) -> list[LiveGroup]:
-        return sorted(
-            self._with_changes(await self._referrers.get(group_id) or ()),
-            key=lambda group: group.id,
-        )
+        def still_refers(group: LiveGroup) -> bool:
+            rules = self._changed_rules.get(group.id)
+            return rules is None or any(live.rule.peer.value == group_id for live in rules)
+
+        referrers = self._with_changes(await self._referrers.get(group_id) or ())
+        return sorted(filter(still_refers, referrers), key=lambda group: group.id)
 
     async def groups_with_rules_of(self, rule_set: Owner) -> list[str]:
         by_rule_set = await self._read_cached("groups by rule set", self._fetch_groups_by_rule_set)

@@ -39,6 +39,7 @@ from sg_operator.model.base.settings import Settings
 from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.live import LiveRule, expiry_tag_for
+from sg_operator.model.plan import Plan
 from sg_operator.model.rule import SELF, Peer, PeerKind, Rule
 
 
@@ -51,6 +52,7 @@ async def forecast(
     """
     aws = ForecastCloud(cloud, settings.cluster_name, await cloud.ec2().account())
     unblocked: set[Key] = set()
+    moved: list[PlannedGroup] = []
     try:
         while True:
             cluster = await Cluster.after_apply(files, base, settings, aws, now)
@@ -59,7 +61,9 @@ async def forecast(
                 break
             # The change itself removes what blocks these, so start again and delete them first.
             unblocked |= freed
+            moved += _moved_into(result, freed)
             aws.forget_changes()
+        result = replace(result, groups=[*result.groups, *moved])
         if any(deletion.deletes_group for deletion in result.deletions):
             # The brake delays a deletion, and meanwhile counts the cuts that it would make idle.
             aws.forget_changes()
@@ -69,6 +73,14 @@ async def forecast(
         return replace(result, removal_budget=settings.removal_budget)
     except ReadFailedError as failure:
         raise failure.args[0] from None
+
+
+def _moved_into(result: Forecast, doomed: Collection[Key]) -> Iterator[PlannedGroup]:
+    """The rule sets that move to a group just before it is deleted, and so only lose rules."""
+    for planned in result.groups:
+        group = planned.choice.group
+        if planned.former and group and group.owner and group.owner.key in doomed:
+            yield planned._replace(plan=replace(planned.plan, rules=Plan()), exposures=())
 
 
 async def _run_steps(
