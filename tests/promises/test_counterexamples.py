@@ -449,3 +449,17 @@ def test_a_restored_rule_set_takes_its_rule_back_from_an_orphan(make_scenario, t
     scenario.apply("other/t", [], target=target)
     scenario.rest()
     assert not peers_of(scenario, "b")
+
+
+def test_a_rule_set_with_a_former_target_forgets_a_change_that_stopped_coming_back(make_scenario):
+    scenario = make_scenario()
+    scenario.create_foreign_group("eks")
+    scenario.create_foreign_group("shared")
+    scenario.apply("r", [Allow("tcp 83", OFFICE), Allow("icmp", "ref missing")], target="id shared")
+    scenario.run(3)
+    scenario.apply("r", target="id eks")
+    for _ in range(5):
+        scenario.run(WINDOW + 1)
+        scenario.remove_rule_by_hand("eks", -1)
+    scenario.rest()
+    assert "keeps coming back" not in ready_of(scenario.holders[key_of("r")])["message"]

@@ -2,7 +2,7 @@
 
 from tests.promises.judge.rest import groups_with_unmet_rules
 from tests.promises.judge.verdicts import require
-from tests.promises.steps.stage import SWEEP, is_dry_run, targets_of
+from tests.promises.steps.stage import WINDOW, is_dry_run, targets_of
 from tests.support.faults import OK
 
 
@@ -10,7 +10,7 @@ def check_quiet(scenario):
     world, scene = scenario.world, scenario.scene
     ec2_mark, api_mark = world.faults.mark(), len(world.api.writes)
     world.restart()
-    scenario.pass_time(SWEEP + 1)
+    scenario.pass_time(WINDOW + 1)  # which has a sweep, and ends the doubts of a new process
     # A group with a refused or held rule does not match its spec, so its retries do call EC2.
     waiting = groups_with_unmet_rules(scene)
     writes = [

@@ -78,8 +78,10 @@ class Reconciler(RulesReconciler[RuleSet]):
 
         async def is_at_rest(scope: Scope) -> bool:
             choice = await read_target(scope, groups_by_rule_set.get(scope.request.owner, ()))
+            # This comes first, since it also forgets the changes that have stopped coming back.
+            problems = await reads.problems_at_rest(scope, choice)
             has_former_target = choice.group and choice.status.former_ids
-            return not has_former_target and await reads.problems_at_rest(scope, choice) is not None
+            return problems is not None and not has_former_target
 
         await reads.check(resources, is_at_rest, enqueue)
         orphans = frozenset(rule.id for group_id, rule in made if self._is_orphan(group_id, rule))
