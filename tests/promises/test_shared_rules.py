@@ -6,6 +6,7 @@ Each rest judges promise 6; each test adds the outcome that it expects.
 from tests.promises.judge.manifest import ready_of
 from tests.promises.specs import Allow, key_of
 from tests.promises.steps.stage import SWEEP
+from tests.support.world import Mishap
 from tests.support.world.commands import plan_json
 
 OFFICE, BRANCH = "10.0.0.0/24", "10.0.1.0/24"
@@ -116,3 +117,16 @@ def test_an_invalid_object_drops_its_expired_rule_once_no_rule_set_needs_it(make
     scenario.delete("s")
     scenario.rest()
     assert not rules_of(scenario, "a")
+
+
+def test_the_owner_spares_a_held_rule_whose_id_its_rule_set_never_learnt(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("a", [])
+    scenario.apply("s", [], target="ref a")
+    scenario.rest()
+    scenario.inject(Mishap.CRASH_AFTER, "AuthorizeSecurityGroupIngress")
+    scenario.apply("s", [WEB])
+    scenario.run(0.5)
+    scenario.apply("s", [Allow("tcp 80", "ref missing")])
+    scenario.rest()
+    assert rules_of(scenario, "a") == {f"ingress tcp 80 from {OFFICE}"}

@@ -54,8 +54,9 @@ def claim_of(snapshot: Snapshot, group_id: str) -> Claim:
     if is_idle and not status.owned:
         recorded = [live for live in tagged if live.rule in declared]
     elif resource.has_finalizer or not resource.errors:
-        is_recorded = is_current and history.is_complete
-        recorded += (made if status.unconfirmed else ()) if is_recorded else tagged
+        # A rule that it made just before a restart can be on record without its ID.
+        likely = (live for live in made if status.unconfirmed or history.record_of(live))
+        recorded += likely if is_current and history.is_complete else tagged
     rules = {
         live.rule: end
         for live in recorded
