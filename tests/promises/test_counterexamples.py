@@ -463,3 +463,16 @@ def test_a_rule_set_with_a_former_target_forgets_a_change_that_stopped_coming_ba
         scenario.remove_rule_by_hand("eks", -1)
     scenario.rest()
     assert "keeps coming back" not in ready_of(scenario.holders[key_of("r")])["message"]
+
+
+def test_an_unknown_id_holds_no_hidden_removal_of_other_traffic(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("a", [Allow("udp 80", OFFICE)])
+    scenario.run(WINDOW + 1)
+    scenario.add_rule("a", Allow("tcp 83", OFFICE))
+    scenario.run(1)
+    scenario.restart()
+    make_reads_old(scenario, 10)
+    scenario.apply("a", [Allow("udp 80", OFFICE), Allow("tcp 80", "list 9")])
+    scenario.rest()
+    assert ports_of(scenario, "a") == [(80, 80)]

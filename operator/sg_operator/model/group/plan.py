@@ -380,7 +380,9 @@ class GroupPlan:
             trace = self.traces[removal.rule]
             yield from filter(None, [trace.waits_for])
             yield from (
-                rule for rule in sorted(self.dangling) if rule.fingerprint in trace.held_for
+                rule
+                for rule in sorted(self.dangling)
+                if rule.fingerprint in trace.held_for and rule.may_overlap(removal.rule)
             )
             yield from outstanding.overlapping(removal.rule)
 
