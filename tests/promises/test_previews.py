@@ -118,3 +118,16 @@ def test_plan_foretells_a_move_that_unblocks_the_deletion_of_the_new_target(make
     scenario.rest([("apply", "r", {"target": "id a"})])
     assert scenario.compared_plans == 1
     assert not scenario.group_of("a")
+
+
+def test_plan_knows_that_a_class_blocks_the_deletion_of_a_restored_rule_set(make_scenario):
+    scenario = make_scenario(classes=True)
+    scenario.apply_class("default")
+    scenario.apply("a", [], accepts=True)
+    scenario.apply("other/t", [Allow("tcp 80", OFFICE)], target="ref a")
+    scenario.run(3)
+    scenario.apply_class("default", exclusive=True)
+    scenario.restore(with_status=False)
+    scenario.rest([("delete", "other/t", {})])
+    assert scenario.compared_plans == 1
+    assert peers_of(scenario, "a") == {OFFICE}

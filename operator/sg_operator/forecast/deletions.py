@@ -12,8 +12,10 @@ from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import CREATOR_TAG, KIND, OWNER_TAGS
 from sg_operator.model.base.problem import ProblemError
 from sg_operator.model.group.deletion import DeletionPlan
+from sg_operator.model.group.refusals import may_clean_up
 from sg_operator.model.group.request import Request
 from sg_operator.model.rule import Peer, PeerKind
+from sg_operator.model.stored.status import Status
 from sg_operator.model.stored.with_rules import ResourceWithRules
 
 
@@ -24,7 +26,7 @@ async def plan_deletion(cluster: Cluster, key: Key, is_unblocked: bool = False) 
     """
     scope = cluster.scope(key)
     request = scope.request
-    deletion = Deletion(request, blockers=[*_lifecycle_blockers(request)])
+    deletion = Deletion(request, blockers=[*_lifecycle_blockers(request, scope.status)])
     try:
         found = (await locate(scope, scope.status))[1] if key.kind == KIND else None
     except ProblemError:  # several groups have its tags, and it deletes none of them
@@ -111,12 +113,19 @@ def successor_of(removed: ResourceWithRules, files: Bundle, base: Bundle) -> Key
     return alike[0].key if len(alike) == 1 else None
 
 
-def _lifecycle_blockers(request: Request) -> Iterator[Blocker]:
-    """Yield the object's own settings that stop its deletion: protection and a pause."""
+def _lifecycle_blockers(request: Request, status: Status) -> Iterator[Blocker]:
+    """Yield what stops a deletion before EC2 is read: protection, a pause, or a refusal."""
     if request.resource.lifecycle.protected:
         yield Blocker("protection", None, "it has deletionProtection: set that to false first")
-    if request.is_paused and request.resource.has_finalizer:  # without it, nothing waits
-        yield Blocker("pause", None, "it is paused: resume it first")
+    if not request.resource.has_finalizer:  # so nothing waits
+        return
+    try:
+        may_clean_up(request, status)
+    except ProblemError as error:
+        if request.is_paused:
+            yield Blocker("pause", None, "it is paused: resume it first")
+        else:
+            yield Blocker("refusal", None, error.problem.message)
 
 
 def _dependency_blockers(cluster: Cluster, plan: DeletionPlan) -> Iterator[Blocker]:

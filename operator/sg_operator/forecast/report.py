@@ -93,7 +93,7 @@ class PlannedGroup(NamedTuple):
 
 
 class Blocker(NamedTuple):
-    kind: Literal["protection", "pause", "interface", "rule"]
+    kind: Literal["protection", "pause", "refusal", "interface", "rule"]
     id: str | None  # of the interface, or of the group that has the rule
     message: str
 
@@ -138,7 +138,7 @@ class Deletion:
     @property
     def is_refused(self) -> bool:
         """True if protection or a pause stops the deletion, so the object stays as it is."""
-        return any(blocker.kind in ("protection", "pause") for blocker in self.blockers)
+        return any(blocker.kind in ("protection", "pause", "refusal") for blocker in self.blockers)
 
     @property
     def cut_count(self) -> int:
