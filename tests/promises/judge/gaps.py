@@ -6,8 +6,8 @@ The contract excuses five kinds, and no other:
 - Those from a peer that is being deleted and has no interface, or none old enough for every read
   to show: nobody is known to be there to send them.
 - Those of a rule that has expired, which is never held.
-- Those that a replacement would admit, if its set or its peer's object is not restored yet. A
-  source that cannot be read shelters no other rule.
+- Those that a replacement would admit, if its set or its selector's match is not restored yet.
+  Promise 6 lets neither delay a removal that an edit made.
 """
 
 from tests.promises.judge import manifest
@@ -61,7 +61,7 @@ def _check_loss(key, lost, group, scene, record):
     cut -= admitted(record.lately_removed_by_hand(group.id), cut)
     for permissions in wanted:
         cut = admitted(permissions, cut)
-    if scene.unrestored_sets and lost.isdisjoint(set().union(*wanted)):
+    if (scene.unrestored or scene.unrestored_sets) and lost.isdisjoint(set().union(*wanted)):
         cut = admitted(_wanted(key, group, scene.as_restored_so_far()), cut)
     require(not cut, 2, f"{key} lost {lost}, which cut {next(iter(cut), None)}")
 

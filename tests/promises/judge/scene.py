@@ -31,9 +31,10 @@ class Scene:
         return self.objects | self.rule_sets
 
     def as_restored_so_far(self):
-        """The scene without the sets that are still to be restored."""
+        """The scene in which no set, and no selector's match, is still to be restored."""
         sets = {key: body for key, body in self.sets.items() if key not in self.unrestored_sets}
-        return replace(self, sets=sets)
+        unlabelled = {key: self.objects[key] | {"metadata": {}} for key in self.unrestored}
+        return replace(self, sets=sets, objects=self.objects | unlabelled)
 
     def owner_of(self, group):
         """The key of the group's SecurityGroup, if that object exists."""
