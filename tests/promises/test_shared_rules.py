@@ -130,3 +130,16 @@ def test_the_owner_spares_a_held_rule_whose_id_its_rule_set_never_learnt(make_sc
     scenario.apply("s", [Allow("tcp 80", "ref missing")])
     scenario.rest()
     assert rules_of(scenario, "a") == {f"ingress tcp 80 from {OFFICE}"}
+
+
+def test_two_objects_that_hold_one_rule_both_name_it(make_scenario):
+    scenario = make_scenario()
+    scenario.apply_set("x", {OFFICE: None})
+    scenario.apply("a", [])
+    scenario.apply("s", [Allow("tcp 80", "set x")], target="ref a")
+    scenario.run(3)
+    scenario.apply("a", [Allow("tcp 80", "set x")])
+    scenario.run(3)
+    scenario.delete_set("x")
+    scenario.rest()
+    assert all(f"tcp 80 from {OFFICE}" in message_of(scenario, name) for name in ("a", "s"))

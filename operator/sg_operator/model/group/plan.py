@@ -95,9 +95,17 @@ class GroupPlan:
 
     @property
     def held_though_shared(self) -> dict[LiveRule, Rule]:
-        """The shared rules that a rule set no longer wants, each with an addition it waits for."""
+        """The rules that it would hold if no other object had them too, each with what it awaits.
+
+        That object may in turn keep them only for this one, so each must name them.
+        """
         unwanted = (live for live in self.shared if live.rule not in self._wanted)
-        return {live: next(self.blocking_additions(live, self._outstanding)) for live in unwanted}
+        held = {live: next(self.blocking_additions(live, self._outstanding)) for live in unwanted}
+        missing = self.outstanding(()) if self.snapshot.request.only_observes else self._outstanding
+        for live in filter(self.relies_on, self.claimed):
+            if blocker := next(self.blocking_additions(live, missing), None):
+                held[live] = blocker
+        return held
 
     def relies_on(self, live: LiveRule) -> bool:
         """True if the object declares a rule, or did and still waits for its replacement."""
