@@ -129,6 +129,8 @@ def test_the_owner_spares_a_held_rule_whose_id_its_rule_set_never_learnt(make_sc
     scenario.run(0.5)
     scenario.apply("s", [Allow("tcp 80", "ref missing")])
     scenario.rest()
+    scenario.apply("s", [], paused=True)
+    scenario.rest()
     assert rules_of(scenario, "a") == {f"ingress tcp 80 from {OFFICE}"}
 
 

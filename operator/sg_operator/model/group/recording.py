@@ -56,9 +56,13 @@ def provenance_after(plan: GroupPlan, *, is_moving: bool) -> Provenance:
 def declared_live_rules(plan: GroupPlan) -> Iterator[LiveRule]:
     """The live rules that a spec of this object declares or once did."""
     removed = {*plan.removals(), *plan.braked}
+    history = plan.snapshot.history
     spared = {*plan.rules.keep, *plan.unmentioned}
     for live in plan.snapshot.rules:
-        was_recorded = live.id in plan.snapshot.history.forms_by_id
+        # A rule that was made just before a restart can be on record without its ID.
+        was_recorded = live.id in history.forms_by_id or bool(
+            plan.snapshot.is_own(live) and history.record_of(live)
+        )
         if _is_declared(plan, live, was_recorded, live in removed, live in spared):
             yield live
 
