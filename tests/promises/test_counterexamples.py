@@ -422,12 +422,16 @@ def test_a_rule_set_outlasts_reads_that_miss_its_new_target(make_scenario):
     assert not any(entry.maker for entry in scenario.find_group("eks").rules.values())
 
 
-def test_a_successor_waits_for_reads_to_show_the_group_that_was_left_to_it(make_scenario):
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_successor_waits_for_reads_to_show_the_group_left_to_it(make_scenario, restarts):
     scenario = make_scenario()
     scenario.run(WINDOW)
     scenario.apply("a", [])
     scenario.run(1)
     group_id = scenario.group_of("a").id
+    if restarts:
+        scenario.restart()
+        scenario.run(1)
     scenario.apply("a", protected=True)
     scenario.delete("a")
     scenario.run(1)

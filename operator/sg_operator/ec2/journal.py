@@ -67,7 +67,7 @@ class Journals:
         self._newly_tagged[owner] = group_id
 
     def new_group_of(self, owner: Owner) -> str | None:
-        """The group that this process lately tagged for an owner, if it still has those tags."""
+        """The group that was lately given an owner's tags, if it still has them."""
         group_id = self._newly_tagged.get(owner)
         journal = self.of(group_id or "")
         return None if journal.absent or journal.was_released_by(owner) else group_id

@@ -6,6 +6,7 @@ from typing import Any
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import KIND
+from sg_operator.model.live import Owner
 from sg_operator.model.stored.address_set import AddressSet
 from sg_operator.model.stored.foreign import Vpc
 from sg_operator.model.stored.with_rules import GroupResource, RuleSet
@@ -20,8 +21,12 @@ class Reconciler(RulesReconciler[GroupResource]):
     kind, enforce, delete = KIND, enforce, delete
 
     def track(self, before: GroupResource | None, after: GroupResource | None) -> None:
-        """Also note the signs that objects have gone with their CRD, and may be restored."""
+        """Also note a group that is too new for reads, and the signs that a CRD was deleted."""
         super().track(before, after)
+        first = after.status if after and before is None and after.status.owned else None
+        if after and first and first.id and not self.context.recent.has_settled(first.owned_since):
+            owner = Owner(self.context.settings.cluster_name, *after.key[:2])
+            self.context.journals.record_new_group(owner, first.id)
         if before and after is None and before.status.id and not before.status.owned:
             self.context.crd_deletions.observer_has_gone()
         stored = after.status.provenance if after and before is None else None
