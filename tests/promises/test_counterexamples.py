@@ -480,3 +480,20 @@ def test_an_unknown_id_holds_no_hidden_removal_of_other_traffic(make_scenario):
     scenario.apply("a", [Allow("udp 80", OFFICE), Allow("tcp 80", "list 9")])
     scenario.rest()
     assert ports_of(scenario, "a") == [(80, 80)]
+
+
+def test_a_rule_set_takes_back_the_kept_part_of_a_refused_batch(make_scenario):
+    scenario = make_scenario(switches=["partial_authorize", "writes_lag"], quota=2)
+    scenario.run(WINDOW + 1)
+    scenario.create_foreign_group("eks")
+    scenario.ec2.lag, scenario.ec2.staleness = 10, lambda _: 10 if is_lagging() else 0
+
+    def is_lagging():
+        return any(entry.maker for entry in scenario.find_group("eks").rules.values())
+
+    scenario.apply("r", [Allow("tcp 80,82-83", BRANCH)], target="id eks")
+    scenario.run(1)
+    assert is_lagging()
+    scenario.delete("r")
+    scenario.rest()
+    assert peers_of(scenario, "eks") == {OFFICE, "0.0.0.0/0"}

@@ -193,7 +193,8 @@ class Journal:
         rules = self.as_written([*unseen, *read])
         for live in rules:
             self._awaited.pop(live.rule, None)
-            self._suspects.pop(live.rule, None)
+            if live.owner in self._suspects.pop(live.rule, ()):
+                self._made[live.id] = live  # since a later read may be older, and lack it again
             self._unseen.pop(live.id, None)
         return rules
 

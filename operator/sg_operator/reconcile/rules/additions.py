@@ -97,6 +97,9 @@ class Additions:
         named = error.named_ids if error.fault is Fault.NOT_FOUND else set()
         culprits = [wanted for wanted in batch if wanted.rule.peer.value in named]
         if self._group_id in named:
+            if owner := self._scope.request.rule_owner:  # so nothing tells which part EC2 kept
+                unsure = {wanted.rule for wanted in batch} - {live.rule for live in self._shown}
+                self._scope.context.journals.record(self._group_id).suspect(owner, unsure)
             self._refuse(
                 batch, inconclusive_problem(f"EC2 does not find {self._group_id} just now.")
             )
