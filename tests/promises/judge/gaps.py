@@ -7,7 +7,8 @@ The contract excuses five kinds, and no other:
   to show: nobody is known to be there to send them.
 - Those of a rule that has expired, which is never held.
 - Those that a replacement would admit, if its set or its selector's match is not restored yet.
-  Promise 6 lets neither delay a removal that an edit made.
+  Promise 6 lets neither delay a removal that an edit made. Without a status, that goes for a
+  referenced object too.
 """
 
 from tests.promises.judge import manifest
@@ -62,7 +63,9 @@ def _check_loss(key, lost, group, scene, record):
     for permissions in wanted:
         cut = admitted(permissions, cut)
     if (scene.unrestored or scene.unrestored_sets) and lost.isdisjoint(set().union(*wanted)):
-        cut = admitted(_wanted(key, group, scene.as_restored_so_far()), cut)
+        # Only a status shows that a reference came with the removal, and so may hold it.
+        seen = scene.as_restored_so_far(keeps_references=record.ledgers[key].came_with_status)
+        cut = admitted(_wanted(key, group, seen), cut) if key in seen.holders else cut
     require(not cut, 2, f"{key} lost {lost}, which cut {next(iter(cut), None)}")
 
 

@@ -92,6 +92,10 @@ class Ledger:
                     kept[permission] = max(end, kept.get(permission, end))
         return kept
 
+    @property
+    def came_with_status(self):
+        return "rules" in self._first_status
+
     def is_in_grace(self, now):
         """Whether less than 30 minutes may have passed since it found its rules."""
         return self.found_by is None or now < self.found_by + RESTORE_GRACE

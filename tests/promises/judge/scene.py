@@ -30,11 +30,16 @@ class Scene:
         """The bodies of all objects that declare rules, by key."""
         return self.objects | self.rule_sets
 
-    def as_restored_so_far(self):
-        """The scene in which no set, and no selector's match, is still to be restored."""
+    def as_restored_so_far(self, *, keeps_references):
+        """The scene without the sets and objects that are still to be restored.
+
+        With `keeps_references`, those objects are hidden only from selectors.
+        """
         sets = {key: body for key, body in self.sets.items() if key not in self.unrestored_sets}
-        unlabelled = {key: self.objects[key] | {"metadata": {}} for key in self.unrestored}
-        return replace(self, sets=sets, objects=self.objects | unlabelled)
+        objects = {key: body for key, body in self.objects.items() if key not in self.unrestored}
+        for key in self.unrestored if keeps_references else ():
+            objects[key] = self.objects[key] | {"metadata": {}}
+        return replace(self, sets=sets, objects=objects)
 
     def owner_of(self, group):
         """The key of the group's SecurityGroup, if that object exists."""
