@@ -145,3 +145,15 @@ def test_two_objects_that_hold_one_rule_both_name_it(make_scenario):
     scenario.delete_set("x")
     scenario.rest()
     assert all(f"tcp 80 from {OFFICE}" in message_of(scenario, name) for name in ("a", "s"))
+
+
+def test_a_refused_object_names_an_expired_rule_that_awaits_a_rule_set(make_scenario):
+    scenario = make_scenario()
+    scenario.apply("a", [WEB._replace(until=9)])
+    scenario.run(3)
+    scenario.apply("s", [WEB], target="ref a")
+    scenario.rest()
+    scenario.apply("a", invalid=True)
+    scenario.restore(with_status=True, late="s")
+    scenario.rest()
+    assert f"tcp 80 from {OFFICE}" in message_of(scenario, "a")

@@ -331,12 +331,13 @@ class GroupPlan:
 
     @property
     def frozen_rules(self) -> list[LiveRule]:
-        """The rules of a refused object that stay as they are, since they have not expired."""
+        """The rules of a refused object that stay: unexpired, or kept for an object's restore."""
         snapshot, removed = self.snapshot, set(self.rules.remove)
+        awaited = {live for live, claim in self.claimed.items() if claim.is_awaited}
         return [
             live
             for live in snapshot.rules
-            if not (self.has_expired(live) or live in removed)
+            if live in awaited or not (self.has_expired(live) or live in removed)
             if self._looks_after(live) or snapshot.history.record_of(live)
         ]
 
