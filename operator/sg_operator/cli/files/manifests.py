@@ -201,6 +201,7 @@ class _Reader:
         }
         if source.body.get("status") and not errors:  # it was taken from a cluster
             metadata["finalizers"] = written.get("finalizers") or []
+            metadata["uid"] = str(written.get("uid") or "")  # which tells of a restore
         resource: Resource = kind.parse({**source.body, "metadata": metadata}, None)
         errors += dict.fromkeys((*resource.errors, *resource.refusals))
         if key and (first := self.found.sources.setdefault(resource.key, source)) is not source:
