@@ -497,3 +497,16 @@ def test_a_rule_set_takes_back_the_kept_part_of_a_refused_batch(make_scenario):
     scenario.delete("r")
     scenario.rest()
     assert peers_of(scenario, "eks") == {OFFICE, "0.0.0.0/0"}
+
+
+def test_a_stale_read_does_not_erase_the_end_of_a_rule_with_an_expired_twin(make_scenario):
+    scenario = make_scenario()
+    scenario.create_foreign_group("eks")
+    scenario.run(WINDOW + 1)
+    twins = [Allow("tcp 83", OFFICE, until=until) for until in (-1, HOUR)]
+    scenario.apply("r", twins, target="id eks")
+    scenario.run(1)
+    make_reads_old(scenario, 10)
+    scenario.apply("r", target="name missing")
+    scenario.rest()
+    assert [rule["fromPort"] for rule in scenario.status_of("r")["rules"]] == [83]

@@ -81,7 +81,9 @@ def without_expired(status: Status, plan: GroupPlan) -> Status:
         ]
     present = {live.id for live in rules}
     ended = snapshot.history.ended_ids(snapshot.now)
-    ended |= {shown.id for shown in status.rules or () if shown.rule in plan.desired.expired}
+    # A rule is not over while another entry still declares it.
+    over = plan.desired.expired.keys() - {wanted.rule for wanted in plan.desired.rules}
+    ended |= {shown.id for shown in status.rules or () if shown.rule in over}
     if not (gone := ended - present):
         return status
     if stored := status.provenance:
