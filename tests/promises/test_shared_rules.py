@@ -30,6 +30,14 @@ def share_a_rule(scenario):
     scenario.run(3)
 
 
+def share_an_expired_rule(scenario):
+    """The grant of the SecurityGroup a is over, and its rule stays for the rule set s."""
+    scenario.apply("a", [WEB._replace(until=9)])
+    scenario.run(3)
+    scenario.apply("s", [WEB], target="ref a")
+    scenario.rest()
+
+
 def test_a_rule_set_that_has_moved_keeps_nothing_that_it_has_dropped(make_scenario):
     scenario = make_scenario()
     share_a_rule(scenario)
@@ -109,10 +117,7 @@ def test_a_stale_read_of_a_retained_rule_does_not_override_keep_rules(make_scena
 
 def test_an_invalid_object_drops_its_expired_rule_once_no_rule_set_needs_it(make_scenario):
     scenario = make_scenario()
-    scenario.apply("a", [WEB._replace(until=9)])
-    scenario.run(3)
-    scenario.apply("s", [WEB], target="ref a")
-    scenario.rest()
+    share_an_expired_rule(scenario)
     scenario.apply("a", [], invalid=True)
     scenario.delete("s")
     scenario.rest()
@@ -149,10 +154,7 @@ def test_two_objects_that_hold_one_rule_both_name_it(make_scenario):
 
 def test_a_refused_object_names_an_expired_rule_that_awaits_a_rule_set(make_scenario):
     scenario = make_scenario()
-    scenario.apply("a", [WEB._replace(until=9)])
-    scenario.run(3)
-    scenario.apply("s", [WEB], target="ref a")
-    scenario.rest()
+    share_an_expired_rule(scenario)
     scenario.apply("a", invalid=True)
     scenario.restore(with_status=True, late="s")
     scenario.rest()
