@@ -1,10 +1,10 @@
-"""The commands' parser of EC2's replies gives just what botocore's does."""
+"""The quicker parser of EC2's replies gives just what botocore's does."""
 
 import botocore.session
 import pytest
 from botocore.parsers import EC2QueryParser
 
-from sg_operator.cli.remote.account import reading_session
+from sg_operator.ec2.cloud import default_session
 from sg_operator.ec2.replies import QuickParser
 from tests.support.faults import FaultLayer
 from tests.support.server import EC2Server
@@ -13,6 +13,7 @@ from tests.support.strict_ec2 import StrictEC2
 EC2 = botocore.session.get_session().get_service_model("ec2")
 READS = [name for name in EC2.operation_names if name.startswith(("DescribeSec", "DescribeVpcs"))]
 READS += "DescribeNetworkInterfaces", "DescribeLaunchTemplateVersions", "DescribeManagedPrefixLists"
+WRITES = [name for name in EC2.operation_names if "SecurityGroup" in name and name not in READS]
 SCALARS = {"boolean": "true", "timestamp": "2030-01-01T00:00:00Z", "blob": "YQ=="}
 
 
@@ -28,7 +29,7 @@ def filled(shape, text):
 
 
 @pytest.mark.parametrize("text", ["", " é &amp; &lt;b&gt; "])
-@pytest.mark.parametrize("action", READS)
+@pytest.mark.parametrize("action", READS + WRITES)
 def test_a_reply_with_every_member_is_read_alike(action, text):
     shape = EC2.operation_model(action).output_shape
     namespace = EC2.metadata["xmlNamespace"]
@@ -41,18 +42,18 @@ def test_a_reply_with_every_member_is_read_alike(action, text):
     assert QuickParser().parse(reply, shape) == expected
 
 
-def test_the_commands_use_it_for_ec2_alone(monkeypatch):
-    shapes, parse = [], QuickParser._handle_structure
+def test_it_is_used_for_ec2_alone(monkeypatch):
+    shapes, parse = [], QuickParser._parse_shape
     monkeypatch.setattr(
-        QuickParser, "_handle_structure", lambda *args: shapes.append(args[1].name) or parse(*args)
+        QuickParser, "_parse_shape", lambda *args: shapes.append(args[1].name) or parse(*args)
     )
     with EC2Server(FaultLayer(StrictEC2())) as server:
         monkeypatch.delenv("AWS_PROFILE", raising=False)
         for name, value in server.environment().items():
             monkeypatch.setenv(name, value)
-        session = reading_session()
+        session = default_session()
 
         assert session.client("sts").get_caller_identity()["Account"]
         assert not shapes
         assert session.client("ec2").describe_vpcs()["Vpcs"]
-        assert "Vpc" in shapes
+        assert shapes == ["DescribeVpcsResult"]

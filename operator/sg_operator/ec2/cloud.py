@@ -17,6 +17,7 @@ from sg_operator.ec2.identity import Identity
 from sg_operator.ec2.journal import Journals
 from sg_operator.ec2.lookups import Lookups
 from sg_operator.ec2.reader import Reader
+from sg_operator.ec2.replies import with_quick_parser
 from sg_operator.ec2.roles import assuming
 from sg_operator.ec2.rule_quota import RuleQuota
 from sg_operator.ec2.writer import Writer
@@ -33,7 +34,7 @@ class AwsSetupError(Exception):
 def default_session() -> boto3.Session:
     try:
         # botocore itself reads only AWS_DEFAULT_REGION.
-        session = boto3.Session(region_name=os.environ.get("AWS_REGION") or None)
+        session = with_quick_parser(boto3.Session(region_name=os.environ.get("AWS_REGION") or None))
         credentials = session.get_credentials()
     except (BotoCoreError, ClientError) as error:
         raise AwsSetupError(f"cannot load the AWS configuration: {error}") from error

@@ -5,16 +5,16 @@ structure could have. This does so once for each shape, and gives the same resul
 """
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 from xml.etree.ElementTree import Element
 
 import boto3
-from botocore.model import Shape, StructureShape
+from botocore.model import ListShape, Shape, StructureShape
 from botocore.parsers import EC2QueryParser, ResponseParser, ResponseParserFactory
 
+_Reader = Callable[[Element], object]
 _FromText = Callable[[str], object]
-_Member = tuple[str, Shape, _FromText | None]
 
 _FROM_TEXT: dict[str, _FromText] = {"string": str, "integer": int, "boolean": "true".__eq__}
 
@@ -26,19 +26,10 @@ def with_quick_parser(session: boto3.Session) -> boto3.Session:
 
 
 class QuickParser(EC2QueryParser):
-    """botocore's parser. It still reads all but plain structures and their simple values."""
+    """botocore's parser. It still reads all but plain structures, lists and simple values."""
 
-    def _handle_structure(self, shape: StructureShape, node: Element) -> Any:
-        sdk: Any = super()  # its stubs leave out these methods
-        if (members := _plain_members(shape)) is None:
-            return sdk._handle_structure(shape, node)
-        parsed = {}
-        for child in node:
-            if member := members.get(child.tag.rpartition("}")[2]):
-                name, kind, from_text = member
-                text = child.text or ""
-                parsed[name] = from_text(text) if from_text else sdk._parse_shape(kind, child)
-        return parsed
+    def _parse_shape(self, shape: Shape, node: Element) -> Any:
+        return _reader_of(shape)(node)
 
 
 class _Factory(ResponseParserFactory):
@@ -47,13 +38,40 @@ class _Factory(ResponseParserFactory):
 
 
 @lru_cache(maxsize=1024)
-def _plain_members(shape: StructureShape) -> dict[str, _Member] | None:
-    """A structure's members by their XML names, or None unless each is just one child element."""
-    members = shape.members.items()
-    is_special = shape.metadata.get("exception") or shape.is_tagged_union
-    if is_special or any(kind.serialization.keys() - {"name", "queryName"} for _, kind in members):
-        return None
-    return {
-        kind.serialization.get("name", name): (name, kind, _FROM_TEXT.get(kind.type_name))
-        for name, kind in members
+def _reader_of(shape: Shape) -> _Reader:
+    """The function that turns an element of this shape into its value."""
+    if isinstance(shape, ListShape):
+        read_item = _reader_of(shape.member)
+        return lambda node: list(map(read_item, node))
+    if isinstance(shape, StructureShape) and _is_plain(shape):
+        return _structure_reader(shape)
+    sdk: Any = EC2QueryParser()  # its stubs leave out this method
+    return partial(sdk._parse_shape, shape)
+
+
+def _structure_reader(shape: StructureShape) -> _Reader:
+    members = {
+        kind.serialization.get("name", name): (
+            name,
+            _FROM_TEXT.get(kind.type_name),
+            _reader_of(kind),
+        )
+        for name, kind in shape.members.items()
     }
+
+    def read(node: Element) -> dict[str, object]:
+        parsed = {}
+        for child in node:
+            if member := members.get(child.tag.rpartition("}")[2]):
+                name, from_text, read_child = member
+                parsed[name] = from_text(child.text or "") if from_text else read_child(child)
+        return parsed
+
+    return read
+
+
+def _is_plain(shape: StructureShape) -> bool:
+    """Whether each member of a structure is just one child element."""
+    forms = {key for kind in shape.members.values() for key in kind.serialization}
+    is_special = shape.metadata.get("exception") or shape.is_tagged_union
+    return not is_special and forms <= {"name", "queryName"}

@@ -11,6 +11,7 @@ from botocore.credentials import (
 )
 
 from sg_operator.ec2.caller import CLIENT_CONFIG
+from sg_operator.ec2.replies import with_quick_parser
 from sg_operator.model.policy.class_policy import Role
 
 
@@ -32,7 +33,7 @@ def assuming(base: boto3.Session, role: Role, region: str) -> boto3.Session:
     core.register_component("credential_provider", CredentialResolver([_Given(credentials)]))
     # Sharing the loader keeps one copy of EC2's large service model.
     core.register_component("data_loader", base._session.get_component("data_loader"))
-    return boto3.Session(botocore_session=core, region_name=region)
+    return with_quick_parser(boto3.Session(botocore_session=core, region_name=region))
 
 
 class _Given(CredentialProvider):

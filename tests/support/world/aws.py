@@ -14,6 +14,7 @@ from botocore.config import Config
 from botocore.credentials import Credentials
 from botocore.exceptions import ConnectionClosedError
 
+from sg_operator.ec2.replies import with_quick_parser
 from tests.support.faults import ReplyDropped
 from tests.support.server import SECRET
 
@@ -69,7 +70,7 @@ def _session():
     core = botocore.session.Session({"profile": (None, None, None, None)})
     core.set_config_variable("config_file", os.devnull)
     core.set_config_variable("credentials_file", os.devnull)
-    return boto3.Session("unused", SECRET, botocore_session=core)
+    return with_quick_parser(boto3.Session("unused", SECRET, botocore_session=core))
 
 
 @cache

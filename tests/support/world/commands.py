@@ -16,7 +16,7 @@ def run(world, *arguments, manifests=None, key=TESTER_KEY):
     """`manifests` go to standard input. Another `key` meets faults and IAM, and is counted."""
     session = Session(REGION, lambda _, send, access_key=key: send(world.faults, access_key))
     with (
-        patch("sg_operator.cli.remote.account.reading_session", lambda: session),
+        patch("sg_operator.cli.remote.account.default_session", lambda: session),
         patch("sg_operator.cli.files.manifests.datetime", now=lambda _: world.clock()),
     ):
         given = json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests})

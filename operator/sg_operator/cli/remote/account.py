@@ -5,14 +5,12 @@ from collections.abc import Callable, Coroutine
 from itertools import count
 from typing import Any, TypeVar
 
-import boto3
 import click
 
 from sg_operator.cli.output.text import printable, progress
 from sg_operator.ec2.caller import CallPolicy
 from sg_operator.ec2.cloud import AwsSetupError, Cloud, default_session
 from sg_operator.ec2.errors import AwsError
-from sg_operator.ec2.replies import with_quick_parser
 from sg_operator.kube.errors import KubeError
 from sg_operator.model.policy.class_policy import ClassPolicy, Role
 
@@ -43,10 +41,6 @@ class Account:
 T = TypeVar("T")
 
 
-def reading_session() -> boto3.Session:
-    return with_quick_parser(default_session())
-
-
 def read_live(job: Callable[[Account], Coroutine[Any, Any, T]]) -> T:
     """Run an async job on the configured account and region, and return its result.
 
@@ -65,7 +59,7 @@ def read_live(job: Callable[[Account], Coroutine[Any, Any, T]]) -> T:
             policy = CallPolicy(
                 lambda call: show(f"Reading EC2: call {next(calls)}, {call.action}")
             )
-            asyncio.run(run(Account(Cloud(reading_session(), policy))))
+            asyncio.run(run(Account(Cloud(default_session(), policy))))
             return results[0]
     except (AwsSetupError, AwsError, KubeError) as error:
         raise click.ClickException(printable(str(error))) from error
