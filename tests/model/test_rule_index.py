@@ -30,3 +30,11 @@ def test_it_finds_exactly_the_rules_that_overlap_or_cover(known, rule):
     index = RuleIndex(known)
     assert set(index.overlapping(rule)) == {each for each in known if each.may_overlap(rule)}
     assert set(index.covering(rule)) == {each for each in known if each.covers(rule)}
+
+
+@given(st.sets(rules, max_size=30), st.lists(rules, min_size=1, max_size=12))
+def test_one_around_some_rules_gives_the_same_answers_for_those(known, asked):
+    whole, index = RuleIndex(known), RuleIndex.around(asked, iter(known))
+    for rule in asked:
+        assert sorted(index.overlapping(rule)) == sorted(whole.overlapping(rule))
+        assert sorted(index.covering(rule)) == sorted(whole.covering(rule))

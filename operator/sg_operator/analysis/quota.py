@@ -10,6 +10,7 @@ from sg_operator.model.live import LivePrefixList
 from sg_operator.model.rule import Direction, PeerKind, Rule
 
 Pool = tuple[Direction, PeerKind]  # the quota applies to each apart
+_FAMILIES = PeerKind.IPV4, PeerKind.IPV6
 
 
 class Overrun(NamedTuple):
@@ -72,11 +73,15 @@ def usage(rules: Iterable[Rule], lists: Mapping[str, LivePrefixList]) -> Counter
     A group counts in both versions. So does an unknown prefix list, to be on the safe side.
     """
     counts: Counter[Pool] = Counter()
-    for traffic, peer in rules:
-        prefix_list = lists.get(peer.value)
-        only = peer.kind if peer.is_cidr else prefix_list.family if prefix_list else None
-        for family in [only] if only else (PeerKind.IPV4, PeerKind.IPV6):
-            counts[traffic.direction, family] += (prefix_list and prefix_list.weight) or 1
+    alike = Counter(
+        (traffic.direction, kind, value if value in lists else "")
+        for traffic, (kind, value) in rules
+    )
+    for (direction, kind, list_id), number in alike.items():
+        prefix_list = lists.get(list_id)
+        only = kind if kind in _FAMILIES else prefix_list.family if prefix_list else None
+        for family in [only] if only else _FAMILIES:
+            counts[direction, family] += number * ((prefix_list and prefix_list.weight) or 1)
     return counts
 
 

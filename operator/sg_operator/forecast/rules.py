@@ -249,7 +249,7 @@ def _merge_plans(plans: Sequence[GroupPlan], removed_ids: Container[str]) -> Gro
     described = {change.live.id: change for plan in plans for change in plan.rules.describe}
     handed_over = {live: plan.claimed[live] for plan in plans for live in plan.handovers}
     handed_over = {live: claim for live, claim in handed_over.items() if live.id not in removed_ids}
-    by_rule = attrgetter("rule")
+    by_rule, traces = attrgetter("rule"), {**last.traces, **first.traces}
     rules = Plan(
         add=tuple(sorted(added.values(), key=by_rule)),
         describe=tuple(described.values()),
@@ -266,5 +266,6 @@ def _merge_plans(plans: Sequence[GroupPlan], removed_ids: Container[str]) -> Gro
             edit for edit in last.tag_edits if (edit.live.id, edit.live.rule) in original
         ),
         claimed={**last.claimed, **handed_over},
-        traces={**last.traces, **first.traces},
+        traced=[live for live in first.snapshot.rules if live.rule in traces],
+        traces=traces,
     )

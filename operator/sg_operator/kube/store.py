@@ -1,6 +1,7 @@
 """The operator's copies of the objects that it watches."""
 
 from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from sg_operator.kube.cache import Cache
@@ -64,6 +65,12 @@ class Store(Cache[GroupResource]):
             found = [keys & others for others in holders for keys in found]
         return list(filter(None, map(self.rule_sets.get, sorted(set[Key]().union(*found)))))
 
+    def rewriters_in(self, group_id: str) -> list[ResourceWithRules]:
+        """The objects in a group whose status records that they have modified a rule in place."""
+        owner = self.owner_of(group_id)
+        owners = [owner] if owner and owner.status.last_rewrite_time else []
+        return [*owners, *self.rule_sets_on(_RewroteIn(group_id))]
+
     def find(self, key: Key) -> Any:
         """The object, of whichever kind, or None."""
         return self.caches[key.kind].get(key)
@@ -94,9 +101,16 @@ class Store(Cache[GroupResource]):
                     index.setdefault(term, set()).add(after.key)
 
 
+@dataclass(frozen=True)
+class _RewroteIn:
+    group_id: str
+
+
 def _targets(rule_set: RuleSet) -> set[Hashable]:
+    group_ids = rule_set.status.group_ids
+    rewritten = map(_RewroteIn, group_ids if rule_set.status.last_rewrite_time else ())
     # One that is refused may attach as soon as the group's object changes, with no edit of its own.
-    return {*rule_set.status.group_ids, *(() if rule_set.is_ready else aims_of(rule_set))}
+    return {*group_ids, *rewritten, *(() if rule_set.is_ready else aims_of(rule_set))}
 
 
 class StoreView:

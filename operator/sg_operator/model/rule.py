@@ -145,9 +145,11 @@ class Rule(NamedTuple):
         return self.traffic.direction, self.peer.kind
 
     @property
+    @lru_cache(maxsize=16384)  # noqa: B019  (rules are small, and are meant to be kept)
     def fingerprint(self) -> str:
         """A short name for the rule. Status stores it, so it must never change."""
-        return _fingerprint(self)
+        text = " ".join(map(str, (*self.traffic, self.peer.value)))
+        return blake2b(text.encode(errors="replace"), digest_size=6).hexdigest()
 
     def may_overlap(self, other: "Rule") -> bool:
         return self.traffic.overlaps(other.traffic) and self.peer.may_overlap(other.peer)
@@ -157,12 +159,6 @@ class Rule(NamedTuple):
 
     def __str__(self) -> str:
         return self.traffic.with_peer(self.peer.value)
-
-
-@lru_cache(maxsize=16384)
-def _fingerprint(rule: Rule) -> str:
-    text = " ".join(map(str, (*rule.traffic, rule.peer.value)))
-    return blake2b(text.encode(errors="replace"), digest_size=6).hexdigest()
 
 
 # What EC2 puts in a new group. The second comes only in a dual-stack VPC.

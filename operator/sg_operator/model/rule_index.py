@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from sg_operator.model.rule import PORT_PROTOCOLS, Peer, PeerKind, Rule, address
 
 Span = tuple[int, int]  # first and last
 
+_FEW_QUERIES = 8
 _EVERY_PORT = 0, 65535
 _IPV6_OFFSET = 1 << 32  # so that the two families lie side by side on one line
 _EVERY_ADDRESS = 0, _IPV6_OFFSET + (1 << 128)
@@ -25,6 +26,14 @@ class RuleIndex:
 
     def __init__(self, rules: Iterable[Rule]) -> None:
         self._rules = list(dict.fromkeys(rules))
+
+    @classmethod
+    def around(cls, asked: Collection[Rule], rules: Iterable[Rule]) -> "RuleIndex":
+        """An index that answers only for `asked`. For a few, that spares sorting all the rules."""
+        if len(asked) > _FEW_QUERIES:
+            return cls(rules)
+        every = list(rules)
+        return cls(near for rule in asked for near in filter(rule.may_overlap, every))
 
     def overlapping(self, rule: Rule) -> Iterator[Rule]:
         """The rules that may share traffic with this one."""

@@ -3,7 +3,7 @@
 Enforce applies this plan, Observe and `plan` print it, and the sweep checks that it is empty.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -44,7 +44,8 @@ class GroupPlan:
     held: Mapping[LiveRule, Rule] = field(default_factory=dict)  # with an addition it waits for
     tags: TagPlan = NO_TAG_CHANGES
     tag_edits: tuple[TagEdit, ...] = ()  # of the rules that stay
-    traces: Mapping[Rule, Trace] = field(default_factory=dict)  # of the live rules that concern it
+    traced: Sequence[LiveRule] = ()  # those that concern it: a rule set passes over most others'
+    traces: Mapping[Rule, Trace] = field(default_factory=dict)  # of those
     claimed: Mapping[LiveRule, Claim] = field(default_factory=dict)  # undeclared, but needed
     braked: tuple[LiveRule, ...] = ()  # cuts that may not be made yet, and so are not in `rules`
     unmentioned: tuple[LiveRule, ...] = ()  # of an adoption, in a direction that its spec omits
@@ -57,11 +58,6 @@ class GroupPlan:
     @property
     def action(self) -> Action:
         return self.snapshot.choice.action
-
-    @cached_property
-    def traced(self) -> list[LiveRule]:
-        """The live rules that concern the object. A rule set passes over most of the others'."""
-        return [live for live in self.snapshot.rules if live.rule in self.traces]
 
     @property
     def is_empty(self) -> bool:
@@ -219,7 +215,8 @@ class GroupPlan:
             return []
         not_lasting = {live.rule for live in (*removed, *self.held)}
         not_lasting |= {wanted.rule for wanted in self.desired.rules if wanted.expires_at}
-        staying = RuleIndex(rule for rule in self.rules_after() if rule not in not_lasting)
+        lasting = (rule for rule in self.rules_after() if rule not in not_lasting)
+        staying = RuleIndex.around([live.rule for live in removed], lasting)
         with_traffic = (
             live for live in removed if not self.snapshot.peers.is_empty(live.rule.peer.value)
         )

@@ -28,14 +28,21 @@ def plan_group(snapshot: Snapshot) -> GroupPlan:
     if choice.action is Action.REFUSE:
         return GroupPlan(snapshot)
     desired = desired_rules(snapshot)
-    tracer, of_concern = Tracer(snapshot, desired), _rules_of_concern(snapshot, desired)
-    traces = {live.rule: tracer.trace(live) for live in of_concern}
+    tracer, traced = Tracer(snapshot, desired), _rules_of_concern(snapshot, desired)
+    traces = {live.rule: tracer.trace(live) for live in traced}
     if choice.action is Action.EXPIRE:
-        return _plan_expiry(GroupPlan(snapshot, desired, traces=traces))
-    rules, claimed = respect_claims(snapshot, plan_rules(desired.rules, of_concern, snapshot.keep))
+        return _plan_expiry(GroupPlan(snapshot, desired, traced=traced, traces=traces))
+    rules, claimed = respect_claims(snapshot, plan_rules(desired.rules, traced, snapshot.keep))
     tags, edits = plan_group_tags(request, choice), plan_tag_edits(snapshot, desired)
     plan = GroupPlan(
-        snapshot, desired, rules, tags=tags, tag_edits=edits, traces=traces, claimed=claimed
+        snapshot,
+        desired,
+        rules,
+        tags=tags,
+        tag_edits=edits,
+        traced=traced,
+        traces=traces,
+        claimed=claimed,
     )
     plan = _without_unmentioned_removals(plan) if snapshot.is_adopting else plan
     plan = _with_max_rules(plan)
@@ -57,15 +64,12 @@ def _rules_of_concern(snapshot: Snapshot, desired: Desired) -> Sequence[LiveRule
     """
     if not snapshot.request.rule_owner or desired.unresolved or snapshot.is_adopting:
         return snapshot.rules
-    history = snapshot.history
+    recorded_ids = snapshot.history.forms_by_id
     forms = {wanted.rule for wanted in desired.rules} | desired.expired.keys()
     forms.update(live.rule for live in tagged_for(snapshot.request, snapshot.rules))
-    if records := history.records:
-        forms.update(
-            live.rule
-            for live in snapshot.rules
-            if live.id in history.forms_by_id or live.rule.fingerprint in records
-        )
+    forms.update(live.rule for live in snapshot.rules if live.id in recorded_ids)
+    if unfound := snapshot.history.records.keys() - {rule.fingerprint for rule in forms}:
+        forms.update(live.rule for live in snapshot.rules if live.rule.fingerprint in unfound)
     return [live for live in snapshot.rules if live.rule in forms]
 
 

@@ -127,9 +127,7 @@ class RuleSync:
         if not self._may_be_stale:
             return False
         store, recent = self._scope.context.store, self._scope.context.recent
-        parties = filter(
-            None, [store.owner_of(self._group_id), *store.rule_sets_on(self._group_id)]
-        )
+        parties = store.rewriters_in(self._group_id)
         others = (party.status for party in parties if party.key != self._scope.key)
         return any(map(recent.is_rewrite_in_doubt, [self._writer.status, *others]))
 
