@@ -5,7 +5,9 @@ from unittest import mock
 
 from sg_operator.ec2.journal import Journals
 from sg_operator.ec2.lookups import Lookups
-from sg_operator.model.rule import Peer, PeerKind
+from sg_operator.ec2.turns import Turns
+from sg_operator.model.live import LiveRule
+from sg_operator.model.rule import DEFAULT_EGRESS, Peer, PeerKind
 from tests.support.virtual_time import in_virtual_time, now, start
 
 
@@ -26,3 +28,32 @@ async def test_those_who_ask_during_a_read_of_many_referrers_share_the_next():
         await asyncio.sleep(1)
     await asyncio.gather(*asked)
     assert began == [0, 10]
+
+
+async def read_in_turns(*, after):
+    """When EC2 is read, if ten tasks wait for a group and each asks for its rules after 2 s."""
+    began, turns = [], Turns()
+
+    async def rules_by_group(_):
+        began.append(now() - after)
+        return {"sg-0a": [LiveRule("sgr-0a", DEFAULT_EGRESS[0])]}
+
+    async def take_turn():
+        async with turns.at("sg-0a"):
+            await asyncio.sleep(2)
+            assert [live.id for live in await find.rules("sg-0a")] == ["sgr-0a"]
+
+    find = Lookups(mock.Mock(rules_by_group=rules_by_group), Journals(300), mock.Mock())
+    await asyncio.sleep(after)
+    await asyncio.gather(*(take_turn() for _ in range(10)))
+    return began
+
+
+@in_virtual_time
+async def test_of_those_who_wait_for_a_group_the_first_and_the_last_read_it():
+    assert await read_in_turns(after=400) == [2, 20]
+
+
+@in_virtual_time
+async def test_a_read_from_just_after_a_start_is_not_used_once_reads_are_trusted():
+    assert await read_in_turns(after=291) == [2, 10, 20]

@@ -10,7 +10,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from cachetools import TTLCache
+from cachetools import Cache, TTLCache
 
 from sg_operator.model.base.names import OWNER_TAGS
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
@@ -25,6 +25,15 @@ def monotonic() -> float:
 def _expiring(window: float) -> TTLCache[Any, Any]:
     """A mapping whose entries are forgotten `window` seconds after they are set."""
     return TTLCache(math.inf, window, monotonic)
+
+
+def _ids_in(*caches: TTLCache[str, Any]) -> set[str]:
+    """The keys that are in date. A cache's own iterator would ask the clock about each."""
+    ids: set[str] = set()
+    for cache in filter(Cache.__len__, caches):
+        cache.expire()
+        ids.update(Cache.__iter__(cache))
+    return ids
 
 
 class Journals:
@@ -93,6 +102,13 @@ class _Unseen(NamedTuple):
     owner: Owner
 
 
+class _KeptRead(NamedTuple):
+    """A group's rules, with the writes up to its last use applied."""
+
+    rules: Sequence[LiveRule]
+    until: float
+
+
 class Journal:
     """This process's writes to one group, each kept for the consistency window at most.
 
@@ -109,6 +125,7 @@ class Journal:
         self._window = window
         self._unknown_writes_at = started
         self._retag_denied_at = -math.inf
+        self._kept: _KeptRead | None = None
         self._rule_tags: TTLCache[str, dict[str, str | None]] = _expiring(window)
         self._added: TTLCache[str, _Addition] = _expiring(window)
         self._awaited: TTLCache[Rule, bool] = _expiring(window)
@@ -130,9 +147,9 @@ class Journal:
         return monotonic() < self._unknown_writes_at + self._window
 
     @property
-    def removed_ids(self) -> frozenset[str]:
+    def removed_ids(self) -> set[str]:
         """The rules that are known to have gone, whatever a read shows."""
-        return frozenset(self._removed)
+        return _ids_in(self._removed)
 
     @property
     def may_retag(self) -> bool:
@@ -157,12 +174,11 @@ class Journal:
         has_made = any(unseen.owner == rule_set for unseen in self._unseen.values())
         return has_made or any(rule_set in rule_sets for rule_sets in self._suspects.values())
 
-    def made_by(self, rule_set: Owner) -> dict[str, str]:
+    def made_by(self, rule_set: Owner, besides: Iterable[str] = ()) -> dict[str, str]:
         """The fingerprints of the rules that a rule set lately made and still has, by their IDs."""
-        made = (
-            live for live in self._made.values() if self._heirs.get(live.id, live.owner) == rule_set
-        )
-        return {live.id: live.rule.fingerprint for live in self.as_written(made)}
+        ids = sorted(_ids_in(self._made).difference(besides))
+        made = self.as_written(filter(None, map(self._made.get, ids)))
+        return {live.id: live.rule.fingerprint for live in made if live.owner == rule_set}
 
     def may_be_too_new(self, rule_id: str) -> bool:
         """True if a read that lacks this rule may simply predate it."""
@@ -177,6 +193,7 @@ class Journal:
 
         The entries that the read already shows are dropped from the journal.
         """
+        self._kept = None  # it may need those entries
         pending = self._added, self._awaited, self._removed, self._marked, self._described
         of_rule_sets = self._heirs, self._suspects, self._unseen
         edits = self._rewritten, self._rule_tags
@@ -198,6 +215,32 @@ class Journal:
             self._unseen.pop(live.id, None)
         return rules
 
+    def reusable_until(self) -> float:
+        """Until when a read that begins now can be used again, with later writes laid over it.
+
+        That ends when those writes may be forgotten, or when a read would be trusted more than now.
+        """
+        if self._awaits_read:
+            return -math.inf
+        return (self._unknown_writes_at if self.is_incomplete else monotonic()) + self._window
+
+    def keep_read(self, merged: Sequence[LiveRule], until: float) -> None:
+        self._kept = _KeptRead(merged, until)
+
+    def reuse_read(self) -> list[LiveRule] | None:
+        """The kept read with the writes since then applied, or None if only EC2 can tell."""
+        if self._kept is None or self._kept.until <= monotonic() or self._awaits_read:
+            return None
+        since = _ids_in(self._added).difference([live.id for live in self._kept.rules])
+        added = (addition.live for addition in map(self._added.get, sorted(since)) if addition)
+        self._kept = self._kept._replace(rules=self.as_written([*added, *self._kept.rules]))
+        return list(self._kept.rules)
+
+    @property
+    def _awaits_read(self) -> bool:
+        """True if the group may have a rule that only a read can tell of."""
+        return bool(self._awaited or self._suspects or self._unseen)
+
     def merge_rules_to(self, peer: Peer, read: Sequence[LiveRule]) -> list[LiveRule]:
         """Like `merge_rules` for the rules with one peer, without the cost of merging the rest."""
         if not self._rewritten:  # which can change a rule's peer
@@ -206,9 +249,12 @@ class Journal:
 
     def as_written(self, read: Iterable[LiveRule]) -> list[LiveRule]:
         """These rules as this process has since changed them, without those that it removed."""
-        edits = self._rule_tags, self._rewritten, self._described, self._marked, self._heirs
-        staying = [live for live in read if live.id not in self._removed]
-        return list(map(self._newest, staying)) if any(edits) else staying
+        removed = _ids_in(self._removed)
+        edited = _ids_in(
+            self._rule_tags, self._rewritten, self._described, self._marked, self._heirs
+        )
+        staying = (live for live in read if live.id not in removed)
+        return [self._newest(live) if live.id in edited else live for live in staying]
 
     def merge_group(self, read: LiveGroup) -> LiveGroup:
         """Return a read of the group with this process's writes of tags applied.
@@ -240,7 +286,7 @@ class Journal:
     def in_doubt(self) -> None:
         """Note a write whose effect is unknown. For a window, any read may then be stale."""
         self._unknown_writes_at = monotonic()
-        self.known_rewrite = None
+        self.known_rewrite = self._kept = None
         self.confirmed.clear()
         self._awaited.clear()
 
@@ -249,6 +295,7 @@ class Journal:
 
         It is for when a missing rule has more likely been removed than not shown yet.
         """
+        self._kept = None
         self._added.clear()
         self._awaited.clear()
 
@@ -295,7 +342,9 @@ class Journal:
 
     def superseded(self, rules: Iterable[LiveRule]) -> None:
         """Note that these rules' IDs are gone, even if rules of the same form exist."""
-        self._removed.update({live.id: True for live in rules})
+        for live in rules:
+            self._removed[live.id] = True
+            self._made.pop(live.id, None)
 
     def marked(self, rules: Iterable[LiveRule], *, is_managed: bool = True) -> None:
         """These rules have been given the managed tag, or have lost it."""

@@ -17,6 +17,7 @@ from sg_operator.ec2.coalescer import Coalescer
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.ec2.journal import Journals, monotonic
 from sg_operator.ec2.reader import Reader
+from sg_operator.ec2.turns import Line, line_at
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import ProblemError, inconclusive_problem
 from sg_operator.model.live import Interface, LiveGroup, LivePrefixList, LiveRule, LiveVpc, Owner
@@ -102,6 +103,10 @@ class Lookups:
 
     async def rules(self, group_id: str, *, expect_some: bool = False) -> list[LiveRule]:
         """A group's rules. With `expect_some`, a read that has none raises ProblemError."""
+        line = line_at(group_id) or Line()
+        if line.may_reuse_read and (rules := self._journals.of(group_id).reuse_read()) is not None:
+            return rules
+        served, until = line.last, self._journals.of(group_id).reusable_until()
         if (read := self._known_rules.get(group_id)) is None:
             read = await self._rules.get(group_id) or []
         if expect_some and not read:
@@ -109,7 +114,11 @@ class Lookups:
             raise ProblemError(
                 inconclusive_problem(f"EC2's answers about the rules of {group_id} disagree.")
             )
-        return self._journals.of(group_id).merge_rules(read)
+        rules = self._journals.of(group_id).merge_rules(read)
+        if read and served > line.current:
+            line.last_served = served
+            self._journals.record(group_id).keep_read(rules, until)
+        return rules
 
     async def rules_to(
         self, peer: Peer, group_ids: Sequence[str]

@@ -8,7 +8,6 @@ from collections.abc import (
     Awaitable,
     Callable,
     Collection,
-    Container,
     Hashable,
     Iterable,
     Mapping,
@@ -161,7 +160,7 @@ class Freshness:
         return False
 
     def may_hide_rules_of(
-        self, rule_set: Owner, group_id: str, unseen: Mapping[str, str], shown: Container[str]
+        self, rule_set: Owner, group_id: str, unseen: Mapping[str, str], shown: Collection[str]
     ) -> bool:
         """True if a read of the group may lack a rule that the rule set has lately made.
 

@@ -44,7 +44,7 @@ async def plan_and_apply(
     nothing is applied. `leaving` is given for a target that a rule set is leaving, and replaces the
     rules of its spec.
     """
-    async with scope.context.lock_group(choice.group.id if choice.group else None):
+    async with scope.context.turns.at(choice.group.id if choice.group else None):
         plan, outcome = await read_plan(scope, choice, leaving), Outcome()
         if plan.snapshot.to_take and not scope.request.only_observes:
             plan, outcome = await take_over_rules(scope, writer, plan)

@@ -2,17 +2,15 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from weakref import WeakValueDictionary
 
 from cachetools import TTLCache
 
 from sg_operator.ec2.audit import Part
 from sg_operator.ec2.cloud import Cloud, Ec2
 from sg_operator.ec2.journal import monotonic
-from sg_operator.ec2.urgency import Rank, max_batch_delay, urgency
+from sg_operator.ec2.turns import Turns
+from sg_operator.ec2.urgency import Rank, urgency
 from sg_operator.gather.views import Views
 from sg_operator.kube.client import KubeClient
 from sg_operator.kube.lease import Lease
@@ -77,22 +75,8 @@ class Context:
             self.clock.now,
             self._yield_before_planning,
         )
-        self._group_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self.turns = Turns()
         self._planning = {rank: asyncio.Lock() for rank in Rank}
-
-    @asynccontextmanager
-    async def lock_group(self, group_id: str | None) -> AsyncIterator[None]:
-        """Lock a group, so that the objects with rules in it plan and change it one at a time.
-
-        With no ID, there is no group to share yet, and nothing is waited for.
-        """
-        lock = (
-            self._group_locks.setdefault(group_id, asyncio.Lock()) if group_id else asyncio.Lock()
-        )
-        # Whoever had to queue has others behind it, and so does not wait for reads to be shared.
-        with max_batch_delay(0 if lock.locked() else math.inf):
-            async with lock:
-                yield
 
     async def _yield_before_planning(self) -> None:
         """Yield to the event loop before planning: one shared read can wake a thousand tasks.

@@ -1,6 +1,6 @@
 """What the operator gives the gatherer to read from: its store, and its own recent writes."""
 
-from collections.abc import Collection, Container, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -135,7 +135,7 @@ class RecentWrites(Freshness):
         return self._journals.may_hide_group_of(owner)
 
     def may_hide_rules_of(
-        self, rule_set: Owner, group_id: str, unseen: Mapping[str, str], shown: Container[str]
+        self, rule_set: Owner, group_id: str, unseen: Mapping[str, str], shown: Collection[str]
     ) -> bool:
         """Whether the group may have a rule of this rule set that reads do not show yet.
 
@@ -144,12 +144,7 @@ class RecentWrites(Freshness):
         that it has.
         """
         journal = self._journals.of(group_id)
-        made = {
-            rule_id: form
-            for rule_id, form in journal.made_by(rule_set).items()
-            if rule_id not in shown
-        }
-        unseen = {**unseen, **made}
+        unseen = {**unseen, **journal.made_by(rule_set, besides=shown)}
         if new := {
             rule_id: form for rule_id, form in unseen.items() if journal.may_be_too_new(rule_id)
         }:

@@ -190,7 +190,7 @@ async def _delete_group(scope: Scope, group: LiveGroup, waits: tuple[float, ...]
     While EC2 says that it is in use, try again after each of `waits`, in seconds.
     """
     try:
-        async with scope.context.lock_group(group.id):  # another deletion may be dropping its rules
+        async with scope.context.turns.at(group.id):  # another deletion may be dropping its rules
             await scope.ec2.write.delete_group(group.id)
             scope.context.pending_deletions.group_has_gone(group.id)
     except WriteWithdrawnError as error:

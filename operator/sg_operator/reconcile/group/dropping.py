@@ -59,7 +59,7 @@ async def drop_rules(
             problems = (used,)
         if problems:
             break
-        async with scope.context.lock_group(referrer):
+        async with scope.context.turns.at(referrer):
             while not problems and (own := deletion.pending.get(referrer)):
                 problems = await _drop_from(scope.context, deletion, own)
     return problems

@@ -86,7 +86,7 @@ async def _retain(
 ) -> Outcome:
     """Take the rule set's ownership tags off its rules in one group, and check the result."""
     edits, choice = Edits(scope.ec2, group.id), on_former_target(writer.status, group)
-    async with scope.context.lock_group(group.id):
+    async with scope.context.turns.at(group.id):
         snapshot = await read_snapshot(scope, choice, group.account, leaving=desired)
         await edits.retain(scope.request.own_among(snapshot.rules))
         snapshot = await read_snapshot(scope, choice, group.account, snapshot)

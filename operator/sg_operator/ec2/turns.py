@@ -1,0 +1,69 @@
+"""Objects with rules in one group take turns at it, and those that wait together share a read.
+
+If each read the group before and after its writes, the cost would be the objects times the rules.
+"""
+
+import asyncio
+import math
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
+
+from sg_operator.ec2.urgency import max_batch_delay
+
+
+@dataclass
+class Line:
+    """The tasks that have or want a turn at one group. They are numbered as they arrive."""
+
+    group_id: str | None = None
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    last: int = 0
+    current: int = 0
+    last_served: int = 0  # the last that had arrived when the latest read began
+
+    @property
+    def has_waiters(self) -> bool:
+        return self.current < self.last
+
+    @property
+    def may_reuse_read(self) -> bool:
+        """Whether the latest read will do for the task whose turn it is.
+
+        It must have begun after the task arrived, or it could predate what the task came for. The
+        last in line reads for itself, and so checks what all before it have written.
+        """
+        return self.has_waiters and self.current <= self.last_served
+
+
+_line: ContextVar[Line | None] = ContextVar("line", default=None)
+
+
+def line_at(group_id: str | None) -> Line | None:
+    """The line at a group, if it is the running task's turn there."""
+    line = _line.get()
+    return line if line and line.group_id == group_id else None
+
+
+class Turns:
+    def __init__(self) -> None:
+        self._lines: WeakValueDictionary[str, Line] = WeakValueDictionary()
+
+    @asynccontextmanager
+    async def at(self, group_id: str | None) -> AsyncIterator[None]:
+        """Wait until no other task is planning or changing the group, and keep them out meanwhile.
+
+        With no ID, there is no group to share yet, and nothing is waited for.
+        """
+        line = self._lines.setdefault(group_id, Line(group_id)) if group_id else Line()
+        number = line.last = line.last + 1
+        # Whoever had to queue has others behind it, and so does not wait for reads to be batched.
+        with max_batch_delay(0 if line.lock.locked() else math.inf):
+            async with line.lock:
+                line.current, token = number, _line.set(line)
+                try:
+                    yield
+                finally:
+                    _line.reset(token)

@@ -1,0 +1,126 @@
+"""Rule sets that wait for one group share a read of it, and are none the worse for that."""
+
+import pytest
+
+from tests.support.builders.specs import OFFICE, ingress, tcp
+from tests.support.strict_ec2 import Rule
+from tests.support.world import console
+
+COUNT, OLD, NEW = 30, 1000, 2000
+READ, AUTHORIZE = "DescribeSecurityGroupRules", "AuthorizeSecurityGroupIngress"
+
+
+def set_up(world):
+    """A group with its rule sets at rest, long after the operator's start."""
+    world.faults.latency(0.05)
+    target = world.ec2.seed_group("theirs", max_rules=200).id
+    edit_all(world, target, OLD)
+    world.converge()
+    world.run(400)
+    return target
+
+
+def edit_all(world, target, first_port):
+    for number in range(COUNT):
+        world.apply_rules(f"extra-{number:02}", target, ingress(tcp(first_port + number)))
+
+
+def made(first_port):
+    return {first_port + number: f"extra-{number:02}" for number in range(COUNT)}
+
+
+def revoke(world, target, port):
+    world.ec2.remove_rules(target, [console.rules_in(world, target)[f"in tcp {port} {OFFICE}"]])
+
+
+def run_until_made(world, target, port):
+    world.run_until(lambda: port in console.makers(world, target))
+
+
+@pytest.fixture
+def world(make_world):
+    return make_world(drift_interval=3600)
+
+
+@pytest.mark.parametrize("lag", [0, 20])
+def test_editing_them_all_takes_a_few_reads_and_two_writes_each(world, lag):
+    target = set_up(world)
+    world.lag(lag)
+    mark = world.faults.mark()
+
+    edit_all(world, target, NEW)
+    world.converge()
+
+    assert console.makers(world, target) == made(NEW)
+    assert len(world.faults.writes(since=mark)) == 2 * COUNT
+    assert len(world.faults.calls(READ, since=mark)) <= 8
+
+
+@pytest.mark.parametrize("window", [0, 0.3])
+def test_a_read_is_not_used_once_the_writes_after_it_may_be_forgotten(make_world, window):
+    world = make_world(drift_interval=3600, consistency_window=window)
+    target = set_up(world)
+    mark = world.faults.mark()
+
+    edit_all(world, target, NEW)
+    world.converge()
+
+    assert console.makers(world, target) == made(NEW)
+    assert len(world.faults.writes(since=mark)) == 2 * COUNT
+    assert len(world.faults.calls(READ, since=mark)) >= COUNT / 3
+
+
+def test_one_that_comes_after_the_read_began_does_not_use_it(world):
+    target = set_up(world)
+    for name, port in ("late", 22), ("later", 23):
+        world.apply_rules(name, target, ingress(tcp(port)))
+    world.converge()
+    world.run(400)
+    edit_all(world, target, NEW)
+    run_until_made(world, target, NEW + 3)
+
+    revoke(world, target, 22)
+    world.apply_rules("late", target, ingress(tcp(22), tcp(80)))
+    world.apply_rules("later", target, ingress(tcp(24)))
+    world.converge()
+
+    assert console.makers(world, target) == made(NEW) | {22: "late", 80: "late", 24: "later"}
+
+
+def test_a_refused_write_leads_to_a_new_read(world):
+    target, port = set_up(world), NEW + 20
+    edit_all(world, target, NEW)
+    run_until_made(world, target, NEW + 3)
+    world.ec2.add_rules(target, [Rule("ingress", "tcp", port, port, OFFICE)])
+    mark = world.faults.mark()
+
+    world.converge()
+
+    sent = [call for call in world.faults.calls(AUTHORIZE, since=mark) if call.mentions(str(port))]
+    assert [call.code for call in sent] == ["InvalidPermission.Duplicate"]
+    assert console.makers(world, target).keys() == made(NEW).keys() - {port}
+
+
+def test_the_last_in_line_reads_so_that_no_new_rule_hides_its_own_removal(make_world):
+    world = make_world(drift_interval=30)
+    target = set_up(world)
+    edit_all(world, target, NEW)
+    world.converge()
+
+    revoke(world, target, NEW + 10)
+    world.run(40)
+
+    assert console.makers(world, target) == made(NEW)
+
+
+def test_a_rule_that_passes_from_one_to_another_keeps_its_id(world):
+    target = set_up(world)
+    before = console.rules_in(world, target)
+
+    edit_all(world, target, OLD + 1)
+    world.converge()
+
+    after = console.rules_in(world, target)
+    assert before.keys() - after.keys() == {f"in tcp {OLD} {OFFICE}"}
+    assert all(before[line] == after[line] for line in before.keys() & after.keys())
+    assert console.makers(world, target) == made(OLD + 1)
