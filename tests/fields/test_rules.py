@@ -1,6 +1,6 @@
 """What must know of each kind of peer, and of each field of a rule once it is normalised."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import get_args
 
@@ -61,8 +61,8 @@ def test_a_change_to_a_peers_object_wakes_the_referrer(peer):
 
 def test_the_sweep_plans_a_rule_again_if_it_has_any_field_but_the_plainest():
     declared = group_with(ENTRY).declared
-    optional = [field.name for field in fields(DeclaredRule)][3:]
-    variants = {name: replace(declared.rules[0], **{name: "set"}) for name in optional}
+    optional = DeclaredRule._fields[3:]
+    variants = {name: declared.rules[0]._replace(**{name: "set"}) for name in optional}
     skipped = [
         n for n, rule in variants.items() if replace(declared, rules=(rule,)).is_self_contained
     ]

@@ -46,8 +46,8 @@ def applied(plan, live):
 def test_normalising_is_idempotent(spec):
     once = normalise(spec)
     twice = normalise(written_back(once))
-    assert [replace(each, path="") for each in twice.rules] == [
-        replace(each, path="") for each in once.rules
+    assert [each._replace(path="") for each in twice.rules] == [
+        each._replace(path="") for each in once.rules
     ]
     assert twice.warnings == ()
 

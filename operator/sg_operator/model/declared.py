@@ -165,8 +165,7 @@ def matches_glob(text: str, glob: str) -> bool:
     return fnmatchcase(text, glob.replace("[", "[[]"))
 
 
-@dataclass(frozen=True, slots=True)
-class DeclaredRule:
+class DeclaredRule(NamedTuple):
     """One port range and one peer of a spec's entry. The peer may still be a name."""
 
     traffic: Traffic

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from datetime import datetime
 from ipaddress import ip_address
 from operator import attrgetter
@@ -38,7 +38,7 @@ MAX_BYTES_WITH_RULE_TAGS = 900_000
 
 # Of two rules that differ in no more than these fields, the first stands for both.
 _INCIDENTAL = "path", "description", "user_id"
-_meaning_of = attrgetter(*(f.name for f in fields(DeclaredRule) if f.name not in _INCIDENTAL))
+_meaning_of = attrgetter(*(name for name in DeclaredRule._fields if name not in _INCIDENTAL))
 
 
 def normalise(raw_spec: RawSpec, with_nulls: RawSpec | None = None) -> Declared:
