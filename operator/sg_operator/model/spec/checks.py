@@ -69,6 +69,7 @@ _TO = f"(has(self.toPort) ? self.toPort : {_FROM})"
 _CODE = "(has(self.toPort) ? self.toPort : -1)"
 _HAS_PORTS = _protocol_in(PORT_PROTOCOLS)
 _IS_ICMP = _protocol_in(ICMP_PROTOCOLS)
+_WITH_PORT_FIELDS = PORT_PROTOCOLS | ICMP_PROTOCOLS
 _NO_SPECIFIC_PORT = [(ANY, ANY), (0, 0), (0, MAX_PORT)]
 
 _PERMISSION: tuple[Check[Permission], ...] = (
@@ -128,7 +129,7 @@ _PERMISSION: tuple[Check[Permission], ...] = (
         "rule for these ports, or remove fromPort and toPort",
         f"{_HAS_PORTS} || {_IS_ICMP} || "
         + " || ".join(f"{_FROM} == {low} && {_TO} == {high}" for low, high in _NO_SPECIFIC_PORT),
-        lambda r: r.protocol in PORT_PROTOCOLS | ICMP_PROTOCOLS or ports_of(r) in _NO_SPECIFIC_PORT,
+        lambda r: r.protocol in _WITH_PORT_FIELDS or ports_of(r) in _NO_SPECIFIC_PORT,
     ),
 )
 

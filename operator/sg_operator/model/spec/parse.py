@@ -128,10 +128,12 @@ def _without_unknown_keys(
 def _failed_checks(model: Written, path: str) -> list[FieldError]:
     failed, values = _failures(CHECKS.get(type(model), ()), model, path), vars(model)
     for name, alias in _nesting_fields(type(model)):
-        if isinstance(value := values[name], list):
+        if not (value := values[name]):
+            continue
+        if isinstance(value, list):
             for index, item in enumerate(value):
                 failed += _failed_checks(item, f"{path}.{alias}[{index}]")
-        elif value is not None:
+        else:
             failed += _failed_checks(value, f"{path}.{alias}")
     return failed
 

@@ -14,6 +14,8 @@ from sg_operator.model.spec.parse import unknown_keys
 from sg_operator.model.stored.status import CommonStatus
 
 _OBJECT_KEYS = ("apiVersion", "kind", "metadata", "spec", "status")
+# Parsed JSON has no cycles, and the reader of manifests allows no alias that would make one.
+_COMPACT_JSON = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,5 +101,5 @@ def spec_of(body: Mapping[str, Any]) -> Any:
 
 def size_and_digest(value: object) -> tuple[int, bytes]:
     """The length of a value as compact JSON, and the SHA-256 of that."""
-    text = json.dumps(value, separators=(",", ":")).encode()
+    text = _COMPACT_JSON.encode(value).encode()
     return len(text), sha256(text).digest()

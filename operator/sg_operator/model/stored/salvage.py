@@ -31,7 +31,7 @@ S = TypeVar("S", bound=CommonStatus)
 class _Usable(BaseModel):
     """Limits beyond the CRD's, for values that go into hosts, paths, shared reads and sums."""
 
-    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, defer_build=True)
 
     region: _Region | None = None
     vpc_id: VpcId | None = Field(None, alias="vpcID")
@@ -91,7 +91,8 @@ def read_status(stored: object) -> Status:
     """
     if not isinstance(stored, Mapping | None):
         return UnreadableStatus(stored=stored, faulty_paths=("status",))
-    stored = stored or {}
+    if not stored:
+        return Status()
     status, faults = _salvage(Status, stored, _faults(_UsableStatus, stored))
     paths = tuple(path for key, path in sorted(faults.items()) if key not in _DERIVED)
     if not paths:
