@@ -211,7 +211,9 @@ def resolve(
         is_address = isinstance(entry.peer, Peer) and entry.peer.is_cidr
         source = None if is_address else source_of(entry, subject)
         targets: Iterable[_Target]
-        if isinstance(entry.peer, Lookup):
+        if isinstance(entry.peer, Peer):
+            targets = [_wanted(entry, _as_written(entry, subject), entry.user_id)]
+        elif isinstance(entry.peer, Lookup):
             answer, size = answers.get(entry.peer, NOT_ASKED), sizes.get(_limit_key(entry, now), 0)
             targets = _resolve_lookup(entry, entry.peer, answer, size, source)
         else:
@@ -316,8 +318,8 @@ def _as_written(declared: DeclaredRule, subject: Subject) -> Rule:
     """An entry as a rule, without resolving it: a named peer becomes a placeholder."""
     match declared.peer:
         case Peer() as peer:
-            own = Peer(PeerKind.GROUP, subject.group_id)
-            return Rule(declared.traffic, own if peer == SELF else peer)
+            peer = Peer(PeerKind.GROUP, subject.group_id) if peer == SELF else peer
+            return Rule(declared.traffic, peer)
         case ObjectRef() as reference:
             return stand_in(declared.traffic, reference.key(subject.key))
         case GroupName() if account := subject.other_account(declared):
@@ -391,23 +393,25 @@ def _resolve_lookup(
             yield _Given(DesiredRule(rule, text, declared.path, None, end, declared.tags), own_end)
 
 
+def _wanted(declared: DeclaredRule, rule: Rule, account: str | None) -> DesiredRule:
+    """One of an entry's rules, with the entry's description, end and tags."""
+    return DesiredRule(
+        rule, declared.description, declared.path, account, declared.expires_at, declared.tags
+    )
+
+
 def _resolve_peer(
     declared: DeclaredRule, subject: Subject, directory: Directory, source: str | None
 ) -> Iterator[DesiredRule | Unresolved]:
-    """The rules for an entry whose peer is an address, an ID, a name, a reference or a selector.
+    """The rules for an entry whose peer is a name, a reference or a selector.
 
     Each peer that cannot be resolved gives an `Unresolved`, with the cause.
     """
 
-    def wanted(rule: Rule, account: str | None) -> DesiredRule:
-        return DesiredRule(
-            rule, declared.description, declared.path, account, declared.expires_at, declared.tags
-        )
-
     def to_group(group_id: str, account: str | None = None) -> DesiredRule:
         foreign = account if account != subject.account else None
         rule = Rule(declared.traffic, Peer(PeerKind.GROUP, group_id))
-        return wanted(rule, foreign or declared.user_id)
+        return _wanted(declared, rule, foreign or declared.user_id)
 
     def missing(peer: object, cause: str) -> Unresolved:
         rule = stand_in(declared.traffic, peer)
@@ -429,10 +433,6 @@ def _resolve_peer(
         return to_group(member.group_id, member.account)
 
     match declared.peer:
-        case Peer() as peer if peer == SELF:
-            yield to_group(subject.group_id)
-        case Peer() as peer:
-            yield wanted(Rule(declared.traffic, peer), declared.user_id)
         case GroupName(name) if owner := subject.other_account(declared):
             found = directory.id_named(qualified_name(name, owner))
             cause = "EC2 shows no such group in this VPC; correct it, or give its groupID"
