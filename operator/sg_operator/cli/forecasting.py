@@ -94,11 +94,13 @@ class Proposal(NamedTuple):
         found = read_input([*files, *more_files], namespace)
         return cls(found, read_base(base, namespace, found), Settings(**settings))
 
-    async def report(self, cloud: Cloud, quota: int) -> PlanReport:
+    async def report(self, cloud: Cloud, quota: int, *, with_applied: bool = True) -> PlanReport:
         """Forecast the change against EC2, and trace each of its notes to a file and a line."""
         files, settings = self.files, self.settings
         head, base = await with_fetched_lists(settings, files.bundle, self.base.bundle)
-        result = await forecast(head, base, settings, cloud, quota, files.now)
+        result = await forecast(
+            head, base, settings, cloud, quota, files.now, with_applied=with_applied
+        )
         sources = self.base.sources | files.sources
         refused = {key for key, note in result.notes if isinstance(note, FieldError)}
         manifests = (

@@ -203,7 +203,7 @@ class Forecast:
     cuts_if_deleted_last: int = 0  # what the brake counts if groups outlast every other change
     # The number of interfaces in each group that loses traffic. None if they may not be read.
     interfaces: Mapping[str, int | None] = field(default_factory=dict)
-    # Each affected group as it ends up, by its place and its ID. None is deleted.
+    # Each affected group as it ends up, by its place and its ID, if asked for. None is deleted.
     applied: Mapping[Place, Mapping[str, Applied | None]] = field(default_factory=dict)
 
     @property

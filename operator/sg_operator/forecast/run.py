@@ -45,11 +45,19 @@ from sg_operator.model.rule import SELF, Peer, PeerKind, Rule
 
 
 async def forecast(
-    files: Bundle, base: Bundle, settings: Settings, cloud: Cloud, quota: int, now: datetime
+    files: Bundle,
+    base: Bundle,
+    settings: Settings,
+    cloud: Cloud,
+    quota: int,
+    now: datetime,
+    *,
+    with_applied: bool,
 ) -> Forecast:
     """Work out what the operator would do if `files` took the place of `base`.
 
     Nothing is written. `quota` is the account's quota of rules. Raises AwsError if a read fails.
+    Without `with_applied`, the result's `applied` is left empty.
     """
     aws = ForecastCloud(cloud, settings, await cloud.ec2().account())
     unblocked: set[Key] = set()
@@ -57,7 +65,9 @@ async def forecast(
     try:
         while True:
             cluster = await Cluster.after_apply(files, base, settings, aws, now)
-            result = await _run_steps(cluster, files, base, unblocked, quota)
+            result = await _run_steps(
+                cluster, files, base, unblocked, quota, with_applied=with_applied
+            )
             if not (freed := await no_longer_blocked(cluster, result.deletions)):
                 break
             # The change itself removes what blocks these, so start again and delete them first.
@@ -94,6 +104,7 @@ async def _run_steps(
     quota: int,
     *,
     delays_deletions: bool = False,
+    with_applied: bool = False,
 ) -> Forecast:
     """Simulate the change once: prune, give each object its group, plan the rules, and report.
 
@@ -157,7 +168,7 @@ async def _run_steps(
         deletions=deletions,
         removed=sorted(key for key in removed if key.kind in (SET_KIND, CLASS_KIND)),
         interfaces=await _count_interfaces(cluster, groups, deletions),
-        applied=await _final_groups(cluster, groups, deletions),
+        applied=await _final_groups(cluster, groups, deletions) if with_applied else {},
     )
 
 

@@ -59,7 +59,7 @@ def plan(
     proposal = Proposal.read(**flags)
 
     async def job(account: Account, logs: FlowLogs | None) -> PlanReport:
-        report = await proposal.report(account.cloud, rule_quota)
+        report = await proposal.report(account.cloud, rule_quota, with_applied=bool(logs))
         return await with_lost_flows(report, logs, account) if logs else report
 
     if proposal.files.can_be_planned:
