@@ -94,14 +94,18 @@ def plan_rules(
             kept.append(live_rule)
         else:
             remove.append(live_rule)
-    matched = sorted(present.values(), key=_by_rule)
+    unmarked = (live_rule for live_rule in present.values() if not live_rule.managed)
+    outdated = (
+        live_rule
+        for rule, live_rule in present.items()
+        if live_rule.description != wanted[rule].description
+    )
     return Plan(
         add=tuple(wanted[rule] for rule in sorted(wanted.keys() - present.keys())),
-        mark=tuple(live_rule for live_rule in matched if not live_rule.managed),
+        mark=tuple(sorted(unmarked, key=_by_rule)),
         describe=tuple(
             Redescription(live_rule, wanted[live_rule.rule].description)
-            for live_rule in matched
-            if live_rule.description != wanted[live_rule.rule].description
+            for live_rule in sorted(outdated, key=_by_rule)
         ),
         remove=tuple(sorted(remove, key=_by_rule)),
         keep=tuple(sorted(kept, key=_by_rule)),
