@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from sg_operator.forecast.cluster import Cluster
 from sg_operator.forecast.objects import Bundle
@@ -76,9 +77,8 @@ def apply_deletion(cluster: Cluster, deletion: Deletion) -> None:
         ec2.delete(group.id)
     elif group and not request.only_observes:  # an observer's group keeps its tags
         ownership_keys = (*OWNER_TAGS, CREATOR_TAG)
-        ec2.set_tags(
-            group, {key: value for key, value in group.tags.items() if key not in ownership_keys}
-        )
+        tags = {key: value for key, value in group.tags.items() if key not in ownership_keys}
+        ec2.update(replace(group, tags=tags))
     cluster.objects.remove(request.resource.key)
 
 

@@ -6,7 +6,6 @@ The number of calls grows with the VPCs, and not with the objects.
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import count
 from operator import itemgetter
@@ -267,9 +266,9 @@ class ForecastEc2:
         self._changed_groups[group.id], self._changed_rules[group.id] = group, list(rules)
         self._changed_by_tag.add(group)
 
-    def set_tags(self, group: LiveGroup, tags: Mapping[str, str]) -> None:
-        self._changed_groups[group.id] = retagged = replace(group, tags=tags)
-        self._changed_by_tag.add(retagged)
+    def update(self, group: LiveGroup) -> None:
+        self._changed_groups[group.id] = group
+        self._changed_by_tag.add(group)
 
     def delete(self, group_id: str) -> None:
         self._changed_groups[group_id], self._changed_rules[group_id] = None, []

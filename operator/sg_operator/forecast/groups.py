@@ -27,7 +27,8 @@ async def acquire_groups(cluster: Cluster, keys: Sequence[Key]) -> dict[Key, Cho
     """
     choices = dict(zip(keys, await asyncio.gather(*map(cluster.choose, keys)), strict=True))
     # Read the VPCs together now, so that the loop below finds the answers cached.
-    await asyncio.gather(*(_creates_in_dual_stack_vpc(cluster, *item) for item in choices.items()))
+    new = (key for key in keys if choices[key].action is Action.CREATE)
+    await asyncio.gather(*(_creates_in_dual_stack_vpc(cluster, key, choices[key]) for key in new))
     taken: set[tuple[str, str]] = set()  # the VPC and name of each group created or adopted
 
     def priority(key: Key) -> tuple[bool, bool]:
@@ -92,8 +93,9 @@ async def _acquire(cluster: Cluster, key: Key, choice: Choice) -> bool:
             name: value for name, value in group.tags.items() if name not in tags_to_remove
         }
         claim = tags_to_take(group, choice.previous, request.owner) if choice.previous else {}
-        group = replace(group, tags=kept_tags | tags_to_set | request.owner.tags | claim)
-        ec2.set_tags(replace(group, max_rules=max_rules, max_rules_update=None), group.tags)
+        tags = kept_tags | tags_to_set | request.owner.tags | claim
+        group = replace(group, tags=tags, max_rules=max_rules, max_rules_update=None)
+        ec2.update(group)
         status = status if choice.owns_group else with_ownership(request, status, group)
     cluster.store(key, cluster.with_class_name(key, status), choice.problems)
     return choice.action is not Action.USE
