@@ -1,6 +1,7 @@
 """Shapes in which each object's work could touch all the others', measured in virtual time."""
 
 from functools import partial
+from statistics import mean
 
 from bench.growth import growth_row
 from bench.report import Row
@@ -11,12 +12,24 @@ from tests.support.world import restores
 
 _MESH = {"mesh": "yes"}
 _TEN_MINUTES = 600
+_ENOUGH_CPU_SECONDS = 15
 
 
 def measure(scale):
-    sizes = {name: [round(n * scale) for n in pair] for name, (_, pair) in _CASES.items()}
-    growth = {name: [(n, _CASES[name][0](n)) for n in pair] for name, pair in sizes.items()}
+    growth = {
+        name: _in_turn(case, round(few * scale), round(many * scale), _ENOUGH_CPU_SECONDS * scale)
+        for name, (case, (few, many)) in _CASES.items()
+    }
     return {"growth": growth, "blocked": blocked_mesh(max(3, round(50 * scale)))}
+
+
+def _in_turn(case, few, many, enough_seconds):
+    """The CPU time of each run at two sizes, which alternate since a machine's speed drifts."""
+    small, large = [case(few)["cpu_seconds"]], []
+    while sum(large) < enough_seconds:
+        large.append(case(many)["cpu_seconds"])
+        small.append(case(few)["cpu_seconds"])
+    return (few, small), (many, large)
 
 
 def edit_rule_sets(count, share_a_group=False):
@@ -88,7 +101,7 @@ _CASES = {
 def rows(result, _tofu):
     for name, ((few, small), (many, large)) in result["growth"].items():
         label = f"CPU to {name}, {many:,} over {few:,}"
-        yield growth_row(label, small["cpu_seconds"], large["cpu_seconds"])
+        yield growth_row(label, mean(small), mean(large))
     mesh = result["blocked"]
     ratio = mesh["blocked"]["cpu_seconds"] / mesh["at_rest"]["cpu_seconds"]
     label = f"CPU of a mesh of {mesh['groups']} whose deletion is blocked, over that at rest"

@@ -177,7 +177,7 @@ class Journal:
     def made_by(self, rule_set: Owner, besides: Iterable[str] = ()) -> dict[str, str]:
         """The fingerprints of the rules that a rule set lately made and still has, by their IDs."""
         ids = sorted(_ids_in(self._made).difference(besides))
-        made = self.as_written(filter(None, map(self._made.get, ids)))
+        made = self.as_written(filter(None, map(self._made.get, ids))) if ids else ()
         return {live.id: live.rule.fingerprint for live in made if live.owner == rule_set}
 
     def may_be_too_new(self, rule_id: str) -> bool:

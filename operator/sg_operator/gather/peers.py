@@ -303,7 +303,7 @@ def _peer_group_ids(
     """
     tagged = (answer for asked, answer in answers.items() if isinstance(asked, lookup.GroupTags))
     peers = [match.peer for answer in tagged if not isinstance(answer, Failure) for match in answer]
-    peers += (rule.rule.peer for rule in live if rule.rule.peer.kind is PeerKind.GROUP)
+    peers += (peer for peer in {rule.rule.peer for rule in live} if peer.kind is PeerKind.GROUP)
     return {*(peer.value for peer in peers), *ids_by_name.values(), *_group_ids_in_spec(resource)}
 
 
