@@ -67,14 +67,14 @@ class Cache(Generic[T]):
     def put(self, body: Mapping[str, Any]) -> T:
         """Return `body` parsed, and keep it unless a newer version is known."""
         key = Key.of(body, self.kind.name)
-        known, doubted = self.get(key), key in self._doubted
-        if known and not doubted and known.version == body["metadata"]["resourceVersion"]:
+        known, is_news = self.get(key), self._is_news(body)
+        if known and not is_news and known.version == body["metadata"]["resourceVersion"]:
             return known
         resource: T = self.kind.parse(body, known)
         if known and known == resource:
             self._doubted.discard(key)
             return known
-        if known is None or doubted or int(resource.version) > int(known.version):
+        if is_news:
             self._set(key, resource)
         return resource
 
@@ -85,10 +85,17 @@ class Cache(Generic[T]):
     def offer(self, body: Mapping[str, Any]) -> None:
         """Like `put`, but only log an unreadable object, which must not end a watch or a list."""
         try:
-            if body["metadata"]["uid"] not in self._released:
+            if body["metadata"]["uid"] not in self._released and self._is_news(body):
                 self.put(body)
         except Exception:
             log.exception("cannot read an object", extra={"object": str(Key.of(body))})
+
+    def _is_news(self, body: Mapping[str, Any]) -> bool:
+        """False for a version that is known, or that a write's reply has overtaken."""
+        known = self.get(key := Key.of(body, self.kind.name))
+        if known is None or key in self._doubted:
+            return True
+        return int(body["metadata"]["resourceVersion"]) > int(known.version)
 
     def remove(self, key: Key, uid: str, *, ahead_of_watch: bool = False) -> None:
         """Forget an object. With `ahead_of_watch`, ignore what the watch still delivers of it."""
