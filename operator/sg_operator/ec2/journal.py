@@ -253,8 +253,11 @@ class Journal:
         edited = _ids_in(
             self._rule_tags, self._rewritten, self._described, self._marked, self._heirs
         )
-        staying = (live for live in read if live.id not in removed)
-        return [self._newest(live) if live.id in edited else live for live in staying]
+        return [
+            self._newest(live) if live.id in edited else live
+            for live in read
+            if live.id not in removed
+        ]
 
     def merge_group(self, read: LiveGroup) -> LiveGroup:
         """Return a read of the group with this process's writes of tags applied.

@@ -124,7 +124,8 @@ def noting_loss(request: Request, status: Status, shown: Iterable[Tagged]) -> St
 
     Nothing counts just after the object took them back, since the read may be older than that.
     """
-    owners = (tagged.owner for tagged in shown if was_taken_from_here(request, tagged))
+    taken = (tagged for tagged in shown if tagged.taken_from)
+    owners = (tagged.owner for tagged in taken if was_taken_from_here(request, tagged))
     taker = next((owner for owner in owners if owner and owner.key == request.owner.key), None)
     if taker is None or _is_recent(request, status.taken_back_at):
         return status

@@ -222,7 +222,7 @@ class RuleSync:
 
         A Duplicate proves that it exists. A success shows that the read was stale.
         """
-        if not self._may_be_stale:
+        if not (removals and self._may_be_stale):
             return
         self._index_rules()
         plan = self._plan
