@@ -41,7 +41,8 @@ async def read_in_turns(*, after):
     async def take_turn():
         async with turns.at("sg-0a"):
             await asyncio.sleep(2)
-            assert [live.id for live in await find.rules("sg-0a")] == ["sgr-0a"]
+            view = find.with_shared_read("sg-0a") or find
+            assert [live.id for live in await view.rules("sg-0a")] == ["sgr-0a"]
 
     find = Lookups(mock.Mock(rules_by_group=rules_by_group), Journals(300), mock.Mock())
     await asyncio.sleep(after)
@@ -50,10 +51,10 @@ async def read_in_turns(*, after):
 
 
 @in_virtual_time
-async def test_of_those_who_wait_for_a_group_the_first_and_the_last_read_it():
-    assert await read_in_turns(after=400) == [2, 20]
+async def test_of_those_who_wait_for_a_group_only_the_first_reads_it():
+    assert await read_in_turns(after=400) == [2]
 
 
 @in_virtual_time
 async def test_a_read_from_just_after_a_start_is_not_used_once_reads_are_trusted():
-    assert await read_in_turns(after=291) == [2, 10, 20]
+    assert await read_in_turns(after=291) == [2, 10]

@@ -115,7 +115,7 @@ class Caller:
             return await self._rationed(action, parameters, attempt)
         except AwsError:
             if line := line_at(group_id):  # the group may not be as it was read
-                line.last_served = 0
+                line.forget_read()
             raise
 
     def would_wait(self, action: str) -> bool:

@@ -227,14 +227,23 @@ class Journal:
     def keep_read(self, merged: Sequence[LiveRule], until: float) -> None:
         self._kept = _KeptRead(merged, until)
 
-    def reuse_read(self) -> list[LiveRule] | None:
+    def reuse_read(self) -> Sequence[LiveRule] | None:
         """The kept read with the writes since then applied, or None if only EC2 can tell."""
         if self._kept is None or self._kept.until <= monotonic() or self._awaits_read:
             return None
         since = _ids_in(self._added).difference([live.id for live in self._kept.rules])
         added = (addition.live for addition in map(self._added.get, sorted(since)) if addition)
         self._kept = self._kept._replace(rules=self.as_written([*added, *self._kept.rules]))
-        return list(self._kept.rules)
+        return self._kept.rules
+
+    def confirms_kept_read(self, ids: Collection[str], read: Sequence[LiveRule]) -> bool:
+        """Whether a new read of these IDs agrees with the kept read, which is dropped if not."""
+        if (kept := self._kept) is None or self._awaits_read:
+            return False
+        merged = {live for live in self.merge_rules(read) if live.id in ids}
+        if agrees := merged == {live for live in kept.rules if live.id in ids}:
+            self._kept = kept
+        return agrees
 
     @property
     def _awaits_read(self) -> bool:

@@ -48,6 +48,7 @@ class Lookups:
         self._journals = journals
         self._known_groups: Mapping[str, LiveGroup] = {}
         self._known_rules: Mapping[str, Sequence[LiveRule]] = {}
+        self._shared_rules: Mapping[str, Sequence[LiveRule]] = {}
         self._known_names: Mapping[_Name, LiveGroup] = {}
         self._known_owners: Mapping[Key, list[LiveGroup]] | None = None
         self._visible = Coalescer(read.visible_groups_by_id)
@@ -103,10 +104,10 @@ class Lookups:
 
     async def rules(self, group_id: str, *, expect_some: bool = False) -> list[LiveRule]:
         """A group's rules. With `expect_some`, a read that has none raises ProblemError."""
+        if (shared := self._shared_rules.get(group_id)) is not None:
+            return list(shared)
         line = line_at(group_id) or Line()
-        if line.may_reuse_read and (rules := self._journals.of(group_id).reuse_read()) is not None:
-            return rules
-        served, until = line.last, self._journals.of(group_id).reusable_until()
+        covers, until = line.last, self._journals.of(group_id).reusable_until()
         if (read := self._known_rules.get(group_id)) is None:
             read = await self._rules.get(group_id) or []
         if expect_some and not read:
@@ -115,10 +116,32 @@ class Lookups:
                 inconclusive_problem(f"EC2's answers about the rules of {group_id} disagree.")
             )
         rules = self._journals.of(group_id).merge_rules(read)
-        if read and served > line.current:
-            line.last_served = served
+        if read and covers > line.current:
+            line.read_covers = covers
             self._journals.record(group_id).keep_read(rules, until)
         return rules
+
+    def with_shared_read(self, group_id: str) -> "Lookups | None":
+        """A view that has a group's rules from the read that its line shares, if that will do.
+
+        The read may be seconds old, so `confirm` each rule of it that matters.
+        """
+        line = line_at(group_id)
+        rules = self._journals.of(group_id).reuse_read() if line and line.may_share_read else None
+        if rules is None:
+            return None
+        view = copy(self)
+        view._shared_rules = {group_id: rules}
+        return view
+
+    async def confirm(self, group_id: str, rules: Iterable[LiveRule]) -> bool:
+        """Read just these rules of a shared read again, and say whether it still holds."""
+        ids = {live.id for live in rules}
+        try:
+            read = await self._read.rules_with_ids(group_id, sorted(ids))
+        except AwsError:  # the whole group is read instead, and that reports the error
+            return False
+        return self._journals.of(group_id).confirms_kept_read(ids, read)
 
     async def rules_to(
         self, peer: Peer, group_ids: Sequence[str]

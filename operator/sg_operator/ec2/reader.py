@@ -179,6 +179,17 @@ class Reader:
                 rules[shape["GroupId"]].append(shapes.read_rule(shape))
         return rules
 
+    async def rules_with_ids(self, group_id: str, rule_ids: Iterable[str]) -> list[LiveRule]:
+        return [
+            shapes.read_rule(shape)
+            for chunk in chunked(rule_ids, MAX_FILTER_VALUES - 1)
+            async for shape in self._items(
+                "DescribeSecurityGroupRules",
+                "SecurityGroupRules",
+                {"group-id": [group_id], "security-group-rule-id": chunk},
+            )
+        ]
+
     async def all_rules(self) -> dict[str, list[LiveRule]]:
         """Every rule in the region, by group. Pages are full, so many groups take few calls."""
         rules: dict[str, list[LiveRule]] = {}

@@ -22,20 +22,15 @@ class Line:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     last: int = 0
     current: int = 0
-    last_served: int = 0  # the last that had arrived when the latest read began
+    read_covers: int = 0  # the last that had arrived when the shared read began
 
     @property
-    def has_waiters(self) -> bool:
-        return self.current < self.last
+    def may_share_read(self) -> bool:
+        """False if the task in turn came after the read began, and perhaps for a later change."""
+        return self.current <= self.read_covers
 
-    @property
-    def may_reuse_read(self) -> bool:
-        """Whether the latest read will do for the task whose turn it is.
-
-        It must have begun after the task arrived, or it could predate what the task came for. The
-        last in line reads for itself, and so checks what all before it have written.
-        """
-        return self.has_waiters and self.current <= self.last_served
+    def forget_read(self) -> None:
+        self.read_covers = 0
 
 
 _line: ContextVar[Line | None] = ContextVar("line", default=None)

@@ -31,6 +31,7 @@ from sg_operator.reconcile.rules.max_rules import apply_max_rules
 from sg_operator.reconcile.rules.sets import confirm_sets
 from sg_operator.reconcile.rules.takeover import take_over_rules
 from sg_operator.reconcile.scope import Scope
+from sg_operator.reconcile.shared_read import plan_in_turn
 from sg_operator.reconcile.status_writer import StatusWriter
 from sg_operator.reconcile.tags import apply_tags
 
@@ -38,14 +39,15 @@ from sg_operator.reconcile.tags import apply_tags
 async def plan_and_apply(
     scope: Scope, writer: StatusWriter, choice: Choice, leaving: Desired | None = None
 ) -> tuple[GroupPlan, Outcome]:
-    """Plan an object's group and apply the plan, under the group's lock and subject to the brake.
+    """Plan an object's group and apply the plan, in its turn there and subject to the brake.
 
     Return what is left of the plan, and what was done. An object that only observes is planned, and
     nothing is applied. `leaving` is given for a target that a rule set is leaving, and replaces the
     rules of its spec.
     """
-    async with scope.context.turns.at(choice.group.id if choice.group else None):
-        plan, outcome = await read_plan(scope, choice, leaving), Outcome()
+    group_id, outcome = choice.group.id if choice.group else None, Outcome()
+    async with scope.context.turns.at(group_id):
+        plan = await plan_in_turn(scope, group_id, lambda view: read_plan(view, choice, leaving))
         if plan.snapshot.to_take and not scope.request.only_observes:
             plan, outcome = await take_over_rules(scope, writer, plan)
         if plan.action is Action.USE and scope.context.settings.removal_budget:

@@ -2,9 +2,11 @@
 
 import pytest
 
-from tests.support.builders.specs import OFFICE, ingress, tcp
+from tests.support.builders.manifests import rule_set
+from tests.support.builders.specs import OFFICE, ingress, rule, tcp
 from tests.support.strict_ec2 import Rule
 from tests.support.world import console
+from tests.support.world.clusters import Cluster
 
 COUNT, OLD, NEW = 30, 1000, 2000
 READ, AUTHORIZE = "DescribeSecurityGroupRules", "AuthorizeSecurityGroupIngress"
@@ -12,7 +14,6 @@ READ, AUTHORIZE = "DescribeSecurityGroupRules", "AuthorizeSecurityGroupIngress"
 
 def set_up(world):
     """A group with its rule sets at rest, long after the operator's start."""
-    world.faults.latency(0.05)
     target = world.ec2.seed_group("theirs", max_rules=200).id
     edit_all(world, target, OLD)
     world.converge()
@@ -20,9 +21,18 @@ def set_up(world):
     return target
 
 
-def edit_all(world, target, first_port):
+def edit_all(world, target, first_port, **fields):
     for number in range(COUNT):
-        world.apply_rules(f"extra-{number:02}", target, ingress(tcp(first_port + number)))
+        world.apply_rules(f"extra-{number:02}", target, ingress(tcp(first_port + number) | fields))
+
+
+def whole_reads(world, mark):
+    reads = world.faults.calls(READ, since=mark)
+    return [
+        call
+        for call in reads
+        if call.mentions("group-id") and not call.mentions("security-group-rule-id")
+    ]
 
 
 def made(first_port):
@@ -43,7 +53,7 @@ def world(make_world):
 
 
 @pytest.mark.parametrize("lag", [0, 20])
-def test_editing_them_all_takes_a_few_reads_and_two_writes_each(world, lag):
+def test_editing_them_all_seldom_reads_the_whole_group_and_takes_two_writes_each(world, lag):
     target = set_up(world)
     world.lag(lag)
     mark = world.faults.mark()
@@ -53,7 +63,18 @@ def test_editing_them_all_takes_a_few_reads_and_two_writes_each(world, lag):
 
     assert console.makers(world, target) == made(NEW)
     assert len(world.faults.writes(since=mark)) == 2 * COUNT
-    assert len(world.faults.calls(READ, since=mark)) <= 8
+    assert len(whole_reads(world, mark)) <= 3
+
+
+def test_tagging_all_their_rules_seldom_reads_the_whole_group(world):
+    target = set_up(world)
+    mark = world.faults.mark()
+
+    edit_all(world, target, OLD, tags=[{"key": "team", "value": "shop"}])
+    world.converge()
+
+    assert [live.tags["team"] for live in world.ec2.group(target).rules] == ["shop"] * COUNT
+    assert len(whole_reads(world, mark)) <= 3
 
 
 @pytest.mark.parametrize("window", [0, 0.3])
@@ -67,7 +88,7 @@ def test_a_read_is_not_used_once_the_writes_after_it_may_be_forgotten(make_world
 
     assert console.makers(world, target) == made(NEW)
     assert len(world.faults.writes(since=mark)) == 2 * COUNT
-    assert len(world.faults.calls(READ, since=mark)) >= COUNT / 3
+    assert len(whole_reads(world, mark)) >= COUNT / 3
 
 
 def test_one_that_comes_after_the_read_began_does_not_use_it(world):
@@ -101,16 +122,75 @@ def test_a_refused_write_leads_to_a_new_read(world):
     assert console.makers(world, target).keys() == made(NEW).keys() - {port}
 
 
-def test_the_last_in_line_reads_so_that_no_new_rule_hides_its_own_removal(make_world):
+def test_a_new_rule_that_is_revoked_while_others_wait_is_back_after_a_sweep(make_world):
     world = make_world(drift_interval=30)
     target = set_up(world)
     edit_all(world, target, NEW)
-    world.converge()
+    run_until_made(world, target, NEW + 6)
 
-    revoke(world, target, NEW + 10)
-    world.run(40)
+    revoke(world, target, NEW + 5)
+    world.run(45)
 
     assert console.makers(world, target) == made(NEW)
+
+
+def test_no_rule_is_removed_for_a_wider_one_that_went_after_the_shared_read(world):
+    target = set_up(world)
+    world.apply_rules("late", target, ingress(rule("tcp", 80, 90), tcp(85)))
+    world.converge()
+    world.run(400)
+    edit_all(world, target, NEW)
+    world.apply_rules("late", target, ingress(rule("tcp", 80, 90)))
+    run_until_made(world, target, NEW + 3)
+
+    revoke(world, target, "80..90")
+    open_after_writes = []
+    world.after_write.append(
+        lambda _: open_after_writes.append(bool({80, 85} & console.makers(world, target).keys()))
+    )
+    world.converge()
+
+    assert all(open_after_writes)
+    assert console.makers(world, target) == made(NEW) | {80: "late"}
+
+
+def test_no_rule_is_removed_that_another_cluster_took_after_the_shared_read(world):
+    world.operator.stop()
+    target, last = world.ec2.seed_group("theirs", max_rules=200).id, COUNT - 1
+    blue, green = Cluster(world, "blue"), Cluster(world, "green", take_over_from="blue")
+
+    def manifests(first_port):
+        return [
+            rule_set(f"extra-{n:02}", {"groupID": target}, ingress(tcp(first_port + n)))
+            for n in range(COUNT)
+        ]
+
+    blue.apply(*manifests(OLD))
+    world.run(400)
+    line = f"in tcp {OLD + last} {OFFICE}"
+    rule_id = console.rules_in(world, target)[line]
+    blue.apply(*manifests(NEW))
+    run_until_made(world, target, NEW + 3)
+
+    green.apply(manifests(OLD)[last])
+    world.run(400)
+
+    assert console.rules_in(world, target)[line] == rule_id
+    assert NEW + last not in console.makers(world, target)
+
+
+def test_a_failed_read_of_its_own_rules_leads_to_a_read_of_them_all(world):
+    target = set_up(world)
+    world.faults.fail(
+        READ, "InternalError", when=lambda call: call.mentions("security-group-rule-id")
+    )
+    mark = world.faults.mark()
+
+    edit_all(world, target, NEW)
+    world.converge()
+
+    assert console.makers(world, target) == made(NEW)
+    assert len(whole_reads(world, mark)) >= COUNT
 
 
 def test_a_rule_that_passes_from_one_to_another_keeps_its_id(world):

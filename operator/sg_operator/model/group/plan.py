@@ -44,8 +44,9 @@ class GroupPlan:
     held: Mapping[LiveRule, Rule] = field(default_factory=dict)  # with an addition it waits for
     tags: TagPlan = NO_TAG_CHANGES
     tag_edits: tuple[TagEdit, ...] = ()  # of the rules that stay
-    traced: Sequence[LiveRule] = ()  # those that concern it: a rule set passes over most others'
-    traces: Mapping[Rule, Trace] = field(default_factory=dict)  # of those
+    # The live rules that concern the object. A rule set passes over most of the others'.
+    traced: Sequence[LiveRule] = ()
+    traces: Mapping[Rule, Trace] = field(default_factory=dict)  # of the rules in `traced`
     claimed: Mapping[LiveRule, Claim] = field(default_factory=dict)  # undeclared, but needed
     braked: tuple[LiveRule, ...] = ()  # cuts that may not be made yet, and so are not in `rules`
     unmentioned: tuple[LiveRule, ...] = ()  # of an adoption, in a direction that its spec omits

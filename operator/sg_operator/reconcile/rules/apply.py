@@ -30,6 +30,7 @@ from sg_operator.reconcile.rules.additions import Additions
 from sg_operator.reconcile.rules.edits import Edits
 from sg_operator.reconcile.rules.quota import quota_problems
 from sg_operator.reconcile.scope import Scope
+from sg_operator.reconcile.shared_read import plan_in_turn
 from sg_operator.reconcile.status_writer import StatusWriter
 
 # A round is a plan, its writes and a read. Reading again after a Duplicate and making room
@@ -102,8 +103,12 @@ class RuleSync:
         old = self._plan.snapshot
         keys = self._writer.status.managed_rule_tag_keys
         choice = replace(old.choice, status=old.choice.status.but(managed_rule_tag_keys=keys))
-        snapshot = await read_snapshot(self._scope, choice, old.account, earlier=old)
-        self._plan = await plan_among_others(self._scope, snapshot)
+
+        async def read_plan(scope: Scope) -> GroupPlan:
+            snapshot = await read_snapshot(scope, choice, old.account, earlier=old)
+            return await plan_among_others(scope, snapshot)
+
+        self._plan = await plan_in_turn(self._scope, self._group_id, read_plan)
         self._note_dangling()
         self._additions.have_read_again(self._plan.snapshot)
         self._edits.needs_reading = False
