@@ -12,7 +12,7 @@ from tests.support.world import restores
 
 _MESH = {"mesh": "yes"}
 _TEN_MINUTES = 600
-_ENOUGH_CPU_SECONDS = 15
+_ENOUGH_CPU_SECONDS = 20
 
 
 def measure(scale):
@@ -25,10 +25,10 @@ def measure(scale):
 
 def _in_turn(case, few, many, enough_seconds):
     """The CPU time of each run at two sizes, which alternate since a machine's speed drifts."""
-    small, large = [case(few)["cpu_seconds"]], []
+    small, large = [], []
     while sum(large) < enough_seconds:
-        large.append(case(many)["cpu_seconds"])
-        small.append(case(few)["cpu_seconds"])
+        for size, times in (few, small), (few, small), (many, large), (few, small), (few, small):
+            times.append(case(size)["cpu_seconds"])
     return (few, small), (many, large)
 
 
