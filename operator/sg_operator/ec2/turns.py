@@ -62,3 +62,12 @@ class Turns:
                     yield
                 finally:
                     _line.reset(token)
+
+    async def wait_for_line(self, group_id: str | None) -> None:
+        """Wait for the tasks that are now in line at a group, without joining them.
+
+        Those that come meanwhile then set out together, and share the reads that precede a turn.
+        """
+        if group_id and (line := self._lines.get(group_id)):
+            async with line.lock:
+                pass

@@ -66,6 +66,18 @@ def test_editing_them_all_seldom_reads_the_whole_group_and_takes_two_writes_each
     assert len(whole_reads(world, mark)) <= 3
 
 
+def test_more_of_them_than_there_are_workers_read_their_target_in_a_few_batches(world):
+    target = world.ec2.seed_group("theirs", max_rules=200).id
+    for first_port in OLD, NEW:
+        mark = world.faults.mark()
+        for number in range(150):
+            world.apply_rules(f"extra-{number}", target, ingress(tcp(first_port + number)))
+        world.converge()
+
+    assert sorted(console.makers(world, target)) == [*range(NEW, NEW + 150)]
+    assert len(world.faults.calls("DescribeSecurityGroups", since=mark)) <= 7
+
+
 def test_tagging_all_their_rules_seldom_reads_the_whole_group(world):
     target = set_up(world)
     mark = world.faults.mark()

@@ -30,6 +30,7 @@ from sg_operator.reconcile.status_writer import StatusWriter
 
 async def enforce(scope: Scope, writer: StatusWriter) -> Outcome:
     """Reconcile a rule set: put its rules on its target, then take them out of former targets."""
+    await scope.context.turns.wait_for_line(writer.status.id)
     choice = await read_target(scope)
     await writer.record_target(choice.status)
     plan, outcome = await plan_and_apply(scope, writer, choice)
