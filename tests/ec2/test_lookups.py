@@ -30,15 +30,16 @@ async def test_those_who_ask_during_a_read_of_many_referrers_share_the_next():
     assert began == [0, 10]
 
 
-async def read_in_turns(*, after):
-    """When EC2 is read, if ten tasks wait for a group and each asks for its rules after 2 s."""
+async def read_in_turns(*, after, arrivals=(0,) * 10):
+    """When EC2 is read, if tasks wait for a group and each asks for its rules 2 s into its turn."""
     began, turns = [], Turns()
 
     async def rules_by_group(_):
         began.append(now() - after)
         return {"sg-0a": [LiveRule("sgr-0a", DEFAULT_EGRESS[0])]}
 
-    async def take_turn():
+    async def take_turn(arrival):
+        await asyncio.sleep(arrival)
         async with turns.at("sg-0a"):
             await asyncio.sleep(2)
             view = find.with_shared_read("sg-0a") or find
@@ -46,7 +47,7 @@ async def read_in_turns(*, after):
 
     find = Lookups(mock.Mock(rules_by_group=rules_by_group), Journals(300), mock.Mock())
     await asyncio.sleep(after)
-    await asyncio.gather(*(take_turn() for _ in range(10)))
+    await asyncio.gather(*map(take_turn, arrivals))
     return began
 
 
@@ -58,3 +59,8 @@ async def test_of_those_who_wait_for_a_group_only_the_first_reads_it():
 @in_virtual_time
 async def test_a_read_from_just_after_a_start_is_not_used_once_reads_are_trusted():
     assert await read_in_turns(after=291) == [2, 10]
+
+
+@in_virtual_time
+async def test_one_that_came_after_the_shared_read_began_reads_again():
+    assert await read_in_turns(after=400, arrivals=(0, 0, 0, 3, 3)) == [2, 8]
