@@ -217,3 +217,18 @@ def test_a_rule_that_passes_from_one_to_another_keeps_its_id(world):
     assert before.keys() - after.keys() == {f"in tcp {OLD} {OFFICE}"}
     assert all(before[line] == after[line] for line in before.keys() & after.keys())
     assert console.makers(world, target) == made(OLD + 1)
+
+
+def test_no_rule_is_cut_when_edits_that_pass_them_on_are_undone_midway(world):
+    target = set_up(world)
+    wanted_throughout = [f"in tcp {port} {OFFICE}" for port in range(OLD + 1, OLD + COUNT)]
+    before, mark = console.rules_in(world, target), world.faults.mark()
+    edit_all(world, target, OLD + 1)
+    world.run_until(lambda: len(world.faults.writes(since=mark)) >= 3)
+
+    edit_all(world, target, OLD)
+    world.converge()
+
+    after = console.rules_in(world, target)
+    assert [line for line in wanted_throughout if before[line] != after[line]] == []
+    assert console.makers(world, target) == made(OLD)
