@@ -121,9 +121,11 @@ def test_one_that_comes_after_the_read_began_does_not_use_it(world):
 
 
 def test_a_refused_write_leads_to_a_new_read(world):
-    target, port = set_up(world), NEW + 20
+    target, port = set_up(world), 443
+    world.apply_rules("late", target, ingress(tcp(22)))
+    world.converge()
     edit_all(world, target, NEW)
-    world.apply_rules("extra-20", target, ingress(tcp(port), tcp(80)))
+    world.apply_rules("late", target, ingress(tcp(port), tcp(80)))
     run_until_made(world, target, NEW + 3)
     world.ec2.add_rules(target, [Rule("ingress", "tcp", port, port, OFFICE)])
     mark = world.faults.mark()
@@ -132,7 +134,7 @@ def test_a_refused_write_leads_to_a_new_read(world):
 
     sent = [call for call in world.faults.calls(AUTHORIZE, since=mark) if call.mentions(str(port))]
     assert [call.code for call in sent] == ["InvalidPermission.Duplicate"]
-    assert console.makers(world, target).keys() == made(NEW).keys() - {port} | {80}
+    assert console.makers(world, target) == made(NEW) | {80: "late"}
 
 
 def test_a_new_rule_that_is_revoked_while_others_wait_is_back_after_a_sweep(make_world):
