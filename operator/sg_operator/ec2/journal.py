@@ -236,8 +236,11 @@ class Journal:
         self._kept = self._kept._replace(rules=self.as_written([*added, *self._kept.rules]))
         return self._kept.rules
 
-    def confirms_kept_read(self, ids: Collection[str], read: Sequence[LiveRule]) -> bool:
-        """Whether a new read of these IDs agrees with the kept read, which is dropped if not."""
+    def check_kept_read(self, ids: Collection[str], read: Sequence[LiveRule]) -> bool:
+        """Merge a new read of these IDs, and return whether the kept read agrees with it.
+
+        Merging drops the kept read. It is kept again only if it agrees.
+        """
         if (kept := self._kept) is None or self._awaits_read:
             return False
         merged = {live for live in self.merge_rules(read) if live.id in ids}

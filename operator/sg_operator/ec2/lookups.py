@@ -16,7 +16,7 @@ from more_itertools import map_reduce
 from sg_operator.ec2.coalescer import Coalescer
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.ec2.journal import Journals, monotonic
-from sg_operator.ec2.reader import Reader
+from sg_operator.ec2.reader import MAX_FILTER_VALUES, Reader
 from sg_operator.ec2.turns import Line, line_at
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import ProblemError, inconclusive_problem
@@ -107,7 +107,7 @@ class Lookups:
         if (shared := self._shared_rules.get(group_id)) is not None:
             return list(shared)
         line = line_at(group_id) or Line()
-        covers, until = line.last, self._journals.of(group_id).reusable_until()
+        last, until = line.last, self._journals.of(group_id).reusable_until()
         if (read := self._known_rules.get(group_id)) is None:
             read = await self._rules.get(group_id) or []
         if expect_some and not read:
@@ -116,8 +116,8 @@ class Lookups:
                 inconclusive_problem(f"EC2's answers about the rules of {group_id} disagree.")
             )
         rules = self._journals.of(group_id).merge_rules(read)
-        if read and covers > line.current:
-            line.read_covers = covers
+        if read and last > line.current:
+            line.last_at_read = last
             self._journals.record(group_id).keep_read(rules, until)
         return rules
 
@@ -137,11 +137,13 @@ class Lookups:
     async def confirm(self, group_id: str, rules: Iterable[LiveRule]) -> bool:
         """Read just these rules of a shared read again, and say whether it still holds."""
         ids = {live.id for live in rules}
+        if len(ids) >= MAX_FILTER_VALUES:  # the whole group takes fewer calls
+            return False
         try:
-            read = await self._read.rules_with_ids(group_id, sorted(ids))
+            read = await self._read.rules_with_ids(group_id, sorted(ids)) if ids else []
         except AwsError:  # the whole group is read instead, and that reports the error
             return False
-        return self._journals.of(group_id).confirms_kept_read(ids, read)
+        return self._journals.of(group_id).check_kept_read(ids, read)
 
     async def rules_to(
         self, peer: Peer, group_ids: Sequence[str]

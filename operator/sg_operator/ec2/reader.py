@@ -179,16 +179,10 @@ class Reader:
                 rules[shape["GroupId"]].append(shapes.read_rule(shape))
         return rules
 
-    async def rules_with_ids(self, group_id: str, rule_ids: Iterable[str]) -> list[LiveRule]:
-        return [
-            shapes.read_rule(shape)
-            for chunk in chunked(rule_ids, MAX_FILTER_VALUES - 1)
-            async for shape in self._items(
-                "DescribeSecurityGroupRules",
-                "SecurityGroupRules",
-                {"group-id": [group_id], "security-group-rule-id": chunk},
-            )
-        ]
+    async def rules_with_ids(self, group_id: str, rule_ids: list[str]) -> list[LiveRule]:
+        filters = {"group-id": [group_id], "security-group-rule-id": rule_ids}
+        shown = self._items("DescribeSecurityGroupRules", "SecurityGroupRules", filters)
+        return [shapes.read_rule(shape) async for shape in shown]
 
     async def all_rules(self) -> dict[str, list[LiveRule]]:
         """Every rule in the region, by group. Pages are full, so many groups take few calls."""

@@ -22,15 +22,15 @@ class Line:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     last: int = 0
     current: int = 0
-    read_covers: int = 0  # the last that had arrived when the shared read began
+    last_at_read: int = 0  # what `last` was when the shared read began
 
     @property
     def may_share_read(self) -> bool:
-        """False if the task in turn came after the read began, and perhaps for a later change."""
-        return self.current <= self.read_covers
+        """Whether the read began after the task in turn arrived, and so shows what it came for."""
+        return self.current <= self.last_at_read
 
     def forget_read(self) -> None:
-        self.read_covers = 0
+        self.last_at_read = 0
 
 
 _line: ContextVar[Line | None] = ContextVar("line", default=None)

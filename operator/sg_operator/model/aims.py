@@ -1,10 +1,10 @@
 """Keys that find, among many rule sets, those that may mean a group or need one of its rules."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from sg_operator.model.base.key import Key
-from sg_operator.model.declared import DeclaredRule, GroupName, ObjectRef
+from sg_operator.model.declared import GroupName, ObjectRef
 from sg_operator.model.live import LiveGroup, LiveRule
 from sg_operator.model.lookup import GroupTags
 from sg_operator.model.rule import SELF, Peer
@@ -41,7 +41,9 @@ def stakes_of(rule_set: ResourceWithRules) -> Iterator[Hashable]:
 
     They come from its spec, whatever its peers resolve to, from its record, and from rules' tags.
     """
-    yield from map(_stake_of, rule_set.declared.rules)
+    for entry in rule_set.declared.rules:
+        is_literal = isinstance(entry.peer, Peer) and entry.peer != SELF
+        yield (entry.traffic, entry.peer) if is_literal else entry.traffic
     yield from History(rule_set.status).records
     yield str(rule_set.key)
 
@@ -49,20 +51,3 @@ def stakes_of(rule_set: ResourceWithRules) -> Iterator[Hashable]:
 def stakes_in(live: LiveRule) -> Iterator[Hashable]:
     rule, maker = live.rule, live.owner and str(live.owner.rule_set_key)
     return filter(None, (rule, rule.traffic, rule.fingerprint, maker, live.kept_for))
-
-
-def may_want_again(
-    before: ResourceWithRules, after: ResourceWithRules, rules: Iterable[LiveRule]
-) -> bool:
-    """Whether an edit has given an object an entry that may stand for one of these rules."""
-    if not after.was_edited_since(before):
-        return False
-    old = {(entry.traffic, entry.peer) for entry in before.declared.rules}
-    new = (entry for entry in after.declared.rules if (entry.traffic, entry.peer) not in old)
-    stakes = set(map(_stake_of, new))
-    return any(not stakes.isdisjoint(stakes_in(live)) for live in rules)
-
-
-def _stake_of(entry: DeclaredRule) -> Hashable:
-    is_literal = isinstance(entry.peer, Peer) and entry.peer != SELF
-    return (entry.traffic, entry.peer) if is_literal else entry.traffic

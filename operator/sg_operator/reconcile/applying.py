@@ -11,7 +11,6 @@ from sg_operator.ec2.audit import Part
 from sg_operator.ec2.gate import writing_only_while
 from sg_operator.gather.plan import read_plan
 from sg_operator.kube.events import Event
-from sg_operator.model.aims import may_want_again
 from sg_operator.model.base.problem import Problem, Reason, some_of
 from sg_operator.model.desired import Desired
 from sg_operator.model.group.choose import Action, Choice
@@ -55,10 +54,7 @@ async def plan_and_apply(
             plan, judged = await _apply_brake(scope, writer, plan)
             outcome += judged
         if plan.action in (Action.USE, Action.EXPIRE) and not scope.request.only_observes:
-            with (
-                writing_only_while(_check_for_halted_deletions(scope, plan)),
-                writing_only_while(_check_for_undone_edit(scope, plan)),
-            ):
+            with writing_only_while(_check_for_halted_deletions(scope, plan)):
                 plan, applied = await _apply_plan(scope, writer, plan)
             outcome += applied
     if plan.expiring and not (plan.is_empty or scope.request.only_observes):
@@ -100,17 +96,6 @@ def _check_for_halted_deletions(scope: Scope, plan: GroupPlan) -> Callable[[], b
         deletion.is_deleted or context.has_same_lifecycle(deletion.resource)
         for deletion in deletions
     )
-
-
-def _check_for_undone_edit(scope: Scope, plan: GroupPlan) -> Callable[[], bool]:
-    """Return a check that no later edit of the object wants a rule that this plan gives up.
-
-    Other objects' claims come from their latest specs. With this one's earlier spec, a rule that
-    passes between them could look unwanted, though one of them wanted it all along.
-    """
-    planned, store = scope.request.resource, scope.context.store
-    given_up = *plan.rules.remove, *plan.held, *plan.claimed
-    return lambda: not may_want_again(planned, store.find(planned.key) or planned, given_up)
 
 
 async def _expire_refused_rules(

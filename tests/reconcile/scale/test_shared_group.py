@@ -3,7 +3,16 @@
 import pytest
 
 from tests.support.builders.manifests import rule_set
-from tests.support.builders.specs import OFFICE, ingress, rule, tcp
+from tests.support.builders.specs import (
+    OFFICE,
+    from_groups,
+    ingress,
+    ref,
+    rule,
+    selector,
+    tcp,
+    until,
+)
 from tests.support.strict_ec2 import Rule
 from tests.support.world import console
 from tests.support.world.clusters import Cluster
@@ -234,3 +243,51 @@ def test_no_rule_is_cut_when_edits_that_pass_them_on_are_undone_midway(world):
     after = console.rules_in(world, target)
     assert [line for line in wanted_throughout if before[line] != after[line]] == []
     assert console.makers(world, target) == made(OLD)
+
+
+def test_a_grant_that_is_extended_while_its_rule_set_waits_is_not_cut(world):
+    target, line = set_up(world), f"in tcp 22 {OFFICE}"
+    began, grant = world.now, until(tcp(22), world.time_in(100))
+    world.apply_rules("late", target, ingress(grant))
+    world.run(began + 98.5 - world.now)
+    rule_id = console.rules_in(world, target)[line]
+    edit_all(world, target, NEW)
+    world.apply_rules("late", target, ingress(grant, tcp(80)))
+    world.run(1)
+
+    world.apply_rules("late", target, ingress(until(tcp(22), world.time_in(3600)), tcp(80)))
+    world.run(60)
+
+    assert console.rules_in(world, target)[line] == rule_id
+
+
+@pytest.mark.parametrize("expires", [True, False])
+def test_edits_that_cannot_want_a_rule_do_not_delay_its_removal(world, expires):
+    target = set_up(world)
+    grant = until(tcp(22), world.time_in(20)) if expires else tcp(22)
+    world.apply_rules("late", target, ingress(grant))
+    world.run(18)
+    assert 22 in console.makers(world, target)
+
+    for step in range(5):
+        edit_all(world, target, NEW + 100 * step)
+        selected = from_groups(22, selector(step=str(step)))
+        world.apply_rules("late", target, ingress(selected, *[grant] * expires))
+        world.run(3)
+
+    assert 22 not in console.makers(world, target)
+
+
+def test_those_that_every_rule_concerns_do_not_read_a_large_group_by_id(world):
+    target = world.ec2.seed_group("theirs", max_rules=500).id
+    world.ec2.add_rules(target, [Rule("ingress", "tcp", n, n, OFFICE) for n in range(1, 201)])
+    for number in range(5):
+        unresolved = from_groups(9, ref("absent"))
+        world.apply_rules(f"extra-{number}", target, ingress(tcp(NEW + number), unresolved))
+
+    world.run(10)
+
+    assert console.makers(world, target).keys() >= {*range(NEW, NEW + 5)}
+    assert not [
+        call for call in world.faults.calls(READ) if call.mentions("security-group-rule-id")
+    ]

@@ -22,7 +22,7 @@ from sg_operator.reconcile.applying import (
     plan_and_apply,
     retained_event,
 )
-from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome
+from sg_operator.reconcile.outcome import INTERRUPTIONS, Outcome, Trigger
 from sg_operator.reconcile.rule_set.leave import Cleanup, leave_groups
 from sg_operator.reconcile.scope import Scope
 from sg_operator.reconcile.status_writer import StatusWriter
@@ -30,7 +30,8 @@ from sg_operator.reconcile.status_writer import StatusWriter
 
 async def enforce(scope: Scope, writer: StatusWriter) -> Outcome:
     """Reconcile a rule set: put its rules on its target, then take them out of former targets."""
-    await scope.context.turns.wait_for_line(writer.status.id)
+    if Trigger.TIME not in scope.triggers:  # an expiry takes its place in line at once
+        await scope.context.turns.wait_for_line(writer.status.id)
     choice = await read_target(scope)
     await writer.record_target(choice.status)
     plan, outcome = await plan_and_apply(scope, writer, choice)

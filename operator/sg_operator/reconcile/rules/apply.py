@@ -4,7 +4,7 @@ The plan holds the removals that wait for an addition which it knows cannot be m
 can hold more: it may refuse an addition, or a replacement may show only in a stale read.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from sg_operator.ec2.errors import AwsError
@@ -19,6 +19,7 @@ from sg_operator.model.base.problem import (
     some_of,
 )
 from sg_operator.model.group.early_removals import early_removals
+from sg_operator.model.group.later_edit import wanted_again
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.group.problems import problems_of
 from sg_operator.model.live import LiveRule
@@ -162,9 +163,13 @@ class RuleSync:
 
     async def _remove(self, rules: Sequence[LiveRule]) -> bool:
         """Revoke these rules, and return whether that made any room."""
-        if made_room := await self._edits.remove(rules):
+        if made_room := await self._edits.remove(self._still_unwanted(rules)):
             self._additions.room_was_made(live for live in rules if self._is_gone(live))
         return made_room
+
+    def _still_unwanted(self, rules: Iterable[LiveRule]) -> list[LiveRule]:
+        wanted = wanted_again(self._plan, self._scope.context.store.find(self._scope.key))
+        return [live for live in rules if live not in wanted]
 
     def _is_gone(self, live: LiveRule) -> bool:
         return live.id in self._edits.removed_ids
@@ -205,7 +210,7 @@ class RuleSync:
         held = self._held(removals)
         made_room = await self._remove([live for live in removals if live not in held])
         if self._additions.over_quota and not made_room:
-            await self._rewrite_held({live.rule: live for live in held})
+            await self._rewrite_held({live.rule: live for live in self._still_unwanted(held)})
 
     def _note_dangling(self) -> GroupPlan:
         """Note in the plan the additions whose peer ID EC2 does not know, and return the plan.
