@@ -17,7 +17,7 @@ from sg_operator.ec2.coalescer import Coalescer
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.ec2.journal import Journals, monotonic
 from sg_operator.ec2.reader import MAX_FILTER_VALUES, Reader
-from sg_operator.ec2.turns import Line, line_at
+from sg_operator.ec2.turns import line_at
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import ProblemError, inconclusive_problem
 from sg_operator.model.live import Interface, LiveGroup, LivePrefixList, LiveRule, LiveVpc, Owner
@@ -106,8 +106,9 @@ class Lookups:
         """A group's rules. With `expect_some`, a read that has none raises ProblemError."""
         if (shared := self._shared_rules.get(group_id)) is not None:
             return list(shared)
-        line = line_at(group_id) or Line()
-        last, until = line.last, self._journals.of(group_id).reusable_until()
+        line = line_at(group_id)
+        last = line.last if line else 0
+        until = self._journals.of(group_id).reusable_until() if line else 0
         if (read := self._known_rules.get(group_id)) is None:
             read = await self._rules.get(group_id) or []
         if expect_some and not read:
@@ -116,7 +117,7 @@ class Lookups:
                 inconclusive_problem(f"EC2's answers about the rules of {group_id} disagree.")
             )
         rules = self._journals.of(group_id).merge_rules(read)
-        if read and last > line.current:
+        if read and line and last > line.current:
             line.last_at_read = last
             self._journals.record(group_id).keep_read(rules, until)
         return rules
