@@ -263,8 +263,8 @@ class ForecastEc2:
 
     def create(self, group: LiveGroup, rules: Sequence[LiveRule]) -> None:
         self._new_groups[group.vpc_id][group.name.lower()] = group
-        self._changed_groups[group.id], self._changed_rules[group.id] = group, list(rules)
-        self._changed_by_tag.add(group)
+        self._changed_rules[group.id] = list(rules)
+        self.update(group)
 
     def update(self, group: LiveGroup) -> None:
         self._changed_groups[group.id] = group
