@@ -7,10 +7,9 @@ from typing import NamedTuple
 from sg_operator.model.group.max_rules import Stage
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.live import LivePrefixList
-from sg_operator.model.rule import Direction, PeerKind, Rule
+from sg_operator.model.rule import IP_FAMILIES, Direction, PeerKind, Rule
 
 Pool = tuple[Direction, PeerKind]  # the quota applies to each apart
-_FAMILIES = PeerKind.IPV4, PeerKind.IPV6
 
 
 class Overrun(NamedTuple):
@@ -79,8 +78,8 @@ def usage(rules: Iterable[Rule], lists: Mapping[str, LivePrefixList]) -> Counter
     )
     for (direction, kind, list_id), number in alike.items():
         prefix_list = lists.get(list_id)
-        only = kind if kind in _FAMILIES else prefix_list.family if prefix_list else None
-        for family in [only] if only else _FAMILIES:
+        only = kind if kind in IP_FAMILIES else prefix_list.family if prefix_list else None
+        for family in [only] if only else IP_FAMILIES:
             counts[direction, family] += number * ((prefix_list and prefix_list.weight) or 1)
     return counts
 

@@ -12,9 +12,8 @@ from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import SET_KIND
 from sg_operator.model.base.problem import Problem, Reason, some_of
 from sg_operator.model.live import LivePrefixList, LiveVpc
-from sg_operator.model.rule import Peer, PeerKind
+from sg_operator.model.rule import IP_FAMILIES, Peer, PeerKind
 
-_RANGES = PeerKind.IPV4, PeerKind.IPV6
 _LIST_NAMED, _GROUP = "the prefix list named ", "the group "
 
 
@@ -47,7 +46,7 @@ class AddressSetRef:
 
     name: str
     namespace: str | None = None  # None is the referrer's own
-    gives: ClassVar = _RANGES
+    gives: ClassVar = IP_FAMILIES
 
     def key(self, referrer: Key) -> Key:
         return Key(self.namespace or referrer.namespace, self.name, SET_KIND)
@@ -60,7 +59,7 @@ class AddressSetRef:
 class VpcBlocks:
     """A peer that stands for the CIDR blocks of the group's own VPC."""
 
-    gives: ClassVar = _RANGES
+    gives: ClassVar = IP_FAMILIES
 
     def among(self, vpcs: Iterable[LiveVpc], vpc_id: str) -> Answer:
         """The blocks of the VPC with this ID, or a failure if EC2 shows none."""

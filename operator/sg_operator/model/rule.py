@@ -38,6 +38,9 @@ class PeerKind(StrEnum):
     GROUP = "group"
 
 
+IP_FAMILIES = PeerKind.IPV4, PeerKind.IPV6
+
+
 class Peer(NamedTuple):
     """The far end of a rule: a network address with its mask, a prefix list ID or a group ID."""
 
@@ -53,7 +56,7 @@ class Peer(NamedTuple):
 
     @property
     def is_cidr(self) -> bool:
-        return self.kind in (PeerKind.IPV4, PeerKind.IPV6)
+        return self.kind in IP_FAMILIES
 
     def may_overlap(self, other: "Peer") -> bool:
         """False only for two CIDRs with no address in common: groups and lists hide theirs."""

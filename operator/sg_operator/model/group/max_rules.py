@@ -16,7 +16,7 @@ from sg_operator.model.group.request import Request
 from sg_operator.model.group.snapshot import Snapshot
 from sg_operator.model.live import LiveGroup, UpdateState
 from sg_operator.model.plan import Change, ChangeKind, Plan
-from sg_operator.model.rule import Direction, PeerKind, Rule
+from sg_operator.model.rule import IP_FAMILIES, Direction, PeerKind, Rule
 from sg_operator.model.stored.status import ManagedMaxRules, Status
 
 RETRY_AFTER = timedelta(minutes=10)
@@ -180,5 +180,5 @@ def _fullest(rules: Iterable[Rule]) -> int:
     return max(
         counts[direction, family] + counts[direction, PeerKind.GROUP]
         for direction in Direction
-        for family in (PeerKind.IPV4, PeerKind.IPV6)
+        for family in IP_FAMILIES
     )
