@@ -5,7 +5,7 @@ from unittest import mock
 
 from sg_operator.ec2.journal import Journals
 from sg_operator.ec2.lookups import Lookups
-from sg_operator.ec2.turns import Turns
+from sg_operator.ec2.turns import Turns, called_at
 from sg_operator.model.live import LiveRule
 from sg_operator.model.rule import DEFAULT_EGRESS, Peer, PeerKind
 from tests.support.virtual_time import in_virtual_time, now, start
@@ -64,3 +64,14 @@ async def test_a_read_from_just_after_a_start_is_not_used_once_reads_are_trusted
 @in_virtual_time
 async def test_one_that_came_after_the_shared_read_began_reads_again():
     assert await read_in_turns(after=400, arrivals=(0, 0, 0, 3, 3)) == [2, 8]
+
+
+@in_virtual_time
+async def test_one_that_was_called_before_the_shared_read_began_uses_it():
+    called_at.set(400)
+    assert await read_in_turns(after=400, arrivals=(0, 0, 0, 3, 30)) == [2]
+
+
+@in_virtual_time
+async def test_a_read_is_shared_for_a_minute_at_most():
+    assert await read_in_turns(after=400, arrivals=(0,) * 40) == [2, 62]

@@ -1,8 +1,12 @@
-"""The index gives what comparing with every rule gives, in far fewer comparisons."""
+"""The indexes of rules give what going through every rule gives, in far fewer steps."""
+
+from itertools import product
 
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sg_operator.model.live import LiveRule, Owner
+from sg_operator.model.live_index import By, IndexedRules, rules_having, rules_near, values_in
 from sg_operator.model.rule import Direction, Peer, PeerKind, Rule, Traffic
 from sg_operator.model.rule_index import RuleIndex
 
@@ -38,3 +42,36 @@ def test_one_around_some_rules_gives_the_same_answers_for_those(known, asked):
     for rule in asked:
         assert sorted(index.overlapping(rule)) == sorted(whole.overlapping(rule))
         assert sorted(index.covering(rule)) == sorted(whole.covering(rule))
+
+
+owners = st.sampled_from([None, Owner("a", "b", "c"), Owner("a", "b", "d")])
+ids = st.sampled_from([f"sgr-{number}" for number in range(8)])
+live_rules = st.builds(
+    LiveRule, ids, rules, owner=owners, kept_for=st.sampled_from([None, "b/c"]), tags=st.just(())
+)
+
+
+@given(
+    st.lists(live_rules, max_size=8),
+    st.lists(st.tuples(st.sets(ids), st.lists(live_rules, max_size=3)), max_size=4),
+)
+def test_indexed_live_rules_answer_as_a_list_does_and_an_update_leaves_them_alone(first, updates):
+    versions = [(IndexedRules(first), first)]
+    for gone, new in updates:
+        indexed, plain = versions[-1]
+        for key in list(By)[len(gone) :]:  # some are built before an update, and some after it
+            values_in(indexed, key)
+        staying = [live for live in plain if live.id not in gone]
+        versions.append((indexed.updated(gone, new), [*staying, *new]))
+
+    for (indexed, plain), key in product(versions, By):
+        assert list(indexed) == plain
+        assert set(values_in(indexed, key)) == values_in(plain, key)
+        values = [key.value(live) for live in (*first[:2], *plain[-2:])]
+        assert rules_having(indexed, key, values) == rules_having(plain, key, values)
+
+
+@given(st.lists(live_rules, max_size=20), st.lists(rules, min_size=1, max_size=3))
+def test_the_live_rules_near_some_others_include_all_that_overlap_them(known, asked):
+    overlapping = {live for live in known if any(map(live.rule.may_overlap, asked))}
+    assert overlapping <= set(rules_near(IndexedRules(known), asked))

@@ -6,6 +6,7 @@ account can starve another.
 
 import asyncio
 import logging
+import math
 import random
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable
@@ -17,6 +18,7 @@ from typing import NamedTuple
 
 from sg_operator.controller.metrics import Metrics
 from sg_operator.ec2.repeats import is_hinted, is_retry, on_turn
+from sg_operator.ec2.turns import called_at
 from sg_operator.ec2.urgency import Rank, Urgency, urgency
 from sg_operator.model.base.key import Key
 from sg_operator.reconcile.outcome import Result, Trigger, Triggers
@@ -82,6 +84,7 @@ class Queue:
         self._waiting_in: dict[Key, _LaneQueue] = {}
         self._active: dict[Key, _Run] = {}
         self._triggers: dict[Key, set[Trigger]] = {}  # of the next run of each
+        self._called_at: dict[Key, float] = {}  # when the latest of those came, the clock's aside
         self._retries: dict[Key, asyncio.TimerHandle] = {}
         self._delays: dict[Key, asyncio.TimerHandle] = {}
         self._failures: dict[Key, int] = {}
@@ -144,9 +147,14 @@ class Queue:
         self._delays[key] = asyncio.get_running_loop().call_later(seconds + _TIMER_SLACK, add)
 
     def _add(self, key: Key, trigger: Trigger) -> None:
-        self._triggers.setdefault(key, set()).add(trigger)
+        self._note_trigger(key, trigger)
         if key not in self._active:
             self._enqueue(key)
+
+    def _note_trigger(self, key: Key, trigger: Trigger) -> None:
+        self._triggers.setdefault(key, set()).add(trigger)
+        if trigger is not Trigger.TIME:  # which tells of no change that a read would have to show
+            self._called_at[key] = asyncio.get_running_loop().time()
 
     def _give_turn(self, key: Key) -> bool:
         """Queue an object whose failed write may be repeated now, unless it no longer fails."""
@@ -212,15 +220,17 @@ class Queue:
             self._have_turn.discard(key)
             self._metrics.queue_wait.labels(queue.lane).observe(waited)
             queue.active += 1
-            triggers = self._triggers.pop(key)
             for each in self._queues.values():
                 if key in each.followers:  # this run sees its peers
                     del each.followers[key]
-                    triggers.add(Trigger.DEPENDENCY)
-            task = asyncio.create_task(self._work(key, triggers, queue))
+                    self._note_trigger(key, Trigger.DEPENDENCY)
+            triggers, called = self._triggers.pop(key), self._called_at.pop(key, -math.inf)
+            task = asyncio.create_task(self._work(key, triggers, called, queue))
             self._active[key] = _Run(task, triggers, queue)
 
-    async def _work(self, key: Key, triggers: set[Trigger], queue: _LaneQueue) -> None:
+    async def _work(
+        self, key: Key, triggers: set[Trigger], called: float, queue: _LaneQueue
+    ) -> None:
         others = queue.active + len(queue.waiting) - 1
         most = _MAX_HINTED_BATCH_DELAY if queue.lane is Lane.HINTED else _MAX_BATCH_DELAY
         if Trigger.TIME in triggers:
@@ -228,6 +238,7 @@ class Queue:
             most = min(most, max(_MAX_TIMED_BATCH_DELAY, waited * _TIMED_BATCH_DELAY_PER_WAIT))
         urgency.set(Urgency(_RANKS[queue.lane], min(others * _BATCH_DELAY_PER_OBJECT, most)))
         on_turn.set(partial(copy_context().run, self._give_turn, key))
+        called_at.set(called)
         is_retry.set(queue.lane is Lane.FAILING)
         is_hinted.set(triggers == _ONLY_A_HINT)
         try:

@@ -20,7 +20,6 @@ from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.ec2.gate import WriteGate
 from sg_operator.ec2.pacing import Pacer, bucket_of
 from sg_operator.ec2.shapes import Shape
-from sg_operator.ec2.turns import line_at
 from sg_operator.ec2.urgency import urgency
 
 MAX_CALLS_IN_FLIGHT = 32
@@ -111,12 +110,7 @@ class Caller:
             audit.record(action, group_id or reply["GroupId"], change, "OK", request_id)
             return reply
 
-        try:
-            return await self._rationed(action, parameters, attempt)
-        except AwsError:
-            if line := line_at(group_id):  # the group may not be as it was read
-                line.forget_read()
-            raise
+        return await self._rationed(action, parameters, attempt)
 
     def would_wait(self, action: str) -> bool:
         """Whether a call would have to wait for a token."""

@@ -12,6 +12,7 @@ from sg_operator.model.base.names import CREATOR_TAG, MANAGED_TAG, OWNER_TAGS, T
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.group.tags import tags_at_creation
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
+from sg_operator.model.live_index import By, rules_having, values_in
 
 
 class Changes:
@@ -102,8 +103,8 @@ class Changes:
         replaced before the cluster that it names has seen it.
         """
         forms = {wanted.rule for wanted in rules}
-        clusters = (live.taken_from for live in shown if owner and live.owner == owner)
-        taken_from = next(filter(None, clusters), None)
+        own = rules_having(shown, By.OWNER, [owner]) if owner else []
+        taken_from = next((live.taken_from for live in own if live.taken_from), None)
         try:
             reply = await self._writer.authorize(group_id, rules, owner, taken_from)
         except AwsError as error:
@@ -111,10 +112,10 @@ class Changes:
             if exists:
                 self._record(group_id).authorized(forms)
             if owner and (exists or error.fault is Fault.IN_DOUBT):
-                self._record(group_id).suspect(owner, forms - {live.rule for live in shown})
+                self._record(group_id).suspect(owner, forms.difference(values_in(shown, By.FORM)))
             raise
         self._record(group_id).authorized(forms, reply)
-        self._record(group_id).superseded(live for live in shown if live.rule in forms)
+        self._record(group_id).superseded(rules_having(shown, By.FORM, forms))
 
     async def revoke(self, group_id: str, rules: Sequence[LiveRule]) -> None:
         with self._cutting(group_id):

@@ -82,7 +82,7 @@ class Ec2:
         self._name = name
         self.read = Reader(call, client.meta.partition, region, self.account, self.current_account)
         self.find = Lookups(self.read, journals, name)
-        self.write = Changes(Writer(call), journals)
+        self.write = Changes(Writer(call, on_failure=journals.forget_read), journals)
         self.dry_run = DryRuns(call)
         self.would_wait = call.would_wait
         self.rule_quota = RuleQuota()

@@ -5,16 +5,21 @@
 
 import asyncio
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import filterfalse
 from typing import Any, Literal, NamedTuple
 
 from cachetools import Cache, TTLCache
 
 from sg_operator.model.base.names import OWNER_TAGS
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
+from sg_operator.model.live_index import By, IndexedRules
 from sg_operator.model.rule import Peer, Rule
+
+_LONGEST_REUSE_SECONDS = 60  # of a read, which lacks what others have since changed in EC2
+_KEYS_PER_LOOKUP = 20  # listing this many keys of a cache takes as long as looking one up
 
 
 def monotonic() -> float:
@@ -27,12 +32,19 @@ def _expiring(window: float) -> TTLCache[Any, Any]:
     return TTLCache(math.inf, window, monotonic)
 
 
-def _ids_in(*caches: TTLCache[str, Any]) -> set[str]:
+def _ids_in(cache: TTLCache[str, Any]) -> Iterator[str]:
     """The keys that are in date. A cache's own iterator would ask the clock about each."""
+    if Cache.__len__(cache):
+        cache.expire()
+    return Cache.__iter__(cache)
+
+
+def _ids_among(rules: Collection[LiveRule], *caches: TTLCache[str, Any]) -> set[str]:
+    """The caches' keys, or at least those that are IDs of these rules, whichever is quicker."""
     ids: set[str] = set()
     for cache in filter(Cache.__len__, caches):
-        cache.expire()
-        ids.update(Cache.__iter__(cache))
+        is_large = Cache.__len__(cache) > _KEYS_PER_LOOKUP * len(rules)
+        ids.update((live.id for live in rules if live.id in cache) if is_large else _ids_in(cache))
     return ids
 
 
@@ -81,6 +93,10 @@ class Journals:
         journal = self.of(group_id or "")
         return None if journal.absent or journal.was_released_by(owner) else group_id
 
+    def forget_read(self, group_id: str) -> None:
+        """Note that a write to the group failed, so that it may not be as it was last read."""
+        self.of(group_id).forget_read()
+
     def forget_old(self) -> None:
         """Free the entries that are older than the window."""
         self._by_group.expire()
@@ -102,11 +118,14 @@ class _Unseen(NamedTuple):
     owner: Owner
 
 
-class _KeptRead(NamedTuple):
+@dataclass(slots=True)
+class _KeptRead:
     """A group's rules, with the writes up to its last use applied."""
 
-    rules: Sequence[LiveRule]
+    rules: IndexedRules
+    began: float
     until: float
+    outdated: set[str] = field(default_factory=set)  # the IDs of the rules written since that use
 
 
 class Journal:
@@ -149,7 +168,7 @@ class Journal:
     @property
     def removed_ids(self) -> set[str]:
         """The rules that are known to have gone, whatever a read shows."""
-        return _ids_in(self._removed)
+        return set(_ids_in(self._removed))
 
     @property
     def may_retag(self) -> bool:
@@ -174,10 +193,10 @@ class Journal:
         has_made = any(unseen.owner == rule_set for unseen in self._unseen.values())
         return has_made or any(rule_set in rule_sets for rule_sets in self._suspects.values())
 
-    def made_by(self, rule_set: Owner, besides: Iterable[str] = ()) -> dict[str, str]:
+    def made_by(self, rule_set: Owner, besides: Collection[str] = ()) -> dict[str, str]:
         """The fingerprints of the rules that a rule set lately made and still has, by their IDs."""
-        ids = sorted(_ids_in(self._made).difference(besides))
-        made = self.as_written(filter(None, map(self._made.get, ids))) if ids else ()
+        ids = sorted(filterfalse(besides.__contains__, _ids_in(self._made)))
+        made = self.as_written([*filter(None, map(self._made.get, ids))])
         return {live.id: live.rule.fingerprint for live in made if live.owner == rule_set}
 
     def may_be_too_new(self, rule_id: str) -> bool:
@@ -188,7 +207,7 @@ class Journal:
         """If EC2 made this rule in a form that was not asked for, what was asked."""
         return self._misread.get(rule_id, frozenset())
 
-    def merge_rules(self, read: Sequence[LiveRule]) -> list[LiveRule]:
+    def merge_rules(self, read: Sequence[LiveRule]) -> Sequence[LiveRule]:
         """Return a read of the rules with this process's writes applied.
 
         The entries that the read already shows are dropped from the journal.
@@ -198,7 +217,7 @@ class Journal:
         of_rule_sets = self._heirs, self._suspects, self._unseen
         edits = self._rewritten, self._rule_tags
         if self.is_blank or not (any(pending) or any(edits) or any(of_rule_sets)):
-            return list(read)
+            return read
         for live in read if self._added or self._described or self._rule_tags else ():
             if addition := self._added.pop(live.id, None):
                 self._check_form(live, addition.asked)
@@ -224,29 +243,45 @@ class Journal:
             return -math.inf
         return (self._unknown_writes_at if self.is_incomplete else monotonic()) + self._window
 
-    def keep_read(self, merged: Sequence[LiveRule], until: float) -> None:
-        self._kept = _KeptRead(merged, until)
+    def keep_read(self, merged: Sequence[LiveRule], began: float, until: float) -> None:
+        until = min(until, began + _LONGEST_REUSE_SECONDS)
+        self._kept = _KeptRead(IndexedRules(merged), began, until)
 
-    def reuse_read(self) -> Sequence[LiveRule] | None:
-        """The kept read with the writes since then applied, or None if only EC2 can tell."""
-        if self._kept is None or self._kept.until <= monotonic() or self._awaits_read:
+    def forget_read(self) -> None:
+        self._kept = None
+
+    def reuse_read(self, after: float) -> IndexedRules | None:
+        """The kept read with the writes since then applied, or None if only EC2 can tell.
+
+        A read that did not begin `after` that time will not do.
+        """
+        kept = self._kept
+        if kept is None or kept.began <= after or kept.until <= monotonic() or self._awaits_read:
             return None
-        since = _ids_in(self._added).difference([live.id for live in self._kept.rules])
-        added = (addition.live for addition in map(self._added.get, sorted(since)) if addition)
-        self._kept = self._kept._replace(rules=self.as_written([*added, *self._kept.rules]))
-        return self._kept.rules
+        if ids := sorted(kept.outdated):
+            added = (addition.live for addition in map(self._added.get, ids) if addition)
+            latest = {live.id: live for live in (*added, *kept.rules.having(By.ID, ids))}
+            kept.rules = kept.rules.updated(ids, self.as_written(latest.values()))
+            kept.outdated.clear()
+        return kept.rules
 
     def check_kept_read(self, ids: Collection[str], read: Sequence[LiveRule]) -> bool:
         """Merge a new read of these IDs, and return whether the kept read agrees with it.
 
         Merging drops the kept read. It is kept again only if it agrees.
         """
-        if (kept := self._kept) is None or self._awaits_read:
+        if (kept := self._kept) is None or kept.outdated or self._awaits_read:
             return False
         merged = {live for live in self.merge_rules(read) if live.id in ids}
-        if agrees := merged == {live for live in kept.rules if live.id in ids}:
+        if agrees := merged == set(kept.rules.having(By.ID, ids)):
             self._kept = kept
         return agrees
+
+    def _note(self, writes: TTLCache[str, Any], rule_id: str, effect: Any) -> None:
+        """Record a write to a rule, for later reads and for the kept one."""
+        writes[rule_id] = effect
+        if self._kept:
+            self._kept.outdated.add(rule_id)
 
     @property
     def _awaits_read(self) -> bool:
@@ -259,11 +294,11 @@ class Journal:
             read = [live for live in read if live.rule.peer == peer]
         return [live for live in self.merge_rules(read) if live.rule.peer == peer]
 
-    def as_written(self, read: Iterable[LiveRule]) -> list[LiveRule]:
+    def as_written(self, read: Collection[LiveRule]) -> list[LiveRule]:
         """These rules as this process has since changed them, without those that it removed."""
-        removed = _ids_in(self._removed)
-        edited = _ids_in(
-            self._rule_tags, self._rewritten, self._described, self._marked, self._heirs
+        removed = _ids_among(read, self._removed)
+        edited = _ids_among(
+            read, self._rule_tags, self._rewritten, self._described, self._marked, self._heirs
         )
         return [
             self._newest(live) if live.id in edited else live
@@ -330,7 +365,8 @@ class Journal:
             ]:
                 del self._unseen[gone]
         for live in reply:
-            self._added[live.id], self._made[live.id] = _Addition(live, forms), live
+            self._note(self._added, live.id, _Addition(live, forms))
+            self._made[live.id] = live
             self._check_form(live, forms)
 
     def suspect(self, rule_set: Owner, rules: Iterable[Rule | None]) -> None:
@@ -348,7 +384,8 @@ class Journal:
 
     def handed_over(self, rules: Iterable[LiveRule], heir: Owner | None) -> None:
         """Note that these rules' tags now name `heir`, or no rule set for None."""
-        self._heirs.update({live.id: heir for live in rules})
+        for live in rules:
+            self._note(self._heirs, live.id, heir)
 
     def revoked(self, rules: Sequence[LiveRule]) -> None:
         """Note that these rules were removed."""
@@ -358,26 +395,27 @@ class Journal:
     def superseded(self, rules: Iterable[LiveRule]) -> None:
         """Note that these rules' IDs are gone, even if rules of the same form exist."""
         for live in rules:
-            self._removed[live.id] = True
+            self._note(self._removed, live.id, True)
             self._made.pop(live.id, None)
 
     def marked(self, rules: Iterable[LiveRule], *, is_managed: bool = True) -> None:
         """These rules have been given the managed tag, or have lost it."""
-        self._marked.update({live.id: is_managed for live in rules})
+        for live in rules:
+            self._note(self._marked, live.id, is_managed)
 
     def retagged(self, rules: Iterable[LiveRule], tags: Mapping[str, str | None]) -> None:
         """Note that tags were set on these rules, or removed where the value is None."""
         for rule in rules:
-            self._rule_tags[rule.id] = {**self._rule_tags.get(rule.id, {}), **tags}
+            self._note(self._rule_tags, rule.id, {**self._rule_tags.get(rule.id, {}), **tags})
 
     def retag_denied(self) -> None:
         self._retag_denied_at = monotonic()
 
     def modified(self, before: LiveRule, after: LiveRule) -> None:
         """Note a rule's new description and, if it was modified in place, its new form."""
-        self._described[after.id] = after.description
+        self._note(self._described, after.id, after.description)
         if after.rule != before.rule:
-            self._rewritten[after.id] = after.rule
+            self._note(self._rewritten, after.id, after.rule)
             self.confirmed.discard(before.rule)
             self.confirmed.add(after.rule)
 

@@ -17,7 +17,7 @@ from sg_operator.ec2.coalescer import Coalescer
 from sg_operator.ec2.errors import AwsError, Fault
 from sg_operator.ec2.journal import Journals, monotonic
 from sg_operator.ec2.reader import MAX_FILTER_VALUES, Reader
-from sg_operator.ec2.turns import line_at
+from sg_operator.ec2.turns import turn_at
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.problem import ProblemError, inconclusive_problem
 from sg_operator.model.live import Interface, LiveGroup, LivePrefixList, LiveRule, LiveVpc, Owner
@@ -102,13 +102,12 @@ class Lookups:
         """A group of any account that shares a VPC with this one."""
         return self._current(self._known_groups.get(group_id) or await self._visible.get(group_id))
 
-    async def rules(self, group_id: str, *, expect_some: bool = False) -> list[LiveRule]:
+    async def rules(self, group_id: str, *, expect_some: bool = False) -> Sequence[LiveRule]:
         """A group's rules. With `expect_some`, a read that has none raises ProblemError."""
         if (shared := self._shared_rules.get(group_id)) is not None:
-            return list(shared)
-        line = line_at(group_id)
-        last = line.last if line else 0
-        until = self._journals.of(group_id).reusable_until() if line else 0
+            return shared
+        turn, began = turn_at(group_id), monotonic()
+        until = self._journals.of(group_id).reusable_until() if turn else began
         if (read := self._known_rules.get(group_id)) is None:
             read = await self._rules.get(group_id) or []
         if expect_some and not read:
@@ -117,18 +116,17 @@ class Lookups:
                 inconclusive_problem(f"EC2's answers about the rules of {group_id} disagree.")
             )
         rules = self._journals.of(group_id).merge_rules(read)
-        if read and line and last > line.current:
-            line.last_at_read = last
-            self._journals.record(group_id).keep_read(rules, until)
+        if read and turn and turn.others_wait:
+            self._journals.record(group_id).keep_read(rules, began, until)
         return rules
 
     def with_shared_read(self, group_id: str) -> "Lookups | None":
-        """A view that has a group's rules from the read that its line shares, if that will do.
+        """A view that has a group's rules from another task's read, if that will do.
 
-        The read may be seconds old, so `confirm` each rule of it that matters.
+        The read may be a minute old, so `confirm` each rule of it that matters.
         """
-        line = line_at(group_id)
-        rules = self._journals.of(group_id).reuse_read() if line and line.may_share_read else None
+        turn = turn_at(group_id)
+        rules = self._journals.of(group_id).reuse_read(after=turn.called_at) if turn else None
         if rules is None:
             return None
         view = copy(self)

@@ -9,42 +9,45 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from sg_operator.ec2.urgency import max_batch_delay
 
+# When the running task was last given a reason to read EC2, on the event loop's clock.
+called_at: ContextVar[float] = ContextVar("called_at")
+
 
 @dataclass
-class Line:
-    """The tasks that have or want a turn at one group. They are numbered as they arrive."""
+class _Line:
+    """The tasks that have or want a turn at one group."""
 
-    group_id: str | None = None
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    last: int = 0
-    current: int = 0
-    last_at_read: int = 0  # what `last` was when the shared read began
+    length: int = 0
+
+
+class Turn(NamedTuple):
+    group_id: str | None
+    line: _Line
+    called_at: float  # a read that began later shows whatever the task came for
 
     @property
-    def may_share_read(self) -> bool:
-        """Whether the read began after the task in turn arrived, and so shows what it came for."""
-        return self.current <= self.last_at_read
-
-    def forget_read(self) -> None:
-        self.last_at_read = 0
+    def others_wait(self) -> bool:
+        return self.line.length > 1
 
 
-_line: ContextVar[Line | None] = ContextVar("line", default=None)
+_turn: ContextVar[Turn | None] = ContextVar("turn", default=None)
 
 
-def line_at(group_id: str | None) -> Line | None:
-    """The line at a group, if it is the running task's turn there."""
-    line = _line.get()
-    return line if line and line.group_id == group_id else None
+def turn_at(group_id: str) -> Turn | None:
+    """The running task's turn at a group, if it has one."""
+    turn = _turn.get()
+    return turn if turn and turn.group_id == group_id else None
 
 
 class Turns:
     def __init__(self) -> None:
-        self._lines: WeakValueDictionary[str, Line] = WeakValueDictionary()
+        self._lines: WeakValueDictionary[str, _Line] = WeakValueDictionary()
 
     @asynccontextmanager
     async def at(self, group_id: str | None) -> AsyncIterator[None]:
@@ -52,16 +55,17 @@ class Turns:
 
         With no ID, there is no group to share yet, and nothing is waited for.
         """
-        line = self._lines.setdefault(group_id, Line(group_id)) if group_id else Line()
-        number = line.last = line.last + 1
-        # Whoever had to queue has others behind it, and so does not wait for reads to be batched.
-        with max_batch_delay(0 if line.lock.locked() else math.inf):
-            async with line.lock:
-                line.current, token = number, _line.set(line)
-                try:
+        line = self._lines.setdefault(group_id, _Line()) if group_id else _Line()
+        token = _turn.set(Turn(group_id, line, called_at.get(asyncio.get_running_loop().time())))
+        line.length += 1
+        try:
+            # Whoever had to queue has others behind it, so it does not wait for batches of reads.
+            with max_batch_delay(0 if line.lock.locked() else math.inf):
+                async with line.lock:
                     yield
-                finally:
-                    _line.reset(token)
+        finally:
+            line.length -= 1
+            _turn.reset(token)
 
     async def wait_for_line(self, group_id: str | None) -> None:
         """Wait for the tasks that are now in line at a group, without joining them.

@@ -1,9 +1,11 @@
 """Every write to EC2. Each method is one call."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from sg_operator.ec2 import shapes
 from sg_operator.ec2.caller import Caller
+from sg_operator.ec2.errors import AwsError
 from sg_operator.model.base.names import EXPIRY_TAG, MANAGED_TAG, TAKEN_FROM_TAG
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.live import LiveRule, Owner, expiry_tag_for
@@ -19,8 +21,19 @@ def _for(action: str, rules: Sequence[DesiredRule] | Sequence[LiveRule]) -> str:
 class Writer:
     """Builds each write's request, with the group and the words for its audit line."""
 
-    def __init__(self, caller: Caller) -> None:
-        self._write = caller.write
+    def __init__(self, caller: Caller, on_failure: Callable[[str], None] = lambda _: None) -> None:
+        """`on_failure` is told the group of each write that fails."""
+        self._caller, self._on_failure = caller, on_failure
+
+    async def _write(
+        self, action: str, group_id: str | None, change: str, /, **parameters: Any
+    ) -> shapes.Shape:
+        try:
+            return await self._caller.write(action, group_id, change, **parameters)
+        except AwsError:
+            if group_id:
+                self._on_failure(group_id)
+            raise
 
     async def create_group(
         self,

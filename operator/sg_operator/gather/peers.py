@@ -24,6 +24,7 @@ from sg_operator.model.group.snapshot import (
     tagged_for,
 )
 from sg_operator.model.live import LiveGroup, LiveRule
+from sg_operator.model.live_index import By, rules_having
 from sg_operator.model.lookup import Answer, Answers, Failure, Lookup
 from sg_operator.model.rule import SELF, Peer, PeerKind
 from sg_operator.model.stored.with_rules import GroupResource, ResourceWithRules
@@ -303,7 +304,7 @@ def _peer_group_ids(
     """
     tagged = (answer for asked, answer in answers.items() if isinstance(asked, lookup.GroupTags))
     peers = [match.peer for answer in tagged if not isinstance(answer, Failure) for match in answer]
-    peers += (peer for peer in {rule.rule.peer for rule in live} if peer.kind is PeerKind.GROUP)
+    peers += (rule.rule.peer for rule in rules_having(live, By.PEER_KIND, [PeerKind.GROUP]))
     return {*(peer.value for peer in peers), *ids_by_name.values(), *_group_ids_in_spec(resource)}
 
 

@@ -29,6 +29,7 @@ from sg_operator.model.group.planner import plan_group
 from sg_operator.model.group.snapshot import Claim, Peers, Snapshot, rules_of_new_group
 from sg_operator.model.group.target import Target, choose_target, on_former_target, target_fits
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
+from sg_operator.model.live_index import By, rules_having, values_in
 from sg_operator.model.rule import Rule
 from sg_operator.model.stored.history import History
 from sg_operator.model.stored.with_rules import ResourceWithRules
@@ -57,9 +58,8 @@ def _refusal_after_takeover(snapshot: Snapshot) -> Choice | None:
     request = snapshot.request
     if not request.rule_owner or request.resource.deleting:
         return None
-    status = takeover.noting_loss(
-        request, snapshot.choice.status, [*snapshot.rules, *snapshot.to_take]
-    )
+    taken = rules_having(snapshot.rules, By.TAKEN_FROM, [request.owner.cluster])
+    status = takeover.noting_loss(request, snapshot.choice.status, [*taken, *snapshot.to_take])
     problem = takeover.stop_problem(request, status)
     return Choice.refusal(status, problem) if problem else None
 
@@ -138,7 +138,7 @@ def _may_hide_rules(scope: ReadScope, group_id: str, shown: Sequence[LiveRule]) 
     """
     if (rule_set := scope.request.rule_owner) is None:
         return False
-    history, shown_ids = History(scope.request.resource.status), {rule.id for rule in shown}
+    history, shown_ids = History(scope.request.resource.status), values_in(shown, By.ID)
     recorded = history.forms_by_id if history.status.id == group_id else {}
     unseen = {
         rule_id: fingerprint

@@ -114,6 +114,12 @@ class Traffic(NamedTuple):
         return self.from_port in (ANY, other.from_port) and self.to_port in (ANY, other.to_port)
 
     @property
+    def only_port(self) -> int | None:
+        """The port, if this is TCP or UDP on just one."""
+        is_single = self.protocol in PORT_PROTOCOLS and self.from_port == self.to_port
+        return self.from_port if is_single else None
+
+    @property
     def service(self) -> str:
         """Protocol and ports as people say them: `tcp 80-90`, `icmp type 8`, `all traffic`."""
         if self.protocol == ALL_PROTOCOLS:

@@ -19,6 +19,7 @@ from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.group.planner import plan_group
 from sg_operator.model.group.problems import problems_of
 from sg_operator.model.group.status import repairs_drift
+from sg_operator.model.live_index import By, values_in
 from sg_operator.model.plan import Change, ChangeKind
 from sg_operator.model.stored.history import History
 from sg_operator.model.stored.salvage import UnreadableStatus
@@ -151,7 +152,9 @@ async def _apply_brake(
     removals = plan.undeclared_ids
     stopped = {key for key, state in choice.status.cut_states.items() if state is CutState.STOPPED}
     # A stale read is no proof that a rule has gone.
-    unseen = stopped - {live.id for live in snapshot.rules} if snapshot.may_be_stale else set()
+    unseen = (
+        stopped.difference(values_in(snapshot.rules, By.ID)) if snapshot.may_be_stale else set()
+    )
     wanted = WantedCuts(choice.status.id or "", {live.id: 1 for live in cuts}, removals | unseen)
     outcome = await judge_cuts(scope, writer, wanted)
     if unseen:

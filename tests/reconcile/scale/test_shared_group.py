@@ -44,6 +44,17 @@ def whole_reads(world, mark):
     ]
 
 
+def ages_of_shared_reads(world, mark):
+    """At each read by ID, how long ago the whole group was read."""
+    reads, read_at = world.faults.calls(READ, since=mark), None
+    times = [call.time for call in world.calls if call.name == READ][-len(reads) :]
+    for call, time in zip(reads, times, strict=True):
+        if call.mentions("security-group-rule-id"):
+            yield time - read_at
+        else:
+            read_at = time
+
+
 def made(first_port):
     return {first_port + number: f"extra-{number:02}" for number in range(COUNT)}
 
@@ -85,6 +96,21 @@ def test_more_of_them_than_there_are_workers_read_their_target_in_a_few_batches(
 
     assert sorted(console.makers(world, target)) == [*range(NEW, NEW + 150)]
     assert len(world.faults.calls("DescribeSecurityGroups", since=mark)) <= 7
+    assert len(whole_reads(world, mark)) <= 2
+
+
+def test_cuts_that_the_brake_releases_one_by_one_share_reads_too(make_world):
+    world = make_world(drift_interval=3600, removal_budget=1000)
+    target = world.ec2.seed_group("theirs", max_rules=400).id
+    for first_port in OLD, NEW:
+        mark = world.faults.mark()
+        for number in range(150):
+            world.apply_rules(f"extra-{number}", target, ingress(tcp(first_port + number)))
+        world.converge()
+
+    assert sorted(console.makers(world, target)) == [*range(NEW, NEW + 150)]
+    assert len(whole_reads(world, mark)) <= 5
+    assert len(world.faults.calls("DescribeSecurityGroups", since=mark)) <= 50
 
 
 def test_tagging_all_their_rules_seldom_reads_the_whole_group(world):
@@ -109,7 +135,7 @@ def test_a_read_is_not_used_once_the_writes_after_it_may_be_forgotten(make_world
 
     assert console.makers(world, target) == made(NEW)
     assert len(world.faults.writes(since=mark)) == 2 * COUNT
-    assert len(whole_reads(world, mark)) >= COUNT / 3
+    assert max(ages_of_shared_reads(world, mark), default=0) <= window
 
 
 def test_one_that_comes_after_the_read_began_does_not_use_it(world):

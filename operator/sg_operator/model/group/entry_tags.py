@@ -15,6 +15,7 @@ from sg_operator.model.declared import DeclaredRule, Tags
 from sg_operator.model.desired import Desired, DesiredRule, merged_tags
 from sg_operator.model.group.snapshot import Snapshot
 from sg_operator.model.live import LiveRule
+from sg_operator.model.live_index import By, values_in
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
 from sg_operator.model.plan import Change, ChangeKind
 from sg_operator.model.policy.permit import Permit
@@ -112,7 +113,7 @@ def keys_after(snapshot: Snapshot, desired: Desired, status: Status) -> RuleTagK
         return None
     # A rule that the read lacks may only be too new for it.
     forms = {wanted.rule.fingerprint for wanted in desired.rules} | History(status).records.keys()
-    forms -= {live.rule.fingerprint for live in snapshot.rules}
+    forms = forms.difference(values_in(snapshot.rules, By.FINGERPRINT))
     forms |= {live.rule.fingerprint for live in snapshot.request.own_among(snapshot.rules)}
     keys = {form: set(ours[form]) for form in forms & ours.keys()}
     for live, wanted in _tagged_by_this_object(snapshot, desired):

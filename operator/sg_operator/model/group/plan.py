@@ -20,6 +20,7 @@ from sg_operator.model.group.snapshot import Claim, Snapshot
 from sg_operator.model.group.tags import TagPlan
 from sg_operator.model.group.traces import Trace
 from sg_operator.model.live import LiveRule, Owner
+from sg_operator.model.live_index import rules_near
 from sg_operator.model.plan import Change, ChangeKind, Plan
 from sg_operator.model.rule import Rule
 from sg_operator.model.rule_index import RuleIndex
@@ -216,8 +217,10 @@ class GroupPlan:
             return []
         not_lasting = {live.rule for live in (*removed, *self.held)}
         not_lasting |= {wanted.rule for wanted in self.desired.rules if wanted.expires_at}
-        lasting = (rule for rule in self.rules_after() if rule not in not_lasting)
-        staying = RuleIndex.around([live.rule for live in removed], lasting)
+        forms = [live.rule for live in removed]
+        near = [live.rule for live in rules_near(self.snapshot.rules, forms)]
+        near += (wanted.rule for wanted in self.rules.add)
+        staying = RuleIndex.around(forms, (rule for rule in near if rule not in not_lasting))
         with_traffic = (
             live for live in removed if not self.snapshot.peers.is_empty(live.rule.peer.value)
         )

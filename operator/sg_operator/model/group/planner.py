@@ -15,6 +15,7 @@ from sg_operator.model.group.tags import NAME, TagPlan, plan_tags, standing_tags
 from sg_operator.model.group.traces import Tracer
 from sg_operator.model.group.wanted import desired_rules
 from sg_operator.model.live import LiveRule
+from sg_operator.model.live_index import By, rules_having
 from sg_operator.model.plan import Plan, plan_rules
 
 
@@ -64,13 +65,13 @@ def _rules_of_concern(snapshot: Snapshot, desired: Desired) -> Sequence[LiveRule
     """
     if not snapshot.request.rule_owner or desired.unresolved or snapshot.is_adopting:
         return snapshot.rules
-    recorded_ids = snapshot.history.forms_by_id
+    rules, history = snapshot.rules, snapshot.history
     forms = {wanted.rule for wanted in desired.rules} | desired.expired.keys()
-    forms.update(live.rule for live in tagged_for(snapshot.request, snapshot.rules))
-    forms.update(live.rule for live in snapshot.rules if live.id in recorded_ids)
-    if unfound := snapshot.history.records.keys() - {rule.fingerprint for rule in forms}:
-        forms.update(live.rule for live in snapshot.rules if live.rule.fingerprint in unfound)
-    return [live for live in snapshot.rules if live.rule in forms]
+    forms.update(live.rule for live in tagged_for(snapshot.request, rules))
+    forms.update(live.rule for live in rules_having(rules, By.ID, history.forms_by_id))
+    if unfound := history.records.keys() - {rule.fingerprint for rule in forms}:
+        forms.update(live.rule for live in rules_having(rules, By.FINGERPRINT, unfound))
+    return rules_having(rules, By.FORM, forms)
 
 
 def plan_group_tags(request: Request, choice: Choice) -> TagPlan:

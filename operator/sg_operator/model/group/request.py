@@ -11,6 +11,7 @@ from sg_operator.model.base.settings import Settings
 from sg_operator.model.declared import Declared, FieldError
 from sg_operator.model.group.tags import shows_creator, wanted_tags
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
+from sg_operator.model.live_index import By, rules_having
 from sg_operator.model.policy.permit import Permit
 from sg_operator.model.stored.group_class import GroupClass
 from sg_operator.model.stored.status import Status
@@ -44,8 +45,7 @@ class Request:
 
     def own_among(self, rules: Iterable[LiveRule]) -> list[LiveRule]:
         """Those of `rules` whose tags name this rule set or, for a SecurityGroup, no rule set."""
-        owner = self.rule_owner
-        return [live for live in rules if live.owner == owner]
+        return rules_having(rules, By.OWNER, [self.rule_owner])
 
     @property
     def tags(self) -> dict[str, str]:

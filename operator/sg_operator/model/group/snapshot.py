@@ -19,6 +19,7 @@ from sg_operator.model.group.choose import Action, Choice
 from sg_operator.model.group.request import Request
 from sg_operator.model.group.takeover import was_taken_from_here
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
+from sg_operator.model.live_index import By, rules_having
 from sg_operator.model.lookup import Answers, PrefixListName
 from sg_operator.model.policy.guardrails import Facts
 from sg_operator.model.policy.permit import Permit
@@ -55,10 +56,10 @@ def name_in_tags(rule_set: Owner | None) -> str:
     return str(rule_set.key)[:_MAX_TAG_LENGTH] if rule_set else KIND
 
 
-def tagged_for(request: Request, rules: Iterable[LiveRule]) -> list[LiveRule]:
+def tagged_for(request: Request, rules: Sequence[LiveRule]) -> list[LiveRule]:
     """The rules whose tags say that an object made them, or that they are kept for it."""
-    maker, name = request.rule_owner, name_in_tags(request.rule_owner)
-    return [live for live in rules if live.owner == maker or live.kept_for == name]
+    kept = rules_having(rules, By.KEPT_FOR, [name_in_tags(request.rule_owner)])
+    return [*request.own_among(rules), *(live for live in kept if live.owner != request.rule_owner)]
 
 
 class Claim(NamedTuple):

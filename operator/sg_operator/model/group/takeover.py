@@ -4,7 +4,7 @@ The new cluster only writes tags: its own ownership tags, and one that names the
 took from. By that tag the old cluster, which needs no setting, knows to stop.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from sg_operator.model.base.names import EC2_MAX_TAGS, TAKEN_FROM_TAG
@@ -12,6 +12,7 @@ from sg_operator.model.base.problem import Problem, Reason, inconclusive_problem
 from sg_operator.model.group.request import Request
 from sg_operator.model.group.tags import creator_tag, shows_creator
 from sg_operator.model.live import LiveGroup, LiveRule, Owner
+from sg_operator.model.live_index import By, rules_having
 from sg_operator.model.mistakes.warnings import Code, SpecWarning
 from sg_operator.model.rule import Rule
 from sg_operator.model.stored.status import Status
@@ -40,8 +41,8 @@ def tags_to_take(group: LiveGroup, previous: Owner, owner: Owner) -> dict[str, s
 
 
 def with_rules_taken(
-    request: Request, group: LiveGroup, rules: list[LiveRule]
-) -> tuple[list[LiveRule], list[LiveRule]]:
+    request: Request, group: LiveGroup, rules: Sequence[LiveRule]
+) -> tuple[Sequence[LiveRule], list[LiveRule]]:
     """A group's rules once a rule set has taken its namesake's, and those that it is to take.
 
     It takes none while the group is another cluster's, whose operator alone may change them. It
@@ -51,9 +52,9 @@ def with_rules_taken(
     is_foreign = group.owner and group.owner.cluster != request.owner.cluster
     if not (cluster and owner) or is_foreign or request.resource.deleting:
         return rules, []
-    theirs = [live for live in rules if live.owner == owner._replace(cluster=cluster)]
+    theirs = rules_having(rules, By.OWNER, [owner._replace(cluster=cluster)])
     taken = {live: live._replace(owner=owner, taken_from=cluster) for live in theirs}
-    return [taken.get(live, live) for live in rules], theirs
+    return [taken.get(live, live) for live in rules] if taken else rules, theirs
 
 
 def about_to_take(request: Request, status: Status, taken: Iterable[Tagged]) -> Status:

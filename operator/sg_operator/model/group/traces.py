@@ -16,6 +16,7 @@ from sg_operator.model.base.problem import Reason
 from sg_operator.model.desired import Desired, DesiredRule, Unresolved, earliest, latest
 from sg_operator.model.group.snapshot import Snapshot
 from sg_operator.model.live import LiveRule
+from sg_operator.model.live_index import By, values_in
 from sg_operator.model.lookup import AddressSetRef
 from sg_operator.model.rule import Peer, Rule
 from sg_operator.model.rule_index import RuleIndex
@@ -239,13 +240,13 @@ class Tracer:
     @cached_property
     def _replacements(self) -> Mapping[str, Sequence[Rule]]:
         """By source, the additions that are outstanding. Any may turn out not to resolve."""
-        desired, present = self._desired, {live.rule for live in self._snapshot.rules}
+        desired, present = self._desired, values_in(self._snapshot.rules, By.FORM)
         pairs = [
             (source, failure.rule)
             for source, failures in self._failing.items()
             for failure in failures
         ]
-        for rule in (self._wanted.keys() | desired.givers.keys()) - present:
+        for rule in (self._wanted.keys() | desired.givers.keys()).difference(present):
             written_as_id = () if rule.peer.is_cidr else [rule.fingerprint]
             sources = (*desired.givers.get(rule, ()), *written_as_id)
             pairs += ((source, rule) for source in sources if source in desired.sources)

@@ -30,7 +30,7 @@ from sg_operator.reconcile.status_writer import StatusWriter
 
 async def enforce(scope: Scope, writer: StatusWriter) -> Outcome:
     """Reconcile a rule set: put its rules on its target, then take them out of former targets."""
-    if Trigger.TIME not in scope.triggers:  # an expiry takes its place in line at once
+    if not _may_be_expiring(scope):  # an expiry takes its place in line at once
         await scope.context.turns.wait_for_line(writer.status.id)
     choice = await read_target(scope)
     await writer.record_target(choice.status)
@@ -47,6 +47,13 @@ async def enforce(scope: Scope, writer: StatusWriter) -> Outcome:
     except INTERRUPTIONS as error:
         outcome += Outcome(interruptions=(error,))
     return outcome
+
+
+def _may_be_expiring(scope: Scope) -> bool:
+    """Whether a timer has gone off that is not just the end of the brake's delay."""
+    status, due = scope.status, scope.request.resource.due_at
+    is_only_delay = status.cuts and not status.former_ids and not (due and due <= scope.request.now)
+    return Trigger.TIME in scope.triggers and not is_only_delay
 
 
 async def delete(scope: Scope, writer: StatusWriter) -> Outcome:

@@ -10,6 +10,7 @@ from sg_operator.gather.target import read_target
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import RULE_SET_KIND
 from sg_operator.model.live import LiveRule, Owner
+from sg_operator.model.live_index import IndexedRules
 from sg_operator.model.stored.with_rules import GroupResource, RuleSet
 from sg_operator.reconcile.context import Context
 from sg_operator.reconcile.kind import SweepResult
@@ -73,9 +74,9 @@ class Reconciler(RulesReconciler[RuleSet]):
             sorted({resource.status.id for resource in resources if resource.status.id})
         )
         memory = self.memory_of(ec2)
-        reads = SweepReads(
-            self.context, ec2, memory, groups, await memory.rules_of(groups, resources)
-        )
+        read = await memory.rules_of(groups, resources)
+        rules = {group_id: IndexedRules(rules) for group_id, rules in read.items()}
+        reads = SweepReads(self.context, ec2, memory, groups, rules)
         groups_by_rule_set = group_ids_by_rule_set(made)
 
         async def is_at_rest(scope: Scope) -> bool:

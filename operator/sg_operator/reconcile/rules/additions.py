@@ -91,10 +91,13 @@ class Additions:
     def have_read_again(self, snapshot: Snapshot) -> None:
         """Note that the group was read again. The rules made so far are not sent a second time."""
         self._shown = snapshot.rules
-        self._room.count(snapshot)
         self._read_again_first = self.needs_reading = False
         self.refused |= self.made  # if one is missing again, another writer is at work
         self.made.clear()
+
+    def count_room_again(self) -> None:
+        """Count the rules of the last read, for another round of additions."""
+        self._room.count(self._shown)
 
     async def _authorize(self, batch: Batch) -> list[Batch]:
         """Send as much of a batch as there is room for.

@@ -95,6 +95,7 @@ class RuleSync:
                 await self._plan_again()
                 if not self._plan.touches_rules or _has_only_new_peers(self._plan, earlier):
                     break
+                self._additions.count_room_again()
         except (AwsError, ProblemError) as error:
             problems.append(problem_of(error))
         return await self._finish(problems)

@@ -22,7 +22,8 @@ from sg_operator.ec2.errors import AwsError
 from sg_operator.model.desired import DesiredRule
 from sg_operator.model.group.max_rules import USUAL_QUOTA
 from sg_operator.model.group.snapshot import Snapshot
-from sg_operator.model.live import LivePrefixList
+from sg_operator.model.live import LivePrefixList, LiveRule
+from sg_operator.model.live_index import By, values_in
 from sg_operator.model.rule import PeerKind, Rule
 
 _EVERY_KIND = None
@@ -37,13 +38,13 @@ class Room:
         self._lists: dict[str, LivePrefixList] = {}
         self._weighed: set[str] = set()
         self._needs: dict[Hashable, Counter[Pool]] = {}
-        self._start({live.rule for live in snapshot.rules})
+        self._start(set(values_in(snapshot.rules, By.FORM)))
         # A group that is larger than usual, and has no room, most likely has just the quota.
         self._guess = max([USUAL_QUOTA, *self._used.values()])
 
-    def count(self, snapshot: Snapshot) -> None:
+    def count(self, rules: Sequence[LiveRule]) -> None:
         """Take in a new read of the group. If it differs from the count, start again."""
-        if (present := {live.rule for live in snapshot.rules}) != self._present:
+        if (present := set(values_in(rules, By.FORM))) != self._present:
             self._start(present)
         self._is_miscounted = False
 
