@@ -288,7 +288,15 @@ def test_a_grant_that_is_extended_while_its_rule_set_waits_is_not_cut(world):
 
 
 @pytest.mark.parametrize("expires", [True, False])
-def test_edits_that_cannot_want_a_rule_do_not_delay_its_removal(world, expires):
+@pytest.mark.parametrize(
+    "entry_for",
+    [
+        lambda step: from_groups(22, selector(step=step)),
+        lambda step: tcp(22, prefixListIDs=[{"prefixListName": step}]),
+    ],
+    ids=["selector", "prefix list"],
+)
+def test_edits_that_cannot_want_a_rule_do_not_delay_its_removal(world, expires, entry_for):
     target = set_up(world)
     grant = until(tcp(22), world.time_in(20)) if expires else tcp(22)
     world.apply_rules("late", target, ingress(grant))
@@ -297,11 +305,11 @@ def test_edits_that_cannot_want_a_rule_do_not_delay_its_removal(world, expires):
 
     for step in range(5):
         edit_all(world, target, NEW + 100 * step)
-        selected = from_groups(22, selector(step=str(step)))
-        world.apply_rules("late", target, ingress(selected, *[grant] * expires))
+        world.ec2.seed_prefix_list(1, name=str(step))
+        world.apply_rules("late", target, ingress(entry_for(str(step)), *[grant] * expires))
         world.run(3)
 
-    assert 22 not in console.makers(world, target)
+    assert f"in tcp 22 {OFFICE}" not in console.rules_in(world, target)
 
 
 def test_those_that_every_rule_concerns_do_not_read_a_large_group_by_id(world):

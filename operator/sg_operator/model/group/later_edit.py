@@ -9,7 +9,6 @@ from collections.abc import Hashable
 from sg_operator.model.declared import DeclaredRule, Reference
 from sg_operator.model.group.plan import GroupPlan
 from sg_operator.model.live import LiveRule
-from sg_operator.model.lookup import GroupTags
 from sg_operator.model.rule import SELF, Peer, PeerKind
 from sg_operator.model.stored.with_rules import ResourceWithRules
 
@@ -44,6 +43,6 @@ def _meaning(resource: ResourceWithRules, entry: DeclaredRule) -> Hashable:
 
 def _kinds_resolved_from(entry: DeclaredRule) -> set[PeerKind]:
     """The kinds of peer that an entry may turn out to give, unless it names its peer outright."""
-    if entry.peer == SELF or isinstance(entry.peer, Reference | GroupTags):
+    if entry.peer == SELF or isinstance(entry.peer, Reference):
         return {PeerKind.GROUP}
-    return set() if isinstance(entry.peer, Peer) else set(PeerKind) - {PeerKind.GROUP}
+    return set() if isinstance(entry.peer, Peer) else set(entry.peer.gives)
