@@ -26,7 +26,7 @@ def emptied(server):
     return server.faults.backend
 
 
-def run_in_turn(server, commands, turns=3):
+def run_in_turn(server, commands, turns=3, access_key=ACCOUNT):
     """By each command's name, its mean CPU and highest peak, and the bytes that it printed.
 
     The commands take turns, since a shared machine's speed drifts.
@@ -34,7 +34,7 @@ def run_in_turn(server, commands, turns=3):
     runs, printed = {name: [] for name in commands}, {}
     for _ in range(turns):
         for name, command in commands.items():
-            cost, printed[name] = run_child(server, *command)
+            cost, printed[name] = run_child(server, *command, access_key=access_key)
             runs[name].append(cost)
     return {name: _summary(costs) for name, costs in runs.items()}, printed
 

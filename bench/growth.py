@@ -2,13 +2,14 @@
 
 import json
 import sys
+from functools import cache, partial
 from itertools import pairwise
 
 import yaml
 
-from bench.children import COMMAND, run_child
+from bench.children import COMMAND, run_in_turn
 from bench.estate import TEAMS, Estate, edited
-from bench.report import Row
+from bench.side_by_side import Stage, compare, growth_row
 from bench.simulation import NO_SWEEP, Simulation, key_of
 from sg_operator.model.base.names import RECONCILE_ANNOTATION
 from tests.support import flow_logs
@@ -18,37 +19,30 @@ from tests.support.server import OPERATOR_KEY, EC2Server
 from tests.support.world import CLUSTER, restores
 from tests.support.world.vendors import HOST, Vendors
 
-MOST_GROWTH = 12
 _SETTINGS = {"classes": True, "source_hosts": (HOST,), "removal_budget": 1_000_000}
 _RANGES = [f"198.51.{number}.0/24" for number in range(0, 8, 2)]
-_SMALL_TURNS = 3  # the small estate's times are short, and so vary more
+_vendors = cache(Vendors)  # the estates of one process share them
 
 
 def measure(seed, scale, folder):
     print(f"The estate's seed is {seed}", file=sys.stderr)
     teams = max(1, round(TEAMS * scale))
-    small = [_measure(seed, teams, folder / f"small-{turn}") for turn in range(_SMALL_TURNS - 1)]
-    large = _measure(seed, 10 * teams, folder / "large")
-    small.append(_measure(seed, teams, folder / "small"))
-    return {"seed": seed, "small": small, "large": large}
+    seconds = compare(partial(_stages, seed), teams, 10 * teams)
+    few, small = _command_times(seed, teams, folder / "small", turns=3)  # short times vary more
+    many, large = _command_times(seed, 10 * teams, folder / "large", turns=1)
+    seconds |= {name: (small[name], large[name]) for name in large}
+    return {"seed": seed, "objects": (few, many), "seconds": seconds}
 
 
-def _measure(seed, teams, folder):
-    folder.mkdir()
-    costs = {}
-    with Vendors() as vendors, Simulation(**_SETTINGS) as simulation:
+def _stages(seed, teams):
+    with Simulation(**_SETTINGS) as simulation:
         estate = Estate(simulation.world.ec2, seed, teams)
-        for name, stage in _stages(simulation, estate, vendors):
-            with simulation.meter() as costs[name]:
-                stage()
-                simulation.settle()
-            if name == "create":
-                costs |= _commands(simulation.world, estate, folder)
-    return {"objects": len(estate.manifests), "costs": costs}
+        for name, begin in _life(simulation, estate, _vendors()):
+            yield Stage(name, simulation, begin)
 
 
-def _stages(simulation, estate, vendors):
-    """The life of an estate. Each stage is followed until the operator is at rest."""
+def _life(simulation, estate, vendors):
+    """What happens to an estate, from its creation to its deletion."""
     world, manifests = simulation.world, list(map(edited, estate.manifests))
 
     def publish():
@@ -84,8 +78,22 @@ def _stages(simulation, estate, vendors):
     yield "delete", lambda: simulation.delete(manifests)
 
 
+def _command_times(seed, teams, folder, turns):
+    """How many objects an estate has, and the CPU time of each command on it."""
+    folder.mkdir()
+    with Vendors() as vendors, Simulation(**_SETTINGS) as simulation:
+        vendors.publish(_RANGES)
+        estate = Estate(simulation.world.ec2, seed, teams)
+        simulation.apply(estate.manifests)
+        simulation.settle()
+        commands = _commands(simulation.world, estate, folder)
+        with EC2Server(simulation.world.faults) as server:
+            costs, _ = run_in_turn(server, commands, turns, OPERATOR_KEY)
+    return len(estate.manifests), {name: cost["cpu_seconds"] for name, cost in costs.items()}
+
+
 def _commands(world, estate, folder):
-    """Each command as a whole process, on the world's EC2 as it stands."""
+    """Each command's words, for the world's EC2 with a host in each group."""
     hosts = [
         Host(address, world.ec2.attach(group_id, addresses=[address]))
         for group_id, address in zip(world.ec2.groups(), estate.addresses, strict=False)
@@ -109,14 +117,7 @@ def _commands(world, estate, folder):
         "export": ("export", *everything, "--take-over", "--portable"),
         "export --from-terraform": ("export", "--from-terraform", files["state"], "--take-over"),
     }
-    with EC2Server(world.faults) as server:
-        costs = {
-            name: run_child(server, COMMAND, *words, access_key=OPERATOR_KEY)[0]
-            for name, words in commands.items()
-        }
-    for host in hosts:
-        world.ec2.detach(host.interface_id)
-    return costs
+    return {name: (COMMAND, *words) for name, words in commands.items()}
 
 
 def _write_files(world, estate, hosts, folder):
@@ -145,13 +146,7 @@ def _write_files(world, estate, hosts, folder):
 
 
 def rows(result, _tofu):
-    small, large = result["small"], result["large"]
-    sizes = f"{large['objects']:,} objects over {small[0]['objects']:,}, seed {result['seed']}"
-    for name, cost in large["costs"].items():
-        before = sum(turn["costs"][name]["cpu_seconds"] for turn in small) / len(small)
-        yield growth_row(f"CPU of {name}, {sizes}", before, cost["cpu_seconds"])
-
-
-def growth_row(label, small, large):
-    measured = f"{large / small:.1f} x ({large:.2f} s)"
-    return Row(label, f"{MOST_GROWTH} x", measured, met=large <= MOST_GROWTH * small)
+    few, many = result["objects"]
+    sizes = f"{many:,} objects over {few:,}, seed {result['seed']}"
+    for name, seconds in result["seconds"].items():
+        yield growth_row(f"CPU of {name}, {sizes}", *seconds)

@@ -1,10 +1,11 @@
 """Shapes in which each object's work could touch all the others', measured in virtual time."""
 
+import gc
 from functools import partial
-from statistics import mean
+from math import ceil
 
-from bench.growth import growth_row
 from bench.report import Row
+from bench.side_by_side import Stage, compare, growth_row
 from bench.simulation import Simulation
 from tests.support.builders import specs
 from tests.support.builders.manifests import group, rule_set
@@ -12,46 +13,37 @@ from tests.support.world import restores
 
 _MESH = {"mesh": "yes"}
 _TEN_MINUTES = 600
-_ENOUGH_CPU_SECONDS = 20
 
 
 def measure(scale):
-    growth = {
-        name: _in_turn(case, round(few * scale), round(many * scale), _ENOUGH_CPU_SECONDS * scale)
-        for name, (case, (few, many)) in _CASES.items()
-    }
+    growth = {}
+    for name, case, few, many, rounds in _CASES:
+        few, many = round(few * scale), round(many * scale)
+        for verb, seconds in compare(case, few, many, ceil(rounds * scale)).items():
+            growth[f"{verb} {name}, {many:,} over {few:,}"] = seconds
     return {"growth": growth, "blocked": blocked_mesh(max(3, round(50 * scale)))}
 
 
-def _in_turn(case, few, many, enough_seconds):
-    """The CPU time of each run at two sizes, which alternate since a machine's speed drifts."""
-    small, large = [], []
-    while sum(large) < enough_seconds:
-        for size, times in (few, small), (few, small), (many, large), (few, small), (few, small):
-            times.append(case(size)["cpu_seconds"])
-    return (few, small), (many, large)
-
-
-def edit_rule_sets(count, share_a_group=False):
-    with Simulation() as simulation:
+def edit_rule_sets(count, share_a_group=True, **settings):
+    with Simulation(**settings) as simulation:
         ec2 = simulation.world.ec2
         seeded = [ec2.seed_group(f"theirs-{n}", max_rules=1000).id for n in range(count)]
         targets = seeded[:1] * count if share_a_group else seeded
-        for first_port in 1000, 11_000:
-            with simulation.meter() as costs:
-                simulation.apply(
-                    rule_set(f"extra-{n}", target, specs.ingress(specs.tcp(first_port + n)))
-                    for n, target in enumerate(targets)
-                )
-                simulation.settle()
-    return costs
+
+        def apply(first_port):
+            simulation.apply(
+                rule_set(f"extra-{n}", target, specs.ingress(specs.tcp(first_port + n)))
+                for n, target in enumerate(targets)
+            )
+
+        apply(1000)
+        simulation.settle()
+        yield Stage("edit", simulation, partial(apply, 11_000))
 
 
 def create_mesh(count):
-    with Simulation(ec2={"rule_quota": 1000}) as simulation, simulation.meter() as costs:
-        simulation.apply(_mesh(count))
-        simulation.settle()
-    return costs
+    with Simulation(ec2={"rule_quota": 1000}) as simulation:
+        yield Stage("create", simulation, lambda: simulation.apply(_mesh(count)))
 
 
 def restore(count):
@@ -60,10 +52,7 @@ def restore(count):
         simulation.apply(manifests)
         simulation.settle()
         restores.lose_cluster(simulation.world, drift_interval=86400)
-        with simulation.meter() as costs:
-            simulation.apply(manifests)
-            simulation.settle()
-    return costs
+        yield Stage("restore", simulation, partial(simulation.apply, manifests))
 
 
 def blocked_mesh(count):
@@ -77,6 +66,7 @@ def blocked_mesh(count):
         deleting.delete([protected, *others])
         for simulation in resting, deleting:
             simulation.run(_TEN_MINUTES)
+        gc.collect()
         with resting.meter() as at_rest, deleting.meter() as blocked:
             for simulation in [resting, deleting] * 10:  # in turn, since a machine's speed drifts
                 simulation.run(_TEN_MINUTES / 10)
@@ -90,18 +80,20 @@ def _mesh(count):
     return [group(f"node-{n}", specs.ingress(entry), labels=_MESH) for n in range(count)]
 
 
-_CASES = {
-    "edit rule sets on different groups": (edit_rule_sets, (100, 1000)),
-    "edit rule sets on one group": (partial(edit_rule_sets, share_a_group=True), (20, 200)),
-    "create groups that all select each other": (create_mesh, (32, 100)),  # ten times the rules
-    "restore groups": (restore, (1000, 10_000)),
-}
+_with_the_brake = partial(edit_rule_sets, removal_budget=1_000_000)
+_CASES = (  # each with its two sizes, and the rounds that give the larger about 10 s of CPU
+    ("rule sets on different groups", partial(edit_rule_sets, share_a_group=False), 100, 1000, 2),
+    ("rule sets on one group", edit_rule_sets, 20, 200, 5),
+    ("rule sets on one group", edit_rule_sets, 90, 900, 1),
+    ("rule sets on one group with the brake on", _with_the_brake, 20, 200, 3),
+    ("groups that all select each other", create_mesh, 32, 100, 2),  # ten times the rules
+    ("groups", restore, 1000, 10_000, 1),
+)
 
 
 def rows(result, _tofu):
-    for name, ((few, small), (many, large)) in result["growth"].items():
-        label = f"CPU to {name}, {many:,} over {few:,}"
-        yield growth_row(label, mean(small), mean(large))
+    for name, seconds in result["growth"].items():
+        yield growth_row(f"CPU to {name}", *seconds)
     mesh = result["blocked"]
     ratio = mesh["blocked"]["cpu_seconds"] / mesh["at_rest"]["cpu_seconds"]
     label = f"CPU of a mesh of {mesh['groups']} whose deletion is blocked, over that at rest"

@@ -51,7 +51,6 @@ class Simulation(ExitStack):
     def meter(self):
         """Yield a dictionary, which holds the block's costs afterwards."""
         costs, mark, self._cpu_seconds = {}, self.world.faults.mark(), 0
-        gc.collect()
         gc.freeze()  # or the operator would pay for collections of the mocks' logs
         yield costs
         gc.unfreeze()
