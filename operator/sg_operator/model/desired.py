@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from operator import attrgetter
 from typing import NamedTuple
 
 from sg_operator.model.base.key import Key
@@ -169,7 +170,7 @@ class Desired:
     expired: Mapping[Rule, datetime] = field(default_factory=dict)  # by entries that are over
     next_expiry: datetime | None = None
     sources: Mapping[str, DeclaredRule] = field(default_factory=dict)  # in force; see `source_of`
-    ended: Mapping[str, datetime] = field(default_factory=dict)  # the sources that are over
+    ended: Mapping[str, DeclaredRule] = field(default_factory=dict)  # the sources that are over
     givers: Mapping[Rule, Mapping[str, Giver]] = field(default_factory=dict)  # each by its source
     spared: Mapping[Rule, Problem] = field(default_factory=dict)  # among `rules`, and why
     # Repeats of rules that outlast the earlier entry, and then give the rule its description.
@@ -246,7 +247,7 @@ class _Resolution:
         self._ends: list[datetime | None] = []
         self._sources: dict[str, DeclaredRule] = {}
         self._working: set[str] = set()  # the sources of entries that resolve
-        self._ended: dict[str, datetime] = {}
+        self._ended: dict[str, DeclaredRule] = {}  # the entry of each that ended last
         self._givers: dict[Rule, dict[str, Giver]] = {}
 
     def add(self, entry: DeclaredRule, source: str | None, targets: Iterable[_Target]) -> None:
@@ -263,8 +264,9 @@ class _Resolution:
                 fails |= target.source == source
             else:
                 self._add_rule(target, None if isinstance(entry.peer, Peer) else source, own_end)
-        if source and is_over and (end := entry.expires_at):
-            self._ended[source] = max(end, self._ended.get(source, end))
+        if source and is_over:
+            entries = entry, self._ended.get(source, entry)
+            self._ended[source] = max(entries, key=attrgetter("expires_at"))
         elif source:
             self._sources.setdefault(source, entry)
             if not fails:
@@ -283,7 +285,7 @@ class _Resolution:
             expired=self._expired,
             next_expiry=earliest(self._ends),
             sources=self._sources,
-            ended={key: end for key, end in self._ended.items() if key not in self._sources},
+            ended={key: last for key, last in self._ended.items() if key not in self._sources},
             givers=self._givers,
             successors=self._successors,
         )

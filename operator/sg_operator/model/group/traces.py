@@ -184,7 +184,9 @@ class Tracer:
         if rule in self._delayed:
             yield self._delayed[rule]
         sources = (giver.source for giver in (record and record.given_by) or ())
-        yield from (desired.ended[source] for source in sources if source in desired.ended)
+        yield from (
+            desired.ended[source].expires_at for source in sources if source in desired.ended
+        )
 
     def _end_of(self, giver: Giver, known_end: datetime | None) -> datetime | None:
         """The end of a rule that a failing source keeps.
