@@ -6,7 +6,6 @@ account can starve another.
 
 import asyncio
 import logging
-import math
 import random
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable
@@ -84,7 +83,7 @@ class Queue:
         self._waiting_in: dict[Key, _LaneQueue] = {}
         self._active: dict[Key, _Run] = {}
         self._triggers: dict[Key, set[Trigger]] = {}  # of the next run of each
-        self._called_at: dict[Key, float] = {}  # when the latest of those came, the clock's aside
+        self._called_at: dict[Key, float] = {}  # when the latest of those came
         self._retries: dict[Key, asyncio.TimerHandle] = {}
         self._delays: dict[Key, asyncio.TimerHandle] = {}
         self._failures: dict[Key, int] = {}
@@ -153,8 +152,7 @@ class Queue:
 
     def _note_trigger(self, key: Key, trigger: Trigger) -> None:
         self._triggers.setdefault(key, set()).add(trigger)
-        if trigger is not Trigger.TIME:  # which tells of no change that a read would have to show
-            self._called_at[key] = asyncio.get_running_loop().time()
+        self._called_at[key] = asyncio.get_running_loop().time()
 
     def _give_turn(self, key: Key) -> bool:
         """Queue an object whose failed write may be repeated now, unless it no longer fails."""
@@ -224,7 +222,7 @@ class Queue:
                 if key in each.followers:  # this run sees its peers
                     del each.followers[key]
                     self._note_trigger(key, Trigger.DEPENDENCY)
-            triggers, called = self._triggers.pop(key), self._called_at.pop(key, -math.inf)
+            triggers, called = self._triggers.pop(key), self._called_at.pop(key)
             task = asyncio.create_task(self._work(key, triggers, called, queue))
             self._active[key] = _Run(task, triggers, queue)
 

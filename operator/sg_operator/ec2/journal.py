@@ -268,7 +268,8 @@ class Journal:
     def check_kept_read(self, ids: Collection[str], read: Sequence[LiveRule]) -> bool:
         """Merge a new read of these IDs, and return whether the kept read agrees with it.
 
-        Merging drops the kept read. It is kept again only if it agrees.
+        Merging drops the kept read. It is kept again only if it agrees, and no write has come
+        between its use and this check.
         """
         if (kept := self._kept) is None or kept.outdated or self._awaits_read:
             return False

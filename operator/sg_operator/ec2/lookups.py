@@ -4,7 +4,7 @@ Every answer includes this process's recent writes, whether or not EC2's reads s
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
 from functools import partial
 from operator import itemgetter
@@ -107,7 +107,7 @@ class Lookups:
         if (shared := self._shared_rules.get(group_id)) is not None:
             return shared
         turn, began = turn_at(group_id), monotonic()
-        until = self._journals.of(group_id).reusable_until() if turn else began
+        until = self._journals.of(group_id).reusable_until()
         if (read := self._known_rules.get(group_id)) is None:
             read = await self._rules.get(group_id) or []
         if expect_some and not read:
@@ -133,9 +133,8 @@ class Lookups:
         view._shared_rules = {group_id: rules}
         return view
 
-    async def confirm(self, group_id: str, rules: Iterable[LiveRule]) -> bool:
-        """Read just these rules of a shared read again, and say whether it still holds."""
-        ids = {live.id for live in rules}
+    async def confirm(self, group_id: str, ids: Collection[str]) -> bool:
+        """Read just these rules again, and say whether the shared read is right about them."""
         if len(ids) >= MAX_FILTER_VALUES:  # the whole group takes fewer calls
             return False
         try:

@@ -46,6 +46,7 @@ class IndexedRules(Sequence[LiveRule]):
         return iter(self._rules.values())
 
     def __getitem__(self, number: Any) -> Any:
+        """A rule by its number. That takes a pass over them all, so iterate if you can."""
         return list(self)[number]
 
     def updated(self, ids: Iterable[str], rules: Iterable[LiveRule]) -> "IndexedRules":

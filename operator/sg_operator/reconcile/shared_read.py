@@ -17,6 +17,6 @@ async def plan_in_turn(
     find = scope.ec2.find
     if group_id and scope.request.rule_owner and (shared := find.with_shared_read(group_id)):
         plan = await read_plan(replace(scope, find=shared))
-        if await find.confirm(group_id, plan.traced):
+        if await find.confirm(group_id, plan.ids_that_matter):
             return plan
     return await read_plan(scope)

@@ -6,6 +6,7 @@ from tests.support.builders.manifests import rule_set
 from tests.support.builders.specs import (
     OFFICE,
     from_groups,
+    from_sets,
     ingress,
     ref,
     rule,
@@ -61,6 +62,10 @@ def made(first_port):
 
 def revoke(world, target, port):
     world.ec2.remove_rules(target, [console.rules_in(world, target)[f"in tcp {port} {OFFICE}"]])
+
+
+def ids_on_port(world, target, port):
+    return [live.id for live in world.ec2.group(target).rules if live.from_port == port]
 
 
 def run_until_made(world, target, port):
@@ -271,20 +276,77 @@ def test_no_rule_is_cut_when_edits_that_pass_them_on_are_undone_midway(world):
     assert console.makers(world, target) == made(OLD)
 
 
-def test_a_grant_that_is_extended_while_its_rule_set_waits_is_not_cut(world):
-    target, line = set_up(world), f"in tcp 22 {OFFICE}"
-    began, grant = world.now, until(tcp(22), world.time_in(100))
+@pytest.mark.parametrize(
+    "entry", [tcp(22), from_sets(22, "office"), from_groups(22, ref("client"))]
+)
+def test_a_grant_that_is_extended_while_its_rule_set_waits_is_not_cut(world, entry):
+    target = set_up(world)
+    world.apply_set("office", OFFICE)
+    world.apply("client", {"vpcID": world.ec2.group(target).vpc_id})
+    world.converge()
+    began, grant = world.now, until(entry, world.time_in(100))
     world.apply_rules("late", target, ingress(grant))
     world.run(began + 98.5 - world.now)
-    rule_id = console.rules_in(world, target)[line]
+    (rule_id,) = ids_on_port(world, target, 22)
     edit_all(world, target, NEW)
     world.apply_rules("late", target, ingress(grant, tcp(80)))
     world.run(1)
 
-    world.apply_rules("late", target, ingress(until(tcp(22), world.time_in(3600)), tcp(80)))
+    world.apply_rules("late", target, ingress(until(entry, world.time_in(3600)), tcp(80)))
     world.run(60)
 
-    assert console.rules_in(world, target)[line] == rule_id
+    assert ids_on_port(world, target, 22) == [rule_id]
+
+
+def test_renewing_one_grant_does_not_delay_the_removal_of_another(world):
+    target = set_up(world)
+    for name in "stays", "goes":
+        world.apply(name, {"vpcID": world.ec2.group(target).vpc_id})
+    world.apply_rules("late", target, ingress(from_groups(22, ref("stays"), ref("goes"))))
+    world.converge()
+
+    for step in range(8):
+        edit_all(world, target, NEW + 100 * step)
+        grant = until(from_groups(22, ref("stays")), world.time_in(3600))
+        world.apply_rules("late", target, ingress(grant))
+        world.run(3)
+
+    peers = [live.peer for live in world.ec2.group(target).rules if live.from_port == 22]
+    assert peers == [world.group_id("stays")]
+
+
+def test_a_removal_meets_the_brake_if_its_cover_went_after_the_shared_read(make_world):
+    world = make_world(drift_interval=3600, removal_budget=1)
+    target = set_up(world)
+    world.ec2.add_rules(target, [Rule("ingress", "tcp", 80, 90, OFFICE)])
+    world.apply_rules("late", target, ingress(tcp(22), tcp(85), tcp(86)))
+    world.run(400)
+    for number in range(COUNT):
+        both = ingress(tcp(OLD + number), tcp(NEW + number))
+        world.apply_rules(f"extra-{number:02}", target, both)
+    world.apply_rules("late", target, ingress(tcp(22)))
+    run_until_made(world, target, NEW + 3)
+
+    revoke(world, target, "80..90")
+    world.run(120)
+
+    assert console.makers(world, target).keys() >= {85, 86}
+
+
+def test_a_rule_that_a_lagging_shared_read_lacks_is_still_removed(make_world):
+    world = make_world(drift_interval=3600, consistency_window=30)
+    target = set_up(world)
+    world.apply_rules("late", target, ingress(tcp(22)))
+    world.run(28)
+    world.lag(29.5)
+    edit_all(world, target, NEW)
+    world.apply_rules("late", target, ingress())
+    run_until_made(world, target, NEW)
+    world.ec2.staleness = lambda _: 0
+
+    world.run(600)
+
+    assert console.makers(world, target) == made(NEW)
 
 
 @pytest.mark.parametrize("expires", [True, False])

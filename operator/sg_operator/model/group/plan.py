@@ -236,6 +236,19 @@ class GroupPlan:
             declared = (live for live in declared if not history.was_edited(live))
         return [live for live in declared if not self.has_expired(live)]
 
+    @property
+    def ids_that_matter(self) -> set[str]:
+        """The rules whose presence, absence or form decides this plan.
+
+        Beside those that are traced or on record, they are the ones that spare a removal the brake.
+        """
+        snapshot, rules = self.snapshot, list(self.traced)
+        if snapshot.request.settings.removal_budget:
+            covered = [live.rule for live in set(self.rules.remove).difference(self.losses)]
+            index, near = RuleIndex(covered), rules_near(snapshot.rules, covered)
+            rules += (live for live in near if any(index.overlapping(live.rule)))
+        return {*(live.id for live in rules), *snapshot.history.forms_by_id}
+
     def with_brake_applied(self) -> "GroupPlan":
         """This plan with the cuts that the brake has not let through moved to `braked`."""
         states = self.snapshot.choice.status.cut_states

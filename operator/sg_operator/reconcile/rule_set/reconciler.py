@@ -75,8 +75,8 @@ class Reconciler(RulesReconciler[RuleSet]):
         )
         memory = self.memory_of(ec2)
         read = await memory.rules_of(groups, resources)
-        rules = {group_id: IndexedRules(rules) for group_id, rules in read.items()}
-        reads = SweepReads(self.context, ec2, memory, groups, rules)
+        indexed = {group_id: IndexedRules(rules) for group_id, rules in read.items()}
+        reads = SweepReads(self.context, ec2, memory, groups, indexed)
         groups_by_rule_set = group_ids_by_rule_set(made)
 
         async def is_at_rest(scope: Scope) -> bool:

@@ -49,7 +49,7 @@ async def apply_tag_edits(
     if len(done) < sum(map(len, steps)):
         waiting = inconclusive_problem("The tags of some rules are still to be changed.")
         return plan, outcome + Outcome(problems=(waiting,), due_in=(0,) if done else ())
-    find, edited = scope.ec2.find, (edit.live for edit in done)
+    find, edited = scope.ec2.find, {edit.live.id for edit in done}
     with suppress(AwsError):  # once a read shows the tags, the journal stops hiding drift in them
         if not (find.with_shared_read(group.id) and await find.confirm(group.id, edited)):
             await find.rules(group.id)
