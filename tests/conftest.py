@@ -1,12 +1,17 @@
 import gc
 from contextlib import ExitStack
+from functools import cache, partial
 
 import pytest
+from botocore.loaders import JSONFileLoader
 from hypothesis.internal.conjecture import providers
 
 from tests.support.world import World
 
 gc.set_threshold(100_000)  # at the default, the suite keeps walking the SDK's large models
+
+# Each command that a test runs starts a session, which would parse those models again.
+JSONFileLoader.load_file = staticmethod(cache(partial(JSONFileLoader.load_file, JSONFileLoader())))
 
 # Hypothesis also draws the literals of whichever of our modules have been imported. A seed would
 # then give other examples after any edit, and after other tests in the same process.
