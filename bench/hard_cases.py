@@ -21,7 +21,10 @@ def measure(scale):
         few, many = round(few * scale), round(many * scale)
         for verb, seconds in compare(case, few, many, ceil(rounds * scale)).items():
             growth[f"{verb} {name}, {many:,} over {few:,}"] = seconds
-    return {"growth": growth, "blocked": blocked_mesh(max(3, round(50 * scale)))}
+    sizes = round(90 * scale), round(900 * scale)  # near the most rules that EC2 allows a group
+    fullest = {"sizes": sizes, "seconds": compare(edit_rule_sets, *sizes)["edit"]}
+    blocked = blocked_mesh(max(3, round(50 * scale)))
+    return {"growth": growth, "fullest": fullest, "blocked": blocked}
 
 
 def edit_rule_sets(count, share_a_group=True, **settings):
@@ -81,11 +84,10 @@ def _mesh(count):
 
 
 _with_the_brake = partial(edit_rule_sets, removal_budget=1_000_000)
-_CASES = (  # each with its two sizes, and the rounds that give the larger about 10 s of CPU
+_CASES = (  # each with its two sizes, and more rounds if it is short
     ("rule sets on different groups", partial(edit_rule_sets, share_a_group=False), 100, 1000, 2),
-    ("rule sets on one group", edit_rule_sets, 20, 200, 5),
-    ("rule sets on one group", edit_rule_sets, 90, 900, 1),
-    ("rule sets on one group with the brake on", _with_the_brake, 20, 200, 3),
+    ("rule sets on one group", edit_rule_sets, 20, 200, 8),
+    ("rule sets on one group with the brake on", _with_the_brake, 20, 200, 4),
     ("groups that all select each other", create_mesh, 32, 100, 2),  # ten times the rules
     ("groups", restore, 1000, 10_000, 1),
 )
@@ -94,6 +96,9 @@ _CASES = (  # each with its two sizes, and the rounds that give the larger about
 def rows(result, _tofu):
     for name, seconds in result["growth"].items():
         yield growth_row(f"CPU to {name}", *seconds)
+    (few, many), (small, large) = result["fullest"]["sizes"], result["fullest"]["seconds"]
+    label = f"CPU of one edit among {few} rule sets on one group, and among {many}"
+    yield Row(label, None, f"{1000 * small / few:.1f} and {1000 * large / many:.1f} ms")
     mesh = result["blocked"]
     ratio = mesh["blocked"]["cpu_seconds"] / mesh["at_rest"]["cpu_seconds"]
     label = f"CPU of a mesh of {mesh['groups']} whose deletion is blocked, over that at rest"
