@@ -25,6 +25,14 @@ def matcher(params, fields):
     return lambda record: all(any(map(accepts, field(record))) for field, accepts in tests)
 
 
+def named_groups(params, groups):
+    """The groups, less those that a filter of plain IDs rules out, without a pass over them all."""
+    for each in params.get("Filters", []):
+        if each["Name"] == "group-id" and not _has_pattern(ids := each.get("Values", ())):
+            return {group_id: groups[group_id] for group_id in ids if group_id in groups}
+    return groups
+
+
 def split(params, name):
     """Parameters with only the filters of that name, and with only the others."""
     filters = params.get("Filters", [])
@@ -43,8 +51,12 @@ def _field(name, fields):
     return fields[name]
 
 
+def _has_pattern(values):
+    return any(re.search(r"[*?\\]", value) for value in values)
+
+
 def _accepts(values):
-    if not any(re.search(r"[*?\\]", value) for value in values):
+    if not _has_pattern(values):
         return set(values).__contains__
     patterns = [_tokens(value) for value in values]
     return lambda text: any(_glob(pattern, text) for pattern in patterns)

@@ -93,6 +93,7 @@ def describe(context, params):
         unknown = [each for each in wanted if each not in groups]
         if unknown and not (groups and context.quirks.mixed_ids_succeed):
             raise no_group(unknown[0])
+    groups = filters.named_groups(params, groups)
     fields = _FIELDS | {"owner-id": lambda group: [context.home_of(group.id).account]}
     found, token = filters.select(context, params, groups, fields, ids="GroupIds")
     return {"SecurityGroups": [_shape(context, group) for group in found], "NextToken": token}

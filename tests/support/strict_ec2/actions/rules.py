@@ -131,7 +131,7 @@ def describe(context, params):
 
     def after(cursor):
         first_group = cursor.partition("/")[0]
-        for group_id in sorted(groups):
+        for group_id in sorted(filters.named_groups(params, groups)):
             if group_id >= first_group and group_matches(group_id):
                 for rule in groups[group_id].rules:
                     key = f"{group_id}/{rule.id}"
