@@ -1,12 +1,11 @@
 """Shapes in which each object's work could touch all the others', measured in virtual time."""
 
-import gc
 from functools import partial
 from math import ceil
 
 from bench.report import Row
 from bench.side_by_side import Stage, compare, growth_row
-from bench.simulation import Simulation
+from bench.simulation import Simulation, collecting_only_new_objects
 from tests.support.builders import specs
 from tests.support.builders.manifests import group, rule_set
 from tests.support.world import restores
@@ -69,8 +68,7 @@ def blocked_mesh(count):
         deleting.delete([protected, *others])
         for simulation in resting, deleting:
             simulation.run(_TEN_MINUTES)
-        gc.collect()
-        with resting.meter() as at_rest, deleting.meter() as blocked:
+        with collecting_only_new_objects(), resting.meter() as at_rest, deleting.meter() as blocked:
             for simulation in [resting, deleting] * 10:  # in turn, since a machine's speed drifts
                 simulation.run(_TEN_MINUTES / 10)
         reasons = {deleting.world.reason(body["metadata"]["name"]) for body in others}

@@ -5,7 +5,6 @@ and take turns on one core, so a slow second costs both alike. The kernel's own 
 they keep the caches cold, which slows the small fleets most and so flatters the result.
 """
 
-import gc
 import multiprocessing
 import os
 import signal
@@ -18,7 +17,7 @@ from statistics import mean
 from typing import NamedTuple
 
 from bench.report import Row
-from bench.simulation import Simulation
+from bench.simulation import Simulation, collecting_only_new_objects
 
 _MOST_GROWTH = 12
 _SMALL_FLEETS = 10
@@ -62,20 +61,18 @@ def _run_side(stages_of, rounds, barrier, core):
 def _run_round(fleets, barrier, core):
     times = defaultdict(list)
     for stages in zip(*fleets, strict=True):
-        gc.collect()
-        barrier.wait()
-        with _taking_turns(core):
+        # Once for all the fleets, so that the small ones also reach the threshold of a collection.
+        with collecting_only_new_objects(), _taking_turns(barrier, core):
             for name, simulation, begin in stages:
                 with simulation.meter() as costs:
                     begin()
                     simulation.settle()
                 times[name].append(costs["cpu_seconds"])
-        barrier.wait()
     return times
 
 
 @contextmanager
-def _taking_turns(core):
+def _taking_turns(barrier, core):
     """Run the block on the last core while holding its lock, and pass that on at intervals."""
 
     def pass_on(*_):
@@ -85,6 +82,7 @@ def _taking_turns(core):
 
     cores = os.sched_getaffinity(0)
     signal.signal(signal.SIGVTALRM, pass_on)
+    barrier.wait()
     with core:
         os.sched_setaffinity(0, {max(cores)})
         signal.setitimer(signal.ITIMER_VIRTUAL, _TURN_SECONDS, _TURN_SECONDS)
@@ -93,6 +91,7 @@ def _taking_turns(core):
         finally:
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
             os.sched_setaffinity(0, cores)
+    barrier.wait()
 
 
 def growth_row(label, small, large):

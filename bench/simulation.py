@@ -35,6 +35,15 @@ class _MockTime:
         return counted
 
 
+@contextmanager
+def collecting_only_new_objects():
+    """Or the operator would pay for collections of the mocks' earlier logs."""
+    gc.collect()
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
 class Simulation(ExitStack):
     def __init__(self, **options):
         super().__init__()
@@ -51,9 +60,7 @@ class Simulation(ExitStack):
     def meter(self):
         """Yield a dictionary, which holds the block's costs afterwards."""
         costs, mark, self._cpu_seconds = {}, self.world.faults.mark(), 0
-        gc.freeze()  # or the operator would pay for collections of the mocks' logs
         yield costs
-        gc.unfreeze()
         costs["cpu_seconds"] = self._cpu_seconds
         costs["actions"] = Counter(each.action for each in self.world.faults.calls(since=mark))
 
