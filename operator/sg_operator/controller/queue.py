@@ -231,10 +231,11 @@ class Queue:
     ) -> None:
         others = queue.active + len(queue.waiting) - 1
         most = _MAX_HINTED_BATCH_DELAY if queue.lane is Lane.HINTED else _MAX_BATCH_DELAY
+        delay = unhurried = min(others * _BATCH_DELAY_PER_OBJECT, most)
         if Trigger.TIME in triggers:
             waited = asyncio.get_running_loop().time() - self._due_since.pop(key)
-            most = min(most, max(_MAX_TIMED_BATCH_DELAY, waited * _TIMED_BATCH_DELAY_PER_WAIT))
-        urgency.set(Urgency(_RANKS[queue.lane], min(others * _BATCH_DELAY_PER_OBJECT, most)))
+            delay = min(delay, max(_MAX_TIMED_BATCH_DELAY, waited * _TIMED_BATCH_DELAY_PER_WAIT))
+        urgency.set(Urgency(_RANKS[queue.lane], delay, unhurried))
         on_turn.set(partial(copy_context().run, self._give_turn, key))
         called_at.set(called)
         is_retry.set(queue.lane is Lane.FAILING)

@@ -20,9 +20,16 @@ class Urgency(NamedTuple):
 
     rank: Rank = Rank.NORMAL
     batch_delay: float = 0  # seconds that it allows between shared reads, so that each serves more
+    unhurried_batch_delay: float = 0  # the same, if it turns out to have no deadline
 
 
 urgency = ContextVar("urgency", default=Urgency())  # noqa: B039  (it is immutable)
+
+
+def stop_hurrying() -> None:
+    """Let the task's reads wait for others, although a timer has started it."""
+    hurried = urgency.get()
+    urgency.set(hurried._replace(batch_delay=hurried.unhurried_batch_delay))
 
 
 @contextmanager

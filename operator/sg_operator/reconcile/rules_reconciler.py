@@ -1,5 +1,6 @@
 """What the reconcilers of the two kinds that declare rules have in common."""
 
+import math
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -8,6 +9,8 @@ from typing import Any, ClassVar, TypeVar
 from sg_operator.ec2.cloud import Ec2
 from sg_operator.ec2.gate import writing_only_while
 from sg_operator.ec2.journal import monotonic
+from sg_operator.ec2.turns import called_at
+from sg_operator.ec2.urgency import stop_hurrying
 from sg_operator.kube.events import Event
 from sg_operator.model.base.key import Key
 from sg_operator.model.base.names import KIND
@@ -62,6 +65,9 @@ class RulesReconciler(KindReconciler[H]):
             self.context.recurrences.forget(resource.key)
         scope = Scope.of(self.context, resource, triggers)
         scope = replace(scope, status=self.context.brake.begin(resource, scope.status, triggers))
+        if scope.has_only_waited_for_brake:
+            stop_hurrying()
+            called_at.set(-math.inf)  # it came for no change in EC2, so any shared read will do
         if resource.deleting and (event := await self._reason_to_leave_ec2(scope)):
             await StatusWriter(scope).remove_finalizer()
             return Outcome(released=1, events=(event,))

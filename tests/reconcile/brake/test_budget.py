@@ -1,6 +1,7 @@
 """The budget counts every cut of the last ten minutes, and none that can no longer be made."""
 
 import json
+from collections import Counter
 
 import pytest
 
@@ -203,3 +204,17 @@ class TestAcrossRestarts:
         cut_a_new_rule(world)
         assert "sg default/big" in spenders(world)
         assert 150_000 < len(world.api.leases["lease"]["metadata"]["annotations"][RECORD]) < 200_001
+
+
+def test_cuts_that_are_released_in_a_backlog_share_their_reads_and_the_leases_writes(make_world):
+    world, count = make_world(removal_budget=1000, drift_interval=3600), 200
+    for port in 22, 23:
+        mark = len(world.calls)
+        for number in range(count):
+            world.apply(f"web-{number}", ingress(tcp(port)))
+        world.converge()
+
+    calls = Counter(call.name for call in world.calls[mark:])
+    assert calls["RevokeSecurityGroupIngress"] == count
+    assert calls["DescribeSecurityGroups"] <= count / 3
+    assert calls["PUT leases"] <= count / 3

@@ -1,10 +1,8 @@
 """The two ways through a rule set's reconcile: put its rules on the target, or take them back."""
 
-import math
 from dataclasses import replace
 
 from sg_operator.ec2.errors import AwsError
-from sg_operator.ec2.turns import called_at
 from sg_operator.gather.plan import empty_plan
 from sg_operator.gather.scope import problem_of
 from sg_operator.gather.target import read_target
@@ -32,9 +30,8 @@ from sg_operator.reconcile.status_writer import StatusWriter
 
 async def enforce(scope: Scope, writer: StatusWriter) -> Outcome:
     """Reconcile a rule set: put its rules on its target, then take them out of former targets."""
-    if is_routine := _has_only_waited_for_brake(scope):
-        called_at.set(-math.inf)  # it came for no change in EC2, so any shared read will do
-    if is_routine or Trigger.TIME not in scope.triggers:  # an expiry joins the line at once
+    # An expiry takes its place in line at once.
+    if Trigger.TIME not in scope.triggers or scope.has_only_waited_for_brake:
         await scope.context.turns.wait_for_line(writer.status.id)
     choice = await read_target(scope)
     await writer.record_target(choice.status)
@@ -51,16 +48,6 @@ async def enforce(scope: Scope, writer: StatusWriter) -> Outcome:
     except INTERRUPTIONS as error:
         outcome += Outcome(interruptions=(error,))
     return outcome
-
-
-def _has_only_waited_for_brake(scope: Scope) -> bool:
-    """Whether the rule set was queued just because the brake's delay has ended.
-
-    The end of a rule in a former target is not in `due_at`, so there a timer may mean either.
-    """
-    status, due = scope.status, scope.request.resource.due_at
-    may_be_due = (due and due <= scope.request.now) or status.former_ids
-    return set(scope.triggers) == {Trigger.TIME} and bool(status.cuts) and not may_be_due
 
 
 async def delete(scope: Scope, writer: StatusWriter) -> Outcome:
